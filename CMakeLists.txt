@@ -1,0 +1,62 @@
+cmake_minimum_required(VERSION 3.20)
+project(mpiprof VERSION 0.1.0 LANGUAGES C CXX ASM)
+
+option(MPIPROF_TESTS "Build the unit tests" OFF)
+option(MPIPROF_WERROR "Treat compiler warnings as errors" OFF)
+set(MPIPROF_SANITIZE "" CACHE STRING "Sanitizers for everything but the libraries that enter the profiled program")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build tree has the layout of an installation: the programs find their parts by relative path.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/mpiprof)
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers
+                    $<$<BOOL:${MPIPROF_WERROR}>:-Werror>)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+
+function(mpiprof_sanitize target)
+  if(MPIPROF_SANITIZE)
+    target_compile_options(${target} PRIVATE -fsanitize=${MPIPROF_SANITIZE} -fno-sanitize-recover=all)
+    target_link_options(${target} PUBLIC -fsanitize=${MPIPROF_SANITIZE})
+  endif()
+endfunction()
+
+# mpiprof_library(NAME [USES part...] [LINKS library...])
+# Makes the current folder the static library mpiprof_NAME. USES are the arrows of docs/architecture.md.
+function(mpiprof_library name)
+  cmake_parse_arguments(arg "" "" "USES;LINKS" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  list(TRANSFORM arg_USES PREPEND mpiprof_)
+  add_library(mpiprof_${name} STATIC ${sources})
+  target_link_libraries(mpiprof_${name} PUBLIC ${arg_USES} PRIVATE ${arg_LINKS})
+  mpiprof_sanitize(mpiprof_${name})
+  set_property(GLOBAL APPEND PROPERTY MPIPROF_PARTS mpiprof_${name})
+endfunction()
+
+function(mpiprof_add_subfolders parent)
+  file(GLOB lists CONFIGURE_DEPENDS ${parent}/*/CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()
+
+mpiprof_add_subfolders(wrappers)
+mpiprof_add_subfolders(resolver)
+mpiprof_add_subfolders(launcher)
+
+if(MPIPROF_TESTS)
+  enable_testing()
+  mpiprof_add_subfolders(tests)
+endif()

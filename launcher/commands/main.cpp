@@ -1,0 +1,80 @@
+// Picks the subcommand, and turns every error into a message and an exit status.
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <exception>
+
+#include "launcher/commands/command.hpp"
+#include "launcher/commands/help.hpp"
+#include "launcher/terminal/terminal.hpp"
+
+namespace mpiprof {
+namespace {
+
+struct NamedCommand {
+    std::string_view name;
+    Command (*describe)();
+};
+
+/// The first is the default.
+constexpr std::array commands{
+    NamedCommand{"run", run_command},         NamedCommand{"exec", exec_command},
+    NamedCommand{"libs", libs_command},       NamedCommand{"report", report_command},
+    NamedCommand{"resolve", resolve_command}, NamedCommand{"symbolize", symbolize_command},
+};
+
+std::string command_list() {
+    std::string text = "\nCommands (mpiprof COMMAND --help tells more):\n";
+    for (const NamedCommand& command : commands) {
+        std::string name{command.name};
+        name.resize(11, ' ');
+        text += "  " + name + command.describe().summary + '\n';
+    }
+    return text;
+}
+
+bool asks_for_help(const Command& command, Arguments arguments) {
+    const auto is_help = [](const std::string& word) { return word == "--help" || word == "-h"; };
+    if (command.ends_in_program) {
+        const Arguments rest = arguments.subspan(count_leading_options(command.groups, arguments));
+        return !rest.empty() && is_help(rest.front());
+    }
+    return std::any_of(arguments.begin(), std::ranges::find(arguments, "--"), is_help);
+}
+
+int dispatch(Arguments arguments) {
+    if (!arguments.empty() && arguments.front() == "--version") {
+        std::puts("mpiprof " MPIPROF_VERSION);
+        return 0;
+    }
+    const std::string_view first = arguments.empty() ? std::string_view{} : arguments.front();
+    const auto* const named = std::ranges::find(commands, first, &NamedCommand::name);
+    const bool is_named = named != commands.end();
+    const Command command = (is_named ? named : commands.begin())->describe();
+    const Arguments own = arguments.subspan(is_named ? 1 : 0);
+
+    if (arguments.empty() || asks_for_help(command, own)) {
+        std::FILE* const stream = arguments.empty() ? stderr : stdout;
+        const std::size_t width = text_style(fileno(stream)).width;
+        std::fputs(help_text(command, width, is_named ? "" : command_list()).c_str(), stream);
+        return arguments.empty() ? exit_status::usage : 0;
+    }
+    try {
+        return command.run(command, own);
+    } catch (const Error& error) {
+        print_problem(error.problem());
+        return error.status().value_or(command.failure_status);
+    } catch (const std::exception& error) {
+        print_problem({.what = error.what()});
+        return command.failure_status;
+    }
+}
+
+}  // namespace
+}  // namespace mpiprof
+
+int main(int argc, char** argv) {
+    return mpiprof::dispatch(std::vector<std::string>{argv + 1, argv + argc});
+}

@@ -1,0 +1,11 @@
+// The summary that ends a run.
+#pragma once
+
+#include "resolver/pipeline/load_profile.hpp"
+
+namespace mpiprof {
+
+/// Reports on the run to standard error. A failure is printed as a warning, since the job's status stands.
+void print_run_summary(const LoadRequest& request, bool verbose);
+
+}  // namespace mpiprof

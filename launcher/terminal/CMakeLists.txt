@@ -1,0 +1,1 @@
+mpiprof_library(terminal USES text LINKS Threads::Threads)

@@ -1,0 +1,18 @@
+// What the place that output goes to can show, and writing a command's result there.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "resolver/text/layout.hpp"
+
+namespace mpiprof {
+
+/// The terminal's width, else COLUMNS, else a default. Colour only on a terminal, and not with NO_COLOR.
+TextStyle text_style(int descriptor);
+
+/// Writes to the file, or else to standard output. Throws an Error where not all of it arrives.
+void write_output(std::string_view text, const std::optional<std::string>& file = std::nullopt);
+
+}  // namespace mpiprof

@@ -1,0 +1,47 @@
+// Finds the files that belong to a module, and keeps the verdict on each candidate.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "resolver/debuginfo/symbol_search.hpp"
+#include "resolver/elf/elf_file.hpp"
+#include "resolver/model/symbols.hpp"
+#include "wrappers/message/progress.hpp"
+
+namespace mpiprof {
+
+/// Only files that may name the module's addresses. Any of them may be null, and two may be one.
+struct ModuleFiles {
+    std::shared_ptr<const ElfFile> code;        ///< has the instructions and .eh_frame
+    std::shared_ptr<const ElfFile> debug;       ///< the best source of names: DWARF, else a symbol table
+    std::shared_ptr<const ElfFile> supplement;  ///< the dwz file of `debug`
+    std::vector<Segment> segments;              ///< of the file that ran; empty where they cannot be known
+    bool verified = false;
+    std::vector<Candidate> candidates;
+    std::vector<std::string> other_builds;  ///< refused files of the same soname that have symbols
+    std::vector<Problem> warnings;
+};
+
+/// Whether a look-up is worth a download.
+enum class Reach { local, servers };
+
+class FileFinder {
+public:
+    /// Throws an Error for a folder or package of `search` that cannot be read.
+    explicit FileFinder(SymbolSearch search, Progress& progress = Progress::silent());
+    ~FileFinder();
+
+    /// Safe from several threads.
+    ModuleFiles find(const Module& module, Reach reach) const;
+
+    /// What would name the module's unnamed code: the package and the command that fetches it, or the re-run.
+    std::string remedy(const Module& module, const ModuleFiles& files) const;
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace mpiprof

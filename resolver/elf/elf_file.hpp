@@ -1,0 +1,107 @@
+// One ELF file: its identity, segments, sections and symbols.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "resolver/bytes/cursor.hpp"
+#include "resolver/model/address.hpp"
+
+struct Elf;
+
+namespace mpiprof {
+
+enum class ElfKind { executable, shared_object, relocatable, other };
+
+struct Section {
+    std::size_t index = 0;
+    std::string name;
+    ElfAddress address{};
+    FileOffset offset{};
+    std::uint64_t size = 0;
+    bool allocated = false;
+    bool executable = false;
+    bool has_bytes = false;  ///< false for .bss, and for the code of a separate debug file
+};
+
+struct ElfSymbol {
+    enum class Binding { global, weak, local };
+
+    std::string_view name;  ///< lives as long as the file
+    ElfAddress address{};
+    std::uint64_t size = 0;
+    std::size_t section = 0;  ///< 0 for an undefined symbol
+    Binding binding = Binding::local;
+    bool is_function = false;
+};
+
+struct DebugLink {
+    std::string name;
+    std::uint32_t crc = 0;
+};
+
+/// The dwz file that holds DWARF shared between debug files.
+struct SupplementLink {
+    std::string path;
+    std::string build_id;
+};
+
+/// What the dynamic section asks of the loader.
+struct DynamicInfo {
+    std::string soname;
+    std::vector<std::string> needed;
+    std::optional<std::string> rpath;
+    std::optional<std::string> runpath;
+};
+
+/// Every method is safe from several threads, but for the use of handle().
+class ElfFile {
+public:
+    /// Throws an Error where the file cannot be read or is no ELF file.
+    static std::shared_ptr<const ElfFile> open(const std::string& path);
+
+    /// For archive members, MiniDebugInfo and the vdso. `name` stands for the path.
+    static std::shared_ptr<const ElfFile> from_memory(std::vector<std::byte> image, std::string name);
+
+    ~ElfFile();
+
+    const std::string& path() const;
+    Bytes image() const;
+    ElfKind kind() const;
+    Architecture architecture() const;
+    const std::string& build_id() const;  ///< lower-case hex, or empty
+    std::span<const Segment> segments() const;
+    std::span<const Section> sections() const;
+    const Section* section(std::string_view name) const;
+
+    /// Unpacked where the section is compressed; empty where it has no bytes.
+    Bytes contents(const Section& section) const;
+
+    /// Empty unless the file holds all of the range.
+    Bytes bytes_at(AddressRange range) const;
+
+    std::vector<ElfSymbol> symbols() const;          ///< .symtab
+    std::vector<ElfSymbol> dynamic_symbols() const;  ///< .dynsym
+    DynamicInfo dynamic_info() const;
+    std::optional<DebugLink> debug_link() const;
+    std::optional<SupplementLink> supplement_link() const;
+
+    bool has_code() const;  ///< false for a separate debug file
+    bool has_symbol_table() const;
+    bool has_dwarf() const;
+
+    /// For the other files of this folder.
+    Elf* handle() const;
+
+private:
+    struct State;
+    explicit ElfFile(std::unique_ptr<State> state);
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace mpiprof

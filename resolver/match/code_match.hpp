@@ -1,0 +1,32 @@
+// Names the functions of a stripped file from another build of the same library.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "resolver/debuginfo/file_finder.hpp"
+
+namespace mpiprof {
+
+struct MatchedFunction {
+    AddressRange range;  ///< in the stripped file
+    std::string name;    ///< as in a symbol table: not demangled
+
+    /// Where the instructions correspond one to one and the reference has DWARF: the file and the
+    /// function's entry there, so that lines can be looked up at the same distance from the entry.
+    std::shared_ptr<const ElfFile> twin_file;
+    ElfAddress twin_entry{};
+};
+
+struct CodeMatch {
+    std::vector<MatchedFunction> functions;  ///< by address
+    std::string reference;                   ///< the file that gave them; empty where all were refused
+    std::vector<Candidate> candidates;
+};
+
+/// Tries search.match_with, files.other_builds and the static archive beside files.code.
+CodeMatch match_code(const ModuleFiles& files, const SymbolSearch& search);
+
+}  // namespace mpiprof

@@ -1,0 +1,77 @@
+// The measurements of all ranks, before anything has a name.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "resolver/model/cost_store.hpp"
+#include "resolver/model/module.hpp"
+#include "resolver/model/rank.hpp"
+#include "wrappers/message/problem.hpp"
+
+namespace mpiprof {
+
+struct Metric {
+    std::string name;  ///< "cpu-clock", "Ir", "samples"
+    std::string unit;  ///< "ns", "samples", "instructions" or "events"
+    bool sampled = false;
+};
+
+/// The name and line that the input itself gives to code.
+struct Label {
+    std::string function;  ///< empty where the input has only an address for a name
+    std::string file;
+    std::uint32_t line = 0;
+};
+using LabelId = Id<Label>;
+
+/// Each tool tells its own kind of address; callgrind may tell none.
+using Position = std::variant<std::monostate, RuntimeAddress, FileOffset, ElfAddress>;
+
+/// A place in code. In a caller's frame it lies inside the call instruction.
+struct Location {
+    ModuleId module;
+    Position position;
+    LabelId label;
+};
+
+/// One frame of a stack. A caller always has a lower id than its callees.
+struct StackNode {
+    StackId caller;       ///< none in the outermost frame
+    LocationId location;  ///< none in an outermost frame that stands for the lost part of a cut stack
+};
+
+enum class CostShape {
+    flat,    ///< self costs alone
+    stacks,  ///< sampled call stacks
+    arcs,    ///< self costs and call arcs
+};
+
+enum class StackSource { none, frame_pointers, unwinding };
+
+/// What ran, as far as the inputs tell.
+struct JobDescription {
+    std::vector<std::string> command;
+    std::string tool;           ///< "perf", "callgrind", "pprof"
+    std::string run_directory;  ///< as the user named it; empty for profilers' own files
+    StackSource stack_source = StackSource::none;
+    std::optional<std::uint32_t> stack_size;  ///< the bytes of stack that perf copied for each sample
+};
+
+struct Profile {
+    JobDescription job;
+    CostShape shape = CostShape::flat;
+    Table<Metric> metrics;
+    Table<Module> modules;
+    Table<Label> labels;
+    Table<Location> locations;
+    Table<StackNode> stacks;
+    Table<Rank> ranks;  ///< by rising number
+    CostStore costs;
+    std::vector<Problem> warnings;
+};
+
+}  // namespace mpiprof

@@ -1,0 +1,1 @@
+mpiprof_library(parallel LINKS Threads::Threads)

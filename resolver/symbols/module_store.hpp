@@ -1,0 +1,23 @@
+// Opens each module once, on first use, for the unwinder and the symbolizer alike.
+#pragma once
+
+#include <memory>
+
+#include "resolver/debuginfo/file_finder.hpp"
+
+namespace mpiprof {
+
+class ModuleStore {
+public:
+    explicit ModuleStore(const SymbolSearch& search, Progress& progress = Progress::silent());
+    ~ModuleStore();
+
+    /// Safe from several threads. Modules of one identity share one answer, which lives as long as the store.
+    const ModuleFiles& files(const Module& module, Reach reach);
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace mpiprof

@@ -1,0 +1,1 @@
+mpiprof_library(text USES message)

@@ -1,0 +1,16 @@
+# One test program for each folder here. tests/unit/resolver/elf tests the library mpiprof_elf.
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true wrappers/* resolver/* launcher/*)
+add_custom_target(unit_tests)
+foreach(folder IN LISTS folders)
+  cmake_path(GET folder FILENAME part)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(test_${part} ${sources})
+  target_link_libraries(test_${part} PRIVATE mpiprof_${part} GTest::gtest_main)
+  set_target_properties(test_${part} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  mpiprof_sanitize(test_${part})
+  gtest_discover_tests(test_${part} TEST_PREFIX ${part}. DISCOVERY_MODE PRE_TEST)
+  add_dependencies(unit_tests test_${part})
+endforeach()

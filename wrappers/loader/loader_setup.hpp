@@ -1,0 +1,36 @@
+// On a rank: turns the loader's plan into the program's environment, and checks the outcome.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "wrappers/message/problem.hpp"
+#include "wrappers/plan/environment.hpp"
+#include "wrappers/plan/loader_plan.hpp"
+
+namespace mpiprof {
+
+struct LoaderContext {
+    std::filesystem::path rank_folder;
+    std::filesystem::path library_folder;  ///< holds mpiprof's own shared libraries
+    std::filesystem::path program;         ///< as found on PATH
+    std::vector<std::string> preloads;     ///< further libraries that the tool needs in the program
+};
+
+/// Sets the loader's variables, the user's --env and the recorder's variables. Returns warnings.
+/// Throws an Error where the program must not start.
+std::vector<Problem> prepare_loader(const LoaderPlan& plan, const LoaderContext& context,
+                                    Environment& environment);
+
+struct LoaderOutcome {
+    std::optional<Problem> violation;  ///< a forced library was not the one loaded: the rank ends with 125
+    std::vector<Problem> warnings;
+};
+
+/// Reads the rank's records after the program has ended with `exit_code`, or by a signal.
+LoaderOutcome check_loader(const LoaderPlan& plan, const LoaderContext& context,
+                           std::optional<int> exit_code);
+
+}  // namespace mpiprof

@@ -1,0 +1,88 @@
+#include "wrappers/message/words.hpp"
+
+#include <algorithm>
+
+namespace mpiprof {
+namespace {
+
+/// The length of the harmless UTF-8 character that `text` starts with, or 0.
+std::size_t printable_length(std::string_view text) {
+    const auto lead = static_cast<unsigned char>(text.front());
+    if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
+    const std::size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+    if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
+    char32_t code = lead & (0x7fU >> length);
+    for (const char byte : text.substr(1, length - 1)) {
+        if ((byte & 0xc0) != 0x80) return 0;
+        code = code << 6 | static_cast<char32_t>(byte & 0x3f);
+    }
+    const char32_t lowest = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;  // 0x80-0x9f are controls
+    const bool surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code >= lowest && code <= 0x10ffff && !surrogate ? length : 0;
+}
+
+bool needs_no_quotes(char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
+           std::string_view{"_-+=.,/:@%"}.find(c) != std::string_view::npos;
+}
+
+}  // namespace
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+    std::vector<std::string_view> pieces;
+    for (std::size_t end = 0; (end = text.find(separator)) != std::string_view::npos;) {
+        pieces.push_back(text.substr(0, end));
+        text.remove_prefix(end + 1);
+    }
+    pieces.push_back(text);
+    return pieces;
+}
+
+std::string join(std::span<const std::string> pieces, std::string_view separator) {
+    std::string text;
+    for (const std::string& piece : pieces) {
+        if (&piece != pieces.data()) text += separator;
+        text += piece;
+    }
+    return text;
+}
+
+std::string_view base_name(std::string_view path) {
+    return path.substr(path.rfind('/') + 1);
+}
+
+std::string printable(std::string_view text) {
+    constexpr std::string_view digits = "0123456789abcdef";
+    std::string safe;
+    while (!text.empty()) {
+        const std::size_t length = printable_length(text);
+        const auto byte = static_cast<unsigned char>(text.front());
+        if (length > 0) {
+            safe += text.substr(0, length);
+        } else {
+            safe += {'\\', 'x', digits[byte >> 4U], digits[byte & 15U]};
+        }
+        text.remove_prefix(std::max<std::size_t>(length, 1));
+    }
+    return safe;
+}
+
+std::string shell_quote(std::string_view word) {
+    if (!word.empty() && std::ranges::all_of(word, needs_no_quotes)) return std::string{word};
+    // Only $'...' can spell a control character without sending it to the terminal.
+    const bool escaped = printable(word) != word;
+    std::string inside;
+    for (const char c : word) {
+        if (escaped && (c == '\\' || c == '\'')) inside += '\\';
+        inside += !escaped && c == '\'' ? "'\\''" : std::string{c};
+    }
+    return escaped ? "$'" + printable(inside) + "'" : "'" + inside + "'";
+}
+
+std::string shell_line(std::span<const std::string> words) {
+    std::vector<std::string> quoted;
+    for (const std::string& word : words) quoted.push_back(shell_quote(word));
+    return join(quoted, " ");
+}
+
+}  // namespace mpiprof

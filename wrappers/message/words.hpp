@@ -1,0 +1,28 @@
+// Splitting and joining text, and making outside text safe for a terminal or a shell.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace mpiprof {
+
+/// The pieces between separators, empty ones included. They point into `text`.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+std::string join(std::span<const std::string> pieces, std::string_view separator);
+
+/// What follows the last slash.
+std::string_view base_name(std::string_view path);
+
+/// `text` with control characters, and bytes that are not UTF-8, written as \xNN.
+std::string printable(std::string_view text);
+
+/// One word that a shell reads back as `word`; quoted only where needed.
+std::string shell_quote(std::string_view word);
+
+/// A command that the user can paste.
+std::string shell_line(std::span<const std::string> words);
+
+}  // namespace mpiprof

@@ -1,0 +1,46 @@
+// What the launcher tells every rank. It travels as the first argument of mpiprof-rank:
+//     mpiprof-rank PLAN PROGRAM [ARGUMENT...]
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "wrappers/message/ranges.hpp"
+#include "wrappers/plan/loader_plan.hpp"
+
+namespace mpiprof {
+
+enum class CallGraph { dwarf, frame_pointers, none };
+
+/// What is unset is left to the tool's file.
+struct ToolPlan {
+    std::string name = "auto";
+    std::vector<std::string> arguments;
+    std::optional<std::uint32_t> frequency;
+    std::optional<CallGraph> call_graph;
+    std::optional<std::uint32_t> stack_size;
+    std::vector<std::string> events;
+    std::uint64_t max_size = std::uint64_t{1} << 30;
+    std::vector<std::string> debug_dirs;  ///< absolute
+    bool mpi_timing = true;
+};
+
+struct Plan {
+    std::string run_directory;  ///< absolute
+    std::string run_id;         ///< random; tells this run's folder from another at the same path
+    bool launched = true;  ///< false without a launcher: the one process is rank 0 whatever the variables say
+    RankSelection ranks;
+    ToolPlan tool;
+    LoaderPlan loader;
+};
+
+/// One word that no launcher or remote shell reinterprets.
+std::string encode_plan(const Plan& plan);
+
+/// Throws an Error for a word that another version of mpiprof, or nothing of mpiprof, made.
+Plan decode_plan(std::string_view word);
+
+}  // namespace mpiprof

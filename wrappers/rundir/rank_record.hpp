@@ -1,0 +1,44 @@
+// What mpiprof-rank records in a rank's folder: start.txt before the program, end.txt after it.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "wrappers/message/problem.hpp"
+#include "wrappers/message/ranges.hpp"
+
+namespace mpiprof {
+
+struct RankStart {
+    RankNumber rank = 0;
+    std::optional<RankNumber> size;
+    std::string host;
+    std::string boot_id;  ///< tells whether a kernel's symbols are this rank's
+    std::string program;
+    std::string tool;             ///< the one that runs: never "auto"; "none" on a skipped rank
+    bool skipped = false;         ///< left out by --ranks
+    std::int64_t started_ns = 0;  ///< since the epoch
+};
+
+/// Problems here name neither rank nor host, so that readers can group equal ones.
+struct RankEnd {
+    std::optional<int> exit_code;
+    std::optional<int> signal;
+    std::int64_t wall_ns = 0;        ///< of the program, without the profiler's set-up
+    std::int64_t cpu_ns = 0;         ///< user and system, with the children that it waited for
+    bool profile_complete = true;    ///< false where the recording ended early or was not flushed
+    std::optional<Problem> failure;  ///< mpiprof stopped this rank, or could not start it
+    std::vector<Problem> warnings;
+};
+
+/// Nothing where the rank has not come that far.
+std::optional<RankStart> read_rank_start(const std::filesystem::path& rank_folder);
+std::optional<RankEnd> read_rank_end(const std::filesystem::path& rank_folder);
+
+void write_rank_start(const std::filesystem::path& rank_folder, const RankStart& start);
+void write_rank_end(const std::filesystem::path& rank_folder, const RankEnd& end);
+
+}  // namespace mpiprof

@@ -1,0 +1,116 @@
+#include "wrappers/rundir/record.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <iterator>
+
+#include "wrappers/message/words.hpp"
+
+namespace mpiprof {
+namespace {
+
+void append_escaped(std::string& text, std::string_view field) {
+    for (const char c : field) {
+        if (c == '\\' || c == '\t' || c == '\n') text += '\\';
+        text += c == '\t' ? 't' : c == '\n' ? 'n' : c;
+    }
+}
+
+std::string unescaped(std::string_view field) {
+    std::string text;
+    for (std::size_t i = 0; i < field.size(); ++i) {
+        const bool escape = field[i] == '\\' && i + 1 < field.size();
+        const char c = field[escape ? ++i : i];
+        text += escape && c == 't' ? '\t' : escape && c == 'n' ? '\n' : c;
+    }
+    return text;
+}
+
+}  // namespace
+
+void Record::add(std::string key, std::vector<std::string> fields) {
+    lines.push_back({std::move(key), std::move(fields)});
+}
+
+void Record::add_problem(std::string key, const Problem& problem) {
+    add(std::move(key), {problem.what, problem.cause, problem.remedy});
+}
+
+const RecordLine* Record::find(std::string_view key) const {
+    const auto line = std::ranges::find(lines, key, &RecordLine::key);
+    return line == lines.end() ? nullptr : &*line;
+}
+
+std::string Record::text(std::string_view key) const {
+    const RecordLine* line = find(key);
+    return line != nullptr ? line->text(0) : "";
+}
+
+std::vector<std::string> Record::texts(std::string_view key) const {
+    std::vector<std::string> found;
+    for (const RecordLine& line : lines) {
+        if (line.key == key) found.insert(found.end(), line.fields.begin(), line.fields.end());
+    }
+    return found;
+}
+
+std::vector<Problem> Record::problems(std::string_view key) const {
+    std::vector<Problem> found;
+    for (const RecordLine& line : lines) {
+        if (line.key == key) found.push_back({line.text(0), line.text(1), line.text(2)});
+    }
+    return found;
+}
+
+std::string format_record(const Record& record) {
+    std::string text;
+    for (const RecordLine& line : record.lines) {
+        append_escaped(text, line.key);
+        for (const std::string& field : line.fields) append_escaped(text += '\t', field);
+        text += '\n';
+    }
+    return text;
+}
+
+Record parse_record(std::string_view text) {
+    std::vector<std::string_view> lines = split(text, '\n');
+    lines.pop_back();
+    Record record;
+    for (const std::string_view line : lines) {
+        if (line.empty()) continue;
+        const std::vector<std::string_view> fields = split(line, '\t');
+        RecordLine& parsed = record.lines.emplace_back(RecordLine{.key = unescaped(fields.front())});
+        std::transform(fields.begin() + 1, fields.end(), std::back_inserter(parsed.fields), unescaped);
+    }
+    return record;
+}
+
+std::optional<Record> read_record(const std::filesystem::path& file) {
+    std::ifstream stream{file, std::ios::binary};
+    if (!stream && (errno == ENOENT || errno == ENOTDIR)) return std::nullopt;
+    std::string text;
+    for (std::string line; std::getline(stream, line) && !stream.eof();) text += line + '\n';
+    if (!stream.eof()) {
+        throw Error{{.what = "cannot read " + file.string() + ": " + system_message(errno),
+                     .remedy = "a run directory is private: read it as its owner, or ask for a copy"}};
+    }
+    return parse_record(text);
+}
+
+void write_record(const std::filesystem::path& file, const Record& record) {
+    const std::string draft = file.string() + ".draft" + std::to_string(getpid());
+    std::ofstream stream{draft, std::ios::binary};
+    stream << format_record(record);
+    stream.close();
+    if (!stream || std::rename(draft.c_str(), file.c_str()) != 0) {
+        const int error = errno;
+        unlink(draft.c_str());
+        throw Error{{.what = "cannot write " + file.string() + ": " + system_message(error),
+                     .remedy = "choose a folder that is writable and has room, with -o DIR"}};
+    }
+}
+
+}  // namespace mpiprof
