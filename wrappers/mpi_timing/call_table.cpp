@@ -1,0 +1,103 @@
+#include "wrappers/mpi_timing/call_table.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <cinttypes>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+
+namespace mpiprof {
+namespace {
+
+#define MPIPROF_NAME(c_name, fortran_name) "MPI_" #c_name,
+constexpr std::array function_names{MPIPROF_FOR_EACH_MPI_FUNCTION(MPIPROF_NAME)};
+#undef MPIPROF_NAME
+
+constexpr std::int64_t save_interval_ns = 30'000'000'000;
+constexpr unsigned site_bits = 13;
+constexpr std::size_t site_count = std::size_t{1} << site_bits;
+constexpr std::size_t longest_probe = 32;
+constexpr auto relaxed = std::memory_order_relaxed;
+
+struct Tally {
+    std::atomic<std::uint64_t> key;  ///< the return address above the function's byte; 0 while free
+    std::atomic<std::uint64_t> calls;
+    std::atomic<std::int64_t> wall_ns;
+};
+
+/// A hash table of call sites, then one tally for each function to take what finds no room.
+constinit std::array<Tally, site_count + function_names.size()> tallies{};
+constinit std::atomic<std::int64_t> next_save_ns{0};
+constinit std::atomic<pid_t> counting_process{0};
+constinit std::array<char, PATH_MAX> rank_folder{};
+
+Tally& tally_for(MpiFunction function, const void* return_address) {
+    const auto index = static_cast<std::size_t>(function);
+    const std::uint64_t key = reinterpret_cast<std::uintptr_t>(return_address) << CHAR_BIT | index;
+    const std::uint64_t home = (key * 0x9e3779b97f4a7c15) >> (64 - site_bits);
+    for (std::size_t probe = 0; probe < longest_probe; ++probe) {
+        Tally& tally = tallies[(home + probe) % site_count];
+        std::uint64_t found = tally.key.load(relaxed);
+        if (found == 0 && tally.key.compare_exchange_strong(found, key, relaxed)) return tally;
+        if (found == key) return tally;
+    }
+    tallies[site_count + index].key.store(index, relaxed);
+    return tallies[site_count + index];
+}
+
+bool write_tallies(const char* path) {
+    std::FILE* const file = std::fopen(path, "we");
+    if (file == nullptr) return false;
+    for (const Tally& tally : tallies) {
+        const std::uint64_t key = tally.key.load(relaxed);
+        const std::uint64_t calls = tally.calls.load(relaxed);
+        if (calls == 0) continue;
+        std::fprintf(file, "call\t%s\t%" PRIx64 "\t%" PRIu64 "\t%" PRId64 "\n",
+                     function_names[key & UINT8_MAX], key >> CHAR_BIT, calls, tally.wall_ns.load(relaxed));
+    }
+    const bool written = std::ferror(file) == 0;
+    return std::fclose(file) == 0 && written;
+}
+
+/// A failure leaves the last good record, and never reaches the program.
+[[gnu::destructor]] void save_tallies() {
+    // A forked child inherits its parent's tallies, and must not report them again.
+    if (rank_folder[0] == '\0' || counting_process.load() != getpid()) return;
+    static constinit std::atomic_flag saving{};
+    if (saving.test_and_set()) return;
+    const int program_errno = errno;
+    static constinit std::array<char, PATH_MAX + 32> path{};
+    static constinit std::array<char, PATH_MAX + 32> draft{};
+    std::snprintf(path.data(), path.size(), "%s/mpi.%d.txt", rank_folder.data(), getpid());
+    std::snprintf(draft.data(), draft.size(), "%s/mpi.%d.draft", rank_folder.data(), getpid());
+    if (!write_tallies(draft.data()) || std::rename(draft.data(), path.data()) != 0) unlink(draft.data());
+    errno = program_errno;
+    saving.clear();
+}
+
+/// Read at once, since the program may clear its environment later.
+[[gnu::constructor]] void note_rank_folder() {
+    const char* const folder = std::getenv("MPIPROF_RANK_DIR");
+    if (folder != nullptr) std::snprintf(rank_folder.data(), rank_folder.size(), "%s", folder);
+}
+
+}  // namespace
+
+void count_call(MpiFunction function, const void* return_address, std::int64_t started_ns) {
+    const std::int64_t now = monotonic_ns();
+    Tally& tally = tally_for(function, return_address);
+    tally.calls.fetch_add(1, relaxed);
+    tally.wall_ns.fetch_add(now - started_ns, relaxed);
+    if (now < next_save_ns.load(relaxed) && function != MpiFunction::finalize) return;
+
+    next_save_ns.store(now + save_interval_ns, relaxed);
+    pid_t nobody = 0;
+    counting_process.compare_exchange_strong(nobody, getpid());
+    save_tallies();
+}
+
+}  // namespace mpiprof

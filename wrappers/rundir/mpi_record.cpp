@@ -1,0 +1,38 @@
+#include "wrappers/rundir/mpi_record.hpp"
+
+#include <algorithm>
+
+#include "wrappers/message/words.hpp"
+#include "wrappers/rundir/record.hpp"
+
+namespace mpiprof {
+namespace {
+
+std::optional<std::uint32_t> mpi_record_pid(std::string_view file_name) {
+    const std::vector<std::string_view> parts = split(file_name, '.');
+    if (parts.size() != 3 || parts[0] != "mpi" || parts[2] != "txt") return std::nullopt;
+    return parse_integer<std::uint32_t>(parts[1]);
+}
+
+}  // namespace
+
+std::vector<TimedMpiCall> read_mpi_times(const std::filesystem::path& rank_folder) {
+    std::vector<TimedMpiCall> times;
+    std::error_code no_folder;
+    for (const auto& entry : std::filesystem::directory_iterator{rank_folder, no_folder}) {
+        const auto pid = mpi_record_pid(entry.path().filename().native());
+        if (!pid) continue;
+        const Record record = read_record(entry.path()).value_or(Record{});
+        for (const RecordLine& line : record.lines) {
+            const auto address = line.number<std::uint64_t>(1, 16);
+            const auto calls = line.number<std::uint64_t>(2);
+            const auto wall_ns = line.number<std::int64_t>(3);
+            if (line.key != "call" || !address || !calls || wall_ns.value_or(-1) < 0) continue;
+            times.push_back({*pid, line.text(0), *address, *calls, *wall_ns});
+        }
+    }
+    std::ranges::stable_sort(times, {}, &TimedMpiCall::pid);
+    return times;
+}
+
+}  // namespace mpiprof

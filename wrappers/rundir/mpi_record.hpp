@@ -1,0 +1,22 @@
+// The wall time of MPI calls, as measured inside each process: mpi.<pid>.txt.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace mpiprof {
+
+struct TimedMpiCall {
+    std::uint32_t pid = 0;
+    std::string function;              ///< "MPI_Barrier", whichever binding was called
+    std::uint64_t return_address = 0;  ///< a run-time address in that process; 0 where not kept
+    std::uint64_t calls = 0;
+    std::int64_t wall_ns = 0;
+};
+
+/// Of all processes in a rank's folder, by pid.
+std::vector<TimedMpiCall> read_mpi_times(const std::filesystem::path& rank_folder);
+
+}  // namespace mpiprof
