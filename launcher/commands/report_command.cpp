@@ -1,10 +1,100 @@
+// mpiprof report
+#include <unistd.h>
+
+#include <algorithm>
+
 #include "launcher/commands/command.hpp"
+#include "launcher/commands/findings.hpp"
+#include "launcher/commands/symbol_options.hpp"
+#include "launcher/terminal/terminal.hpp"
 
 namespace mpiprof {
+namespace {
+
+const ReportFormat& chosen_report_format(const Options& options) {
+    std::vector<std::string> names;
+    for (const ReportFormat& format : report_formats()) names.emplace_back(format.name);
+    const std::string name = options.choice("format", names).value_or(names.front());
+    return *std::ranges::find(report_formats(), name, &ReportFormat::name);
+}
+
+View chosen_view(const Options& options, const ReportFormat& format) {
+    const std::vector<std::string> groupings{"function", "line", "module", "rank",
+                                             "thread"};  // as in Grouping
+    const auto by = std::ranges::find(groupings, options.choice("by", groupings).value_or("function"));
+    const auto ranks = options.value("ranks");
+    return {.metric = options.value("metric"),
+            .ranks = ranks ? RankSelection::parse(*ranks) : RankSelection{},
+            .by = static_cast<Grouping>(by - groupings.begin()),
+            .inline_frames = options.has("inline"),
+            .tree = options.has("tree"),
+            .fold = format.for_the_eye && !options.has("no-fold")};
+}
+
+int check_completeness(const Report& report) {
+    std::vector<RankNumber> lacking;
+    for (const RankCost& row : report.summary.ranks) {
+        const Rank& rank = report.profile.ranks[row.rank];
+        if (rank.data == RankData::partial || rank.data == RankData::missing) lacking.push_back(rank.number);
+    }
+    if (lacking.empty()) return 0;
+    print_problem({.what = "--strict: the data of " + name_ranks(lacking) + " is partial or missing",
+                   .remedy = "the report's warnings say why; --ranks picks the others"});
+    return exit_status::check_failed;
+}
+
+int run_report(const Command& self, Arguments arguments) {
+    const Options options{self.groups, arguments};
+    if (options.operands().empty()) {
+        throw usage_error("report needs something to report on",
+                          "name a run directory, or a perf.data, callgrind.out or gperftools file");
+    }
+    const ReportFormat& format = chosen_report_format(options);
+    const View view = chosen_view(options, format);
+    const auto top = options.number("top");
+    const auto output = options.value("output");
+    refuse_to_overwrite_inputs(output, options.operands());
+
+    const Findings findings =
+        examine({options.operands(), symbol_search(options), options.number("jobs", 1).value_or(0)}, view);
+    const Report report =
+        findings.report(top, options.has("verbose"), output ? TextStyle{} : text_style(STDOUT_FILENO));
+    write_output(format.write(report), output);
+    // A text report holds its warnings, and so does JSON; but nobody may be reading those.
+    if (!format.for_the_eye || output) std::ranges::for_each(report.warnings, print_problem);
+    return options.has("strict") ? check_completeness(report) : 0;
+}
+
+}  // namespace
 
 Command report_command() {
+    const OptionGroup reporting{
+        "Reporting",
+        {{"format", "FORMAT", "text (the default), json or csv"},
+         {"output", "FILE", "write there instead of to standard output", 'o'},
+         {"by", "WHAT", "function (the default), line, module, rank or thread"},
+         {"inline", "", "charge inlined functions, not the function that holds their code"},
+         {"tree", "", "show the call tree, from the top down"},
+         {"no-fold", "", "show the functions inside MPI, OpenMP's runtime and start-up too"},
+         {"metric", "NAME", "the event to report, where the profile has several"},
+         {"ranks", "LIST", "only these ranks, as in 0,4-7"},
+         {"top", "N", "rows to show; 0 shows all"},
+         {"jobs", "N", "threads to use; all processors by default"},
+         {"strict", "", "exit with 3 where a rank's data is partial or missing"},
+         {"verbose", "", "list each file that was considered for names, with its verdict"}}};
     return {
-        .run = [](const Command&, Arguments) -> int { throw Error{{.what = "report is not built yet"}}; }};
+        .summary = "show the costs of a run, or of profilers' own files",
+        .usage = {"mpiprof report [OPTIONS] INPUT..."},
+        .description =
+            "Adds up the ranks of a profile and names its code. An INPUT is a run directory, a perf.data, "
+            "callgrind or gperftools file (one for each rank), or a folder of such files.",
+        .groups = {reporting, symbol_options()},
+        .examples = {{"the hottest source lines of rank 2", "mpiprof report --by=line --ranks=2 RUN"},
+                     {"who calls what", "mpiprof report --tree RUN"},
+                     {"a perf.data full of hex addresses, with a debug package that is not installed",
+                      "mpiprof report --package libgsl-dbg_*.deb perf.data"},
+                     {"every function, for a script", "mpiprof report --format=json RUN"}},
+        .run = run_report};
 }
 
 }  // namespace mpiprof

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 
@@ -42,6 +43,16 @@ void write_output(std::string_view text, const std::optional<std::string>& file)
     if (stream << text << std::flush) return;
     throw Error{{.what = "cannot write " + file.value_or("standard output") + ": " + system_message(errno),
                  .remedy = "choose a place that is writable and has room"}};
+}
+
+void refuse_to_overwrite_inputs(const std::optional<std::string>& file, std::span<const std::string> inputs) {
+    for (const std::string& input : inputs) {
+        std::error_code absent;
+        if (file && std::filesystem::equivalent(*file, input, absent)) {
+            throw usage_error("-o " + *file + " would overwrite an input",
+                              "choose another name for the output");
+        }
+    }
 }
 
 }  // namespace mpiprof

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -14,5 +15,8 @@ TextStyle text_style(int descriptor);
 
 /// Writes to the file, or else to standard output. Throws an Error where not all of it arrives.
 void write_output(std::string_view text, const std::optional<std::string>& file = std::nullopt);
+
+/// Throws a usage Error where `file` is one of `inputs`: measurements are never overwritten.
+void refuse_to_overwrite_inputs(const std::optional<std::string>& file, std::span<const std::string> inputs);
 
 }  // namespace mpiprof

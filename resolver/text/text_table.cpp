@@ -79,6 +79,16 @@ std::string format_row(const std::vector<FittedColumn>& columns, const std::vect
     return line.erase(line.find_last_not_of(' ') + 1);
 }
 
+/// Starts a little inside the last column, or further left where it would not fit.
+std::string format_footnote(const std::vector<FittedColumn>& columns, std::string_view raw,
+                            const TextStyle& style) {
+    const std::string note = elide(printable(raw), style.width);
+    const std::size_t last_column =
+        line_width(columns, [](const FittedColumn& fitted) { return fitted.width; }) - columns.back().width;
+    return std::string(std::min(last_column + column_gap, style.width - text_width(note)), ' ') +
+           paint(note, Ink::faint, style);
+}
+
 }  // namespace
 
 std::string format_table(const TextTable& table, const TextStyle& style) {
@@ -87,7 +97,10 @@ std::string format_table(const TextTable& table, const TextStyle& style) {
     std::vector<std::string> titles;
     for (const Column& column : table.columns) titles.push_back(column.title);
     std::string text = paint(format_row(columns, titles, {}), Ink::bold, style) + '\n';
-    for (const auto& row : table.rows) text += format_row(columns, row, style) + '\n';
+    for (std::size_t i = 0; i < table.rows.size(); ++i) {
+        text += format_row(columns, table.rows[i], style) + '\n';
+        if (i < table.footnotes.size()) text += format_footnote(columns, table.footnotes[i], style) + '\n';
+    }
     return text;
 }
 

@@ -25,6 +25,8 @@ struct Column {
 struct TextTable {
     std::vector<Column> columns;
     std::vector<std::vector<std::string>> rows;  ///< any bytes: they are made printable
+    std::vector<std::string>
+        footnotes;  ///< none, or for each row a faint line to stand under its last column
 };
 
 /// A column that is empty in every row is left out.

@@ -1,0 +1,28 @@
+#include "launcher/commands/findings.hpp"
+
+#include <algorithm>
+
+#include "launcher/terminal/terminal_progress.hpp"
+#include "resolver/analysis/roles.hpp"
+#include "resolver/libraries/library_warnings.hpp"
+
+namespace mpiprof {
+
+Findings examine(const LoadRequest& request, const View& view) {
+    TerminalProgress progress;
+    Findings findings{.resolved = load_profile(request, progress)};
+    const auto& [profile, symbols] = findings.resolved;
+
+    progress.update("adding up the ranks", 0, 0);
+    rename_mpi_aliases(findings.resolved);
+    findings.summary = summarize(findings.resolved, view);
+
+    const std::string& run = profile.job.run_directory;
+    const std::vector<Problem> about_libraries = run.empty() ? std::vector<Problem>{} : library_warnings(run);
+    for (const auto* source : {&about_libraries, &profile.warnings, &symbols.warnings}) {
+        findings.warnings.insert(findings.warnings.end(), source->begin(), source->end());
+    }
+    return findings;
+}
+
+}  // namespace mpiprof

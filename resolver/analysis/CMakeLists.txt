@@ -1,0 +1,1 @@
+mpiprof_library(analysis USES model rundir)

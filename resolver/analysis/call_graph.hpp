@@ -1,0 +1,41 @@
+// Functions and the calls between them, for tools that record arcs and no stacks.
+#pragma once
+
+#include <vector>
+
+#include "resolver/model/symbols.hpp"
+
+namespace mpiprof {
+
+struct CallEdge {
+    FunctionId callee;
+    Cost inclusive = 0;
+};
+
+class CallGraph {
+public:
+    explicit CallGraph(std::size_t functions) : self_(functions), incoming_(functions), edges_(functions) {}
+
+    void add_self(FunctionId function, Cost cost) { self_[function] += cost; }
+
+    /// A function's calls to itself are dropped: their cost is in its other calls already.
+    void add_call(FunctionId caller, FunctionId callee, Cost inclusive);
+
+    Cost self(FunctionId function) const { return self_[function]; }
+    Cost incoming(FunctionId function) const { return incoming_[function]; }
+    const std::vector<CallEdge>& calls(FunctionId function) const { return edges_[function]; }
+    IdRange<Function> functions() const { return self_.ids(); }
+
+    /// Functions that call each other in a cycle form one group. Callers' groups come before their callees'.
+    std::vector<std::vector<FunctionId>> groups() const;
+
+    /// Exact outside cycles. Inside one, arcs count each round again, so the cycle's own total is the cap.
+    Table<Function, Cost> inclusive_costs() const;
+
+private:
+    Table<Function, Cost> self_;
+    Table<Function, Cost> incoming_;
+    Table<Function, std::vector<CallEdge>> edges_;
+};
+
+}  // namespace mpiprof

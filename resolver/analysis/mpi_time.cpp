@@ -1,0 +1,160 @@
+#include "resolver/analysis/mpi_time.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace mpiprof {
+namespace {
+
+/// Below this, ranks of an even program differ by chance.
+constexpr double imbalance_ratio = 1.15;
+
+/// The excess must also be this part of a rank's whole run to be worth a sentence.
+constexpr double imbalance_weight = 0.03;
+
+void add_amounts(MpiAmounts& sum, const MpiAmounts& more) {
+    sum.cost += more.cost;
+    if (more.calls) sum.calls = sum.calls.value_or(0) + *more.calls;
+    if (more.wall_ns) sum.wall_ns = sum.wall_ns.value_or(0) + *more.wall_ns;
+}
+
+template <class Row>
+void sort_by_amount(std::vector<Row>& rows) {
+    std::ranges::stable_sort(rows, std::greater{}, [](const Row& row) {
+        return std::pair{row.amounts.wall_ns, row.amounts.cost};
+    });
+}
+
+Cost stream_cost(const Stream& stream, MetricId metric) {
+    Cost cost = 0;
+    for (const StackCost& entry : stream.stacks) cost += entry.metric == metric ? entry.cost : 0;
+    return cost;
+}
+
+/// perf's clock events say how long each thread was seen. gperftools' stated period cannot be trusted,
+/// but its timer follows the CPU time.
+std::optional<std::int64_t> unsampled_time(const Subject& subject, const Rank& rank, const RankCosts& costs) {
+    const Metric& metric = subject.profile.metrics[subject.metric];
+    if (!metric.sampled || !rank.wall_ns) return std::nullopt;
+    std::optional<std::int64_t> seen = rank.cpu_ns;
+    if (metric.unit == "ns") {
+        seen = 0;
+        for (const Stream& stream : costs) seen = std::max(*seen, stream_cost(stream, subject.metric));
+    }
+    if (!seen) return std::nullopt;
+    return std::max<std::int64_t>(0, *rank.wall_ns - *seen);
+}
+
+}  // namespace
+
+MpiTime::Site& MpiTime::site_of(const std::string& call, LocationId call_site) {
+    const Frame frame = call_site ? subject_.symbols.locations[call_site].frames.front() : Frame{};
+    const auto [entry, is_new] = sites_.try_emplace({call, frame.function, frame.file, frame.line});
+    if (is_new) {
+        entry->second = {.call = call, .by_rank = Table<Rank, MpiAmounts>(subject_.profile.ranks.size())};
+        if (call_site) entry->second.site.caller = frame;
+    }
+    return entry->second;
+}
+
+Split MpiTime::divide_cost(RankId id, const RankCosts& costs) {
+    Split split;
+    std::vector<Overhead> overheads;
+    for (const Stream& stream : costs) {
+        split.total += stream_cost(stream, subject_.metric);
+        structure_.add_overheads(stream, overheads);
+    }
+    for (const auto& [cause, cost, calls] : overheads) {
+        if (cause.activity == Activity::openmp_wait) split.openmp_wait += cost;
+        if (cause.activity == Activity::startup) split.startup += cost;
+        if (cause.activity == Activity::mpi) split.mpi += cost;
+        if (!cause.call && cause.activity != Activity::mpi) continue;
+
+        Site*& site = site_by_cause_[{cause.call, cause.call_site}];
+        if (site == nullptr) {
+            site = &site_of(cause.call ? subject_.symbols.functions[cause.call].name : unknown_mpi_call,
+                            cause.call_site);
+        }
+        const bool counted = cause.call && !subject_.profile.metrics[subject_.metric].sampled;
+        add_amounts(site->by_rank[id],
+                    {.cost = cost, .calls = counted ? std::optional{calls} : std::nullopt});
+    }
+    return split;
+}
+
+std::optional<Split> MpiTime::divide_wall_time(RankId id) {
+    const Rank& rank = subject_.profile.ranks[id];
+    Split split;
+    for (const MpiTiming& timing : rank.mpi_timings) {
+        (starts_mpi(timing.function) ? split.startup : split.mpi) += timing.wall_ns;
+        add_amounts(site_of(timing.function, timing.call_site).by_rank[id],
+                    {0, timing.calls, timing.wall_ns});
+    }
+    if (rank.mpi_timings.empty() || !rank.wall_ns) return std::nullopt;
+    split.total = std::max(*rank.wall_ns, split.mpi + split.startup);  // threads may be in MPI at once
+    return split;
+}
+
+RankCost MpiTime::add_rank(RankId id, const RankCosts& costs) {
+    return {.rank = id,
+            .cost = divide_cost(id, costs),
+            .wall = divide_wall_time(id),
+            .unsampled_ns = unsampled_time(subject_, subject_.profile.ranks[id], costs)};
+}
+
+std::vector<MpiCall> MpiTime::calls() const {
+    std::vector<MpiCall> calls;
+    for (const auto& [key, site] : sites_) {
+        if (calls.empty() || calls.back().name != site.call)
+            calls.push_back({site.call, starts_mpi(site.call)});
+        MpiSite& row = calls.back().sites.emplace_back(site.site);
+        for (const MpiAmounts& of_rank : site.by_rank) add_amounts(row.amounts, of_rank);
+        add_amounts(calls.back().amounts, row.amounts);
+    }
+    for (MpiCall& call : calls) sort_by_amount(call.sites);
+    sort_by_amount(calls);
+    return calls;
+}
+
+std::optional<Imbalance> MpiTime::imbalance(const std::vector<RankCost>& ranks) const {
+    std::vector<RankCost> peers = ranks;
+    std::erase_if(peers, [&](const RankCost& rank) {
+        return !rank.cost || subject_.profile.ranks[rank.rank].data != RankData::complete;
+    });
+    if (peers.size() < 2) return std::nullopt;
+    const bool timed = std::ranges::all_of(peers, [](const RankCost& rank) { return rank.wall.has_value(); });
+    const auto split = [&](const RankCost& rank) {
+        return (timed ? rank.wall : rank.cost).value_or(Split{});
+    };
+    const auto mean = [&](auto measure) {
+        double sum = 0;
+        for (const RankCost& rank : peers) sum += static_cast<double>(measure(rank));
+        return sum / static_cast<double>(peers.size());
+    };
+
+    const auto computing = [&](const RankCost& rank) { return split(rank).compute(); };
+    const RankCost slowest = std::ranges::max(peers, {}, computing);
+    const auto most = static_cast<double>(computing(slowest));
+    const double usual = mean(computing);
+    const double whole = mean([&](const RankCost& rank) { return split(rank).total; });
+    if (usual <= 0 || most < imbalance_ratio * usual || most - usual < imbalance_weight * whole)
+        return std::nullopt;
+
+    Imbalance found{.rank = slowest.rank, .ratio = most / usual};
+    double longest_wait = 0.1 * (most - usual);  // less would not explain where the others were
+    for (const auto& entry : sites_) {
+        const Site& site = entry.second;
+        if (starts_mpi(site.call) || site.call == unknown_mpi_call) continue;
+        const auto spent = [&](const RankCost& rank) {
+            return timed ? site.by_rank[rank.rank].wall_ns.value_or(0) : site.by_rank[rank.rank].cost;
+        };
+        const double wait = mean(spent) - static_cast<double>(spent(slowest));
+        if (wait <= longest_wait) continue;
+        longest_wait = wait;
+        found.waiting_call = site.call;
+        found.waiting_site = site.site.caller;
+    }
+    return found;
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,41 @@
+// Divides each rank's cost and wall time between computing and MPI, and collects the MPI calls.
+#pragma once
+
+#include <map>
+#include <tuple>
+
+#include "resolver/analysis/call_structure.hpp"
+
+namespace mpiprof {
+
+class MpiTime {
+public:
+    MpiTime(const Subject& subject, const CallStructure& structure)
+        : subject_{subject}, structure_{structure} {}
+
+    RankCost add_rank(RankId id, const RankCosts& costs);
+
+    /// Dearest first: by wall time where the calls were timed.
+    std::vector<MpiCall> calls() const;
+
+    /// `ranks` are the results of add_rank.
+    std::optional<Imbalance> imbalance(const std::vector<RankCost>& ranks) const;
+
+private:
+    struct Site {
+        std::string call;
+        MpiSite site;
+        Table<Rank, MpiAmounts> by_rank;
+    };
+
+    Site& site_of(const std::string& call, LocationId call_site);
+    Split divide_cost(RankId id, const RankCosts& costs);
+    std::optional<Split> divide_wall_time(RankId id);
+
+    const Subject& subject_;
+    const CallStructure& structure_;
+    std::map<std::tuple<std::string, FunctionId, SourceFileId, std::uint32_t>, Site> sites_;
+    std::map<std::pair<FunctionId, LocationId>, Site*> site_by_cause_;
+};
+
+}  // namespace mpiprof

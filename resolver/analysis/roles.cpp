@@ -1,0 +1,100 @@
+#include "resolver/analysis/roles.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <initializer_list>
+
+#include "wrappers/message/words.hpp"
+#include "wrappers/rundir/mpi_functions.hpp"
+
+namespace mpiprof {
+namespace {
+
+using Words = std::initializer_list<std::string_view>;
+
+#define MPIPROF_NAME(c_name, fortran_name) "MPI_" #c_name,
+constexpr std::array timed_mpi_functions{MPIPROF_FOR_EACH_MPI_FUNCTION(MPIPROF_NAME)};
+#undef MPIPROF_NAME
+
+bool is_one_of(std::string_view word, Words words) {
+    return std::ranges::find(words, word) != words.end();
+}
+
+bool starts_with_any(std::string_view word, Words prefixes) {
+    return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return word.starts_with(prefix); });
+}
+
+Role module_role(const Module& module) {
+    if (module.kind == ModuleKind::kernel || module.kind == ModuleKind::vdso) return Role::system;
+    const std::string_view file = base_name(module.path);
+    const std::size_t suffix = file.find(".so");
+    if (suffix == std::string_view::npos) return Role::program;
+    const std::string_view stem = file.substr(0, suffix);
+    if (is_one_of(stem, {"libmpi", "libmpich", "libmpifort", "libmpichfort", "libmpicxx", "libmpichcxx",
+                         "libmpiprof-mpi", "libopen-pal", "libopen-rte", "libpmix", "libucp", "libuct",
+                         "libucs", "libfabric", "libpsm2"}) ||
+        starts_with_any(
+            stem, {"libmpi_mpifh", "libmpi_usempi", "libmpi_cxx", "libmpi_gnu", "libmpi_cray", "libmpi_intel",
+                   "libmpi_ibm", "libmpifort_", "mca_", "libmca_common", "libuct_"})) {
+        return Role::mpi_inside;
+    }
+    if (is_one_of(stem, {"libgomp", "libomp", "libiomp5", "libnvomp"}) || stem.starts_with("libgomp-")) {
+        return Role::openmp;
+    }
+    if (starts_with_any(stem, {"ld-linux", "ld-2.", "ld-musl"}) || stem == "ld64") return Role::loader;
+    const bool is_libc =
+        is_one_of(stem, {"libc", "libpthread"}) || starts_with_any(stem, {"libc-2.", "libpthread-2."});
+    return is_libc ? Role::system : Role::program;
+}
+
+/// Outside MPI's libraries only a standard name counts: programs have their own mpi_setup.
+Role function_role(const Function& function, Role of_module) {
+    if (const auto call = mpi_call_name(function.name)) {
+        const bool is_standard = std::ranges::find(timed_mpi_functions, *call) != timed_mpi_functions.end();
+        if (of_module == Role::mpi_inside || is_standard) return Role::mpi_call;
+    }
+    const bool linked_in_openmp = starts_with_any(function.name, {"gomp_", "GOMP_barrier", "__kmp_"});
+    return linked_in_openmp ? Role::openmp : of_module;
+}
+
+}  // namespace
+
+Roles find_roles(const ResolvedProfile& resolved) {
+    Table<Module, Role> of_module;
+    for (const Module& module : resolved.profile.modules) of_module.add(module_role(module));
+    Roles roles;
+    for (const Function& function : resolved.symbols.functions) {
+        roles.add(function_role(function, of_module[function.module]));
+    }
+    return roles;
+}
+
+std::optional<std::string> mpi_call_name(std::string_view function) {
+    if (!starts_with_any(function, {"MPI_", "PMPI_", "mpi_", "pmpi_", "ompi_"})) return std::nullopt;
+    if (function.starts_with("ompi_") && !function.ends_with("_f")) return std::nullopt;
+    std::string_view core = function.substr(function.find('_') + 1);
+    while (core.ends_with('_')) core.remove_suffix(1);
+    for (const std::string_view binding : {"_f08ts", "_f08", "_f"}) {
+        if (core.ends_with(binding)) core.remove_suffix(binding.size());
+    }
+    const auto in_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+    if (core.empty() || !std::ranges::all_of(core, in_name)) return std::nullopt;  // such as MPI_Send@plt
+    std::string name = "MPI_";
+    for (const char c : core) name += static_cast<char>(name.size() == 4 ? std::toupper(c) : std::tolower(c));
+    return name;
+}
+
+bool starts_mpi(std::string_view call) {
+    return is_one_of(call, {"MPI_Init", "MPI_Init_thread", "MPI_Session_init"});
+}
+
+void rename_mpi_aliases(ResolvedProfile& resolved) {
+    const Roles roles = find_roles(resolved);
+    for (const FunctionId id : roles.ids()) {
+        std::string& name = resolved.symbols.functions[id].name;
+        if (roles[id] == Role::mpi_call) name = mpi_call_name(name).value_or(name);
+    }
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,138 @@
+#include "resolver/analysis/summary.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "resolver/analysis/code_costs.hpp"
+#include "resolver/analysis/mpi_time.hpp"
+#include "wrappers/message/words.hpp"
+
+namespace mpiprof {
+namespace {
+
+MetricId choose_metric(const Profile& profile, const std::optional<std::string>& name) {
+    std::vector<std::string> names;
+    for (const MetricId id : profile.metrics.ids()) {
+        if (!name || profile.metrics[id].name == *name) return id;
+        names.push_back(profile.metrics[id].name);
+    }
+    if (!name) return {};
+    throw usage_error("this profile has no metric '" + *name + "'",
+                      names.empty() ? "it holds no measurements" : "choose from " + join(names, ", "));
+}
+
+std::vector<RankId> choose_ranks(const Profile& profile, const RankSelection& selection) {
+    std::vector<RankId> chosen;
+    std::vector<RankNumber> numbers;
+    for (const RankId id : profile.ranks.ids()) {
+        numbers.push_back(profile.ranks[id].number);
+        if (selection.contains(numbers.back())) chosen.push_back(id);
+    }
+    if (!chosen.empty() || selection.is_all()) return chosen;
+    throw usage_error("--ranks=" + selection.text() + " names no rank of this profile",
+                      "it has " + name_ranks(numbers));
+}
+
+/// The first pass over the ranks. Also adds up every metric.
+CombinedCosts combine_ranks(const Profile& profile, const std::vector<RankId>& ranks, Summary& summary) {
+    CombinedCosts combined{.stacks = Table<StackNode, Cost>(profile.stacks.size())};
+    std::unordered_map<std::uint64_t, ArcCost> arcs;
+    for (const RankId rank : ranks) {
+        for (const Stream& stream : profile.costs.get(rank)) {
+            for (const StackCost& entry : stream.stacks) {
+                summary.metrics[entry.metric].total += entry.cost;
+                summary.metrics[entry.metric].samples += entry.samples;
+                if (entry.metric == summary.metric) combined.stacks[entry.stack] += entry.cost;
+            }
+            for (const ArcCost& arc : stream.arcs) {
+                if (arc.metric != summary.metric) continue;
+                const auto [sum, is_new] =
+                    arcs.try_emplace(std::uint64_t{arc.call_site.index} << 32 | arc.callee.index, arc);
+                if (!is_new) sum->second.inclusive += arc.inclusive;
+            }
+        }
+    }
+    for (const auto& [key, arc] : arcs) combined.arcs.push_back(arc);
+    std::ranges::sort(combined.arcs, {}, [](const ArcCost& arc) {
+        return std::pair{arc.call_site, arc.callee};
+    });
+    return combined;
+}
+
+/// Ranks of one job may have run different tools. A rank never counts as zero for another tool's metric.
+bool has_measured(const Subject& subject, const Rank& rank, const RankCosts& costs) {
+    if (!subject.metric || rank.data == RankData::missing || rank.data == RankData::skipped) return false;
+    const auto is_gperftools = [&](MetricId id) { return subject.profile.metrics[id].unit == "samples"; };
+    const Metric& wanted = subject.profile.metrics[subject.metric];
+    for (const Stream& stream : costs) {
+        if (stream.stacks.empty()) continue;
+        const MetricId own = stream.stacks.front().metric;
+        return subject.profile.metrics[own].sampled == wanted.sampled &&
+               is_gperftools(own) == is_gperftools(subject.metric);
+    }
+    return true;
+}
+
+void add_threads(Summary& summary, RankId rank, const RankCosts& costs) {
+    for (const Stream& stream : costs) {
+        ThreadCost thread{rank, stream.pid, stream.tid, stream.name};
+        for (const StackCost& entry : stream.stacks)
+            thread.total += entry.metric == summary.metric ? entry.cost : 0;
+        if (thread.total != 0) summary.threads.push_back(thread);
+    }
+}
+
+void add_split(Split& sum, const Split& more) {
+    sum = {sum.total + more.total, sum.mpi + more.mpi, sum.startup + more.startup,
+           sum.openmp_wait + more.openmp_wait};
+}
+
+void add_up_ranks(Summary& summary) {
+    Split wall;
+    bool all_timed = true;
+    for (const RankCost& rank : summary.ranks) {
+        if (!rank.cost) continue;
+        add_split(summary.cost, *rank.cost);
+        add_split(wall, rank.wall.value_or(Split{}));
+        all_timed = all_timed && rank.wall;
+    }
+    if (all_timed && wall.total > 0) summary.wall = wall;
+}
+
+}  // namespace
+
+Summary summarize(const ResolvedProfile& resolved, const View& view) {
+    const Profile& profile = resolved.profile;
+    Summary summary{.view = view,
+                    .metric = choose_metric(profile, view.metric),
+                    .metrics = Table<Metric, MetricTotal>(profile.metrics.size())};
+    const std::vector<RankId> ranks = choose_ranks(profile, view.ranks);
+    const Subject subject{profile, resolved.symbols, view, summary.metric, find_roles(resolved)};
+    const CombinedCosts combined = combine_ranks(profile, ranks, summary);
+    const auto structure =
+        (combined.arcs.empty() ? structure_of_stacks : structure_of_arcs)(subject, combined);
+
+    CodeCosts code{subject, *structure};
+    MpiTime mpi{subject, *structure};
+    for (const RankId id : ranks) {
+        const RankCosts costs = profile.costs.get(id);
+        if (!has_measured(subject, profile.ranks[id], costs)) {
+            summary.ranks.push_back({.rank = id});
+            continue;
+        }
+        code.add_rank(profile.ranks[id], costs);
+        summary.ranks.push_back(mpi.add_rank(id, costs));
+        if (view.by == Grouping::thread) add_threads(summary, id, costs);
+    }
+
+    add_up_ranks(summary);
+    summary.functions = code.functions();
+    summary.lines = code.lines();
+    summary.modules = code.modules();
+    summary.mpi_calls = mpi.calls();
+    summary.imbalance = mpi.imbalance(summary.ranks);
+    if (view.tree) summary.tree = structure->tree();
+    return summary;
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,146 @@
+// A profile reduced to what reports show: costs by function, line, module, rank and MPI call.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "resolver/model/symbols.hpp"
+
+namespace mpiprof {
+
+enum class Grouping { function, line, module, rank, thread };
+
+/// Which costs to add up, and how.
+struct View {
+    std::optional<std::string> metric;  ///< the profile's first where unset
+    RankSelection ranks;
+    Grouping by = Grouping::function;
+    bool inline_frames = false;  ///< charge inlined functions, not the one that holds their code
+    bool tree = false;
+    bool fold = false;  ///< functions and lines keep only what the program computes; see Activity
+};
+
+/// What a rank is doing. Whatever runs under an MPI call, libc and the kernel too, is that call's.
+enum class Activity { compute, mpi, startup, openmp_wait };
+
+/// A value over the complete ranks. A tie for the maximum goes to the lowest rank.
+struct Spread {
+    Cost min = 0;
+    double mean = 0;
+    Cost max = 0;
+    RankNumber max_rank = 0;
+};
+
+struct MetricTotal {
+    Cost total = 0;
+    std::uint64_t samples = 0;
+};
+
+struct FunctionCost {
+    FunctionId function;
+    Cost self = 0;
+    std::optional<Cost> total;  ///< with its callees
+    std::optional<Spread> spread;
+};
+
+struct LineCost {
+    Frame line;
+    Cost self = 0;
+    std::optional<Spread> spread;
+};
+
+struct ModuleCost {
+    ModuleId module;
+    Cost self = 0;
+    Cost unnamed = 0;
+    Cost unnamed_compute = 0;  ///< the part that folding does not explain
+    Cost matched = 0;
+    std::optional<Spread> spread;
+};
+
+/// An amount divided by activity.
+struct Split {
+    Cost total = 0;
+    Cost mpi = 0;
+    Cost startup = 0;
+    Cost openmp_wait = 0;
+
+    Cost compute() const { return total - mpi - startup - openmp_wait; }
+};
+
+struct RankCost {
+    RankId rank;
+    std::optional<Split> cost;  ///< none where the rank has no measurement of the metric
+    std::optional<Split> wall;  ///< in nanoseconds, where its MPI calls were timed
+    std::optional<std::int64_t> unsampled_ns;
+};
+
+struct ThreadCost {
+    RankId rank;
+    std::uint32_t pid = 0;
+    std::uint32_t tid = 0;
+    std::string name;
+    Cost total = 0;
+};
+
+/// Summed over ranks. Calls are known where they were timed or counted, wall time where they were timed.
+struct MpiAmounts {
+    Cost cost = 0;
+    std::optional<std::uint64_t> calls;
+    std::optional<std::int64_t> wall_ns;
+};
+
+struct MpiSite {
+    std::optional<Frame> caller;
+    MpiAmounts amounts;
+};
+
+struct MpiCall {
+    std::string name;  ///< "MPI_Barrier", or unknown_mpi_call
+    bool is_startup = false;
+    MpiAmounts amounts;
+    std::vector<MpiSite> sites;  ///< dearest first
+};
+
+/// Cost in an MPI library on a stack that shows no call: MPI's own threads, or a broken stack.
+inline constexpr const char* unknown_mpi_call = "[inside MPI]";
+
+/// One rank computes clearly more than the mean.
+struct Imbalance {
+    RankId rank;
+    double ratio = 0;
+    std::string waiting_call;  ///< where the others lose most against it; may be empty
+    std::optional<Frame> waiting_site;
+};
+
+/// A line of the top-down call tree, which is stored in reading order.
+struct TreeRow {
+    FunctionId function;  ///< none for the lost part of cut stacks
+    std::uint32_t depth = 0;
+    Cost total = 0;
+    Cost self = 0;
+    bool repeated = false;  ///< from arcs: its callees stand under an earlier row
+};
+
+/// Rows are sorted by falling cost; ranks and threads by number.
+struct Summary {
+    View view;
+    MetricId metric;  ///< none where nothing was measured
+    Table<Metric, MetricTotal> metrics;
+    Split cost;
+    std::optional<Split> wall;  ///< where all measured ranks have it
+    std::vector<RankCost> ranks;
+    std::vector<FunctionCost> functions;
+    std::vector<ModuleCost> modules;
+    std::vector<LineCost> lines;      ///< with Grouping::line
+    std::vector<ThreadCost> threads;  ///< with Grouping::thread
+    std::vector<TreeRow> tree;        ///< with View::tree
+    std::vector<MpiCall> mpi_calls;
+    std::optional<Imbalance> imbalance;
+};
+
+/// Throws a usage Error where the view asks for a metric or for ranks that the profile lacks.
+Summary summarize(const ResolvedProfile& resolved, const View& view);
+
+}  // namespace mpiprof

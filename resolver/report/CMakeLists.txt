@@ -1,0 +1,1 @@
+mpiprof_library(report USES analysis text LINKS fmt::fmt)

@@ -1,0 +1,202 @@
+#include "resolver/report/activity_text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "resolver/report/wording.hpp"
+#include "resolver/text/text_table.hpp"
+#include "wrappers/message/numbers.hpp"
+#include "wrappers/message/words.hpp"
+
+namespace mpiprof {
+namespace {
+
+constexpr std::size_t most_rank_rows = 8;
+constexpr std::size_t default_call_rows = 6;
+
+std::string share_of(Cost part, const Split& whole) {
+    return format_percent(static_cast<double>(part), static_cast<double>(whole.total));
+}
+
+std::string split_in_words(const Split& split) {
+    std::string text = "compute " + share_of(split.compute(), split);
+    if (split.mpi > 0) text += ", MPI " + share_of(split.mpi, split);
+    if (split.openmp_wait > 0) text += ", OpenMP waiting " + share_of(split.openmp_wait, split);
+    if (split.startup > 0) text += ", start-up " + share_of(split.startup, split);
+    return text;
+}
+
+std::vector<RankCost> measured_ranks(const Summary& summary) {
+    std::vector<RankCost> ranks = summary.ranks;
+    std::erase_if(ranks, [](const RankCost& rank) { return !rank.cost; });
+    return ranks;
+}
+
+/// Wall time where every rank has it, since samples miss a rank that blocks.
+std::optional<Split> shown_split(const Summary& summary, const RankCost& rank) {
+    return summary.wall ? rank.wall : rank.cost;
+}
+
+std::string describe_end(const Rank& rank) {
+    std::vector<std::string> facts;
+    if (rank.data != RankData::complete) facts.emplace_back(name_of(rank.data));
+    if (rank.signal) facts.push_back(signal_name(*rank.signal));
+    if (rank.exit_code.value_or(0) != 0) facts.push_back(fmt::format("exit {}", rank.exit_code.value_or(0)));
+    return join(facts, ", ");
+}
+
+std::string format_rank_rows(const Report& report, std::span<const RankCost> ranks) {
+    using enum Column::Kind;
+    const Summary& summary = report.summary;
+    const std::string metric = summary.metric ? report.profile.metrics[summary.metric].name : "cost";
+    TextTable table{.columns = {{"rank", number},
+                                {"host", text, 2},
+                                {metric, number, summary.wall ? 3 : 0},
+                                {"wall", number, 1},
+                                {"compute", number},
+                                {"MPI", number},
+                                {"OpenMP", number},
+                                {"start-up", number},
+                                {"unsampled", number},
+                                {"end"}}};
+    const Split& whole = summary.wall.value_or(summary.cost);
+    for (const RankCost& row : ranks) {
+        const Rank& rank = report.profile.ranks[row.rank];
+        const std::optional<Split> split = shown_split(summary, row);
+        const auto part = [&](Cost of_rank, Cost of_job) -> std::string {
+            if (!split || of_job == 0) return "";
+            return summary.wall ? format_duration(of_rank)
+                                : format_cost(report, static_cast<double>(of_rank));
+        };
+        const Split own = split.value_or(Split{});
+        table.rows.push_back({std::to_string(rank.number), rank.host,
+                              row.cost ? format_cost(report, static_cast<double>(row.cost->total)) : "-",
+                              rank.wall_ns ? format_duration(*rank.wall_ns) : "",
+                              part(own.compute(), whole.total - whole.compute()), part(own.mpi, whole.mpi),
+                              part(own.openmp_wait, whole.openmp_wait), part(own.startup, whole.startup),
+                              row.unsampled_ns ? share_of(*row.unsampled_ns, {rank.wall_ns.value_or(0)}) : "",
+                              describe_end(rank)});
+    }
+    return format_table(table, report.style);
+}
+
+/// All of a few ranks; of many, those that compute most and least.
+std::string differing_ranks(const Report& report) {
+    std::vector<RankCost> ranks = measured_ranks(report.summary);
+    if (ranks.size() <= most_rank_rows) return format_rank_rows(report, ranks);
+    std::ranges::stable_sort(ranks, std::greater{}, [&](const RankCost& rank) {
+        return shown_split(report.summary, rank).value_or(Split{}).compute();
+    });
+    const std::size_t hidden = ranks.size() - most_rank_rows;
+    ranks.erase(ranks.begin() + most_rank_rows / 2, ranks.end() - most_rank_rows / 2);
+    return format_rank_rows(report, ranks) +
+           wrap(fmt::format("These compute most and least; --by=rank adds the {} between.",
+                            count_of(hidden, "rank")),
+                report.style.width);
+}
+
+bool ranks_differ(const Summary& summary) {
+    constexpr double notable_gap = 0.15;  // of a rank's whole run
+    Cost least = INT64_MAX;
+    Cost most = 0;
+    Cost longest = 0;
+    for (const RankCost& rank : measured_ranks(summary)) {
+        const Split split = shown_split(summary, rank).value_or(Split{});
+        least = std::min(least, split.compute());
+        most = std::max(most, split.compute());
+        longest = std::max(longest, split.total);
+    }
+    return summary.imbalance ||
+           static_cast<double>(most - least) > notable_gap * static_cast<double>(longest);
+}
+
+std::string unsampled_in_words(const Report& report) {
+    std::vector<double> shares;
+    for (const RankCost& row : report.summary.ranks) {
+        const std::int64_t wall_ns = report.profile.ranks[row.rank].wall_ns.value_or(0);
+        if (row.unsampled_ns && wall_ns > 0)
+            shares.push_back(static_cast<double>(*row.unsampled_ns) / static_cast<double>(wall_ns));
+    }
+    if (shares.empty()) return "";
+    const auto [least, most] = std::ranges::minmax(shares);
+    const std::string low = fmt::format("{:.0f}%", 100 * least);
+    const std::string high = fmt::format("{:.0f}%", 100 * most);
+    return fmt::format("they did not see {} of {} wall time", low == high ? low : low + " to " + high,
+                       shares.size() == 1 ? "the" : "each rank's");
+}
+
+std::string overview_line(const Report& report, std::string label, const std::string& text) {
+    constexpr std::size_t margin = 11;
+    label.resize(margin, ' ');
+    return wrap(printable(text), report.style.width, label, margin);
+}
+
+}  // namespace
+
+std::string activity_overview(const Report& report) {
+    const Summary& summary = report.summary;
+    std::string text;
+    if (summary.wall) {
+        const std::int64_t mean = summary.wall->total / std::ssize(measured_ranks(summary));
+        text += overview_line(report, "Wall time",
+                              format_duration(mean) + " a rank: " + split_in_words(*summary.wall));
+    }
+    const bool sampled = report.profile.metrics[summary.metric].sampled;
+    const std::string unseen = unsampled_in_words(report);
+    if (summary.cost.compute() != summary.cost.total || !unseen.empty()) {
+        text += overview_line(report, sampled ? "Samples" : "Cost",
+                              split_in_words(summary.cost) + (unseen.empty() ? "" : "; " + unseen));
+    }
+    if (summary.imbalance)
+        text += overview_line(report, "Imbalance", describe_imbalance(report, *summary.imbalance));
+    if (summary.view.by != Grouping::rank && ranks_differ(summary))
+        text += (text.empty() ? "" : "\n") + differing_ranks(report);
+    return text;
+}
+
+std::string rank_table(const Report& report) {
+    return format_rank_rows(report, top_rows(report, report.summary.ranks));
+}
+
+std::string mpi_call_table(const Report& report) {
+    using enum Column::Kind;
+    const Summary& summary = report.summary;
+    const auto weight = [&](const MpiAmounts& amounts) {
+        const double of_cost = static_cast<double>(amounts.cost) / static_cast<double>(summary.cost.total);
+        if (!summary.wall || !amounts.wall_ns) return summary.wall ? of_cost / 2 : of_cost;
+        return static_cast<double>(*amounts.wall_ns) / static_cast<double>(summary.wall->total);
+    };
+    std::vector<std::pair<const MpiCall*, const MpiSite*>> sites;
+    for (const MpiCall& call : summary.mpi_calls) {
+        for (const MpiSite& site : call.sites) {
+            if (!call.is_startup && weight(site.amounts) >= 0.0005) sites.emplace_back(&call, &site);
+        }
+    }
+    std::ranges::stable_sort(sites, std::greater{},
+                             [&](const auto& row) { return weight(row.second->amounts); });
+
+    const bool sampled = report.profile.metrics[summary.metric].sampled;
+    TextTable table{.columns = {{"wall", number},
+                                {"a rank", number, 2},
+                                {sampled ? "samples" : "cost", number},
+                                {"calls", number, 1},
+                                {"MPI call"},
+                                {"called from", name},
+                                {"source", text},
+                                {"mark"}}};
+    const auto ranks = std::ssize(measured_ranks(summary));
+    for (const auto& [call, site] : top_rows(report, sites, default_call_rows)) {
+        const auto& [cost, calls, wall_ns] = site->amounts;
+        const std::optional<Frame>& caller = site->caller;
+        table.rows.push_back({wall_ns && summary.wall ? share_of(*wall_ns, *summary.wall) : "",
+                              wall_ns ? format_duration(*wall_ns / ranks) : "", format_share(report, cost),
+                              calls ? format_count(static_cast<std::int64_t>(*calls)) : "", call->name,
+                              caller ? report.symbols.functions[caller->function].name : "",
+                              caller ? short_source(report.symbols, caller->file, caller->line) : "",
+                              caller ? trust_mark(report.symbols, caller->function) : ""});
+    }
+    return format_table(table, report.style);
+}
+
+}  // namespace mpiprof

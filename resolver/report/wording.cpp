@@ -1,0 +1,89 @@
+#include "resolver/report/wording.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <csignal>
+#include <map>
+
+#include "wrappers/message/numbers.hpp"
+#include "wrappers/message/words.hpp"
+
+namespace mpiprof {
+
+std::string_view name_of(NamedBy source) {
+    switch (source) {
+        case NamedBy::debuginfo: return "debuginfo";
+        case NamedBy::symbols: return "symbols";
+        case NamedBy::code_match: return "code-match";
+        case NamedBy::profile: return "profile";
+        case NamedBy::address: break;
+    }
+    return "address";
+}
+
+std::string_view name_of(RankData data) {
+    switch (data) {
+        case RankData::complete: return "complete";
+        case RankData::partial: return "partial";
+        case RankData::skipped: return "skipped";
+        case RankData::missing: break;
+    }
+    return "missing";
+}
+
+std::string signal_name(int signal) {
+    // glibc has sigabbrev_np only from 2.32, which many clusters lack.
+    static const std::map<int, std::string_view> names{
+        {SIGHUP, "HUP"},   {SIGINT, "INT"},   {SIGQUIT, "QUIT"}, {SIGILL, "ILL"},   {SIGTRAP, "TRAP"},
+        {SIGABRT, "ABRT"}, {SIGBUS, "BUS"},   {SIGFPE, "FPE"},   {SIGKILL, "KILL"}, {SIGUSR1, "USR1"},
+        {SIGSEGV, "SEGV"}, {SIGUSR2, "USR2"}, {SIGPIPE, "PIPE"}, {SIGALRM, "ALRM"}, {SIGTERM, "TERM"},
+        {SIGXCPU, "XCPU"}, {SIGXFSZ, "XFSZ"}, {SIGPROF, "PROF"}, {SIGSYS, "SYS"}};
+    const auto name = names.find(signal);
+    return "SIG" + (name != names.end() ? std::string{name->second} : std::to_string(signal));
+}
+
+std::string trust_mark(const Symbols& symbols, FunctionId function) {
+    const Function& named = symbols.functions[function];
+    if (named.named_by == NamedBy::address || named.named_by == NamedBy::profile) return "";
+    std::vector<std::string> marks;
+    if (named.named_by == NamedBy::code_match) marks.emplace_back(name_of(named.named_by));
+    if (!symbols.modules[named.module].verified) marks.emplace_back("unverified");
+    return join(marks, ",");
+}
+
+std::string source_path(const Symbols& symbols, SourceFileId file) {
+    return file ? symbols.files[file].path : "";
+}
+
+std::string short_source(const Symbols& symbols, SourceFileId file, std::uint32_t line) {
+    const std::string name{base_name(source_path(symbols, file))};
+    return name.empty() || line == 0 ? name : name + ':' + std::to_string(line);
+}
+
+std::string short_module(const Profile& profile, ModuleId module) {
+    const std::string& path = profile.modules[module].path;
+    return path.empty() ? "[unknown]" : std::string{base_name(path)};
+}
+
+std::string format_cost(const Report& report, double cost) {
+    const bool is_time = report.summary.metric && report.profile.metrics[report.summary.metric].unit == "ns";
+    return is_time ? format_duration(std::llround(cost)) : format_rounded(cost);
+}
+
+std::string format_share(const Report& report, Cost cost) {
+    return format_percent(static_cast<double>(cost), static_cast<double>(report.summary.cost.total));
+}
+
+std::string describe_imbalance(const Report& report, const Imbalance& imbalance) {
+    std::string text = fmt::format("rank {} computes {:.1f} times the mean",
+                                   report.profile.ranks[imbalance.rank].number, imbalance.ratio);
+    if (imbalance.waiting_call.empty()) return text;
+    text += "; the others wait for it in " + imbalance.waiting_call;
+    if (!imbalance.waiting_site) return text;
+    const auto [function, file, line] = *imbalance.waiting_site;
+    if (file) return text + " at " + short_source(report.symbols, file, line);
+    return text + ", called from " + shorten_name(report.symbols.functions[function].name, 60);
+}
+
+}  // namespace mpiprof
