@@ -21,6 +21,10 @@ struct RankStart {
     std::string tool;             ///< the one that runs: never "auto"; "none" on a skipped rank
     bool skipped = false;         ///< left out by --ranks
     std::int64_t started_ns = 0;  ///< since the epoch
+    std::string rank_variable;    ///< the one that gave the rank; empty where none did
+    /// How the launcher offers to connect the ranks: "pmix", "pmi". An MPI library that speaks
+    /// none of them runs as a job of one rank.
+    std::vector<std::string> interfaces;
 };
 
 /// Problems here name neither rank nor host, so that readers can group equal ones.
@@ -38,6 +42,10 @@ struct RankEnd {
 std::optional<RankStart> read_rank_start(const std::filesystem::path& rank_folder);
 std::optional<RankEnd> read_rank_end(const std::filesystem::path& rank_folder);
 
+/// Further processes that claimed the same rank, and were refused: duplicate.<host>.<pid>.txt.
+std::vector<RankStart> read_rank_duplicates(const std::filesystem::path& rank_folder);
+
+void write_rank_duplicate(const std::filesystem::path& rank_folder, const RankStart& start);
 void write_rank_start(const std::filesystem::path& rank_folder, const RankStart& start);
 void write_rank_end(const std::filesystem::path& rank_folder, const RankEnd& end);
 

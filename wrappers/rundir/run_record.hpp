@@ -15,6 +15,7 @@ namespace mpiprof {
 inline constexpr int run_format_version = 1;
 
 struct RunRecord {
+    std::string id;                    ///< the plan's run_id
     std::vector<std::string> command;  ///< the user's line, without mpiprof's part
     std::string program;
     std::string tool;                ///< as asked for: may be "auto"

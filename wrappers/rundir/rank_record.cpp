@@ -1,0 +1,95 @@
+#include "wrappers/rundir/rank_record.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "wrappers/rundir/record.hpp"
+
+namespace mpiprof {
+namespace {
+
+Record start_lines(const RankStart& start) {
+    Record record;
+    record.add_number("rank", start.rank);
+    if (start.size) record.add_number("size", *start.size);
+    record.add_text("host", start.host);
+    record.add_text("boot_id", start.boot_id);
+    record.add_text("program", start.program);
+    record.add_text("tool", start.tool);
+    if (start.skipped) record.add("skipped", {});
+    record.add_number("started_ns", start.started_ns);
+    record.add_text("rank_variable", start.rank_variable);
+    record.add("interfaces", start.interfaces);
+    return record;
+}
+
+std::optional<RankStart> read_start_file(const std::filesystem::path& file) {
+    const Record record = read_record(file).value_or(Record{});
+    const auto rank = record.number<RankNumber>("rank");
+    if (!rank) return std::nullopt;
+    return RankStart{.rank = *rank,
+                     .size = record.number<RankNumber>("size"),
+                     .host = record.text("host"),
+                     .boot_id = record.text("boot_id"),
+                     .program = record.text("program"),
+                     .tool = record.text("tool"),
+                     .skipped = record.find("skipped") != nullptr,
+                     .started_ns = record.number<std::int64_t>("started_ns").value_or(0),
+                     .rank_variable = record.text("rank_variable"),
+                     .interfaces = record.texts("interfaces")};
+}
+
+}  // namespace
+
+std::optional<RankStart> read_rank_start(const std::filesystem::path& rank_folder) {
+    return read_start_file(rank_folder / "start.txt");
+}
+
+std::optional<RankEnd> read_rank_end(const std::filesystem::path& rank_folder) {
+    const Record record = read_record(rank_folder / "end.txt").value_or(Record{});
+    if (record.find("profile") == nullptr) return std::nullopt;
+    const std::vector<Problem> failures = record.problems("failure");
+    return RankEnd{.exit_code = record.number<int>("exit_code"),
+                   .signal = record.number<int>("signal"),
+                   .wall_ns = record.number<std::int64_t>("wall_ns").value_or(0),
+                   .cpu_ns = record.number<std::int64_t>("cpu_ns").value_or(0),
+                   .profile_complete = record.text("profile") == "complete",
+                   .failure = failures.empty() ? std::nullopt : std::optional{failures.front()},
+                   .warnings = record.problems("warning")};
+}
+
+std::vector<RankStart> read_rank_duplicates(const std::filesystem::path& rank_folder) {
+    std::vector<RankStart> duplicates;
+    std::error_code no_folder;
+    for (const auto& entry : std::filesystem::directory_iterator{rank_folder, no_folder}) {
+        const std::string name = entry.path().filename();
+        if (!name.starts_with("duplicate.") || !name.ends_with(".txt")) continue;
+        if (auto start = read_start_file(entry.path())) duplicates.push_back(std::move(*start));
+    }
+    std::ranges::sort(duplicates, {}, &RankStart::started_ns);
+    return duplicates;
+}
+
+void write_rank_duplicate(const std::filesystem::path& rank_folder, const RankStart& start) {
+    const std::string name = "duplicate." + start.host + '.' + std::to_string(getpid()) + ".txt";
+    write_record(rank_folder / name, start_lines(start));
+}
+
+void write_rank_start(const std::filesystem::path& rank_folder, const RankStart& start) {
+    write_record(rank_folder / "start.txt", start_lines(start));
+}
+
+void write_rank_end(const std::filesystem::path& rank_folder, const RankEnd& end) {
+    Record record;
+    if (end.exit_code) record.add_number("exit_code", *end.exit_code);
+    if (end.signal) record.add_number("signal", *end.signal);
+    record.add_number("wall_ns", end.wall_ns);
+    record.add_number("cpu_ns", end.cpu_ns);
+    record.add_text("profile", end.profile_complete ? "complete" : "partial");
+    if (end.failure) record.add_problem("failure", *end.failure);
+    for (const Problem& warning : end.warnings) record.add_problem("warning", warning);
+    write_record(rank_folder / "end.txt", record);
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,52 @@
+#include "wrappers/rundir/run_record.hpp"
+
+#include "wrappers/rundir/layout.hpp"
+#include "wrappers/rundir/record.hpp"
+
+namespace mpiprof {
+namespace {
+
+void check_run_format(const std::filesystem::path& run, std::optional<int> version) {
+    if (!version) {
+        throw Error{{.what = run.string() + " is not a run directory",
+                     .cause = "it has no run.txt that mpiprof wrote",
+                     .remedy = "name the folder that the run printed, or that was given to -o"}};
+    }
+    if (*version > run_format_version) {
+        throw Error{{.what = run.string() + " was written by a newer mpiprof",
+                     .cause = "its format is " + std::to_string(*version) +
+                              ", and this mpiprof reads up to " + std::to_string(run_format_version),
+                     .remedy = "read it with the mpiprof that recorded it, or a later one"}};
+    }
+}
+
+}  // namespace
+
+RunRecord read_run_record(const std::filesystem::path& run) {
+    const Record record = read_record(run_record_path(run)).value_or(Record{});
+    check_run_format(run, record.number<int>("mpiprof-run"));
+    return {.id = record.text("id"),
+            .command = record.texts("command"),
+            .program = record.text("program"),
+            .tool = record.text("tool"),
+            .size = record.number<RankNumber>("size"),
+            .started_ns = record.number<std::int64_t>("started_ns").value_or(0),
+            .exit_status = record.number<int>("exit_status"),
+            .warnings = record.problems("warning")};
+}
+
+void write_run_record(const std::filesystem::path& run, const RunRecord& record) {
+    Record lines;
+    lines.add_number("mpiprof-run", run_format_version);
+    lines.add_text("id", record.id);
+    lines.add("command", record.command);
+    lines.add_text("program", record.program);
+    lines.add_text("tool", record.tool);
+    if (record.size) lines.add_number("size", *record.size);
+    lines.add_number("started_ns", record.started_ns);
+    if (record.exit_status) lines.add_number("exit_status", *record.exit_status);
+    for (const Problem& warning : record.warnings) lines.add_problem("warning", warning);
+    write_record(run_record_path(run), lines);
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,1 @@
+mpiprof_library(tools USES plan)

@@ -1,0 +1,1 @@
+#include "wrappers/tools/tool.hpp"
