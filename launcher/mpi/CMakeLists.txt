@@ -1,0 +1,1 @@
+mpiprof_library(mpi USES plan options)

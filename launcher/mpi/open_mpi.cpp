@@ -1,0 +1,97 @@
+// Open MPI's mpirun. Version 5 has another runtime, PRRTE, and so other options.
+#include "launcher/mpi/dialect.hpp"
+#include "wrappers/message/words.hpp"
+
+namespace mpiprof {
+namespace {
+
+std::vector<LineVariable> open_mpi_variables(const LauncherOption& option) {
+    if (Names{"x set-env unset-env prepend-env append-env"}.contains(option.name)) {
+        LineVariable variable = parse_line_variable(option.values.front());
+        if (option.name == "unset-env") variable.value = "";
+        if (option.values.size() == 2) {
+            // These name the separator too, as in --prepend-env 'PATH[:]' /opt/bin.
+            variable = {variable.name.substr(0, variable.name.find('[')), option.values.back()};
+        }
+        return {variable};
+    }
+    std::vector<LineVariable> variables;
+    if (option.name.ends_with("mca") && option.values.front() == "mca_base_env_list") {
+        for (const std::string_view entry : split(option.values.back(), ';')) {
+            variables.push_back(parse_line_variable(entry));
+        }
+    }
+    return variables;
+}
+
+constexpr Dialect open_mpi_4_dialect{
+    .title = "Open MPI 4",
+    .switches =
+        {"allow-run-as-root bind-to-core bind-to-socket bycore bynode byslot continuous d debug "
+         "debug-daemons debug-daemons-file debug-devel disable-recovery display-allocation "
+         "display-devel-allocation display-devel-map display-diffable-map display-map display-topo "
+         "do-not-launch do-not-resolve dvm enable-instant-on-support enable-recovery fwd-mpirun-port "
+         "get-stack-traces index-argv-by-rank leave-session-attached merge-stderr-to-stdout nolocal "
+         "nooversubscribe noprefix novm output-proctable oversubscribe pernode preload-binary q quiet "
+         "report-bindings report-child-jobs-separately report-state-on-timeout s "
+         "set-cwd-to-session-dir show-progress tag-output timestamp-output tv use-hwthread-cpus "
+         "use-regexp v verbose xml"},
+    .with_one_value = {"H N am app bind-to c cartofile cf cpu-list cpu-set cpus-per-proc cpus-per-rank "
+                       "debugger default-hostfile hnp host hostfile launch-agent machinefile map-by "
+                       "max-restarts max-vm-size n np npernode npersocket ompi-server output-filename path "
+                       "personality ppr prefix preload-files rank-by rankfile report-events report-pid "
+                       "report-uri rf stdin timeout tune wd wdir x xml-file xterm"},
+    .with_two_values = {"mca gmca"},
+    .rank_counts = {"c n np"},
+    .hosts = {"H default-hostfile hnp host hostfile machinefile nolocal rankfile rf"},
+    .streams =
+        {"merge-stderr-to-stdout output-filename stdin tag-output timestamp-output xml xml-file xterm"},
+    .program_files = {"app"},
+    .program_copies = {"preload-binary s"},
+    .directories = {"wd wdir"},
+    .search_paths = {"path"},
+    .read_option = read_tabled_option,
+    .variables = open_mpi_variables};
+
+constexpr Dialect open_mpi_5_dialect{
+    .title = "Open MPI 5",
+    .switches =
+        {"allow-run-as-root bind-to-core bind-to-socket bycore bynode byslot continuous debug "
+         "debug-daemons debug-daemons-file disable-recovery display-allocation display-comm "
+         "display-comm-finalize display-devel-allocation display-devel-map display-map display-topo "
+         "do-not-launch enable-recovery get-stack-traces hetero-nodes leave-session-attached "
+         "merge-stderr-to-stdout no-app-prefix nolocal nooversubscribe noprefix oversubscribe pernode "
+         "preload-binary q quiet report-bindings report-child-jobs-separately report-state-on-timeout "
+         "s set-cwd-to-session-dir set-sid show-progress stop-in-app stop-in-init stop-on-exec "
+         "tag-output timestamp-output use-hwthread-cpus v verbose xml"},
+    .with_one_value =
+        {"H N add-host add-hostfile app app-pmix-prefix bind-to c cpu-list cpu-set "
+         "cpus-per-proc cpus-per-rank default-hostfile display dvm forward-signals host hostfile "
+         "initial-errhandler launch-agent machinefile map-by max-restarts max-vm-size "
+         "memory-alloc-kinds n np npernode npersocket output output-directory output-filename "
+         "path personality pmix-prefix ppr prefix preload-files pset rank-by rankfile report-pid "
+         "report-uri runtime-options set-env spawn-timeout stdin stream-buffering timeout tmpdir "
+         "tune unset-env wd wdir with-ft x xterm"},
+    .with_two_values = {"append-env gmca gomca gpmixmca mca omca pmixmca prepend-env prtemca"},
+    .rank_counts = {"c n np"},
+    .hosts = {"H add-host add-hostfile default-hostfile dvm host hostfile machinefile nolocal rankfile"},
+    .streams = {"merge-stderr-to-stdout output output-directory output-filename stdin tag-output "
+                "timestamp-output xml xterm"},
+    .program_files = {"app"},
+    .program_copies = {"preload-binary s"},
+    .directories = {"wd wdir"},
+    .search_paths = {"path"},
+    .read_option = read_tabled_option,
+    .variables = open_mpi_variables};
+
+}  // namespace
+
+const Dialect& open_mpi_4() {
+    return open_mpi_4_dialect;
+}
+
+const Dialect& open_mpi_5() {
+    return open_mpi_5_dialect;
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,37 @@
+// Runs a child to its end. Signals to mpiprof reach it once, and it does not outlive mpiprof.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace mpiprof {
+
+struct ChildRequest {
+    std::vector<std::string> words;
+    bool output_to_stderr = false;
+
+    /// If set, gets each line of the child's output and errors, and the child gets no input.
+    std::function<void(std::string_view)> on_line;
+
+    /// With on_line: the child is ended when it has written nothing for this long.
+    std::optional<std::chrono::seconds> patience;
+};
+
+struct ChildEnd {
+    std::optional<int> exit_code;
+    std::optional<int> signal;
+    std::optional<int> interrupt;  ///< the signal by which mpiprof was asked to stop meanwhile
+    bool timed_out = false;
+
+    /// As a shell gives it, but never 0 after an interrupt.
+    int status() const;
+};
+
+/// Throws an Error with status 126 or 127 where the child cannot be started.
+ChildEnd run_child(const ChildRequest& request);
+
+}  // namespace mpiprof

@@ -1,0 +1,50 @@
+#include "launcher/process/spawn.hpp"
+
+#include <boost/version.hpp>
+#if BOOST_VERSION >= 108600
+#include <boost/process/v1/child.hpp>
+#include <boost/process/v1/error.hpp>
+#include <boost/process/v1/exe.hpp>
+#include <boost/process/v1/extend.hpp>
+#else
+#include <boost/process/child.hpp>
+#include <boost/process/error.hpp>
+#include <boost/process/exe.hpp>
+#include <boost/process/extend.hpp>
+#endif
+
+#include "wrappers/message/problem.hpp"
+
+namespace mpiprof {
+
+#if BOOST_VERSION >= 108600
+namespace bp = boost::process::v1;
+#else
+namespace bp = boost::process;
+#endif
+
+pid_t spawn(const std::filesystem::path& file, std::vector<std::string> words,
+            const std::function<void()>& prepare) {
+    // Boost's own `args` mishandles empty words before 1.82, and replaces the first by the file's path.
+    std::vector<char*> argv;
+    argv.reserve(words.size() + 1);
+    for (std::string& word : words) argv.push_back(word.data());
+    argv.push_back(nullptr);
+    const auto before_exec = [&](auto& executor) {
+        executor.cmd_line = argv.data();
+        prepare();
+    };
+
+    std::error_code error;
+    bp::child child{bp::exe = file.string(), bp::extend::on_exec_setup = before_exec, error};
+    if (error) {
+        throw Error{{.what = "cannot start " + file.string() + ": " + error.message(),
+                     .remedy = "check that it runs by itself"},
+                    error == std::errc::no_such_file_or_directory ? exit_status::not_found
+                                                                  : exit_status::not_executable};
+    }
+    child.detach();  // its destructor would send SIGKILL
+    return child.id();
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,37 @@
+// A small process beside a child, for the two things that mpiprof cannot do itself.
+//
+// It ends the child when mpiprof is killed. And it witnesses signals: one that reached the watchdog too went
+// to the whole process group, so the child has it already. A second Ctrl-C makes mpirun quit without cleaning
+// up.
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <csignal>
+
+#include "launcher/process/descriptor.hpp"
+
+namespace mpiprof {
+
+/// How long a child may take between SIGTERM and SIGKILL.
+inline constexpr std::chrono::seconds termination_grace{5};
+
+class Watchdog {
+public:
+    /// The signals to witness must be blocked already. Where the watchdog cannot start, the job goes on
+    /// without.
+    explicit Watchdog(pid_t child);
+    Watchdog(const Watchdog&) = delete;
+    Watchdog& operator=(const Watchdog&) = delete;
+    ~Watchdog();
+
+    /// Whether the watchdog got this signal too, just now.
+    bool witnessed(int signal);
+
+private:
+    OwnedDescriptor socket_;
+    pid_t pid_ = -1;
+};
+
+}  // namespace mpiprof

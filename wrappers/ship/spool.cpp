@@ -1,0 +1,66 @@
+#include "wrappers/ship/spool.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <vector>
+
+#include "wrappers/rundir/record.hpp"
+
+namespace mpiprof {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path mark_path(const fs::path& run) {
+    return run / "id.txt";
+}
+
+std::vector<fs::path> spool_candidates(std::string_view run_id) {
+    const std::string name = "mpiprof-" + std::string{run_id};
+    std::vector<fs::path> candidates;
+    for (const char* folder : std::initializer_list<const char*>{std::getenv("TMPDIR"), "/tmp", "/var/tmp"}) {
+        if (folder != nullptr && folder[0] == '/') candidates.push_back(fs::path{folder} / name);
+    }
+    return candidates;
+}
+
+/// The run's id shows in `ps`, so another user could have put something at the spool's path first.
+bool is_own_folder(const fs::path& folder) {
+    struct stat status {};
+    return lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid();
+}
+
+}  // namespace
+
+void mark_run_directory(const fs::path& run, std::string_view run_id) {
+    Record mark;
+    mark.add_text("id", std::string{run_id});
+    write_record(mark_path(run), mark);
+}
+
+std::string read_run_id(const fs::path& run) {
+    if (access(mark_path(run).c_str(), R_OK) != 0) return "";
+    return read_record(mark_path(run)).value_or(Record{}).text("id");
+}
+
+fs::path writable_run_directory(const fs::path& run, std::string_view run_id) {
+    if (run_id.empty() || (read_run_id(run) == run_id && access(run.c_str(), W_OK) == 0)) return run;
+    for (const fs::path& spool : spool_candidates(run_id)) {
+        mkdir(spool.c_str(), 0700);
+        if (is_own_folder(spool)) return spool;
+    }
+    throw Error{{.what = "this host does not see " + run.string() + ", and has no writable temporary folder",
+                 .remedy = "choose a shared folder with -o DIR, or set TMPDIR in the host's shell profile"}};
+}
+
+std::optional<fs::path> find_spool(std::string_view run_id) {
+    for (const fs::path& spool : spool_candidates(run_id)) {
+        if (is_own_folder(spool)) return spool;
+    }
+    return std::nullopt;
+}
+
+}  // namespace mpiprof
