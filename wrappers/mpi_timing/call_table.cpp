@@ -10,6 +10,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "wrappers/mpi_timing/world_size.hpp"
+
 namespace mpiprof {
 namespace {
 
@@ -33,6 +35,7 @@ struct Tally {
 constinit std::array<Tally, site_count + function_names.size()> tallies{};
 constinit std::atomic<std::int64_t> next_save_ns{0};
 constinit std::atomic<pid_t> counting_process{0};
+constinit std::atomic<int> known_world_size{0};
 constinit std::array<char, PATH_MAX> rank_folder{};
 
 Tally& tally_for(MpiFunction function, const void* return_address) {
@@ -52,6 +55,7 @@ Tally& tally_for(MpiFunction function, const void* return_address) {
 bool write_tallies(const char* path) {
     std::FILE* const file = std::fopen(path, "we");
     if (file == nullptr) return false;
+    if (known_world_size > 0) std::fprintf(file, "world-size\t%d\n", known_world_size.load());
     for (const Tally& tally : tallies) {
         const std::uint64_t key = tally.key.load(relaxed);
         const std::uint64_t calls = tally.calls.load(relaxed);
@@ -92,8 +96,10 @@ void count_call(MpiFunction function, const void* return_address, std::int64_t s
     Tally& tally = tally_for(function, return_address);
     tally.calls.fetch_add(1, relaxed);
     tally.wall_ns.fetch_add(now - started_ns, relaxed);
-    if (now < next_save_ns.load(relaxed) && function != MpiFunction::finalize) return;
+    const bool starts = function == MpiFunction::init || function == MpiFunction::init_thread;
+    if (now < next_save_ns.load(relaxed) && !starts && function != MpiFunction::finalize) return;
 
+    if (starts) known_world_size = world_size(return_address);
     next_save_ns.store(now + save_interval_ns, relaxed);
     pid_t nobody = 0;
     counting_process.compare_exchange_strong(nobody, getpid());

@@ -19,7 +19,7 @@ inline std::int64_t monotonic_ns() {
 }
 
 /// Adds a call that ends now. Takes no lock and is safe from any thread.
-/// The record is rewritten every 30 seconds, after MPI_Finalize and at exit.
+/// The record is rewritten every 30 seconds, after MPI_Init and MPI_Finalize, and at exit.
 void count_call(MpiFunction function, const void* return_address, std::int64_t started_ns);
 
 }  // namespace mpiprof

@@ -21,7 +21,7 @@ void* definition_seen_by(const link_map& object, const char* name) {
     void* const handle = object.l_name[0] != '\0' ? dlopen(object.l_name, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
     if (handle == nullptr) return nullptr;
     void* const definition = dlsym(handle, name);
-    const bool is_ours = object_at(definition) == object_at(reinterpret_cast<void*>(&next_definition));
+    const bool is_ours = in_one_object(definition, reinterpret_cast<void*>(&next_definition));
     if (definition != nullptr && !is_ours) return definition;
     dlclose(handle);
     return nullptr;
@@ -41,13 +41,19 @@ void* local_definition(const char* name, const void* caller) {
 
 }  // namespace
 
-void* next_definition(const char* name, const void* caller) {
+bool in_one_object(const void* first, const void* second) {
+    return object_at(first) != nullptr && object_at(first) == object_at(second);
+}
+
+void* find_definition(const char* name, const void* caller) {
     void* definition = dlsym(RTLD_NEXT, name);
     if (definition == nullptr) definition = local_definition(name, caller);
-    if (definition != nullptr) {
-        dlerror();  // a failed look-up must not show in the program's next dlerror()
-        return definition;
-    }
+    dlerror();  // a failed look-up must not show in the program's next dlerror()
+    return definition;
+}
+
+void* next_definition(const char* name, const void* caller) {
+    if (void* definition = find_definition(name, caller)) return definition;
     std::fprintf(stderr,
                  "mpiprof: the program called %s, but has loaded no MPI library that defines it\n"
                  "         if it only probes for MPI, run it with --no-mpi-timing\n",

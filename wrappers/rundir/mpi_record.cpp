@@ -1,6 +1,7 @@
 #include "wrappers/rundir/mpi_record.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/record.hpp"
@@ -14,25 +15,39 @@ std::optional<std::uint32_t> mpi_record_pid(std::string_view file_name) {
     return parse_integer<std::uint32_t>(parts[1]);
 }
 
+std::map<std::uint32_t, Record> read_mpi_records(const std::filesystem::path& rank_folder) {
+    std::map<std::uint32_t, Record> records;
+    std::error_code no_folder;
+    for (const auto& entry : std::filesystem::directory_iterator{rank_folder, no_folder}) {
+        if (const auto pid = mpi_record_pid(entry.path().filename().native())) {
+            records[*pid] = read_record(entry.path()).value_or(Record{});
+        }
+    }
+    return records;
+}
+
 }  // namespace
 
 std::vector<TimedMpiCall> read_mpi_times(const std::filesystem::path& rank_folder) {
     std::vector<TimedMpiCall> times;
-    std::error_code no_folder;
-    for (const auto& entry : std::filesystem::directory_iterator{rank_folder, no_folder}) {
-        const auto pid = mpi_record_pid(entry.path().filename().native());
-        if (!pid) continue;
-        const Record record = read_record(entry.path()).value_or(Record{});
+    for (const auto& [pid, record] : read_mpi_records(rank_folder)) {
         for (const RecordLine& line : record.lines) {
             const auto address = line.number<std::uint64_t>(1, 16);
             const auto calls = line.number<std::uint64_t>(2);
             const auto wall_ns = line.number<std::int64_t>(3);
-            if (line.key != "call" || !address || !calls || wall_ns.value_or(-1) < 0) continue;
-            times.push_back({*pid, line.text(0), *address, *calls, *wall_ns});
+            if (line.key != "call" || !address || !calls || !wall_ns || *wall_ns < 0) continue;
+            times.push_back({pid, line.text(0), *address, *calls, *wall_ns});
         }
     }
-    std::ranges::stable_sort(times, {}, &TimedMpiCall::pid);
     return times;
+}
+
+std::optional<std::uint32_t> read_world_size(const std::filesystem::path& rank_folder) {
+    std::optional<std::uint32_t> size;
+    for (const auto& [pid, record] : read_mpi_records(rank_folder)) {
+        size = std::max(size, record.number<std::uint32_t>("world-size"));
+    }
+    return size;
 }
 
 }  // namespace mpiprof

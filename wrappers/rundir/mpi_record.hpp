@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,5 +19,8 @@ struct TimedMpiCall {
 
 /// Of all processes in a rank's folder, by pid.
 std::vector<TimedMpiCall> read_mpi_times(const std::filesystem::path& rank_folder);
+
+/// The size of MPI_COMM_WORLD as MPI itself saw it; the largest, where several processes started MPI.
+std::optional<std::uint32_t> read_world_size(const std::filesystem::path& rank_folder);
 
 }  // namespace mpiprof

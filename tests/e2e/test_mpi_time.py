@@ -1,0 +1,105 @@
+"""Wall time and samples in MPI, against what programs measure and count themselves."""
+
+from pathlib import Path
+
+import pytest
+from harness import MPIPROF, SOURCE, TOOLS, as_ordinary_user, build, line_of, mpiprof, need, report, run
+
+SHARES = "shares/shares.c"
+TRANSPORTS = {
+    "shared memory": ("mpicc.openmpi", ["mpirun.openmpi", "--mca", "btl", "self,vader"]),
+    "tcp": ("mpicc.openmpi", ["mpirun.openmpi", "--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo"]),
+    "mpich": ("mpicc.mpich", ["mpiexec.mpich"]),
+}
+
+
+def call(document, name):
+    (row,) = [row for row in document["mpi_calls"] if row["name"] == name]
+    return row
+
+
+@pytest.mark.parametrize("transport", TRANSPORTS)
+def test_barrier_time_agrees_with_mpi_wtime(work, transport):
+    compiler, launcher = TRANSPORTS[transport]
+    program = build(SHARES, compiler=compiler)
+    result = run(*as_ordinary_user(), MPIPROF, "-o", "run", *launcher, "-np", 4, program, 8_000_000, 2)
+    measured = {int(rank): float(seconds) * 1e9 for rank, seconds in map(str.split, result.stdout.splitlines())}
+
+    document = report("run")
+    assert document["imbalance"]["rank"] == 2
+    assert document["imbalance"]["waiting_in"] == "MPI_Barrier"
+    barrier = call(report("--ranks=0,1,3", "run"), "MPI_Barrier")
+    assert barrier["calls"] == 15
+    assert barrier["wall_ns"] == pytest.approx(sum(measured.values()) - measured[2], rel=0.05)
+    assert [site["caller"]["line"] for site in barrier["sites"]] == [line_of(SHARES, "the wait")]
+    for rank in document["ranks"]:
+        assert 0 < rank["startup_wall_ns"] < rank["wall_ns"] - rank["mpi_wall_ns"]
+        assert 0 <= rank["unsampled_ns"] < rank["wall_ns"]
+
+
+@pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
+@pytest.mark.parametrize("binding, tool", [("mpi", "perf"), ("mpi_f08", "perf"), ("mpi", "callgrind")])
+def test_fortran_calls_count_once_and_arrive_whole(work, mpi, binding, tool):
+    flags = [f"-DBINDING={binding}", *(["-DF08"] if binding == "mpi_f08" else [])]
+    program = build("mpi_time/calls.F90", *flags, compiler=f"mpif90.{mpi}")
+    mpiprof(f"--tool={tool}", "-o", "run", f"mpiexec.{mpi}", "-np", 2, program)
+    assert Path("named-in-fortran").exists()
+    document = report("run")
+    counts = {name: call(document, f"MPI_{name}")["calls"] for name in ("Init", "Barrier", "Sendrecv", "File_open")}
+    assert counts == {"Init": 2, "Barrier": 14, "Sendrecv": 2, "File_open": 2}
+    assert Path(call(document, "MPI_Barrier")["sites"][0]["caller"]["file"]).name == "calls.F90"
+
+
+def test_mpi4py_calls_are_timed(work):
+    if run("/usr/bin/python3", "-c", "import mpi4py", status=None).returncode != 0:
+        pytest.skip("python3-mpi4py is not installed")
+    script = ("from mpi4py import MPI; import time; world = MPI.COMM_WORLD; world.Barrier();"
+              "time.sleep(0.3 * world.rank); start = MPI.Wtime(); world.Barrier();"
+              "world.rank or print(MPI.Wtime() - start)")
+    waited = float(mpiprof("-o", "run", "-np", 2, "/usr/bin/python3", "-c", script).stdout)
+    barrier = call(report("--ranks=0", "run"), "MPI_Barrier")
+    assert barrier["calls"] == 2
+    assert barrier["wall_ns"] >= 0.95 * waited * 1e9
+
+
+def test_another_pmpi_tool_still_sees_every_call(work):
+    tool = build("mpi_time/other_tool.c", "-shared", "-fPIC", name="libother.so")
+    result = mpiprof(f"--env=LD_PRELOAD={tool}", "-o", "run", "-np", 1, build(SHARES), 1000)
+    assert "the other tool saw 5 barriers" in result.stdout
+    assert call(report("run"), "MPI_Barrier")["calls"] == 5
+
+
+def test_without_timing_the_samples_tell(work):
+    mpiprof("--no-mpi-timing", "-o", "run", "-np", 2, build(SHARES), 10_000_000, 1)
+    document = report("run")
+    assert [rank["mpi_wall_ns"] for rank in document["ranks"]] == [None, None]
+    barrier = call(document, "MPI_Barrier")
+    assert (barrier["calls"], barrier["wall_ns"]) == (None, None)
+    assert barrier["total"] > 0
+    assert document["imbalance"]["rank"] == 1
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_openmp_spinning_is_waiting(work, tool):
+    program = build("shares/threads.c", "-fopenmp", compiler="gcc")
+    exact = tool == "callgrind"
+    summary = mpiprof(f"--tool={tool}", "-o", "run", program, 2_000_000 if exact else 300_000_000,
+                      env={"GOMP_SPINCOUNT": 1_000_000 if exact else "infinite"}).stderr
+    (rank,) = report("run")["ranks"]
+    assert 0.1 * rank["total"] < rank["openmp_wait"] < 0.9 * rank["total"]
+    assert "OpenMP waiting" in summary
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_the_quickstart_example_shows_fftw_kernels(work, tool):
+    need("mpicc")
+    run("mpicc", "-O2", "-g", SOURCE / "docs/example/spectrum.c", "-lfftw3", "-lm", "-o", "spectrum")
+    signals = 20 if tool == "callgrind" else 1500
+    result = mpiprof(f"--tool={tool}", "-o", "run", "-np", 2, "./spectrum", signals)
+    assert result.stdout == "strongest frequency: 440\n"
+    document = report("run")
+    (fftw,) = [module for module in document["modules"] if "libfftw3.so" in module["path"]]
+    assert fftw["unnamed"] < 0.02 * fftw["self"]
+    hottest = next(row for row in document["functions"] if row["module"] == fftw["path"])
+    assert hottest["named_by"] == "code-match"
+    assert hottest["name"] in result.stderr and "libfftw3.a" in result.stderr
