@@ -1,9 +1,42 @@
 #include "launcher/commands/command.hpp"
+#include "launcher/job/job.hpp"
+#include "launcher/job/job_options.hpp"
 
 namespace mpiprof {
+namespace {
+
+int become_rank(const Command& self, Arguments arguments) {
+    const JobLine given = read_program_line(self.groups, arguments);
+    if (!given.options.has("output")) {
+        throw usage_error("exec needs the run directory that all its ranks share", "add -o DIR");
+    }
+    exec_rank(plan_job(given));
+}
+
+OptionGroup exec_options() {
+    return {"Running",
+            {{"output", "DIR", "the run directory, which every host must see; required", 'o'},
+             {"debug-dir", "DIR", "a folder of debug files, for valgrind's own output", 0, true},
+             {"quiet", "", "print only problems"}}};
+}
+
+}  // namespace
 
 Command exec_command() {
-    return {.run = [](const Command&, Arguments) -> int { throw Error{{.what = "exec is not built yet"}}; }};
+    return {.summary = "profile one rank, inside a launcher of any kind",
+            .usage = {"LAUNCHER ... mpiprof exec [OPTIONS] -o DIR [--] PROGRAM [ARGS]"},
+            .description =
+                "Runs one rank of a job under a profiler. Use it where mpiprof cannot stand in front of "
+                "the line: under Flux, jsrun or aprun, or in an application file. It prints no "
+                "summary: run `mpiprof report DIR` afterwards. Each job needs a new DIR.",
+            .groups = {tool_options(), exec_options()},
+            .examples = {{"Profile a Flux job, and read the result",
+                          "flux run -n 64 mpiprof exec -o run1 ./a.out && mpiprof report run1"},
+                         {"Profile only the workers",
+                          "mpirun -np 1 ./master : -np 7 mpiprof exec --tool=pprof -o run2 ./worker"}},
+            .ends_in_program = true,
+            .failure_status = exit_status::cannot_start,
+            .run = become_rank};
 }
 
 }  // namespace mpiprof

@@ -1,9 +1,84 @@
+#include <algorithm>
+
 #include "launcher/commands/command.hpp"
+#include "launcher/commands/run_summary.hpp"
+#include "launcher/commands/symbol_options.hpp"
+#include "launcher/job/job.hpp"
+#include "launcher/job/job_options.hpp"
+#include "launcher/job/rank_outcomes.hpp"
+#include "launcher/terminal/terminal.hpp"
+#include "wrappers/message/numbers.hpp"
+#include "wrappers/message/words.hpp"
 
 namespace mpiprof {
+namespace {
+
+/// The command that gives the report which was left out, with the same sources of names.
+std::string report_line(const JobResult& result, const Options& options) {
+    std::vector<std::string> words{"mpiprof", "report"};
+    for (const Option& option : symbol_options().options) {
+        for (const std::string& value : options.values(option.name)) {
+            words.push_back("--" + option.name + (option.value.empty() ? "" : "=" + value));
+        }
+    }
+    words.push_back(result.run);
+    return shell_line(words);
+}
+
+void leave_report_for_later(const JobResult& result, const Options& options) {
+    std::ranges::for_each(recorded_warnings(result.run), print_problem);
+    if (options.has("quiet")) return;
+    print_problem(
+        {.what = "recorded " + count_of(result.ranks, "rank") + " in " + result.run.string(),
+         .cause = options.has("no-report") ? "" : "the report needs no allocation, so it is left for later",
+         .remedy = report_line(result, options)});
+}
+
+int profile_job(const Command& self, Arguments arguments) {
+    const JobLine given = read_job_line("", self.groups, arguments);
+    const Options& options = given.options;
+    const SymbolSearch search = symbol_search(options);
+    const Job job = plan_job(given);
+    if (options.has("dry-run")) {
+        write_output(shell_line(job_words(job)) + '\n');
+        return 0;
+    }
+
+    const JobResult result = run_job(job);
+    if (result.ranks == 0 || result.stopped) return result.status;
+    if (job.quiet || options.has("no-report") || result.ranks > large_job_ranks) {
+        leave_report_for_later(result, options);
+    } else {
+        print_run_summary({.inputs = {result.run}, .search = search}, job.verbose);
+    }
+    return result.status;
+}
+
+}  // namespace
 
 Command run_command() {
-    return {.run = [](const Command&, Arguments) -> int { throw Error{{.what = "run is not built yet"}}; }};
+    return {
+        .summary = "profile a job and print its summary (the default)",
+        .usage = {"mpiprof [run] [OPTIONS] -np N [MPIRUN OPTIONS] [--] PROGRAM [ARGS]",
+                  "mpiprof [run] [OPTIONS] mpirun|mpiexec|srun ... PROGRAM [ARGS]",
+                  "mpiprof [run] [OPTIONS] PROGRAM [ARGS]"},
+        .description =
+            "Runs every rank under a profiler, records what it loaded, and prints one summary of all ranks to "
+            "standard error. The program keeps its arguments, input, output, signals and exit status.\n\n"
+            "mpiprof's options come first. A launcher's name, or the first option that is not mpiprof's, starts "
+            "the launcher's part. Everything after the program is the program's.",
+        .groups = {tool_options(), running_options(), symbol_options()},
+        .examples = {{"Profile four ranks", "mpiprof -np 4 ./a.out input.dat"},
+                     {"Count every instruction instead of sampling",
+                      "mpiprof --tool=callgrind -np 4 ./a.out"},
+                     {"In front of a batch script's line, on a few of the ranks",
+                      "mpiprof --ranks=0-3 -o run1 srun --mpi=pmix -n 512 ./a.out"},
+                     {"Make every rank load your own build of a library",
+                      "mpiprof --lib ~/lib64/libfftw3.so.3 -np 8 -H node1:4,node2:4 ./a.out"},
+                     {"Two programs in one job", "mpiprof mpirun -np 1 ./master : -np 7 ./worker"}},
+        .ends_in_program = true,
+        .failure_status = exit_status::cannot_start,
+        .run = profile_job};
 }
 
 }  // namespace mpiprof

@@ -3,20 +3,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <cstdlib>
 #include <vector>
 
-#include "wrappers/rundir/record.hpp"
+#include "wrappers/rundir/run_record.hpp"
 
 namespace mpiprof {
 namespace {
 
 namespace fs = std::filesystem;
-
-fs::path mark_path(const fs::path& run) {
-    return run / "id.txt";
-}
 
 std::vector<fs::path> spool_candidates(std::string_view run_id) {
     const std::string name = "mpiprof-" + std::string{run_id};
@@ -35,19 +30,16 @@ bool is_own_folder(const fs::path& folder) {
 
 }  // namespace
 
-void mark_run_directory(const fs::path& run, std::string_view run_id) {
-    Record mark;
-    mark.add_text("id", std::string{run_id});
-    write_record(mark_path(run), mark);
-}
-
-std::string read_run_id(const fs::path& run) {
-    if (access(mark_path(run).c_str(), R_OK) != 0) return "";
-    return read_record(mark_path(run)).value_or(Record{}).text("id");
+bool shares_run_directory(const fs::path& run, std::string_view run_id) {
+    try {
+        return read_run_record(run).id == run_id && access(run.c_str(), W_OK) == 0;
+    } catch (const Error&) {
+        return false;
+    }
 }
 
 fs::path writable_run_directory(const fs::path& run, std::string_view run_id) {
-    if (run_id.empty() || (read_run_id(run) == run_id && access(run.c_str(), W_OK) == 0)) return run;
+    if (run_id.empty() || shares_run_directory(run, run_id)) return run;
     for (const fs::path& spool : spool_candidates(run_id)) {
         mkdir(spool.c_str(), 0700);
         if (is_own_folder(spool)) return spool;

@@ -7,11 +7,8 @@
 
 namespace mpiprof {
 
-/// Leaves the mark by which ranks tell this run directory from another at the same path.
-void mark_run_directory(const std::filesystem::path& run, std::string_view run_id);
-
-/// The mark in `run`; empty where this host sees none.
-std::string read_run_id(const std::filesystem::path& run);
+/// Whether this host can write to that very run directory, rather than to another at the same path.
+bool shares_run_directory(const std::filesystem::path& run, std::string_view run_id);
 
 /// `run` where this host shares it, or where `run_id` is empty; else the spool, which is made on demand.
 /// Throws an Error where there is no place to write.

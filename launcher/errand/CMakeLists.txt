@@ -1,0 +1,1 @@
+mpiprof_library(errand USES mpi process ship)

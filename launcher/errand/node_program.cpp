@@ -1,0 +1,30 @@
+#include "launcher/errand/node_program.hpp"
+
+#include "launcher/process/search_path.hpp"
+#include "wrappers/message/problem.hpp"
+
+namespace mpiprof {
+
+namespace fs = std::filesystem;
+
+fs::path installed_program(std::string_view name) {
+    fs::path program = fs::read_symlink("/proc/self/exe").replace_filename(name);
+    if (!is_executable_file(program)) {
+        throw Error{{.what = "this installation of mpiprof lacks " + program.string(),
+                     .remedy = "install all of it, with: cmake --install build --prefix DIR"}};
+    }
+    return program;
+}
+
+std::vector<std::string> node_program_words(std::string_view name,
+                                            const std::optional<std::string>& remote_prefix) {
+    const fs::path local = installed_program(name);
+    if (!remote_prefix) return {local};
+    const fs::path remote = fs::path{*remote_prefix} / "bin" / name;
+    if (is_executable_file(remote)) return {remote};
+
+    // This host may run ranks too, and has mpiprof in another place.
+    return {"/bin/sh", "-c", R"(p=$0; test -x "$p" || p=$1; shift; exec "$p" "$@")", remote, local};
+}
+
+}  // namespace mpiprof

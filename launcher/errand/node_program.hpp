@@ -1,0 +1,19 @@
+// Where mpiprof's programs for the nodes are installed.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace mpiprof {
+
+/// The program beside the running mpiprof. Throws an Error where the installation lacks it.
+std::filesystem::path installed_program(std::string_view name);
+
+/// The words that start one of those programs on any host of a job.
+std::vector<std::string> node_program_words(std::string_view name,
+                                            const std::optional<std::string>& remote_prefix);
+
+}  // namespace mpiprof

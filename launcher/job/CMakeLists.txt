@@ -1,0 +1,1 @@
+mpiprof_library(job USES errand tools)

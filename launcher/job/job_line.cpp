@@ -1,0 +1,88 @@
+#include "launcher/job/job_line.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+#include "launcher/mpi/split_line.hpp"
+#include "launcher/process/child_process.hpp"
+#include "launcher/process/search_path.hpp"
+#include "wrappers/message/problem.hpp"
+#include "wrappers/message/words.hpp"
+
+namespace mpiprof {
+namespace {
+
+Error missing_launcher(const std::string& name) {
+    return Error{{.what = "cannot find the launcher " + name,
+                  .remedy = "load your MPI (module load openmpi, or apt install openmpi-bin), or name its "
+                            "launcher:\nmpiprof /opt/mpi/bin/mpirun -np 4 ./a.out"},
+                 exit_status::not_found};
+}
+
+std::string default_launcher() {
+    return find_on_path("mpirun") || !find_on_path("mpiexec") ? "mpirun" : "mpiexec";
+}
+
+const Dialect& ask_dialect(const std::string& launcher) {
+    if (!find_on_path(launcher)) throw missing_launcher(launcher);
+    if (is_srun(launcher)) return slurm();
+    std::string answer;
+    const ChildEnd end = run_child({.words = {launcher, "--version"},
+                                    .on_line = [&answer](std::string_view line) { (answer += line) += '\n'; },
+                                    .patience = std::chrono::seconds{60}});
+    if (end.interrupt) throw Error{{.what = "interrupted"}, end.status()};
+    return dialect_of_version(answer);
+}
+
+/// As a program, such a launcher would be profiled in place of the ranks.
+void refuse_foreign_launcher(Arguments words) {
+    if (words.empty() || !Names{"aprun flux ibrun jsrun lrun"}.contains(base_name(words.front()))) return;
+    throw usage_error("mpiprof cannot rewrite the lines of " + words.front(),
+                      "start mpiprof inside it: " + words.front() + " ... mpiprof exec -o DIR ./a.out");
+}
+
+JobLine read_launched(std::string_view command, std::span<const OptionGroup> groups, Arguments arguments,
+                      bool needs_program) {
+    const Arguments own = arguments.first(count_leading_options(groups, arguments));
+    const Arguments rest = arguments.subspan(own.size());
+    Options options{groups, own};
+    LineContext context{.groups = groups,
+                        .before = {"mpiprof"},
+                        .launcher_typed = !rest.empty() && is_launcher_name(rest.front()),
+                        .needs_program = needs_program};
+    if (!command.empty()) context.before.emplace_back(command);
+    std::ranges::copy(own, std::back_inserter(context.before));
+    const std::string launcher = context.launcher_typed ? rest.front() : default_launcher();
+    return {std::move(options), split_line(ask_dialect(launcher), launcher,
+                                           rest.subspan(context.launcher_typed ? 1 : 0), context)};
+}
+
+}  // namespace
+
+JobLine read_job_line(std::string_view command, std::span<const OptionGroup> groups, Arguments arguments) {
+    const Arguments rest = arguments.subspan(count_leading_options(groups, arguments));
+    refuse_foreign_launcher(rest);
+    const bool launched = !rest.empty() && rest.front() != "--" &&
+                          (rest.front().starts_with('-') || is_launcher_name(rest.front()));
+    return launched ? read_launched(command, groups, arguments, true) : read_program_line(groups, arguments);
+}
+
+JobLine read_launcher_line(std::string_view command, std::span<const OptionGroup> groups,
+                           Arguments arguments) {
+    refuse_foreign_launcher(arguments.subspan(count_leading_options(groups, arguments)));
+    return read_launched(command, groups, arguments, false);
+}
+
+JobLine read_program_line(std::span<const OptionGroup> groups, Arguments arguments) {
+    std::size_t count = count_leading_options(groups, arguments);
+    // Taking in the next word makes an unknown option, or the `--`, the parser's business.
+    if (count < arguments.size() && arguments[count].starts_with('-')) ++count;
+    Options options{groups, arguments.first(count)};
+    const Arguments command = arguments.subspan(count);
+    if (command.empty()) {
+        throw usage_error("no program is named", "put it after the options; --help has examples");
+    }
+    return {std::move(options), {.sections = {{.command = {command.begin(), command.end()}}}}};
+}
+
+}  // namespace mpiprof

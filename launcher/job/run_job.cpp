@@ -1,0 +1,118 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+
+#include "launcher/errand/node_program.hpp"
+#include "launcher/job/job.hpp"
+#include "launcher/job/rank_outcomes.hpp"
+#include "launcher/job/run_directory.hpp"
+#include "launcher/process/child_process.hpp"
+#include "wrappers/message/words.hpp"
+#include "wrappers/rundir/layout.hpp"
+#include "wrappers/rundir/run_record.hpp"
+#include "wrappers/ship/rank_ends.hpp"
+#include "wrappers/tools/tool.hpp"
+
+namespace mpiprof {
+namespace {
+
+namespace fs = std::filesystem;
+
+const std::string& first_program(const Job& job) {
+    return job.line.sections.front().command.front();
+}
+
+fs::path wanted_run_directory(const Job& job) {
+    return job.output ? fs::path{*job.output} : default_run_name(first_program(job));
+}
+
+std::vector<std::string> words_for(const Job& job, const fs::path& run) {
+    Plan plan = job.plan;
+    plan.run_directory = fs::absolute(run);
+    std::vector<std::string> wrapper = node_program_words("mpiprof-rank", job.remote_prefix);
+    wrapper.push_back(encode_plan(plan));
+    return wrapped_words(job.line, wrapper);
+}
+
+RunRecord new_run_record(const Job& job) {
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    return {.id = job.plan.run_id,
+            .command = plain_words(job.line),
+            .program = first_program(job),
+            .tool = job.plan.tool.name,
+            .size = job.plan.launched && !job.line.has_launcher() ? std::nullopt : stated_size(job.line),
+            .started_ns = std::chrono::duration_cast<std::chrono::nanoseconds>(now).count(),
+            .warnings = job.warnings};
+}
+
+void require_tool(const Job& job) {
+    if (may_use_other_hosts(job.line, Environment::current())) return;
+    if (const auto problem = find_missing_tool(job.plan.tool))
+        throw Error{*problem, exit_status::cannot_start};
+}
+
+void print_notes(const Job& job) {
+    if (job.quiet) return;
+    std::ranges::for_each(job.notes, print_problem);
+    if (const std::string notice = tool_notice(job.plan.tool); !notice.empty())
+        print_problem({.what = notice});
+}
+
+/// The job's status stands even where the disk has filled up meanwhile.
+void close_run_record(const fs::path& run, const RunRecord& record) {
+    try {
+        write_run_record(run, record);
+    } catch (const Error& error) {
+        print_problem(error.problem());
+    }
+}
+
+}  // namespace
+
+std::vector<std::string> job_words(const Job& job) {
+    const fs::path run = wanted_run_directory(job);
+    if (job.output) refuse_used_folder(run);
+    require_tool(job);
+    return words_for(job, run);
+}
+
+JobResult run_job(Job job) {
+    require_tool(job);
+    const fs::path run = claim_run_directory(wanted_run_directory(job), !job.output);
+    RunRecord record = new_run_record(job);
+    write_run_record(run, record);
+    print_notes(job);
+
+    const std::vector<std::string> words = words_for(job, run);
+    if (job.verbose) print_problem({.what = "running " + shell_line(words)});
+    const ChildEnd end = run_child({.words = words, .output_to_stderr = job.output_to_stderr});
+    await_rank_ends(run);
+
+    const std::vector<RankOutcome> ranks = read_outcomes(run);
+    const std::vector<Problem> failures = rank_failures(ranks);
+    std::ranges::for_each(failures, print_problem);
+    record.exit_status = failures.empty() ? end.status() : failure_status(ranks);
+    close_run_record(run, record);
+    if (ranks.empty()) remove_unused_run_directory(run);
+    return {.run = run, .status = *record.exit_status, .ranks = ranks.size(), .stopped = !failures.empty()};
+}
+
+void exec_rank(Job job) {
+    job.plan.launched = true;
+    job.plan.run_id.clear();  // no launcher of mpiprof's could bring a spool home
+    require_tool(job);
+    const fs::path run = wanted_run_directory(job);
+    join_run_directory(run);
+    if (!is_run_directory(run)) write_run_record(run, new_run_record(job));
+
+    std::vector<std::string> words = words_for(job, run);
+    std::vector<char*> argv;
+    for (std::string& word : words) argv.push_back(word.data());
+    argv.push_back(nullptr);
+    execv(argv.front(), argv.data());
+    throw Error{{.what = "cannot start " + words.front() + ": " + system_message(errno)}};
+}
+
+}  // namespace mpiprof
