@@ -27,6 +27,12 @@ struct Section {
     bool allocated = false;
     bool executable = false;
     bool has_bytes = false;  ///< false for .bss, and for the code of a separate debug file
+    bool compressed = false;
+};
+
+struct SectionBytes {
+    Bytes bytes;
+    std::shared_ptr<void> storage;  ///< null where `bytes` lie in the file's image
 };
 
 struct ElfSymbol {
@@ -38,6 +44,8 @@ struct ElfSymbol {
     std::size_t section = 0;  ///< 0 for an undefined symbol
     Binding binding = Binding::local;
     bool is_function = false;
+    bool is_data = false;      ///< a variable, section or file; a label of assembly code is neither
+    bool is_resolver = false;  ///< an IFUNC: the code only chooses the function that has this name
 };
 
 struct DebugLink {
@@ -79,8 +87,11 @@ public:
     std::span<const Section> sections() const;
     const Section* section(std::string_view name) const;
 
-    /// Unpacked where the section is compressed; empty where it has no bytes.
+    /// Unpacked where the section is compressed; empty where it has no bytes, or they are damaged.
     Bytes contents(const Section& section) const;
+
+    /// The same, but what had to be unpacked lives only as long as the result. Throws MalformedInput.
+    SectionBytes read(const Section& section) const;
 
     /// Empty unless the file holds all of the range.
     Bytes bytes_at(AddressRange range) const;

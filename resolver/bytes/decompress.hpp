@@ -1,0 +1,58 @@
+// Unpacks zlib, gzip, zstd and xz data, never beyond a limit.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "resolver/bytes/cursor.hpp"
+
+namespace mpiprof {
+
+enum class Compression { zlib, gzip, zstd, xz };
+
+/// For one file or section: above real use, and below what a few crafted megabytes can ask for.
+inline constexpr std::uint64_t max_unpacked_size = std::uint64_t{8} << 30;
+
+/// By the magic number. Bare zlib data has none, and is never the answer.
+std::optional<Compression> compression_of(Bytes bytes);
+
+/// Data unpacks to more than its reader allows.
+class UnpackedTooLarge : public MalformedInput {
+public:
+    explicit UnpackedTooLarge(std::uint64_t limit);
+};
+
+/// Unpacks a stream that arrives in pieces. Streams that follow each other read as one.
+class Decompressor {
+public:
+    explicit Decompressor(Compression compression);
+    ~Decompressor();
+
+    /// Appends all that `packed` yields. Throws UnpackedTooLarge where `output` would outgrow `limit`, and
+    /// MalformedInput at damage; `output` then holds what came before.
+    void feed(Bytes packed, std::vector<std::byte>& output, std::uint64_t limit = max_unpacked_size);
+
+    /// Whether what was fed ends where a stream ends.
+    bool finished() const { return finished_; }
+
+    class Codec;
+
+private:
+    std::unique_ptr<Codec> codec_;
+    bool finished_ = false;
+};
+
+struct Unpacked {
+    std::vector<std::byte> bytes;
+    bool complete = false;  ///< false for cut or damaged data: `bytes` is what could be saved
+};
+
+/// Throws only UnpackedTooLarge.
+Unpacked decompress(Compression compression, Bytes packed, std::uint64_t limit = max_unpacked_size);
+
+/// The fast way for zlib and zstd data of known size. Throws MalformedInput unless it fills `output` exactly.
+void decompress_exactly(Compression compression, Bytes packed, std::span<std::byte> output);
+
+}  // namespace mpiprof
