@@ -53,7 +53,8 @@ public:
     /// Each function's callees stand once, under its first row, with their cost from all its callers.
     std::vector<TreeRow> tree() const override {
         std::vector<TreeRow> rows;
-        std::vector<TreeRow> pending = roots();
+        const Table<Function, Cost> inclusive = graph_.inclusive_costs();
+        std::vector<TreeRow> pending = roots(inclusive);
         Table<Function, bool> expanded(size_);
         while (!pending.empty()) {
             TreeRow& row = rows.emplace_back(pending.back());
@@ -68,7 +69,8 @@ public:
             expanded[row.function] = true;
             const auto known = std::ssize(pending);
             for (const CallEdge& edge : graph_.calls(row.function)) {
-                if (edge.inclusive > 0) pending.push_back({edge.callee, row.depth + 1, edge.inclusive});
+                const Cost cost = std::min(edge.inclusive, inclusive[edge.callee]);
+                if (cost > 0) pending.push_back({edge.callee, row.depth + 1, cost});
             }
             std::ranges::stable_sort(pending.begin() + known, pending.end(), {}, &TreeRow::total);
         }
@@ -164,8 +166,7 @@ private:
         }
     }
 
-    std::vector<TreeRow> roots() const {
-        const Table<Function, Cost> inclusive = graph_.inclusive_costs();
+    std::vector<TreeRow> roots(const Table<Function, Cost>& inclusive) const {
         std::vector<TreeRow> rows;
         for (const FunctionId id : graph_.functions()) {
             if (is_root(id) && inclusive[id] > 0) rows.push_back({.function = id, .total = inclusive[id]});

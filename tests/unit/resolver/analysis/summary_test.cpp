@@ -1,0 +1,135 @@
+#include <gtest/gtest.h>
+
+#include "tests/unit/resolver/analysis/profile_sketch.hpp"
+
+namespace mpiprof {
+namespace {
+
+TEST(MpiNames, EveryAliasReadsAsInTheStandard) {
+    for (const char* alias :
+         {"MPI_Comm_split", "PMPI_Comm_split", "pmpi_comm_split_", "mpi_comm_split__", "MPI_COMM_SPLIT",
+          "ompi_comm_split_f", "mpi_comm_split_f08_", "mpi_comm_split_f08ts_"}) {
+        EXPECT_EQ(mpi_call_name(alias), "MPI_Comm_split") << alias;
+    }
+    for (const char* other : {"ompi_comm_split", "MPIR_Barrier", "MPI_Send@plt", "mpi_", "main"}) {
+        EXPECT_FALSE(mpi_call_name(other)) << other;
+    }
+}
+
+TEST(Stacks, RecursionCountsOnceAStack) {
+    ProfileSketch sketch;
+    sketch.add_rank();
+    sketch.spend("main;a;b;a;b;leaf", 10);
+    sketch.spend("main;a", 5);
+    const Summary summary = sketch.summary();
+    EXPECT_EQ(sketch.row(summary, "a").total, 15);
+    EXPECT_EQ(sketch.row(summary, "b").total, 10);
+    EXPECT_EQ(sketch.row(summary, "a").self, 5);
+}
+
+TEST(Stacks, AllUnderTheOutermostCallIsThatCalls) {
+    ProfileSketch sketch;
+    sketch.add_rank();
+    sketch.spend("main;ompi_barrier_f@libmpi_mpifh.so.40;PMPI_Allreduce@libmpi.so.40;memcpy@libc.so.6", 30);
+    sketch.spend("main;memcpy@libc.so.6", 7);
+    sketch.spend("main;mpi_setup_", 3);
+    sketch.spend("main;PMPI_Init@libmpi.so.40;memcpy@libc.so.6", 20);
+    sketch.spend(";_dl_start@ld-linux-x86-64.so.2;constructor", 2);
+    sketch.spend(";opal_progress@libopen-pal.so.40;sched_yield@libc.so.6", 4);
+
+    const Summary whole = sketch.summary();
+    EXPECT_EQ(whole.cost.mpi, 34);
+    EXPECT_EQ(whole.cost.startup, 22);
+    EXPECT_EQ(whole.cost.compute(), 10);
+    ASSERT_EQ(whole.mpi_calls.size(), 3U);
+    EXPECT_EQ(whole.mpi_calls[0].name, "MPI_Barrier");
+    EXPECT_EQ(whole.mpi_calls[2].name, unknown_mpi_call);
+    EXPECT_EQ(sketch.row(whole, "memcpy").self, 57);
+
+    const FunctionCost folded = sketch.row(sketch.summary({.fold = true}), "memcpy");
+    EXPECT_EQ(folded.self, 7);
+    EXPECT_EQ(folded.total, 7);
+}
+
+TEST(Stacks, OpenMpWaitsOnlyWhereItsRuntimeIsInnermost) {
+    ProfileSketch sketch;
+    sketch.add_rank();
+    sketch.spend("main;GOMP_parallel@libgomp.so.1;body;memset@libc.so.6", 9);
+    sketch.spend("main;GOMP_parallel@libgomp.so.1;body;GOMP_barrier@libgomp.so.1;syscall@libc.so.6", 4);
+    EXPECT_EQ(sketch.summary().cost.openmp_wait, 4);
+}
+
+TEST(Spread, CoversCompleteRanksOnlyAndTiesGoToTheLowest) {
+    ProfileSketch sketch;
+    for (const auto& [data, cost] : {std::pair{RankData::partial, 100},
+                                     {RankData::complete, 8},
+                                     {RankData::complete, 2},
+                                     {RankData::complete, 8}}) {
+        sketch.add_rank(data);
+        sketch.spend("work", cost);
+    }
+    sketch.spend("rare", 3);
+    sketch.add_rank(RankData::missing);
+
+    const Summary summary = sketch.summary();
+    const FunctionCost work = sketch.row(summary, "work");
+    EXPECT_EQ(work.self, 118);
+    ASSERT_TRUE(work.spread);
+    EXPECT_EQ(std::tuple(work.spread->min, work.spread->mean, work.spread->max, work.spread->max_rank),
+              std::tuple(2, 6.0, 8, 1U));
+    EXPECT_EQ(sketch.row(summary, "rare").spread->min, 0);
+    EXPECT_FALSE(summary.ranks[4].cost);
+}
+
+TEST(Imbalance, FollowsWallTimeWhereSamplesMissTheWaiting) {
+    ProfileSketch sketch;
+    for (const std::int64_t waited : {600, 600, 0, 600}) {
+        Rank& rank = sketch.add_rank();
+        rank.wall_ns = 1000;
+        rank.mpi_timings = {{"MPI_Init", {}, 1, 100}, {"MPI_Barrier", sketch.location("solve"), 1, waited}};
+        sketch.spend("solve", 250);
+    }
+    const Summary summary = sketch.summary();
+    ASSERT_TRUE(summary.imbalance);
+    EXPECT_EQ(summary.imbalance->rank, RankId{2});
+    EXPECT_DOUBLE_EQ(summary.imbalance->ratio, 2.0);
+    EXPECT_EQ(summary.imbalance->waiting_call, "MPI_Barrier");
+    EXPECT_EQ(summary.ranks[0].unsampled_ns, 750);
+    EXPECT_FALSE(sketch.summary({.ranks = RankSelection::parse("0-1")}).imbalance);
+}
+
+TEST(Arcs, ACycleIsCollapsed) {
+    ProfileSketch sketch{CostShape::arcs};
+    sketch.add_rank();
+    for (const char* function : {"main", "a", "b", "leaf"}) sketch.spend(function, 10);
+    sketch.call("main", "a", 30);
+    sketch.call("a", "b", 90);  // each round of the recursion counts again
+    sketch.call("b", "a", 70);
+    sketch.call("a", "a", 50);
+    sketch.call("b", "leaf", 10);
+    const Summary summary = sketch.summary({.tree = true});
+    EXPECT_EQ(sketch.row(summary, "main").total, 40);
+    EXPECT_EQ(sketch.row(summary, "a").total, 30);
+    EXPECT_EQ(sketch.row(summary, "b").total, 30);
+    ASSERT_EQ(summary.tree.size(), 5U);
+    for (const TreeRow& row : summary.tree) EXPECT_LE(row.total, 40);
+}
+
+TEST(Arcs, MpiCallsAreExactAndSharedFunctionsDivided) {
+    ProfileSketch sketch{CostShape::arcs};
+    sketch.add_rank();
+    sketch.spend("main", 5);
+    sketch.spend("memcpy@libc.so.6", 100);
+    sketch.call("main", "memcpy@libc.so.6", 25);
+    sketch.call("main", "ompi_bcast_f@libmpi_mpifh.so.40", 75);
+    sketch.call("ompi_bcast_f@libmpi_mpifh.so.40", "PMPI_Bcast@libmpi.so.40", 75);
+    sketch.call("PMPI_Bcast@libmpi.so.40", "memcpy@libc.so.6", 75);
+    const Summary summary = sketch.summary({.fold = true});
+    EXPECT_EQ(summary.cost.mpi, 75);
+    ASSERT_EQ(summary.mpi_calls.size(), 1U);
+    EXPECT_EQ(summary.mpi_calls[0].amounts.calls, 1U);
+    EXPECT_EQ(sketch.row(summary, "memcpy").self, 25);
+}
+
+}  // namespace
+}  // namespace mpiprof
