@@ -1,0 +1,135 @@
+#include "resolver/debuginfo/inquiry.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "resolver/debuginfo/build_id.hpp"
+#include "resolver/debuginfo/code_layout.hpp"
+
+namespace mpiprof {
+namespace {
+
+int richness(const ElfFile* file) {
+    if (file == nullptr) return 0;
+    return (file->has_dwarf() ? 2 : 0) + (file->has_symbol_table() ? 1 : 0);
+}
+
+bool is_same_file(const std::string& one, const std::string& other) {
+    std::error_code ignored;
+    return one == other || std::filesystem::equivalent(one, other, ignored);
+}
+
+}  // namespace
+
+Inquiry::Inquiry(const Module& module, const SymbolSearch& search)
+    : wanted_{.module = module, .search = search} {
+    if (!build_id_spellings(module.build_id).empty()) wanted_.build_id = module.build_id;
+}
+
+/// Adds the lead to the trail. Returns its trial where there is a file to judge.
+Inquiry::Trial* Inquiry::open(const Lead& lead) {
+    if (!lead.failure.empty()) {
+        trials_.push_back({.lead = lead, .verdict = {.reason = lead.failure}});
+        return nullptr;
+    }
+    const auto is_known = [&](const Trial& trial) { return is_same_file(trial.lead.path, lead.path); };
+    if (std::ranges::any_of(trials_, is_known)) return nullptr;
+
+    std::error_code error;
+    const bool is_absent = !lead.image && !std::filesystem::exists(lead.path, error);
+    if (is_absent && lead.claim == Lead::Claim::guess) return nullptr;
+
+    Trial& trial = trials_.emplace_back(Trial{.lead = lead, .file = lead.image});
+    if (is_absent) {
+        trial.verdict.reason = error ? error.message() : "it does not exist";
+    } else if (!trial.file) {
+        try {
+            trial.file = ElfFile::open(lead.path);
+        } catch (const Error& unreadable) {
+            trial.verdict.reason = unreadable.problem().what;
+        }
+    }
+    return trial.file ? &trial : nullptr;
+}
+
+/// A copy's time tells little, unless it is the very build that replaced the original after the profile.
+bool Inquiry::is_late_build(const Trial& trial) const {
+    const auto is_late = [&](const Trial& one) {
+        return is_newer_than_profile(wanted_.module, one.lead.path);
+    };
+    return is_late(trial) && std::ranges::any_of(trials_, [&](const Trial& other) {
+               return other.lead.claim == Lead::Claim::original && other.file && is_late(other) &&
+                      (same_build_id(other.file->build_id(), trial.file->build_id()) ||
+                       same_code(*other.file, *trial.file));
+           });
+}
+
+void Inquiry::decide(Trial& trial) {
+    trial.verdict = judge(wanted_, trial.lead, *trial.file);
+    if (trial.verdict.trust == Verdict::Trust::unverified && is_late_build(trial)) {
+        trial.verdict = {.reason = "it was written after the profile"};
+    }
+    if (!trial.verdict.accepted()) return;
+
+    files_.verified |= trial.verdict.trust == Verdict::Trust::verified;
+    if (wanted_.build_id.empty()) wanted_.build_id = trial.file->build_id();
+    if (richness(trial.file.get()) > richness(debug())) files_.debug = trial.file;
+    if (files_.code || !trial.file->has_code()) return;
+
+    files_.code = trial.file;
+    wanted_.code = trial.file.get();
+    // Only now can a file that was refused for its identity be compared with the code that ran.
+    if (!files_.verified) return;
+    for (Trial& earlier : trials_) {
+        if (earlier.file && !earlier.verdict.accepted()) decide(earlier);
+    }
+}
+
+void Inquiry::consider(const Leads& leads) {
+    for (const Lead& lead : leads) {
+        if (is_complete()) return;
+        if (Trial* const trial = open(lead)) decide(*trial);
+    }
+}
+
+bool Inquiry::consider_supplement(const Leads& leads, const std::string& build_id) {
+    for (Lead lead : leads) {
+        lead.found_by = "dwz file, " + lead.found_by;
+        Trial* const trial = open(lead);
+        if (trial == nullptr) continue;
+        if (trial->file->build_id() == build_id) {
+            trial->verdict = {Verdict::Trust::as_code, "same build-id"};
+            files_.supplement = trial->file;
+            return true;
+        }
+        trial->verdict.reason = "build-id differs";
+    }
+    return false;
+}
+
+/// A file that cannot name addresses, but whose functions can be matched with those that ran.
+bool Inquiry::is_other_build(const Trial& trial) const {
+    if (!trial.file || trial.verdict.accepted()) return false;
+    if (!trial.file->has_code() || !trial.file->has_symbol_table()) return false;
+    return !files_.code || (files_.code->architecture() == trial.file->architecture() &&
+                            files_.code->dynamic_info().soname == trial.file->dynamic_info().soname);
+}
+
+ModuleFiles Inquiry::conclude() && {
+    const Module& module = wanted_.module;
+    if (!module.segments.empty()) {
+        files_.segments = module.segments;
+    } else if (files_.code) {
+        files_.segments.assign(files_.code->segments().begin(), files_.code->segments().end());
+    } else if (files_.debug) {
+        files_.segments = segments_from_mappings(*files_.debug, module.evidence.extents);
+    }
+    for (const Trial& trial : trials_) {
+        files_.candidates.push_back(
+            {trial.lead.path, trial.lead.found_by, trial.verdict.accepted(), trial.verdict.reason});
+        if (is_other_build(trial)) files_.other_builds.push_back(trial.lead.path);
+    }
+    return std::move(files_);
+}
+
+}  // namespace mpiprof
