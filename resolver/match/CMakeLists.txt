@@ -1,0 +1,1 @@
+mpiprof_library(match USES elf model LINKS fmt::fmt)

@@ -1,0 +1,132 @@
+#include "resolver/unwind/module_frames.hpp"
+
+#include <elf.h>
+
+#include <algorithm>
+
+namespace mpiprof {
+namespace {
+
+AddressRange range_from(ElfAddress begin, std::uint64_t size) {
+    return {begin, ElfAddress{value(begin) + size}};
+}
+
+void add_functions(const std::vector<ElfSymbol>& symbols, std::vector<AddressRange>& functions) {
+    for (const ElfSymbol& symbol : symbols) {
+        if (symbol.is_function && symbol.section != 0 && symbol.size != 0) {
+            functions.push_back(range_from(symbol.address, symbol.size));
+        }
+    }
+}
+
+FrameRules outermost_rules(const Conventions& conventions) {
+    FrameRules rules = conventions.entry_rules();
+    rules.registers[rules.return_register] = {RegisterRule::Kind::undefined};
+    return rules;
+}
+
+}  // namespace
+
+const ModuleFiles* unwindable_files(const Module& module, ModuleStore& modules) {
+    if (module.kind != ModuleKind::file && module.kind != ModuleKind::vdso) return nullptr;
+    const ModuleFiles* files = &modules.files(module, Reach::local);
+    if (!files->code) files = &modules.files(module, Reach::servers);
+    return files->code && conventions_of(files->code->architecture()) != nullptr ? files : nullptr;
+}
+
+ModuleFrames::ModuleFrames(const ModuleFiles& files)
+    : files_{files},
+      conventions_{*conventions_of(files.code->architecture())},
+      frames_{frame_sections(*files.code)} {}
+
+std::optional<ElfAddress> ModuleFrames::address_of(FileOffset offset) const {
+    return elf_address(files_.code->segments(), offset);
+}
+
+std::optional<FrameLayout> ModuleFrames::layout_at(ElfAddress address) const {
+    if (const auto rules = frames_.rules_at(address)) return FrameLayout{*rules};
+    if (const auto stub = position_in_stubs(address)) return FrameLayout{conventions_.stub_rules(*stub)};
+    if (is_entry_code(address)) return FrameLayout{outermost_rules(conventions_)};
+    if (const auto& debug_frames = reserve().debug_frames) {
+        if (const auto rules = debug_frames->rules_at(address)) return FrameLayout{*rules};
+    }
+    return layout_by_symbol(address);
+}
+
+std::optional<FrameRules> ModuleFrames::signal_return_at(ElfAddress address) const {
+    const std::optional<CodePosition> position = position_in_segment(address);
+    return position ? conventions_.signal_return_rules(position->after()) : std::nullopt;
+}
+
+bool ModuleFrames::follows_call(ElfAddress address) const {
+    const std::optional<CodePosition> position = position_in_segment(address);
+    return position && conventions_.ends_with_call(position->before());
+}
+
+std::optional<CodePosition> ModuleFrames::position_in(AddressRange range, ElfAddress address) const {
+    if (address < range.begin || address > range.end) return std::nullopt;
+    const Bytes code = files_.code->bytes_at(range);
+    if (code.empty()) return std::nullopt;
+    return CodePosition{code, value(address) - value(range.begin)};
+}
+
+std::optional<CodePosition> ModuleFrames::position_in_segment(ElfAddress address) const {
+    for (const Segment& segment : files_.code->segments()) {
+        if (!segment.executable) continue;
+        if (auto position = position_in(range_from(segment.address, segment.file_size), address))
+            return position;
+    }
+    return std::nullopt;
+}
+
+/// Only the GNU linkers describe their stubs, and only on x86.
+std::optional<CodePosition> ModuleFrames::position_in_stubs(ElfAddress address) const {
+    for (const Section& section : files_.code->sections()) {
+        const AddressRange range = range_from(section.address, section.size);
+        const bool has_stubs = section.name.starts_with(".plt") || section.name == ".iplt";
+        if (has_stubs && range.contains(address)) return position_in(range, address);
+    }
+    return std::nullopt;
+}
+
+/// The loader's start code has no description, yet every stack of a constructor ends in it.
+bool ModuleFrames::is_entry_code(ElfAddress address) const {
+    constexpr std::uint64_t longest_entry_code = 128;
+    const ElfFile& file = *files_.code;
+    if (file.image().size() < sizeof(Elf64_Ehdr)) return false;
+    const std::uint64_t entry = Cursor{file.image()}.read<Elf64_Ehdr>().e_entry;
+    if (entry == 0 || value(address) - entry >= longest_entry_code) return false;
+    // Older linkers give a library the start of its code as an entry, where nothing ever starts.
+    const bool is_program = file.kind() == ElfKind::executable || file.section(".interp") != nullptr;
+    const bool is_loader = !is_program && file.dynamic_info().soname.starts_with("ld-");
+    return is_loader || (is_program && !frames_.rules_at(ElfAddress{entry}));
+}
+
+/// Without the function's own prologue as a witness, the frame pointer may be that of any outer frame.
+std::optional<FrameLayout> ModuleFrames::layout_by_symbol(ElfAddress address) const {
+    const std::vector<AddressRange>& functions = reserve().functions;
+    const auto behind =
+        std::partition_point(functions.begin(), functions.end(),
+                             [&](const AddressRange& range) { return range.begin <= address; });
+    if (behind == functions.begin() || !behind[-1].contains(address)) return std::nullopt;
+    const AddressRange function = behind[-1];
+    const std::optional<CodePosition> position = position_in(function, address);
+    if (!position) return std::nullopt;
+    if (position->offset == 0) return FrameLayout{conventions_.entry_rules()};
+    if (const auto rules = conventions_.frame_pointer_rules(*position)) return FrameLayout{*rules, function};
+    return std::nullopt;
+}
+
+const ModuleFrames::Reserve& ModuleFrames::reserve() const {
+    std::call_once(reserve_read_, [this] {
+        if (files_.debug && files_.debug != files_.code)
+            reserve_.debug_frames.emplace(frame_sections(*files_.debug));
+        add_functions((files_.debug ? files_.debug : files_.code)->symbols(), reserve_.functions);
+        add_functions(files_.code->dynamic_symbols(), reserve_.functions);
+        std::sort(reserve_.functions.begin(), reserve_.functions.end(),
+                  [](const AddressRange& a, const AddressRange& b) { return a.begin < b.begin; });
+    });
+    return reserve_;
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,61 @@
+// All that one module tells about the way from each of its instructions to the caller.
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "resolver/symbols/module_store.hpp"
+#include "resolver/unwind/conventions.hpp"
+
+namespace mpiprof {
+
+struct FrameLayout {
+    FrameRules rules;
+
+    /// Set where the rules come from the function's prologue: they do not hold in its epilogue.
+    std::optional<AddressRange> prologue_of;
+};
+
+/// Null where the module's code is not at hand, or is of an architecture that cannot be unwound.
+const ModuleFiles* unwindable_files(const Module& module, ModuleStore& modules);
+
+/// Safe from several threads.
+class ModuleFrames {
+public:
+    /// `files` comes from unwindable_files.
+    explicit ModuleFrames(const ModuleFiles& files);
+
+    const Conventions& conventions() const { return conventions_; }
+    std::optional<ElfAddress> address_of(FileOffset offset) const;
+
+    /// From the call-frame information, else from the conventions.
+    std::optional<FrameLayout> layout_at(ElfAddress address) const;
+
+    /// For a return address that leads back into the kernel, from a signal handler.
+    std::optional<FrameRules> signal_return_at(ElfAddress address) const;
+
+    bool follows_call(ElfAddress address) const;
+
+private:
+    std::optional<CodePosition> position_in(AddressRange range, ElfAddress address) const;
+    std::optional<CodePosition> position_in_segment(ElfAddress address) const;
+    std::optional<CodePosition> position_in_stubs(ElfAddress address) const;
+    bool is_entry_code(ElfAddress address) const;
+    std::optional<FrameLayout> layout_by_symbol(ElfAddress address) const;
+
+    const ModuleFiles& files_;
+    const Conventions& conventions_;
+    CallFrames frames_;
+
+    /// Read only when `frames_` misses an address, which few profiles bring about.
+    struct Reserve {
+        std::optional<CallFrames> debug_frames;
+        std::vector<AddressRange> functions;
+    };
+    const Reserve& reserve() const;
+    mutable std::once_flag reserve_read_;
+    mutable Reserve reserve_;
+};
+
+}  // namespace mpiprof

@@ -1,0 +1,206 @@
+#include "resolver/unwind/stack_warnings.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+#include <map>
+
+#include "resolver/unwind/module_frames.hpp"
+#include "wrappers/message/numbers.hpp"
+#include "wrappers/message/words.hpp"
+
+namespace mpiprof {
+namespace {
+
+/// The most that perf copies for one sample.
+constexpr std::uint32_t largest_stack_size = 65528;
+
+/// The frame rules at a profile's locations.
+class LocatedRules {
+public:
+    LocatedRules(const Profile& profile, const Symbols& symbols, ModuleStore& modules)
+        : profile_{profile}, symbols_{symbols}, modules_{modules} {}
+
+    const ModuleFrames* frames(LocationId location) {
+        const ModuleId id = profile_.locations[location].module;
+        const auto [known, is_new] = frames_.try_emplace(id);
+        if (is_new) {
+            if (const auto* files = unwindable_files(profile_.modules[id], modules_))
+                known->second.emplace(*files);
+        }
+        return known->second ? &*known->second : nullptr;
+    }
+
+    std::optional<FrameLayout> layout(LocationId location) {
+        const std::optional<ElfAddress> address = symbols_.locations[location].address;
+        const ModuleFrames* module = address ? frames(location) : nullptr;
+        return module != nullptr ? module->layout_at(*address) : std::nullopt;
+    }
+
+private:
+    const Profile& profile_;
+    const Symbols& symbols_;
+    ModuleStore& modules_;
+    std::map<ModuleId, std::optional<ModuleFrames>> frames_;
+};
+
+/// The samples of each stack, over all ranks.
+struct StackSamples {
+    Table<StackNode, std::uint64_t> of;
+    std::uint64_t total = 0;
+
+    explicit StackSamples(const Profile& profile) : of{profile.stacks.size()} {
+        for (const RankId rank : profile.ranks.ids()) {
+            for (const Stream& stream : profile.costs.get(rank)) {
+                for (const StackCost& cost : stream.stacks) {
+                    of[cost.stack] += cost.samples;
+                    total += cost.samples;
+                }
+            }
+        }
+    }
+};
+
+/// Samples, by the name of the function or module that is to blame for them.
+class Blame {
+public:
+    explicit Blame(std::uint64_t all_samples) : all_samples_{all_samples} {}
+
+    void add(std::string_view culprit, std::uint64_t samples) {
+        by_culprit_[std::string{culprit}] += samples;
+        samples_ += samples;
+    }
+
+    /// A few samples of a short run say nothing.
+    bool matters() const { return samples_ >= 5 && samples_ * 100 >= all_samples_; }
+
+    std::string share() const { return share_of(samples_); }
+
+    /// "libfoo.so.1 (40.0%), libbar.so.2 (3.1%)"
+    std::string culprits(std::size_t most) const {
+        std::multimap<std::uint64_t, std::string, std::greater<>> by_samples;
+        for (const auto& [name, samples] : by_culprit_) by_samples.emplace(samples, name);
+        std::vector<std::string> shown;
+        for (const auto& [samples, name] : by_samples) {
+            if (shown.size() < most) shown.push_back(fmt::format("{} ({})", name, share_of(samples)));
+        }
+        const std::size_t others = by_samples.size() - shown.size();
+        return join(shown, ", ") + (others == 0 ? "" : fmt::format(" and {} more", others));
+    }
+
+private:
+    std::string share_of(std::uint64_t samples) const {
+        return format_percent(static_cast<double>(samples), static_cast<double>(all_samples_));
+    }
+
+    std::uint64_t all_samples_;
+    std::uint64_t samples_ = 0;
+    std::map<std::string, std::uint64_t> by_culprit_;
+};
+
+std::string_view module_name_at(const Profile& profile, LocationId location) {
+    return base_name(profile.modules[profile.locations[location].module].path);
+}
+
+/// The samples of cut stacks, by the outermost frame that was reached.
+std::map<LocationId, std::uint64_t> cut_places(const Profile& profile, const StackSamples& samples) {
+    std::map<LocationId, std::uint64_t> places;
+    Table<StackNode, LocationId> cut_at{profile.stacks.size()};
+    for (const StackId id : profile.stacks.ids()) {
+        const StackNode& node = profile.stacks[id];
+        if (node.caller)
+            cut_at[id] = profile.stacks[node.caller].location ? cut_at[node.caller] : node.location;
+        if (cut_at[id] && samples.of[id] != 0) places[cut_at[id]] += samples.of[id];
+    }
+    return places;
+}
+
+Problem short_copy_warning(const Blame& functions, std::optional<std::uint32_t> stack_size) {
+    const std::string copied = stack_size ? fmt::format("the {} bytes", *stack_size) : "the part";
+    return {fmt::format("{} of the call stacks are cut, so the totals of their outer callers are too low",
+                        functions.share()),
+            fmt::format("they are deeper than {} of the stack that perf copied, and end in {}", copied,
+                        functions.culprits(3)),
+            stack_size < largest_stack_size
+                ? fmt::format("record again with --stack-size={}", largest_stack_size)
+                : "that is the largest --stack-size; move large arrays off the stack, or use --tool=pprof"};
+}
+
+std::vector<Problem> cut_stack_warnings(const Profile& profile, const Symbols& symbols, LocatedRules& rules) {
+    const StackSamples samples{profile};
+    Blame too_deep{samples.total};
+    Blame undescribed{samples.total};
+    Blame absent{samples.total};
+    for (const auto& [location, count] : cut_places(profile, samples)) {
+        const ModuleKind kind = profile.modules[profile.locations[location].module].kind;
+        if (kind == ModuleKind::kernel) continue;  // a sample without user-mode state
+        if (rules.layout(location)) {
+            too_deep.add(symbols.functions[symbols.locations[location].frames.back().function].name, count);
+        } else {
+            const bool is_absent = kind == ModuleKind::file && rules.frames(location) == nullptr;
+            (is_absent ? absent : undescribed).add(module_name_at(profile, location), count);
+        }
+    }
+    std::vector<Problem> warnings;
+    if (too_deep.matters()) warnings.push_back(short_copy_warning(too_deep, profile.job.stack_size));
+    if (undescribed.matters()) {
+        warnings.push_back(
+            {undescribed.share() + " of the call stacks are cut in code without call-frame information",
+             "they end in " + undescribed.culprits(5),
+             "build that code with -fasynchronous-unwind-tables; assembly needs .cfi directives"});
+    }
+    if (absent.matters()) {
+        warnings.push_back({absent.share() + " of the call stacks are cut in files that are not at hand",
+                            "they end in " + absent.culprits(5),
+                            "give the files that ran with --debug-dir, --package or --sysroot"});
+    }
+    return warnings;
+}
+
+/// Whatever the chain does beyond such a function, it has passed all of the program's frames.
+bool is_entry_function(const Symbols& symbols, LocationId location) {
+    const std::string& name = symbols.functions[symbols.locations[location].frames.back().function].name;
+    return name == "main" || name == "__libc_start_call_main" || name == "__libc_start_main" ||
+           name == "start_thread";
+}
+
+std::vector<Problem> frame_pointer_warnings(const Profile& profile, const Symbols& symbols,
+                                            LocatedRules& rules) {
+    Table<Location, bool> omits{profile.locations.size()};
+    for (const LocationId location : profile.locations.ids()) {
+        const std::optional<FrameLayout> layout = rules.layout(location);
+        omits[location] = layout && rules.frames(location)->conventions().omits_frame_pointer(layout->rules);
+    }
+    // The innermost frame without a frame pointer is where the chain goes astray.
+    const StackSamples samples{profile};
+    Blame broken{samples.total};
+    Table<StackNode, LocationId> broken_at{profile.stacks.size()};
+    for (const StackId id : profile.stacks.ids()) {
+        const StackNode& node = profile.stacks[id];
+        if (node.caller) broken_at[id] = broken_at[node.caller];
+        if (node.location && omits[node.location]) broken_at[id] = node.location;
+        if (node.location && is_entry_function(symbols, node.location)) broken_at[id] = {};
+        if (broken_at[id] && samples.of[id] != 0)
+            broken.add(module_name_at(profile, broken_at[id]), samples.of[id]);
+    }
+    if (!broken.matters()) return {};
+    return {
+        {broken.share() + " of the call stacks are broken, so totals, callers and MPI time are unreliable",
+         "they were taken by frame pointers, which these lack: " + broken.culprits(8),
+         "record again with --call-graph=dwarf, or build these with -fno-omit-frame-pointer"}};
+}
+
+}  // namespace
+
+std::vector<Problem> stack_warnings(const Profile& profile, const Symbols& symbols, ModuleStore& modules) {
+    LocatedRules rules{profile, symbols, modules};
+    switch (profile.job.stack_source) {
+        case StackSource::unwinding: return cut_stack_warnings(profile, symbols, rules);
+        case StackSource::frame_pointers: return frame_pointer_warnings(profile, symbols, rules);
+        case StackSource::none: break;
+    }
+    return {};
+}
+
+}  // namespace mpiprof
