@@ -1,0 +1,131 @@
+#include "wrappers/crash/dispositions.hpp"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "wrappers/crash/interposed.hpp"
+
+namespace mpiprof {
+namespace {
+
+using Action = struct sigaction;
+using Installer = Interposed<sighandler_t(int, sighandler_t)>;
+
+constexpr std::array crash_signals{SIGILL, SIGABRT, SIGBUS, SIGFPE, SIGSEGV};
+
+/// The kernel keeps the program's mask and its other flags, and applies them as ever.
+constexpr unsigned replaced_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND;
+
+struct ProgramAction {
+    std::atomic<SignalHandler> handler;
+    std::atomic<unsigned> flags;
+};
+
+constinit std::array<ProgramAction, std::ranges::max(crash_signals) + 1> program_actions{};
+constinit std::atomic<SignalHandler> recording_handler{};
+/// A child of vfork shares this memory but not the dispositions, so it must leave the table alone.
+constinit std::atomic<pid_t> table_owner{};
+
+constinit Interposed<int(int, const Action*, Action*)> next_sigaction{"sigaction"};
+constinit Installer next_signal{"signal"};
+constinit Installer next_sysv_signal{"__sysv_signal"};
+constinit Installer next_sigset{"sigset"};
+
+ProgramAction& action_of(int signal) {
+    return program_actions[static_cast<std::size_t>(signal)];
+}
+
+bool is_ours(const Action& action) {
+    return action.sa_sigaction != nullptr && action.sa_sigaction == recording_handler;
+}
+
+bool is_crash_signal(int signal) {
+    return std::ranges::find(crash_signals, signal) != crash_signals.end();
+}
+
+void replace_flags(Action& action, unsigned flags) {
+    const unsigned kept = static_cast<unsigned>(action.sa_flags) & ~replaced_flags;
+    action.sa_flags = static_cast<int>(kept | (flags & replaced_flags));
+}
+
+/// Moves whatever libc has just installed from the kernel into the table.
+void step_in_front(int signal) {
+    Action action{};
+    if (!is_crash_signal(signal) || table_owner != getpid()) return;
+    if (next_sigaction(signal, nullptr, &action) != 0) return;
+    // An ignored signal must stay so in the kernel, to be inherited across exec.
+    if (action.sa_handler == SIG_IGN || is_ours(action)) return;
+
+    const auto flags = static_cast<unsigned>(action.sa_flags);
+    action_of(signal).handler = action.sa_sigaction;
+    action_of(signal).flags = flags;
+    const bool needs_own_stack = signal == SIGSEGV || action.sa_handler == SIG_DFL;
+    replace_flags(action, SA_SIGINFO | (needs_own_stack ? SA_ONSTACK : flags & SA_ONSTACK));
+    action.sa_sigaction = recording_handler;
+    next_sigaction(signal, &action, nullptr);
+}
+
+void show_program_action(int signal, Action& action) {
+    if (!is_crash_signal(signal) || !is_ours(action)) return;
+    action.sa_sigaction = action_of(signal).handler;
+    replace_flags(action, action_of(signal).flags);
+}
+
+sighandler_t install(Installer& installer, int signal, sighandler_t handler) {
+    Action previous{};
+    previous.sa_handler = installer(signal, handler);
+    show_program_action(signal, previous);
+    step_in_front(signal);
+    return previous.sa_handler;
+}
+
+}  // namespace
+
+void intercept_crash_signals(SignalHandler recorder) {
+    next_signal.find();
+    next_sysv_signal.find();
+    recording_handler = recorder;
+    table_owner = getpid();
+    pthread_atfork(nullptr, nullptr, [] { table_owner = getpid(); });
+    for (const int signal : crash_signals) step_in_front(signal);
+}
+
+Disposition program_disposition(int signal) {
+    const unsigned flags = action_of(signal).flags;
+    return {action_of(signal).handler, (flags & SA_ONSTACK) != 0, (flags & SA_RESETHAND) != 0};
+}
+
+void forget_program_handler(int signal) {
+    action_of(signal).handler = nullptr;
+}
+
+void stop_intercepting(int signal) {
+    const Action by_default{};
+    next_sigaction(signal, &by_default, nullptr);
+}
+
+MPIPROF_INTERPOSER int sigaction(int number, const Action* action, Action* previous) noexcept {
+    const int result = next_sigaction(number, action, previous);
+    if (result == 0 && previous != nullptr) show_program_action(number, *previous);
+    if (result == 0 && action != nullptr) step_in_front(number);
+    return result;
+}
+
+MPIPROF_INTERPOSER sighandler_t signal(int number, sighandler_t handler) noexcept {
+    return install(next_signal, number, handler);
+}
+
+/// What signal() means in a program compiled with -std=c99.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+MPIPROF_INTERPOSER sighandler_t __sysv_signal(int number, sighandler_t handler) noexcept {
+    return install(next_sysv_signal, number, handler);
+}
+
+MPIPROF_INTERPOSER sighandler_t sigset(int number, sighandler_t handler) noexcept {
+    return install(next_sigset, number, handler);
+}
+
+}  // namespace mpiprof
