@@ -33,5 +33,6 @@ Command libs_command();
 Command report_command();
 Command resolve_command();
 Command symbolize_command();
+Command diff_command();
 
 }  // namespace mpiprof

@@ -8,13 +8,19 @@
 
 namespace mpiprof {
 
-Findings examine(const LoadRequest& request, const View& view) {
+ResolvedProfile load_named(const LoadRequest& request) {
     TerminalProgress progress;
-    Findings findings{.resolved = load_profile(request, progress)};
+    ResolvedProfile resolved = load_profile(request, progress);
+    rename_mpi_aliases(resolved);
+    return resolved;
+}
+
+Findings examine(const LoadRequest& request, const View& view) {
+    Findings findings{.resolved = load_named(request), .request = request};
     const auto& [profile, symbols] = findings.resolved;
 
+    TerminalProgress progress;
     progress.update("adding up the ranks", 0, 0);
-    rename_mpi_aliases(findings.resolved);
     findings.summary = summarize(findings.resolved, view);
 
     const std::string& run = profile.job.run_directory;

@@ -10,13 +10,16 @@ struct Findings {
     ResolvedProfile resolved;
     Summary summary;
     std::vector<Problem> warnings;
+    LoadRequest request;
 
     Report report(std::optional<std::size_t> top, bool verbose, const TextStyle& style) const {
-        return {resolved.profile, resolved.symbols, summary, warnings, top, verbose, style};
+        return {resolved, summary, warnings, top, verbose, style, request.search, request.jobs};
     }
 };
 
-/// Shows progress on standard error.
+/// The profile with its functions named as reports name them. Both show progress on standard error.
+ResolvedProfile load_named(const LoadRequest& request);
+
 Findings examine(const LoadRequest& request, const View& view);
 
 }  // namespace mpiprof

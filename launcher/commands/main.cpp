@@ -23,6 +23,7 @@ constexpr std::array commands{
     NamedCommand{"run", run_command},         NamedCommand{"exec", exec_command},
     NamedCommand{"libs", libs_command},       NamedCommand{"report", report_command},
     NamedCommand{"resolve", resolve_command}, NamedCommand{"symbolize", symbolize_command},
+    NamedCommand{"diff", diff_command},
 };
 
 std::string command_list() {

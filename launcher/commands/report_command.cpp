@@ -6,6 +6,7 @@
 #include "launcher/commands/command.hpp"
 #include "launcher/commands/findings.hpp"
 #include "launcher/commands/symbol_options.hpp"
+#include "launcher/commands/view_options.hpp"
 #include "launcher/terminal/terminal.hpp"
 
 namespace mpiprof {
@@ -22,13 +23,12 @@ View chosen_view(const Options& options, const ReportFormat& format) {
     const std::vector<std::string> groupings{"function", "line", "module", "rank",
                                              "thread"};  // as in Grouping
     const auto by = std::ranges::find(groupings, options.choice("by", groupings).value_or("function"));
-    const auto ranks = options.value("ranks");
-    return {.metric = options.value("metric"),
-            .ranks = ranks ? RankSelection::parse(*ranks) : RankSelection{},
-            .by = static_cast<Grouping>(by - groupings.begin()),
-            .inline_frames = options.has("inline"),
-            .tree = options.has("tree"),
-            .fold = format.for_the_eye && !options.has("no-fold")};
+    View view = basic_view(options);
+    view.by = static_cast<Grouping>(by - groupings.begin());
+    view.tree = options.has("tree");
+    view.fold = format.for_the_eye && !options.has("no-fold");
+    if (format.adjust != nullptr) format.adjust(view);
+    return view;
 }
 
 int check_completeness(const Report& report) {
@@ -53,15 +53,16 @@ int run_report(const Command& self, Arguments arguments) {
     const View view = chosen_view(options, format);
     const auto top = options.number("top");
     const auto output = options.value("output");
-    refuse_to_overwrite_inputs(output, options.operands());
+    if (format.name == "pprof" && !output && isatty(STDOUT_FILENO) != 0) {
+        throw usage_error("--format=pprof is binary, and standard output is a terminal",
+                          "add -o profile.pb.gz");
+    }
 
-    const Findings findings =
-        examine({options.operands(), symbol_search(options), options.number("jobs", 1).value_or(0)}, view);
-    const Report report =
-        findings.report(top, options.has("verbose"), output ? TextStyle{} : text_style(STDOUT_FILENO));
+    const Findings findings = examine(load_request(options, options.operands()), view);
+    const Report report = findings.report(top, options.has("verbose"), output_style(options));
     write_output(format.write(report), output);
-    // A text report holds its warnings, and so does JSON; but nobody may be reading those.
-    if (!format.for_the_eye || output) std::ranges::for_each(report.warnings, print_problem);
+    // Other formats hold no warnings, or nobody may be reading them.
+    if (format.name != "text" || output) std::ranges::for_each(report.warnings, print_problem);
     return options.has("strict") ? check_completeness(report) : 0;
 }
 
@@ -70,16 +71,11 @@ int run_report(const Command& self, Arguments arguments) {
 Command report_command() {
     const OptionGroup reporting{
         "Reporting",
-        {{"format", "FORMAT", "text (the default), json or csv"},
-         {"output", "FILE", "write there instead of to standard output", 'o'},
+        {{"format", "FORMAT", "text (the default), json, csv, html, folded, pprof or callgrind"},
          {"by", "WHAT", "function (the default), line, module, rank or thread"},
-         {"inline", "", "charge inlined functions, not the function that holds their code"},
          {"tree", "", "show the call tree, from the top down"},
          {"no-fold", "", "show the functions inside MPI, OpenMP's runtime and start-up too"},
-         {"metric", "NAME", "the event to report, where the profile has several"},
-         {"ranks", "LIST", "only these ranks, as in 0,4-7"},
          {"top", "N", "rows to show; 0 shows all"},
-         {"jobs", "N", "threads to use; all processors by default"},
          {"strict", "", "exit with 3 where a rank's data is partial or missing"},
          {"verbose", "", "list each file that was considered for names, with its verdict"}}};
     return {
@@ -88,11 +84,12 @@ Command report_command() {
         .description =
             "Adds up the ranks of a profile and names its code. An INPUT is a run directory, a perf.data, "
             "callgrind or gperftools file (one for each rank), or a folder of such files.",
-        .groups = {reporting, symbol_options()},
+        .groups = {with_view_options(reporting), symbol_options()},
         .examples = {{"the hottest source lines of rank 2", "mpiprof report --by=line --ranks=2 RUN"},
                      {"who calls what", "mpiprof report --tree RUN"},
                      {"a perf.data full of hex addresses, with a debug package that is not installed",
                       "mpiprof report --package libgsl-dbg_*.deb perf.data"},
+                     {"one page to look at, or to mail", "mpiprof report --format=html -o report.html RUN"},
                      {"every function, for a script", "mpiprof report --format=json RUN"}},
         .run = run_report};
 }

@@ -6,19 +6,34 @@
 
 #include "launcher/commands/findings.hpp"
 #include "launcher/terminal/terminal.hpp"
+#include "resolver/report/page_data.hpp"
 #include "wrappers/message/words.hpp"
 
 namespace mpiprof {
+namespace {
+
+/// Returns the page's path.
+std::string write_page(Findings& findings) {
+    View view = findings.summary.view;
+    ask_for_page(view);
+    findings.summary = summarize(findings.resolved, view);
+    std::string path = findings.request.inputs.front() + "/report.html";
+    write_output(html_report(findings.report(std::nullopt, false, {})), path);
+    return path;
+}
+
+}  // namespace
 
 void print_run_summary(const LoadRequest& request, bool verbose) {
     const std::string run = shell_line(request.inputs);
     try {
-        const Findings findings = examine(request, {.fold = true});
+        Findings findings = examine(request, {.fold = true});
         const std::string more =
             findings.summary.metric ? "mpiprof report [--by=line | --tree] " : "mpiprof libs ";
         const std::string text =
             text_report(findings.report(std::nullopt, verbose, text_style(STDERR_FILENO)));
         std::fputs(('\n' + text + "\nMore: " + more + run + '\n').c_str(), stderr);
+        std::fputs(("Page: " + shell_quote(write_page(findings)) + '\n').c_str(), stderr);
     } catch (const Error& error) {
         print_problem(error.problem());
     } catch (const std::exception& error) {

@@ -54,13 +54,26 @@ void CodeCosts::add_rank(const Rank& rank, const RankCosts& costs) {
     for (RankTally* tally : {&by_function_, &by_module_, &by_line_}) tally->end_rank(rank);
 }
 
+Table<Function, Cost> CodeCosts::self_costs(const RankCosts& costs) const {
+    Table<Function, Cost> self(subject_.symbols.functions.size());
+    for (const Stream& stream : costs) {
+        for (const StackCost& entry : stream.stacks) {
+            if (entry.metric != subject_.metric) continue;
+            const Frame& frame = subject_.frames(subject_.profile.stacks[entry.stack].location).front();
+            self[frame.function] += subject_.view.fold ? structure_.computed(entry) : entry.cost;
+        }
+    }
+    return self;
+}
+
 std::vector<FunctionCost> CodeCosts::functions() const {
     const bool has_totals = subject_.profile.shape != CostShape::flat;
     const Table<Function, Cost> inclusive = structure_.inclusive_costs();
     std::vector<FunctionCost> rows;
     for (const FunctionId id : inclusive.ids()) {
         const Cost self = by_function_.sum(id.index);
-        if (self == 0 && (subject_.view.fold || inclusive[id] == 0)) continue;
+        const bool folded_away = subject_.view.fold && subject_.roles[id] != Role::program;
+        if (self == 0 && (folded_away || inclusive[id] == 0)) continue;
         rows.push_back({.function = id, .self = self, .spread = by_function_.spread(id.index)});
         if (has_totals) rows.back().total = std::max(self, inclusive[id]);
     }

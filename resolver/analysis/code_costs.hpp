@@ -16,6 +16,9 @@ public:
     std::vector<LineCost> lines() const;
     std::vector<ModuleCost> modules() const;
 
+    /// Of one rank alone, without adding it.
+    Table<Function, Cost> self_costs(const RankCosts& costs) const;
+
 private:
     void number_lines();
     void add(const StackCost& entry);

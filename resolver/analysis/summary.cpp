@@ -21,18 +21,6 @@ MetricId choose_metric(const Profile& profile, const std::optional<std::string>&
                       names.empty() ? "it holds no measurements" : "choose from " + join(names, ", "));
 }
 
-std::vector<RankId> choose_ranks(const Profile& profile, const RankSelection& selection) {
-    std::vector<RankId> chosen;
-    std::vector<RankNumber> numbers;
-    for (const RankId id : profile.ranks.ids()) {
-        numbers.push_back(profile.ranks[id].number);
-        if (selection.contains(numbers.back())) chosen.push_back(id);
-    }
-    if (!chosen.empty() || selection.is_all()) return chosen;
-    throw usage_error("--ranks=" + selection.text() + " names no rank of this profile",
-                      "it has " + name_ranks(numbers));
-}
-
 /// The first pass over the ranks. Also adds up every metric.
 CombinedCosts combine_ranks(const Profile& profile, const std::vector<RankId>& ranks, Summary& summary) {
     CombinedCosts combined{.stacks = Table<StackNode, Cost>(profile.stacks.size())};
@@ -99,7 +87,50 @@ void add_up_ranks(Summary& summary) {
     if (all_timed && wall.total > 0) summary.wall = wall;
 }
 
+/// A third pass, once it is known which functions are the hottest.
+void follow_functions(const Profile& profile, const CodeCosts& code, Summary& summary) {
+    const std::size_t count = std::min(summary.view.followed_functions, summary.functions.size());
+    if (count == 0) return;
+    for (const RankCost& rank : summary.ranks) {
+        const Table<Function, Cost> self = code.self_costs(profile.costs.get(rank.rank));
+        for (FunctionCost& row : std::span{summary.functions}.first(count)) {
+            row.self_by_rank.push_back(rank.cost ? std::optional{self[row.function]} : std::nullopt);
+        }
+    }
+}
+
 }  // namespace
+
+std::vector<RankId> choose_ranks(const Profile& profile, const RankSelection& selection) {
+    std::vector<RankId> chosen;
+    std::vector<RankNumber> numbers;
+    for (const RankId id : profile.ranks.ids()) {
+        numbers.push_back(profile.ranks[id].number);
+        if (selection.contains(numbers.back())) chosen.push_back(id);
+    }
+    if (!chosen.empty() || selection.is_all()) return chosen;
+    throw usage_error("--ranks=" + selection.text() + " names no rank of this profile",
+                      "it has " + name_ranks(numbers));
+}
+
+std::vector<std::pair<const MpiCall*, const MpiSite*>> dearest_mpi_sites(const Summary& summary) {
+    const auto weight = [&](const MpiSite& site) {
+        const auto& [cost, calls, wall_ns] = site.amounts;
+        // A call that is not timed is measured by its samples.
+        const bool timed = summary.wall && wall_ns;
+        const Cost whole = timed ? summary.wall->total : summary.cost.total;
+        return whole > 0 ? static_cast<double>(timed ? *wall_ns : cost) / static_cast<double>(whole) : 0;
+    };
+    constexpr double least_weight = 0.0005;
+    std::vector<std::pair<const MpiCall*, const MpiSite*>> sites;
+    for (const MpiCall& call : summary.mpi_calls) {
+        for (const MpiSite& site : call.sites) {
+            if (!call.is_startup && weight(site) >= least_weight) sites.emplace_back(&call, &site);
+        }
+    }
+    std::ranges::stable_sort(sites, std::greater{}, [&](const auto& row) { return weight(*row.second); });
+    return sites;
+}
 
 Summary summarize(const ResolvedProfile& resolved, const View& view) {
     const Profile& profile = resolved.profile;
@@ -127,6 +158,7 @@ Summary summarize(const ResolvedProfile& resolved, const View& view) {
 
     add_up_ranks(summary);
     summary.functions = code.functions();
+    follow_functions(profile, code, summary);
     summary.lines = code.lines();
     summary.modules = code.modules();
     summary.mpi_calls = mpi.calls();

@@ -18,6 +18,7 @@ struct View {
     Grouping by = Grouping::function;
     bool inline_frames = false;  ///< charge inlined functions, not the one that holds their code
     bool tree = false;
+    std::size_t followed_functions = 0;  ///< so many of the hottest keep their cost on each rank
     bool fold = false;  ///< functions and lines keep only what the program computes; see Activity
 };
 
@@ -42,6 +43,7 @@ struct FunctionCost {
     Cost self = 0;
     std::optional<Cost> total;  ///< with its callees
     std::optional<Spread> spread;
+    std::vector<std::optional<Cost>> self_by_rank;  ///< beside Summary::ranks; see View::followed_functions
 };
 
 struct LineCost {
@@ -138,9 +140,19 @@ struct Summary {
     std::vector<TreeRow> tree;        ///< with View::tree
     std::vector<MpiCall> mpi_calls;
     std::optional<Imbalance> imbalance;
+
+    /// What ranks are compared by: wall time where all have it, since samples miss a rank that blocks.
+    Split split_of(const RankCost& rank) const { return (wall ? rank.wall : rank.cost).value_or(Split{}); }
 };
+
+/// The call sites of all MPI calls but start-up that have any weight, dearest first. They point into
+/// `summary`.
+std::vector<std::pair<const MpiCall*, const MpiSite*>> dearest_mpi_sites(const Summary& summary);
 
 /// Throws a usage Error where the view asks for a metric or for ranks that the profile lacks.
 Summary summarize(const ResolvedProfile& resolved, const View& view);
+
+/// The ranks that a selection names. Throws a usage Error where that is none.
+std::vector<RankId> choose_ranks(const Profile& profile, const RankSelection& selection);
 
 }  // namespace mpiprof

@@ -33,11 +33,6 @@ std::vector<RankCost> measured_ranks(const Summary& summary) {
     return ranks;
 }
 
-/// Wall time where every rank has it, since samples miss a rank that blocks.
-std::optional<Split> shown_split(const Summary& summary, const RankCost& rank) {
-    return summary.wall ? rank.wall : rank.cost;
-}
-
 std::string describe_end(const Rank& rank) {
     std::vector<std::string> facts;
     if (rank.data != RankData::complete) facts.emplace_back(name_of(rank.data));
@@ -63,13 +58,12 @@ std::string format_rank_rows(const Report& report, std::span<const RankCost> ran
     const Split& whole = summary.wall.value_or(summary.cost);
     for (const RankCost& row : ranks) {
         const Rank& rank = report.profile.ranks[row.rank];
-        const std::optional<Split> split = shown_split(summary, row);
         const auto part = [&](Cost of_rank, Cost of_job) -> std::string {
-            if (!split || of_job == 0) return "";
+            if (!row.cost || of_job == 0) return "";
             return summary.wall ? format_duration(of_rank)
                                 : format_cost(report, static_cast<double>(of_rank));
         };
-        const Split own = split.value_or(Split{});
+        const Split own = summary.split_of(row);
         table.rows.push_back({std::to_string(rank.number), rank.host,
                               row.cost ? format_cost(report, static_cast<double>(row.cost->total)) : "-",
                               rank.wall_ns ? format_duration(*rank.wall_ns) : "",
@@ -85,9 +79,8 @@ std::string format_rank_rows(const Report& report, std::span<const RankCost> ran
 std::string differing_ranks(const Report& report) {
     std::vector<RankCost> ranks = measured_ranks(report.summary);
     if (ranks.size() <= most_rank_rows) return format_rank_rows(report, ranks);
-    std::ranges::stable_sort(ranks, std::greater{}, [&](const RankCost& rank) {
-        return shown_split(report.summary, rank).value_or(Split{}).compute();
-    });
+    std::ranges::stable_sort(ranks, std::greater{},
+                             [&](const RankCost& rank) { return report.summary.split_of(rank).compute(); });
     const std::size_t hidden = ranks.size() - most_rank_rows;
     ranks.erase(ranks.begin() + most_rank_rows / 2, ranks.end() - most_rank_rows / 2);
     return format_rank_rows(report, ranks) +
@@ -102,7 +95,7 @@ bool ranks_differ(const Summary& summary) {
     Cost most = 0;
     Cost longest = 0;
     for (const RankCost& rank : measured_ranks(summary)) {
-        const Split split = shown_split(summary, rank).value_or(Split{});
+        const Split split = summary.split_of(rank);
         least = std::min(least, split.compute());
         most = std::max(most, split.compute());
         longest = std::max(longest, split.total);
@@ -162,20 +155,7 @@ std::string rank_table(const Report& report) {
 std::string mpi_call_table(const Report& report) {
     using enum Column::Kind;
     const Summary& summary = report.summary;
-    const auto weight = [&](const MpiAmounts& amounts) {
-        const double of_cost = static_cast<double>(amounts.cost) / static_cast<double>(summary.cost.total);
-        if (!summary.wall || !amounts.wall_ns) return summary.wall ? of_cost / 2 : of_cost;
-        return static_cast<double>(*amounts.wall_ns) / static_cast<double>(summary.wall->total);
-    };
-    std::vector<std::pair<const MpiCall*, const MpiSite*>> sites;
-    for (const MpiCall& call : summary.mpi_calls) {
-        for (const MpiSite& site : call.sites) {
-            if (!call.is_startup && weight(site.amounts) >= 0.0005) sites.emplace_back(&call, &site);
-        }
-    }
-    std::ranges::stable_sort(sites, std::greater{},
-                             [&](const auto& row) { return weight(row.second->amounts); });
-
+    const auto sites = dearest_mpi_sites(summary);
     const bool sampled = report.profile.metrics[summary.metric].sampled;
     TextTable table{.columns = {{"wall", number},
                                 {"a rank", number, 2},

@@ -75,11 +75,8 @@ std::string code_table(const Report& report, const std::vector<CodeRow>& rows, s
     }
 
     Cost hidden_cost = 0;
-    std::size_t hidden = 0;
-    for (const CodeRow& row : std::span{rows}.subspan(shown.size())) {
-        hidden_cost += row.self;
-        hidden += row.self != 0 ? 1 : 0;
-    }
+    const std::size_t hidden = rows.size() - shown.size();
+    for (const CodeRow& row : std::span{rows}.last(hidden)) hidden_cost += row.self;
     const std::string rest = fmt::format("{:>5}  in {} more; --top=N shows them",
                                          format_share(report, hidden_cost), count_of(hidden, noun));
     return format_table(table, report.style) +
@@ -100,6 +97,7 @@ Cost least_tree_cost(const Report& report) {
 std::string function_table(const Report& report) {
     std::vector<CodeRow> rows;
     for (const FunctionCost& cost : report.summary.functions) {
+        if (cost.self == 0) break;
         const Function& function = report.symbols.functions[cost.function];
         rows.push_back({{cost.function, function.file, function.line}, cost.self, cost.total, cost.spread});
     }

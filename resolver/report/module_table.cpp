@@ -36,15 +36,24 @@ std::string indented_lines(std::string_view text, std::string_view margin) {
     return lines;
 }
 
-std::string naming_remedies(const Report& report, Cost ModuleCost::*measure, std::size_t most) {
-    std::string text;
+using Notes = std::vector<Problem>;
+
+void add_remedies(Notes& notes, const Report& report, Cost ModuleCost::*measure, std::size_t most) {
     for (const ModuleCost& module : ranked_by(report, measure)) {
         const std::string& remedy = report.symbols.modules[module.module].remedy;
         if (remedy.empty() || !(report.verbose || is_notable(report, module.*measure))) continue;
         if (most-- == 0) break;
-        text += printable(fmt::format("To name the {} in {}:", format_share(report, module.*measure),
-                                      short_module(report.profile, module.module)));
-        text += '\n' + indented_lines(remedy, "  ");
+        notes.push_back({.what = fmt::format("To name the {} in {}:", format_share(report, module.*measure),
+                                             short_module(report.profile, module.module)),
+                         .remedy = remedy});
+    }
+}
+
+std::string format_notes(const Notes& notes, const TextStyle& style) {
+    std::string text;
+    for (const Problem& note : notes) {
+        text += wrap(printable(note.what), style.width, "", 2);
+        if (!note.remedy.empty()) text += indented_lines(note.remedy, "  ");
     }
     return text;
 }
@@ -95,33 +104,29 @@ std::string unnamed_shares(const Report& report) {
                                 format_share(report, module.unnamed));
         }
     }
-    if (unnamed == 0) return "All of the cost has a name.\n";
+    if (unnamed == 0) return "All of the cost has a name.";
     const std::string apart =
         outside == unnamed ? "" : " (" + format_share(report, outside) + " in the computing)";
-    const std::string sentence = fmt::format("No name for {} of the cost{}: {}",
-                                             format_share(report, unnamed), apart, join(libraries, ", "));
-    return wrap(printable(sentence), report.style.width, "", 2);
+    return fmt::format("No name for {} of the cost{}: {}", format_share(report, unnamed), apart,
+                       join(libraries, ", "));
 }
 
-std::string mark_legend(const Report& report) {
-    std::string text;
+Notes mark_legend(const Report& report) {
+    Notes notes;
     bool any_unverified = false;
     for (const ModuleCost& module : report.summary.modules) {
         const ModuleSources& sources = report.symbols.modules[module.module];
-        any_unverified = any_unverified ||
-                         (module.self > module.unnamed && !sources.verified && !sources.symbols_from.empty());
+        any_unverified |= module.self > module.unnamed && !sources.verified && !sources.symbols_from.empty();
         if (module.matched == 0) continue;
-        const std::string line =
-            fmt::format("code-match: names in {} come from equal code in {}",
-                        short_module(report.profile, module.module), sources.matched_with);
-        text += wrap(printable(line), report.style.width, "", 2);
+        notes.push_back({fmt::format("code-match: names in {} come from equal code in {}",
+                                     short_module(report.profile, module.module), sources.matched_with)});
     }
     if (any_unverified) {
-        text += wrap(
-            "unverified: the profile holds no build-id, so the file that gave the name fits but is not proven to be the one that ran",
-            report.style.width, "", 2);
+        notes.push_back(
+            {"unverified: the profile holds no build-id, so the file that gave the name fits, "
+             "but is not proven to be the one that ran"});
     }
-    return text;
+    return notes;
 }
 
 }  // namespace
@@ -142,19 +147,30 @@ std::string module_table(const Report& report) {
                               short_module(report.profile, module.module), names_from(report, module),
                               module_mark(report, module)});
     }
-    const std::string notes = mark_legend(report) + naming_remedies(report, &ModuleCost::unnamed, SIZE_MAX);
-    return format_table(table, report.style) + (notes.empty() ? "" : '\n' + notes) +
+    Notes notes = mark_legend(report);
+    add_remedies(notes, report, &ModuleCost::unnamed, SIZE_MAX);
+    return format_table(table, report.style) +
+           (notes.empty() ? "" : '\n' + format_notes(notes, report.style)) +
            (report.verbose ? candidate_trail(report) : "");
 }
 
 std::string module_table(const ResolvedProfile& resolved, const TextStyle& style, bool verbose) {
     const Summary summary = summarize(resolved, {.by = Grouping::module});
-    return module_table({resolved.profile, resolved.symbols, summary, {}, std::nullopt, verbose, style});
+    return module_table({resolved, summary, {}, std::nullopt, verbose, style});
+}
+
+std::vector<Problem> naming_findings(const Report& report) {
+    if (report.summary.cost.total == 0) return {};
+    Notes notes = mark_legend(report);
+    notes.push_back({unnamed_shares(report)});
+    add_remedies(notes, report,
+                 report.summary.view.fold ? &ModuleCost::unnamed_compute : &ModuleCost::unnamed,
+                 most_remedies);
+    return notes;
 }
 
 std::string naming_notes(const Report& report) {
-    const auto advised = report.summary.view.fold ? &ModuleCost::unnamed_compute : &ModuleCost::unnamed;
-    return mark_legend(report) + unnamed_shares(report) + naming_remedies(report, advised, most_remedies) +
+    return format_notes(naming_findings(report), report.style) +
            (report.verbose ? candidate_trail(report) : "");
 }
 

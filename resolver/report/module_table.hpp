@@ -15,6 +15,9 @@ std::string module_table(const Report& report);
 std::string module_table(const ResolvedProfile& resolved, const TextStyle& style, bool verbose);
 
 /// For a summary: the share without a name by library, the remedies, and what the marks on names mean.
+std::vector<Problem> naming_findings(const Report& report);
+
+/// The same as text.
 std::string naming_notes(const Report& report);
 
 }  // namespace mpiprof

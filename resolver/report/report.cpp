@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "resolver/report/page_data.hpp"
+
 namespace mpiprof {
 
 std::span<const ReportFormat> report_formats() {
@@ -9,6 +11,9 @@ std::span<const ReportFormat> report_formats() {
         ReportFormat{"text", text_report, true},
         ReportFormat{"json", json_report},
         ReportFormat{"csv", csv_report},
+        ReportFormat{"html", html_report, true, ask_for_page},
+        ReportFormat{"folded", folded_report, false, [](View& view) { view.tree = true; }},
+        ReportFormat{"callgrind", callgrind_report},
     };
     return formats;
 }

@@ -7,24 +7,30 @@
 #include <string_view>
 
 #include "resolver/analysis/summary.hpp"
+#include "resolver/debuginfo/symbol_search.hpp"
 #include "resolver/text/layout.hpp"
 
 namespace mpiprof {
 
 struct Report {
-    const Profile& profile;
-    const Symbols& symbols;
+    const ResolvedProfile& resolved;
     const Summary& summary;
     std::vector<Problem> warnings;
     std::optional<std::size_t> top;  ///< rows for each list; 0 is all, and unset the format's own default
     bool verbose = false;
     TextStyle style;
+    SymbolSearch search;  ///< for finding source files
+    unsigned jobs = 0;
+
+    const Profile& profile = resolved.profile;
+    const Symbols& symbols = resolved.symbols;
 };
 
 struct ReportFormat {
     std::string_view name;
     std::string (*write)(const Report& report);
-    bool for_the_eye = false;  ///< it folds MPI's insides, where data formats keep every function
+    bool for_the_eye = false;              ///< it folds MPI's insides, where data formats keep every function
+    void (*adjust)(View& view) = nullptr;  ///< asks for what the format always needs
 };
 
 /// The first is the default.
@@ -33,13 +39,21 @@ std::span<const ReportFormat> report_formats();
 std::string text_report(const Report& report);
 std::string json_report(const Report& report);
 std::string csv_report(const Report& report);
+std::string html_report(const Report& report);
+std::string folded_report(const Report& report);
+std::string callgrind_report(const Report& report);
+
+/// A limit of 0 takes all.
+template <class Row>
+std::span<const Row> first_rows(const std::vector<Row>& rows, std::size_t limit) {
+    return std::span{rows}.first(limit == 0 || limit > rows.size() ? rows.size() : limit);
+}
 
 /// The first rows of a list, as far as --top allows.
 template <class Row>
 std::span<const Row> top_rows(const Report& report, const std::vector<Row>& rows,
                               std::size_t by_default = 0) {
-    const std::size_t limit = report.top.value_or(by_default);
-    return std::span{rows}.first(limit == 0 || limit > rows.size() ? rows.size() : limit);
+    return first_rows(rows, report.top.value_or(by_default));
 }
 
 }  // namespace mpiprof

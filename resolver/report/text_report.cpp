@@ -14,29 +14,6 @@
 namespace mpiprof {
 namespace {
 
-std::string describe_ranks(const Report& report) {
-    std::vector<std::string> hosts;
-    std::size_t measured = 0;
-    for (const RankCost& row : report.summary.ranks) {
-        hosts.push_back(report.profile.ranks[row.rank].host);
-        measured += row.cost ? 1 : 0;
-    }
-    const std::size_t all = report.profile.ranks.size();
-    const std::string some = measured == all || measured == 0 ? "" : std::to_string(measured) + " of ";
-    const std::string places = elide(format_hosts(hosts), 40);
-    return some + count_of(all, "rank") + (places.empty() ? "" : " on " + places);
-}
-
-std::string describe_metric(const Report& report) {
-    const Metric& metric = report.profile.metrics[report.summary.metric];
-    const auto [total, samples] = report.summary.metrics[report.summary.metric];
-    if (metric.unit == "samples") return count_of(samples, "sample");
-    const std::string amount = metric.unit == "ns" ? format_duration(total) : format_count(total);
-    const std::string name =
-        metric.unit == "instructions" ? "instructions (" + metric.name + ")" : metric.name;
-    return amount + ' ' + name + (metric.sampled ? " in " + count_of(samples, "sample") : "");
-}
-
 std::string headline(const Report& report) {
     const JobDescription& job = report.profile.job;
     std::string text;
@@ -44,10 +21,7 @@ std::string headline(const Report& report) {
         text = paint(elide(printable(shell_line(job.command)), report.style.width), Ink::bold, report.style) +
                '\n';
     }
-    std::string facts =
-        describe_ranks(report) + (job.tool.empty() || job.tool == "none" ? "" : ", under " + job.tool);
-    if (report.summary.metric) facts += ": " + describe_metric(report);
-
+    std::string facts = describe_job(report);
     std::vector<std::string> others;
     for (const MetricId id : report.profile.metrics.ids()) {
         if (id != report.summary.metric) others.push_back(report.profile.metrics[id].name);

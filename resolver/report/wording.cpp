@@ -10,6 +10,32 @@
 #include "wrappers/message/words.hpp"
 
 namespace mpiprof {
+namespace {
+
+std::string describe_ranks(const Report& report) {
+    std::vector<std::string> hosts;
+    std::size_t measured = 0;
+    for (const RankCost& row : report.summary.ranks) {
+        hosts.push_back(report.profile.ranks[row.rank].host);
+        measured += row.cost ? 1 : 0;
+    }
+    const std::size_t all = report.profile.ranks.size();
+    const std::string some = measured == all || measured == 0 ? "" : std::to_string(measured) + " of ";
+    const std::string places = elide(format_hosts(hosts), 40);
+    return some + count_of(all, "rank") + (places.empty() ? "" : " on " + places);
+}
+
+std::string describe_metric(const Report& report) {
+    const Metric& metric = report.profile.metrics[report.summary.metric];
+    const auto [total, samples] = report.summary.metrics[report.summary.metric];
+    if (metric.unit == "samples") return count_of(samples, "sample");
+    const std::string amount = metric.unit == "ns" ? format_duration(total) : format_count(total);
+    const std::string name =
+        metric.unit == "instructions" ? "instructions (" + metric.name + ")" : metric.name;
+    return amount + ' ' + name + (metric.sampled ? " in " + count_of(samples, "sample") : "");
+}
+
+}  // namespace
 
 std::string_view name_of(NamedBy source) {
     switch (source) {
@@ -66,13 +92,28 @@ std::string short_module(const Profile& profile, ModuleId module) {
     return path.empty() ? "[unknown]" : std::string{base_name(path)};
 }
 
+std::string format_cost(const Metric& metric, double cost) {
+    return metric.unit == "ns" ? format_duration(std::llround(cost)) : format_rounded(cost);
+}
+
 std::string format_cost(const Report& report, double cost) {
-    const bool is_time = report.summary.metric && report.profile.metrics[report.summary.metric].unit == "ns";
-    return is_time ? format_duration(std::llround(cost)) : format_rounded(cost);
+    return format_cost(report.summary.metric ? report.profile.metrics[report.summary.metric] : Metric{},
+                       cost);
 }
 
 std::string format_share(const Report& report, Cost cost) {
     return format_percent(static_cast<double>(cost), static_cast<double>(report.summary.cost.total));
+}
+
+std::string describe_job(const Report& report) {
+    const std::string& tool = report.profile.job.tool;
+    return describe_ranks(report) + (tool.empty() || tool == "none" ? "" : ", under " + tool) +
+           (report.summary.metric ? ": " + describe_metric(report) : "");
+}
+
+std::string marked_name(const Symbols& symbols, FunctionId function) {
+    const std::string mark = trust_mark(symbols, function);
+    return symbols.functions[function].name + (mark.empty() ? "" : " [" + mark + ']');
 }
 
 std::string describe_imbalance(const Report& report, const Imbalance& imbalance) {

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "resolver/analysis/difference.hpp"
 #include "tests/unit/resolver/analysis/profile_sketch.hpp"
 
 namespace mpiprof {
@@ -96,6 +97,28 @@ TEST(Imbalance, FollowsWallTimeWhereSamplesMissTheWaiting) {
     EXPECT_EQ(summary.imbalance->waiting_call, "MPI_Barrier");
     EXPECT_EQ(summary.ranks[0].unsampled_ns, 750);
     EXPECT_FALSE(sketch.summary({.ranks = RankSelection::parse("0-1")}).imbalance);
+}
+
+TEST(Difference, SumsOverRanksAndTellsNoiseFromChange) {
+    const auto record = [](ProfileSketch& sketch, int ranks, int steady, int growing) {
+        for (int rank = 0; rank < ranks; ++rank) {
+            sketch.add_rank();
+            for (int sample = 0; sample < steady; ++sample) sketch.spend("steady", 5);
+            for (int sample = 0; sample < growing; ++sample) sketch.spend("growing", 5);
+        }
+    };
+    ProfileSketch before;
+    ProfileSketch after;
+    record(before, 1, 1000, 10);
+    record(after, 2, 550, 40);
+    const Difference difference = compare(before.resolved(), after.resolved(), {});
+    ASSERT_EQ(difference.functions.size(), 2U);
+    EXPECT_EQ(difference.functions[0].name, "growing");
+    EXPECT_EQ(difference.functions[0].self.difference(), 350);
+    EXPECT_FALSE(difference.functions[0].self.within_noise());
+    EXPECT_EQ(difference.functions[1].self.difference(), 500);
+    EXPECT_TRUE(difference.functions[1].self.within_noise());
+    EXPECT_FALSE(difference.functions[1].self.grew_beyond(1));
 }
 
 TEST(Arcs, ACycleIsCollapsed) {

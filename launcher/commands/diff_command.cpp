@@ -1,0 +1,76 @@
+// mpiprof diff
+#include <cmath>
+#include <cstdlib>
+
+#include "launcher/commands/command.hpp"
+#include "launcher/commands/findings.hpp"
+#include "launcher/commands/symbol_options.hpp"
+#include "launcher/commands/view_options.hpp"
+#include "launcher/terminal/terminal.hpp"
+#include "resolver/report/difference_report.hpp"
+
+namespace mpiprof {
+namespace {
+
+std::optional<double> allowed_growth(const Options& options) {
+    const auto text = options.value("fail-above");
+    if (!text) return std::nullopt;
+    char* rest = nullptr;
+    const double percent = std::strtod(text->c_str(), &rest);
+    const std::string_view unit = rest;
+    if (rest != text->c_str() && (unit.empty() || unit == "%") && std::isfinite(percent) && percent >= 0)
+        return percent;
+    throw usage_error("--fail-above cannot be '" + *text + "'", "give a percentage, as in --fail-above=2.5");
+}
+
+int run_diff(const Command& self, Arguments arguments) {
+    const Options options{self.groups, arguments};
+    const std::vector<std::string>& inputs = options.operands();
+    if (inputs.size() != 2) {
+        throw usage_error("diff compares two profiles",
+                          "mpiprof diff BEFORE AFTER; each is a run directory, a file, or a folder of files");
+    }
+    const bool as_json = options.choice("format", {"text", "json"}) == "json";
+    const auto limit = allowed_growth(options);
+    const auto top = options.number("top");
+    View view = basic_view(options);
+    view.fold = !as_json && !options.has("no-fold");
+
+    const ResolvedProfile before = load_named(load_request(options, {inputs[0]}));
+    const ResolvedProfile after = load_named(load_request(options, {inputs[1]}));
+    const Difference difference = compare(before, after, view);
+    write_output(
+        as_json ? difference_json(difference, top) : difference_text(difference, top, output_style(options)),
+        options.value("output"));
+
+    if (!limit || !difference.total.grew_beyond(*limit)) return 0;
+    print_problem({.what = "the total changed by " + relative_change(difference.total) +
+                           ", more than --fail-above allows"});
+    return exit_status::check_failed;
+}
+
+}  // namespace
+
+Command diff_command() {
+    const OptionGroup comparing{
+        "Comparing",
+        {{"format", "FORMAT", "text (the default) or json"},
+         {"fail-above", "PERCENT",
+          "exit with 3 where the total grew by more than this, and by more than noise"},
+         {"no-fold", "", "compare the functions inside MPI, OpenMP's runtime and start-up too"},
+         {"top", "N", "rows to show; 0 shows all"}}};
+    return {
+        .summary = "show what changed between two profiles",
+        .usage = {"mpiprof diff [OPTIONS] BEFORE AFTER"},
+        .description =
+            "Compares each function's self cost, summed over ranks, and lists the libraries that changed. "
+            "Functions are paired by name, so the program may have been rebuilt, or run on another number of "
+            "ranks. A difference that sampling alone could cause is marked as noise.",
+        .groups = {with_view_options(comparing), symbol_options()},
+        .examples = {{"what an optimization gained", "mpiprof diff run-before run-after"},
+                     {"in CI, with callgrind's exact counts",
+                      "mpiprof diff --fail-above=2 baseline candidate"}},
+        .run = run_diff};
+}
+
+}  // namespace mpiprof

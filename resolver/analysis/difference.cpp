@@ -1,0 +1,205 @@
+#include "resolver/analysis/difference.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "wrappers/message/words.hpp"
+
+namespace mpiprof {
+namespace {
+
+/// A count of samples is Poisson-distributed; chance exceeds three deviations once in 370 times.
+constexpr double noise_deviations = 3;
+
+struct Side {
+    const ResolvedProfile& resolved;
+    Summary summary;
+    Cost Change::*cost;
+
+    const Module& module_of(const Function& function) const {
+        return resolved.profile.modules[function.module];
+    }
+
+    /// The variance of a cost that was made of samples.
+    double variance(Cost amount) const {
+        const auto [total, samples] = summary.metrics[summary.metric];
+        return samples == 0
+                   ? 0
+                   : static_cast<double>(amount) * static_cast<double>(total) / static_cast<double>(samples);
+    }
+};
+using Sides = std::array<Side, 2>;
+
+std::string metric_names(const Profile& profile) {
+    std::vector<std::string> names;
+    for (const Metric& metric : profile.metrics) names.push_back(metric.name);
+    return names.empty() ? "nothing" : join(names, ", ");
+}
+
+std::string shared_metric(const Profile& before, const Profile& after) {
+    for (const Metric& metric : before.metrics) {
+        if (std::ranges::find(after.metrics, metric.name, &Metric::name) != after.metrics.end())
+            return metric.name;
+    }
+    throw Error{
+        {.what = "the two profiles share no metric",
+         .cause = "the first measured " + metric_names(before) + ", the second " + metric_names(after),
+         .remedy = "record both with the same --tool and events"}};
+}
+
+/// "libfftw3" for /usr/lib/libfftw3.so.3.6.10: what stays the same across versions.
+std::string library_stem(const Module& module) {
+    const std::string_view file = base_name(module.path);
+    return std::string{file.substr(0, file.find(".so"))};
+}
+
+std::vector<LibraryChange> changed_libraries(const Sides& sides) {
+    std::map<std::string, std::array<std::set<Build>, 2>> builds;
+    for (std::size_t i = 0; i < sides.size(); ++i) {
+        for (const Module& module : sides[i].resolved.profile.modules) {
+            if (module.kind == ModuleKind::file)
+                builds[library_stem(module)][i].insert({module.path, module.build_id});
+        }
+    }
+    std::vector<LibraryChange> changes;
+    for (const auto& [name, sets] : builds) {
+        if (sets[0] != sets[1])
+            changes.push_back({name, {sets[0].begin(), sets[0].end()}, {sets[1].begin(), sets[1].end()}});
+    }
+    return changes;
+}
+
+/// Names that one side has in several libraries. The others are paired by name alone, so a renamed program
+/// still compares.
+std::set<std::string> ambiguous_names(const Sides& sides) {
+    std::set<std::string> ambiguous;
+    for (const Side& side : sides) {
+        std::map<std::string, std::string> homes;
+        for (const FunctionCost& row : side.summary.functions) {
+            const Function& function = side.resolved.symbols.functions[row.function];
+            const std::string home = library_stem(side.module_of(function));
+            if (homes.try_emplace(function.name, home).first->second != home) ambiguous.insert(function.name);
+        }
+    }
+    return ambiguous;
+}
+
+std::vector<FunctionChange> changed_functions(const Sides& sides,
+                                              const std::vector<LibraryChange>& libraries) {
+    const std::set<std::string> ambiguous = ambiguous_names(sides);
+    std::map<std::pair<std::string, std::string>, FunctionChange> rows;
+    for (const Side& side : sides) {
+        const auto add = [&](const std::string& name, const std::string& home, Cost cost) -> FunctionChange& {
+            FunctionChange& row = rows[{name, home}];
+            row.name = name;
+            row.self.*side.cost += cost;
+            return row;
+        };
+        for (const FunctionCost& cost : side.summary.functions) {
+            const Function& function = side.resolved.symbols.functions[cost.function];
+            const std::string home = library_stem(side.module_of(function));
+            const bool named = function.named_by != NamedBy::address;
+            // An address means nothing in another build.
+            const bool moved =
+                !named && std::ranges::find(libraries, home, &LibraryChange::name) != libraries.end();
+            FunctionChange& row = add(moved ? "[unnamed in " + home + ']' : function.name,
+                                      !moved && ambiguous.contains(function.name) ? home : "", cost.self);
+            row.module = side.module_of(function).path;
+            row.matched |= function.named_by == NamedBy::code_match;
+            row.unverified |= named && function.named_by != NamedBy::profile &&
+                              !side.resolved.symbols.modules[function.module].verified;
+        }
+        if (!side.summary.view.fold) continue;
+        for (const MpiCall& call : side.summary.mpi_calls)
+            add(call.name, "MPI", call.is_startup ? 0 : call.amounts.cost);
+        add("[start-up]", "", side.summary.cost.startup);
+        add("[OpenMP waiting]", "", side.summary.cost.openmp_wait);
+    }
+    std::vector<FunctionChange> changes;
+    for (auto& [key, row] : rows) {
+        if (row.self.before != 0 || row.self.after != 0) changes.push_back(std::move(row));
+    }
+    return changes;
+}
+
+void judge_noise(Change& change, const Sides& sides) {
+    change.noise =
+        noise_deviations * std::sqrt(sides[0].variance(change.before) + sides[1].variance(change.after));
+}
+
+/// gperftools counts samples, and the period that it states cannot be trusted; the ranks' CPU time tells it.
+std::optional<double> time_for_a_sample(const Side& side) {
+    double cpu_ns = 0;
+    for (const RankCost& row : side.summary.ranks) {
+        if (row.cost) cpu_ns += static_cast<double>(side.resolved.profile.ranks[row.rank].cpu_ns.value_or(0));
+    }
+    constexpr Cost enough_samples = 100;
+    if (cpu_ns == 0 || side.summary.cost.total < enough_samples) return std::nullopt;
+    return cpu_ns / static_cast<double>(side.summary.cost.total);
+}
+
+std::vector<Problem> doubts(const Sides& sides, const Metric& metric) {
+    std::vector<Problem> warnings;
+    for (const Side& side : sides) {
+        std::vector<RankNumber> lacking;
+        for (const RankCost& row : side.summary.ranks) {
+            const Rank& rank = side.resolved.profile.ranks[row.rank];
+            if (rank.data == RankData::partial || rank.data == RankData::missing)
+                lacking.push_back(rank.number);
+        }
+        if (lacking.empty()) continue;
+        warnings.push_back({.what = std::string{"in the "} + (&side == sides.data() ? "first" : "second") +
+                                    " profile, the data of " + name_ranks(lacking) +
+                                    " is partial or missing, so its costs are too low",
+                            .remedy = "compare the ranks that both have whole, with --ranks"});
+    }
+    const auto first = time_for_a_sample(sides[0]);
+    const auto second = time_for_a_sample(sides[1]);
+    if (metric.unit == "samples" && first && second && std::max(*first / *second, *second / *first) > 1.5) {
+        warnings.push_back(
+            {.what = "the two profiles were sampled at different rates, so their counts do not compare",
+             .remedy = "record both with the same --frequency"});
+    }
+    return warnings;
+}
+
+std::size_t measured_rank_count(const Summary& summary) {
+    return static_cast<std::size_t>(
+        std::ranges::count_if(summary.ranks, [](const RankCost& rank) { return rank.cost.has_value(); }));
+}
+
+}  // namespace
+
+bool Change::within_noise() const {
+    return noise > 0 && std::abs(static_cast<double>(difference())) <= noise;
+}
+
+bool Change::grew_beyond(double percent) const {
+    return !within_noise() && static_cast<double>(difference()) > static_cast<double>(before) * percent / 100;
+}
+
+Difference compare(const ResolvedProfile& before, const ResolvedProfile& after, View view) {
+    if (!view.metric) view.metric = shared_metric(before.profile, after.profile);
+    const Sides sides{Side{before, summarize(before, view), &Change::before},
+                      Side{after, summarize(after, view), &Change::after}};
+    Difference difference{.metric = before.profile.metrics[sides[0].summary.metric],
+                          .ranks_before = measured_rank_count(sides[0].summary),
+                          .ranks_after = measured_rank_count(sides[1].summary),
+                          .total = {sides[0].summary.cost.total, sides[1].summary.cost.total},
+                          .libraries = changed_libraries(sides)};
+    difference.functions = changed_functions(sides, difference.libraries);
+    difference.warnings = doubts(sides, difference.metric);
+
+    judge_noise(difference.total, sides);
+    for (FunctionChange& row : difference.functions) judge_noise(row.self, sides);
+    std::ranges::stable_sort(difference.functions, std::greater{}, [](const FunctionChange& row) {
+        return std::pair{!row.self.within_noise() && row.self.difference() != 0,
+                         std::abs(row.self.difference())};
+    });
+    return difference;
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,59 @@
+// What changed between two profiles, in absolute cost summed over ranks.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "resolver/analysis/summary.hpp"
+
+namespace mpiprof {
+
+struct Change {
+    Cost before = 0;
+    Cost after = 0;
+    double noise = 0;  ///< a difference up to this may be chance; 0 for exact tools
+
+    Cost difference() const { return after - before; }
+    bool within_noise() const;
+
+    /// Whether it rose by more than so many percent, and by more than noise.
+    bool grew_beyond(double percent) const;
+};
+
+/// A function by its name, since a rebuild moves its address. Folded costs have rows of their own.
+struct FunctionChange {
+    std::string name;
+    std::string module;  ///< its path; empty for a folded row
+    bool matched = false;
+    bool unverified = false;
+    Change self;
+};
+
+struct Build {
+    std::string path;
+    std::string build_id;
+
+    auto operator<=>(const Build&) const = default;
+};
+
+/// A library or program of which the two profiles hold different builds, or only one holds any.
+struct LibraryChange {
+    std::string name;
+    std::vector<Build> before;
+    std::vector<Build> after;
+};
+
+struct Difference {
+    Metric metric;
+    std::size_t ranks_before = 0;
+    std::size_t ranks_after = 0;
+    Change total;
+    std::vector<FunctionChange> functions;  ///< those beyond noise first, then by the size of the change
+    std::vector<LibraryChange> libraries;
+    std::vector<Problem> warnings;
+};
+
+/// Throws an Error where the two share no metric.
+Difference compare(const ResolvedProfile& before, const ResolvedProfile& after, View view);
+
+}  // namespace mpiprof

@@ -1,0 +1,140 @@
+"""The HTML report in a real browser, and names that would be dangerous in any format."""
+
+import csv
+import io
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from browser import Page, chromium
+from harness import build, mpiprof, report, run
+
+ENTER, ESCAPE, RIGHT, DOWN = "\ue007", "\ue00c", "\ue014", "\ue015"
+NAME_CELLS = "#functions > div > table > tbody > tr.opens td.code"
+
+
+@pytest.fixture(scope="module")
+def driver():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def runs():
+    """Three ranks of which rank 2 does three times the work."""
+    with tempfile.TemporaryDirectory() as folder:
+        for tool, units in (("perf", 10_000_000), ("callgrind", 1_000_000)):
+            mpiprof(f"--tool={tool}", "-o", Path(folder) / tool, "-np", 3, build("shares/shares.c"), units, 2)
+        yield Path(folder)
+
+
+@pytest.fixture
+def sampled(driver, runs):
+    with Page(driver, runs / "perf" / "report.html") as page:
+        yield page
+
+
+def test_the_first_screen_tells_the_story(sampled):
+    assert "shares 10000000 2" in sampled.one("h1").text
+    assert all(word in sampled.one("#splits").text for word in ("Wall time", "compute", "MPI", "start-up"))
+    assert "Rank 2 computes" in sampled.one("#findings").text
+    assert "MPI_Barrier" in sampled.one("#mpi-calls").text
+
+
+def test_the_flame_graph_zooms_and_searches(sampled):
+    whole = sampled.one("#flame").size["width"]
+    assert sampled.having("#flame button", "heavy").size["width"] < 0.9 * whole
+    sampled.having("#flame button", "heavy").click()
+    assert sampled.having("#flame button", "heavy").size["width"] == whole
+    assert "light" not in sampled.texts("#flame button")
+
+    sampled.focused().send_keys(ESCAPE)
+    sampled.focused().send_keys(DOWN)
+    assert sampled.focused().text in ("_start", "[cut stacks]")
+    sampled.focused().send_keys("/")
+    sampled.focused().send_keys("light")
+    assert sampled.texts("#flame button.found") == ["light"]
+    assert sampled.one("#flame-found").text.endswith("% found")
+
+
+def test_the_function_table_sorts_filters_and_opens_source(sampled):
+    assert sampled.texts(NAME_CELLS)[0] == "heavy"
+    sampled.having("#functions th button", "function").click()
+    names = [name for name in sampled.texts(NAME_CELLS) if name in ("main", "heavy", "light")]
+    assert names == ["heavy", "light", "main"]
+    sampled.having("#functions th button", "function").click()
+    assert [name for name in sampled.texts(NAME_CELLS) if name in names] == names[::-1]
+
+    sampled.one("#function-search").send_keys("light")
+    assert sampled.texts(NAME_CELLS) == ["light"]
+    sampled.one("#functions tr.opens").send_keys(ENTER)
+    assert "%" in sampled.having("#functions .source tr", "the inlined loop").text
+
+
+def test_choosing_a_rank_filters_the_views(sampled, runs):
+    cells = sampled.one("#heat-cells")
+    cells.send_keys(RIGHT, RIGHT, ENTER)
+    assert sampled.one("#heat-detail").text.startswith("rank 2")
+    assert "of rank 2" in sampled.one("#splits").text
+    alone = report("--ranks=2", runs / "perf")
+    share = 100 * alone["functions"][0]["self"] / alone["metrics"][0]["total"]
+    assert float(sampled.texts("#functions td.share")[0].rstrip("%")) == pytest.approx(share, abs=0.06)
+
+
+def test_libraries_and_theme(sampled):
+    sampled.one("#library-search").send_keys("libmpi.so")
+    assert "0-2" in sampled.texts("#libraries tbody tr")[0]
+    before = sampled.one("body").value_of_css_property("background-color")
+    sampled.one("#theme").click()
+    assert sampled.one("body").value_of_css_property("background-color") != before
+
+
+def test_callgrind_shows_callers_and_callees(driver, runs):
+    with Page(driver, runs / "callgrind" / "report.html") as page:
+        assert not page.one("#stacks").is_displayed()
+        page.one("#function-search").send_keys("main shares")
+        page.one("#functions tr.opens").click()
+        callers, callees = page.texts("#functions tr.opened .columns > *")
+        assert "__libc_start" in callers or "libc" in callers
+        assert all(name in callees for name in ("heavy", "light", "MPI_Barrier"))
+
+
+AWKWARD = {
+    "markup": b"</script><img src=x onerror=alert(1)><!--",
+    "separators": b"semi;colon,\"quoted\" 'too'",
+    "controls": b"line\nbreak\x1b[2J\xff\xfe",
+    "formula": b"=HYPERLINK(1)",
+}
+
+
+def test_names_stay_text(driver, work):
+    program = os.fsdecode(b"./it's a\x1b[2J <b> \xff;$(true)")
+    shutil.copy(build("names/awkward.c", "-g0", compiler="gcc"), program)
+    # objcopy cannot spell these names, so it makes room for them and the bytes are put in afterwards.
+    room = {old: old.encode().ljust(len(new), b"_") for old, new in AWKWARD.items()}
+    run("objcopy", *(f"--redefine-sym={old}={new.decode()}" for old, new in room.items()), program)
+    image = Path(program).read_bytes()
+    for old, new in AWKWARD.items():
+        image = image.replace(room[old], new)
+    Path(program).write_bytes(image)
+
+    summary = mpiprof("--tool=perf", "-o", "the run", program, 60_000_000, text=False).stderr
+    outputs = {name: mpiprof("report", f"--format={name}", "the run", text=False).stdout
+               for name in ("text", "json", "csv", "folded", "callgrind", "html")}
+    for output in (summary, *outputs.values()):
+        assert b"\x1b" not in output
+        output.decode()
+    assert b"'the run'" in summary
+
+    names = [row["name"] for row in json.loads(outputs["json"])["functions"][:4]]
+    assert sorted(names) == sorted(name.decode(errors="replace") for name in AWKWARD.values())
+    cells = [row["name"] for row in csv.DictReader(io.StringIO(outputs["csv"].decode()))][:4]
+    assert "'=HYPERLINK(1)" in cells and AWKWARD["separators"].decode() in cells
+    stacks = [line.rsplit(" ", 1)[0].split(";") for line in outputs["folded"].decode().splitlines()]
+    assert len({stack[-1] for stack in stacks if stack[-2:-1] == ["main"]}) >= 4
+    with Page(driver, Path("the run/report.html")) as page:
+        assert AWKWARD["markup"].decode() in page.texts(NAME_CELLS)
+        assert page.texts("img") == []
