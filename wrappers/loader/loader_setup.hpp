@@ -20,9 +20,14 @@ struct LoaderContext {
 };
 
 /// Sets the loader's variables, the user's --env and the recorder's variables. Returns warnings.
-/// Throws an Error where the program must not start.
+/// Throws an Error where the program must not start. The calling process must outlive the program:
+/// a path with a space reaches the loader through one of its descriptors.
 std::vector<Problem> prepare_loader(const LoaderPlan& plan, const LoaderContext& context,
                                     Environment& environment);
+
+/// Why the forced files on this host are not those of the launching host; empty where they are.
+/// The problems name no host, so that equal ones can be grouped.
+std::vector<Problem> check_forced_files(const LoaderPlan& plan);
 
 struct LoaderOutcome {
     std::optional<Problem> violation;  ///< a forced library was not the one loaded: the rank ends with 125

@@ -6,10 +6,9 @@
 #include <string>
 #include <vector>
 
-namespace mpiprof {
+#include "wrappers/freestanding/protocol.hpp"
 
-/// The variable through which code inside the program finds its rank's folder.
-inline constexpr const char* rank_folder_variable = "MPIPROF_RANK_DIR";
+namespace mpiprof {
 
 /// A PT_LOAD header as the process saw it.
 struct LoadedSegment {
@@ -29,16 +28,35 @@ struct Load {
     std::uint64_t file_size = 0;
     std::int64_t modified_ns = 0;
     std::uint64_t code_hash = 0;  ///< see code_hash.hpp; only for an object without build-id
+
+    std::string opened_as;  ///< the path that the loader used; empty for the program
+    std::string rpath;
+    std::string runpath;
+    std::vector<std::string> needed;  ///< only without the auditor
+    std::string search_step;  ///< only with it: "path", "tag", "ld_library_path", "cache" or "default"
+    std::string requester;    ///< only with it: the `opened_as` of the object that asked
+    bool forced = false;
+    std::string violates;  ///< the forced soname that this object displaced, which ended the process
+
+    /// The soname, or else the name of the file.
+    std::string name() const;
 };
 
 /// A process from one exec to the next.
 struct ProcessImage {
-    std::uint32_t pid = 0;
+    std::uint32_t pid = 0;  ///< 0 for a static or setuid program, of which only the file is known
     std::string program;
     std::vector<Load> loads;  ///< in the order of loading
+
+    bool audited = false;
+    std::string library_path;      ///< LD_LIBRARY_PATH as the loader read it
+    std::string preload;           ///< LD_PRELOAD
+    bool stopped = false;          ///< by --no-run
+    std::uint64_t tls_wanted = 0;  ///< the static TLS for want of which the loader gave up
 };
 
-/// Every image in a rank's folder, by pid and then by time.
+/// Every image in a rank's folder, by pid and then by time. A forked child has an image only
+/// if it loaded something itself; that one starts with its parent's loads.
 std::vector<ProcessImage> read_process_images(const std::filesystem::path& rank_folder);
 
 }  // namespace mpiprof

@@ -1,0 +1,1 @@
+mpiprof_library(loader_options USES loader mpi options)

@@ -1,0 +1,1 @@
+mpiprof_library(loader USES plan LINKS mpiprof_freestanding)

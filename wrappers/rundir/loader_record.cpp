@@ -1,0 +1,79 @@
+#include "wrappers/rundir/loader_record.hpp"
+
+#include "wrappers/rundir/record.hpp"
+
+namespace mpiprof {
+namespace {
+
+constexpr const char* loader_record_name = "loader.txt";
+constexpr const char* expected_record_name = "expected.txt";
+
+void add_copies(Record& record, const std::string& key, const std::vector<LibraryCopy>& copies) {
+    for (const LibraryCopy& copy : copies) record.add(key, {copy.name, copy.path, copy.build_mark});
+}
+
+LibraryCopy parse_copy(const RecordLine& line) {
+    return {line.text(0), line.text(1), line.text(2)};
+}
+
+}  // namespace
+
+LoaderRecord read_loader_record(const std::filesystem::path& rank_folder) {
+    const Record record = read_record(rank_folder / loader_record_name).value_or(Record{});
+    LoaderRecord loader{.forwarded = record.find("no_forward") == nullptr,
+                        .audited = record.find("no_audit") == nullptr,
+                        .own_library_path = record.text("own_library_path"),
+                        .library_path = record.text("library_path"),
+                        .user_folders = record.texts("user_folders"),
+                        .missing_folders = record.texts("missing_folders"),
+                        .added_preloads = record.texts("added_preloads")};
+    for (const RecordLine& line : record.lines) {
+        if (line.key == "passed_over") loader.passed_over.push_back(parse_copy(line));
+        if (line.key == "without_forwarding") loader.without_forwarding.push_back(parse_copy(line));
+        if (line.key == "forcing" && !line.fields.empty()) {
+            loader.forcing.push_back({line.fields.front(), {line.fields.begin() + 1, line.fields.end()}});
+        }
+    }
+    return loader;
+}
+
+void write_loader_record(const std::filesystem::path& rank_folder, const LoaderRecord& loader) {
+    Record record;
+    for (const ForcingRequest& request : loader.forcing) {
+        std::vector<std::string> fields{request.path};
+        fields.insert(fields.end(), request.sonames.begin(), request.sonames.end());
+        record.add("forcing", std::move(fields));
+    }
+    if (!loader.forwarded) record.add("no_forward", {});
+    if (!loader.audited) record.add("no_audit", {});
+    record.add_text("own_library_path", loader.own_library_path);
+    record.add_text("library_path", loader.library_path);
+    record.add("user_folders", loader.user_folders);
+    record.add("missing_folders", loader.missing_folders);
+    record.add("added_preloads", loader.added_preloads);
+    add_copies(record, "passed_over", loader.passed_over);
+    add_copies(record, "without_forwarding", loader.without_forwarding);
+    write_record(rank_folder / loader_record_name, record);
+}
+
+std::vector<ExpectedLibraries> read_expected_libraries(const std::filesystem::path& run) {
+    std::vector<ExpectedLibraries> programs;
+    const Record record = read_record(run / expected_record_name).value_or(Record{});
+    for (const RecordLine& line : record.lines) {
+        if (line.key == "program") programs.push_back({.program = line.text(0)});
+        if (line.key == "library" && !programs.empty()) programs.back().libraries.push_back(parse_copy(line));
+    }
+    return programs;
+}
+
+void write_expected_libraries(const std::filesystem::path& run,
+                              const std::vector<ExpectedLibraries>& programs) {
+    Record record;
+    for (const ExpectedLibraries& expected : programs) {
+        record.add_text("program", expected.program);
+        add_copies(record, "library", expected.libraries);
+    }
+    write_record(run / expected_record_name, record);
+}
+
+}  // namespace mpiprof
