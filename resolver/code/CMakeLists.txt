@@ -1,0 +1,13 @@
+option(MPIPROF_ZYDIS "Decode x86-64 with Zydis where it is installed; Capstone 4 lacks much of AVX-512" ON)
+pkg_check_modules(capstone REQUIRED IMPORTED_TARGET capstone)
+mpiprof_library(code USES bytes model LINKS PkgConfig::capstone)
+
+if(MPIPROF_ZYDIS)
+  find_package(Zydis 4 QUIET CONFIG NAMES Zydis zydis)
+endif()
+if(MPIPROF_ZYDIS AND Zydis_FOUND)
+  target_link_libraries(mpiprof_code PRIVATE Zydis::Zydis)
+  target_compile_definitions(mpiprof_code PRIVATE MPIPROF_HAS_ZYDIS)
+else()
+  message(STATUS "Zydis 4 is not used: Capstone decodes x86-64")
+endif()

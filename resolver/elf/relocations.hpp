@@ -1,0 +1,30 @@
+// The places that a linker or the loader fills in, for x86-64 and AArch64.
+#pragma once
+
+#include <vector>
+
+#include "resolver/elf/elf_file.hpp"
+
+namespace mpiprof {
+
+struct Relocation {
+    enum class Kind {
+        pointer,   ///< 64 bits that hold the target's address
+        operand,   ///< an instruction's operand that leads to the target
+        distance,  ///< the same, but counted from this place, as x86-64 does
+        slot,      ///< an operand that leads to the GOT entry of the target
+        other,     ///< thread-local storage, pages, and the rest
+    };
+
+    Kind kind = Kind::other;
+    std::size_t section = 0;  ///< in an object file: the one that `place` counts from
+    std::uint64_t place = 0;
+    std::size_t symbol = 0;  ///< without one, `addend` is the target's address
+    std::uint64_t addend = 0;
+};
+
+/// For an object file, those of its allocated sections, which refer to symbols().
+/// For a linked file, those for the loader, which refer to dynamic_symbols(). Throws MalformedInput.
+std::vector<Relocation> read_relocations(const ElfFile& file);
+
+}  // namespace mpiprof
