@@ -85,8 +85,8 @@ void on_crash_signal(int signal, siginfo_t* info, void* context) {
     if (comes_from_abort(delivery)) take_leave(delivery);
 }
 
-[[gnu::constructor]] void watch_for_crashes() {
-    if (!prepare_last_words()) return;
+[[gnu::constructor]] void watch_for_crashes(int /*count*/, char** /*arguments*/, char** environment) {
+    if (!prepare_last_words(environment)) return;
     provide_signal_stacks();
     intercept_crash_signals(on_crash_signal);
 }

@@ -5,7 +5,6 @@
 
 #include <atomic>
 #include <climits>
-#include <cstdlib>
 #include <cstring>
 #include <ctime>
 
@@ -113,6 +112,10 @@ bool is_stack_overflow(const Delivery& delivery) {
     return !peek(delivery.stack_pointer);
 }
 
+bool has_prefix(const char* text, std::string_view prefix) {
+    return std::strncmp(text, prefix.data(), prefix.size()) == 0;
+}
+
 void save_record() {
     record_path.clear();
     record_path.add(rank_folder.view());
@@ -125,14 +128,16 @@ void save_record() {
 
 }  // namespace
 
-bool prepare_last_words() {
-    const char* const folder = std::getenv("MPIPROF_RANK_DIR");
-    if (folder == nullptr) return false;
-    rank_folder.add(folder);
-    first_process = getpid();
-    const char* const preloads = std::getenv("LD_PRELOAD");
-    valgrind = preloads != nullptr && std::strstr(preloads, "/vgpreload_core-") != nullptr;
-    return true;
+bool prepare_last_words(char** environment) {
+    constexpr std::string_view folder_variable = "MPIPROF_RANK_DIR=";
+    for (; *environment != nullptr; ++environment) {
+        const char* const entry = *environment;
+        if (has_prefix(entry, "LD_PRELOAD=")) valgrind = std::strstr(entry, "/vgpreload_core-") != nullptr;
+        if (!has_prefix(entry, folder_variable) || first_process != 0) continue;
+        rank_folder.add(entry + folder_variable.size());
+        first_process = getpid();
+    }
+    return first_process != 0;
 }
 
 bool under_valgrind() {

@@ -7,8 +7,8 @@
 
 namespace mpiprof {
 
-/// Reads the environment at once, since the program may clear it later. False outside a run.
-bool prepare_last_words();
+/// Takes the environment as the loader passes it, since libc has not started yet. False outside a run.
+bool prepare_last_words(char** environment);
 
 bool under_valgrind();
 

@@ -79,7 +79,7 @@ public:
 
     /// A failure costs the record, and never reaches the program.
     void save(const char* path) const {
-        const int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+        const int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
         if (file < 0) return;
         for (std::string_view rest = text_.view(); !rest.empty();) {
             const ssize_t written = write(file, rest.data(), rest.size());
