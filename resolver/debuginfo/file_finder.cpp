@@ -3,36 +3,110 @@
 #include <filesystem>
 
 #include "resolver/debuginfo/inquiry.hpp"
+#include "resolver/debuginfo/remedy/advice.hpp"
+#include "resolver/debuginfo/sources/debuginfod.hpp"
+#include "resolver/debuginfo/sources/user_files.hpp"
 
 namespace mpiprof {
+namespace {
+
+using Artifact = DebuginfodServers::Artifact;
+
+/// Where a debug file says that its dwz file lies: beside it, or in the profiled machine's debug tree.
+Leads supplement_link_leads(const ElfFile& debug, const std::string& link, const SymbolSearch& search) {
+    std::error_code ignored;
+    const auto folder = std::filesystem::weakly_canonical(debug.path(), ignored).parent_path();
+    Leads leads;
+    for (std::string& path :
+         link.starts_with('/') ? system_paths(search, link) : std::vector{(folder / link).string()}) {
+        leads.push_back({std::move(path), "its link"});
+    }
+    return leads;
+}
+
+}  // namespace
 
 struct FileFinder::State {
     SymbolSearch search;
+    UserFiles user_files;
+    std::unique_ptr<DebuginfodServers> servers;
+    Distribution distribution{search.sysroot};
+
+    State(SymbolSearch asked, Progress& progress)
+        : search{std::move(asked)},
+          user_files{search, progress},
+          servers{DebuginfodServers::from_environment(progress)} {}
+
+    /// The sources of the code come first: it tells the build-id, debuglink and soname that lead further.
+    void search_locally(Inquiry& inquiry) const {
+        const Wanted& wanted = inquiry.wanted();
+        const auto ask = [&](Leads (*source)(const Wanted&)) {
+            if (!inquiry.is_complete()) inquiry.consider(source(wanted));
+        };
+        const auto ask_user_files = [&](Leads (UserFiles::*source)(const Wanted&) const) {
+            if (!inquiry.is_complete()) inquiry.consider((user_files.*source)(wanted));
+        };
+        ask(own_file_leads);
+        ask(vdso_leads);
+        if (wanted.code == nullptr && wanted.build_id.empty()) ask_user_files(&UserFiles::by_likeness);
+        ask_user_files(&UserFiles::by_functions);
+        ask_user_files(&UserFiles::by_build_id);
+        ask(build_id_tree_leads);
+        ask(perf_cache_leads);
+        ask(kernel_image_leads);
+        ask(debug_link_leads);
+        ask_user_files(&UserFiles::by_likeness);
+        ask_user_files(&UserFiles::useless_packages);
+        ask(mini_debuginfo_leads);
+    }
+
+    void search_servers(Inquiry& inquiry) const {
+        const Wanted& wanted = inquiry.wanted();
+        if (!inquiry.has_dwarf()) inquiry.consider(servers->fetch(wanted, Artifact::debuginfo));
+        if (wanted.code == nullptr && wanted.module.kind == ModuleKind::file) {
+            inquiry.consider(servers->fetch(wanted, Artifact::executable));
+        }
+    }
+
+    void search_supplement(Inquiry& inquiry, bool may_download) const {
+        const auto link = inquiry.has_dwarf() ? inquiry.debug()->supplement_link() : std::nullopt;
+        if (!link) return;
+        const Wanted wanted{inquiry.wanted().module, search, link->build_id};
+        for (const Leads& leads :
+             {user_files.by_build_id(wanted), supplement_link_leads(*inquiry.debug(), link->path, search),
+              build_id_tree_leads(wanted)}) {
+            if (inquiry.consider_supplement(leads, link->build_id)) return;
+        }
+        if (may_download)
+            inquiry.consider_supplement(servers->fetch(wanted, Artifact::debuginfo), link->build_id);
+    }
 };
 
-FileFinder::FileFinder(SymbolSearch search, Progress&) : state_{new State{std::move(search)}} {}
+FileFinder::FileFinder(SymbolSearch search, Progress& progress)
+    : state_{std::make_unique<State>(std::move(search), progress)} {}
 
 FileFinder::~FileFinder() = default;
 
-ModuleFiles FileFinder::find(const Module& module, Reach) const {
+ModuleFiles FileFinder::find(const Module& module, Reach reach) const {
     if (module.kind == ModuleKind::anonymous || module.kind == ModuleKind::unknown) return {};
+    const bool may_download = reach == Reach::servers && state_->servers;
+
     Inquiry inquiry{module, state_->search};
-    for (const auto source : {own_file_leads, vdso_leads, kernel_image_leads, build_id_tree_leads,
-                              perf_cache_leads, debug_link_leads}) {
-        if (!inquiry.is_complete()) inquiry.consider(source(inquiry.wanted()));
+    state_->search_locally(inquiry);
+    if (may_download) state_->search_servers(inquiry);
+    state_->search_supplement(inquiry, may_download);
+
+    const bool is_complete = inquiry.is_complete();
+    ModuleFiles files = std::move(inquiry).conclude();
+    files.warnings = refusal_warnings(module, files);
+    if (auto outage = may_download && !is_complete ? state_->servers->outage() : std::nullopt) {
+        files.warnings.push_back(std::move(*outage));
     }
-    if (const auto link = inquiry.has_dwarf() ? inquiry.debug()->supplement_link() : std::nullopt) {
-        std::error_code ignored;
-        const auto folder = std::filesystem::weakly_canonical(inquiry.debug()->path(), ignored).parent_path();
-        Leads leads = build_id_tree_leads({module, state_->search, link->build_id});
-        leads.insert(leads.begin(), {folder / link->path, "its link"});
-        inquiry.consider_supplement(leads, link->build_id);
-    }
-    return std::move(inquiry).conclude();
+    return files;
 }
 
-std::string FileFinder::remedy(const Module& module, const ModuleFiles&) const {
-    return "give the debug file of " + module.path + " with --package or --debug-dir";
+std::string FileFinder::remedy(const Module& module, const ModuleFiles& files) const {
+    return naming_remedy(module, files, state_->distribution);
 }
 
 }  // namespace mpiprof

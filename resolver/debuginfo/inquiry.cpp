@@ -33,7 +33,11 @@ Inquiry::Trial* Inquiry::open(const Lead& lead) {
         return nullptr;
     }
     const auto is_known = [&](const Trial& trial) { return is_same_file(trial.lead.path, lead.path); };
-    if (std::ranges::any_of(trials_, is_known)) return nullptr;
+    if (const auto known = std::ranges::find_if(trials_, is_known); known != trials_.end()) {
+        const bool is_news = lead.crc && !known->lead.crc && known->file && !known->verdict.accepted();
+        if (is_news) known->lead.crc = lead.crc;
+        return is_news ? &*known : nullptr;
+    }
 
     std::error_code error;
     const bool is_absent = !lead.image && !std::filesystem::exists(lead.path, error);

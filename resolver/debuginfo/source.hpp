@@ -20,6 +20,10 @@ struct Wanted {
     const ElfFile* code = nullptr;  ///< the file that ran, once it is found
 };
 
+/// The Lead::found_by of a file at the module's own path, on this machine and on the profiled one.
+inline constexpr const char* by_own_path = "the file itself";
+inline constexpr const char* by_sysroot = "--sysroot";
+
 /// A file to judge.
 struct Lead {
     enum class Claim {

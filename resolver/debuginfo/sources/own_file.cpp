@@ -60,11 +60,11 @@ Leads own_file_leads(const Wanted& wanted) {
         }
     }
     if (!wanted.search.sysroot.empty()) {
-        leads.push_back({under_root(wanted.search.sysroot, module.path), "--sysroot", Lead::Claim::copy});
+        leads.push_back({under_root(wanted.search.sysroot, module.path), by_sysroot, Lead::Claim::copy});
     }
     // The user said that this machine's file is another one. Only an identity can show otherwise.
     if (!is_elsewhere || !module.build_id.empty() || module.stamp) {
-        leads.push_back({module.path, "the file itself", Lead::Claim::original});
+        leads.push_back({module.path, by_own_path, Lead::Claim::original});
     }
     return leads;
 }
