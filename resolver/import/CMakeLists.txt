@@ -1,0 +1,1 @@
+mpiprof_library(import USES model bytes rundir parallel LINKS fmt::fmt)

@@ -1,0 +1,86 @@
+#include "resolver/import/address_space.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace mpiprof {
+
+void MappedModule::add_extent(MappedExtent extent) {
+    constexpr std::size_t max_extents = 256;  // code that is patched page by page adds nothing more
+    std::vector<MappedExtent>& extents = module_.evidence.extents;
+    if (extents.size() == max_extents || std::ranges::find(extents, extent) != extents.end()) return;
+    extents.push_back(extent);
+    id_ = {};
+}
+
+void MappedModule::set_build_id(const std::string& build_id) {
+    if (!module_.build_id.empty()) return;
+    module_.build_id = build_id;
+    id_ = {};
+}
+
+void AddressSpace::split_at(std::uint64_t address) {
+    const auto holder = mappings_.upper_bound(address);
+    if (holder == mappings_.end() || holder->second.begin >= address) return;
+    Mapping& upper = holder->second;
+    mappings_.emplace(address, Mapping{upper.begin, address, upper.offset, upper.module});
+    upper.offset = upper.offset_of(RuntimeAddress{address});
+    upper.begin = address;
+}
+
+void AddressSpace::map(Mapping mapping) {
+    if (mapping.begin >= mapping.end) return;
+    split_at(mapping.begin);
+    split_at(mapping.end);
+    mappings_.erase(mappings_.upper_bound(mapping.begin), mappings_.upper_bound(mapping.end));
+    const std::uint64_t end = mapping.end;
+    mappings_.emplace(end, std::move(mapping));
+    pushed_ = {};
+}
+
+void AddressSpace::map_all(const AddressSpace& other) {
+    for (const auto& [end, mapping] : other.mappings_) map(mapping);
+}
+
+const Mapping* AddressSpace::find(RuntimeAddress address) const {
+    const auto holder = mappings_.upper_bound(value(address));
+    if (holder == mappings_.end() || holder->second.begin > value(address)) return nullptr;
+    return holder->second.module ? &holder->second : nullptr;
+}
+
+std::size_t AddressSpace::count_mapped(std::span<const RuntimeAddress> addresses) const {
+    const Mapping* mapping = nullptr;
+    for (std::size_t count = 0; count < addresses.size(); ++count) {
+        if (mapping == nullptr || !mapping->contains(addresses[count])) mapping = find(addresses[count]);
+        if (mapping == nullptr) return count;
+    }
+    return addresses.size();
+}
+
+LocationId AddressSpace::locate(RuntimeAddress address, Interner& tables) const {
+    const Mapping* const mapping = find(address);
+    if (mapping == nullptr) return tables.unknown_location(address);
+    const ModuleKind kind = mapping->module->module().kind;
+    const bool in_file = kind == ModuleKind::file || kind == ModuleKind::vdso;
+    return tables.location(
+        {mapping->module->id(tables), in_file ? Position{mapping->offset_of(address)} : address});
+}
+
+StackId AddressSpace::push(StackId caller, RuntimeAddress address, Interner& tables) {
+    return pushed_.find_or_add(value(address), caller.index,
+                               [&] { return tables.stack(caller, locate(address, tables)); });
+}
+
+Module module_for_mapping(std::string_view path, std::uint32_t pid) {
+    constexpr std::array<std::string_view, 8> without_file{
+        "//anon", "/dev/zero", "/anon_hugepage", "/memfd:", "/SYSV", "[heap]", "[stack", "[anon"};
+    if (path.empty() ||
+        std::ranges::any_of(without_file, [&](auto start) { return path.starts_with(start); })) {
+        return {.kind = ModuleKind::anonymous, .path = "/tmp/perf-" + std::to_string(pid) + ".map"};
+    }
+    if (path == "[vdso]") return {.kind = ModuleKind::vdso, .path = std::string{path}};
+    return {.kind = path.starts_with('[') ? ModuleKind::unknown : ModuleKind::file,
+            .path = std::string{path}};
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,76 @@
+// A process's executable mappings: the way from a run-time address to a module and a file offset.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+
+#include "resolver/import/interner.hpp"
+
+namespace mpiprof {
+
+/// A module that enters the tables when an address first falls into it. Most libraries never do.
+class MappedModule {
+public:
+    explicit MappedModule(Module module) : module_{std::move(module)} {}
+
+    ModuleId id(Interner& tables) {
+        if (!id_) id_ = tables.module(module_);
+        return id_;
+    }
+
+    void add_extent(MappedExtent extent);
+
+    /// For an identity that the input gives after the mapping.
+    void set_build_id(const std::string& build_id);
+
+    const Module& module() const { return module_; }
+
+private:
+    Module module_;
+    ModuleId id_;
+};
+
+struct Mapping {
+    std::uint64_t begin = 0;
+    std::uint64_t end = 0;
+    FileOffset offset{};
+    std::shared_ptr<MappedModule> module;  ///< null where it cannot be told
+
+    bool contains(RuntimeAddress address) const { return begin <= value(address) && value(address) < end; }
+
+    FileOffset offset_of(RuntimeAddress address) const {
+        return FileOffset{value(offset) + (value(address) - begin)};
+    }
+};
+
+class AddressSpace {
+public:
+    /// Replaces whatever lay in its range, as mmap does.
+    void map(Mapping mapping);
+
+    /// Lays all of `other` over this.
+    void map_all(const AddressSpace& other);
+
+    /// Null where no module is known to lie.
+    const Mapping* find(RuntimeAddress address) const;
+
+    /// How many of `addresses` lie in a module before the first that does not.
+    std::size_t count_mapped(std::span<const RuntimeAddress> addresses) const;
+
+    LocationId locate(RuntimeAddress address, Interner& tables) const;
+
+    /// The stack of `caller` with one more frame.
+    StackId push(StackId caller, RuntimeAddress address, Interner& tables);
+
+private:
+    void split_at(std::uint64_t address);
+
+    std::map<std::uint64_t, Mapping> mappings_;  ///< by their ends
+    IdMap<StackNode> pushed_;                    ///< the answers of `push` since the last change
+};
+
+/// The module for a path in the kernel's words, such as "[vdso]" or "//anon".
+Module module_for_mapping(std::string_view path, std::uint32_t pid);
+
+}  // namespace mpiprof

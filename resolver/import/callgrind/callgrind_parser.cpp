@@ -1,0 +1,198 @@
+#include "resolver/import/callgrind/callgrind_parser.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "resolver/bytes/cursor.hpp"
+#include "wrappers/message/numbers.hpp"
+
+namespace mpiprof {
+namespace {
+
+constexpr bool is_blank(char letter) {
+    return letter == ' ' || letter == '\t' || letter == '\r';
+}
+
+constexpr bool is_digit(char letter) {
+    return letter >= '0' && letter <= '9';
+}
+
+void skip_blanks(std::string_view& text) {
+    while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+}
+
+std::string_view trimmed(std::string_view text) {
+    skip_blanks(text);
+    while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+    return text;
+}
+
+bool take_letter(std::string_view& text, char letter) {
+    if (!text.starts_with(letter)) return false;
+    text.remove_prefix(1);
+    return true;
+}
+
+std::string_view take_word(std::string_view& text) {
+    const std::string_view word = text.substr(0, text.find_first_of(" \t"));
+    text.remove_prefix(word.size());
+    skip_blanks(text);
+    return word;
+}
+
+}  // namespace
+
+CallgrindParser::CallgrindParser(std::string_view text) : rest_{text} {
+    constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+    if (rest_.starts_with(byte_order_mark)) rest_.remove_prefix(byte_order_mark.size());
+    if (rest_.find('\n') == std::string_view::npos) line_end_ = '\r';
+}
+
+const CallgrindLine* CallgrindParser::next() {
+    if (rest_.empty()) return nullptr;
+    const std::size_t end = rest_.find(line_end_);
+    const std::string_view text = trimmed(rest_.substr(0, end));
+    lacks_newline_ = end == std::string_view::npos;
+    rest_.remove_prefix(lacks_newline_ ? rest_.size() : end + 1);
+    ++line_number_;
+
+    line_.kind = CallgrindLine::Kind::other;
+    line_.text = text;
+    if (text.empty() || text.front() == '#') return &line_;
+    if (const char first = text.front(); is_digit(first) || first == '+' || first == '-' || first == '*') {
+        parse_costs(text);
+    } else {
+        parse_keyed(text);
+    }
+    return &line_;
+}
+
+void CallgrindParser::fail(std::string_view reason) const {
+    if (lacks_newline_) throw MalformedInput{fmt::format("it ends within line {}", line_number_)};
+    throw MalformedInput{fmt::format("line {} {}", line_number_, reason)};
+}
+
+void CallgrindParser::parse_costs(std::string_view fields) {
+    line_.kind = std::exchange(in_call_, false) ? CallgrindLine::Kind::call_cost : CallgrindLine::Kind::cost;
+    line_.position = last_ = take_position(fields);
+    line_.costs.clear();
+    while (!fields.empty()) {
+        // cachegrind writes "." for 0, and profilers of memory write costs with a sign.
+        if (take_letter(fields, '.') || take_letter(fields, '*')) {
+            line_.costs.push_back(0);
+            skip_blanks(fields);
+            continue;
+        }
+        const bool negative = !take_letter(fields, '+') && take_letter(fields, '-');
+        const std::uint64_t amount = take_number(fields);
+        if (amount > INT64_MAX) fail("has a cost of more than 63 bits");
+        line_.costs.push_back(negative ? -static_cast<std::int64_t>(amount)
+                                       : static_cast<std::int64_t>(amount));
+    }
+}
+
+void CallgrindParser::parse_keyed(std::string_view text) {
+    const auto ends_key = [](char letter) { return letter == '=' || letter == ':'; };
+    const auto key_size = static_cast<std::size_t>(std::ranges::find_if(text, ends_key) - text.begin());
+    if (key_size == text.size()) fail("is neither a cost nor a name nor a header");
+    line_.key = trimmed(text.substr(0, key_size));
+    line_.value = trimmed(text.substr(key_size + 1));
+
+    if (text[key_size] == ':') {
+        line_.kind = CallgrindLine::Kind::header;
+        if (line_.key == "positions") set_columns(line_.value);
+    } else if (Names* const names = names_for(line_.key)) {
+        line_.kind = CallgrindLine::Kind::name;
+        line_.value = expand_name(*names, line_.value);
+    } else if (line_.key == "calls" || line_.key == "jump" || line_.key == "jcnd") {
+        in_call_ = line_.key == "calls";
+        line_.kind = in_call_ ? CallgrindLine::Kind::call : CallgrindLine::Kind::jump;
+        parse_target(line_.value);
+    }
+}
+
+/// A target counts from the last cost line, and the next cost line does too.
+void CallgrindParser::parse_target(std::string_view fields) {
+    const char* const start = fields.data();
+    line_.value = take_word(fields);
+    if (line_.key == "jcnd" && line_.value.find('/') == std::string_view::npos) {
+        const std::string_view second = take_word(fields);
+        line_.value = {start, second.data() + second.size()};
+    }
+    line_.position = fields.empty() ? CallgrindPosition{} : take_position(fields);
+}
+
+void CallgrindParser::set_columns(std::string_view names) {
+    columns_.clear();
+    last_ = {};
+    for (const std::string_view name : callgrind_words(names)) {
+        columns_.push_back(name == "instr" ? Column::address : name == "line" ? Column::line : Column::other);
+    }
+    if (columns_.empty()) fail("names no positions");
+}
+
+CallgrindParser::Names* CallgrindParser::names_for(std::string_view key) {
+    if (key.size() == 3 && (key.front() == 'c' || key.front() == 'j')) key.remove_prefix(1);
+    if (key == "fn") return &functions_;
+    if (key == "fl" || key == "fi" || key == "fe") return &files_;
+    return key == "ob" ? &objects_ : nullptr;
+}
+
+std::string_view CallgrindParser::expand_name(Names& names, std::string_view text) const {
+    const std::size_t close = text.starts_with('(') ? text.find(')') : std::string_view::npos;
+    if (close == std::string_view::npos) return text;
+    const auto number = parse_integer<std::uint64_t>(text.substr(1, close - 1));
+    if (!number) return text;  // "(below main)"
+    if (const std::string_view name = trimmed(text.substr(close + 1)); !name.empty())
+        return names[*number] = name;
+    const auto known = names.find(*number);
+    if (known == names.end()) fail(fmt::format("uses the name ({}), which no line has defined", *number));
+    return known->second;
+}
+
+CallgrindPosition CallgrindParser::take_position(std::string_view& fields) const {
+    CallgrindPosition position;
+    for (const Column column : columns_) {
+        std::uint64_t number = column == Column::address ? last_.address.value_or(0) : last_.line;
+        if (take_letter(fields, '*')) {
+            skip_blanks(fields);
+        } else if (take_letter(fields, '+')) {
+            number += take_number(fields);
+        } else if (take_letter(fields, '-')) {
+            number -= take_number(fields);
+        } else {
+            number = take_number(fields);
+        }
+        if (column == Column::address) position.address = number;
+        if (column == Column::line) position.line = number;
+    }
+    return position;
+}
+
+std::uint64_t CallgrindParser::take_number(std::string_view& fields) const {
+    const char* const end = fields.data() + fields.size();
+    std::uint64_t number = 0;
+    const auto [stop, error] = fields.starts_with("0x") ? std::from_chars(fields.data() + 2, end, number, 16)
+                                                        : std::from_chars(fields.data(), end, number);
+    if (error != std::errc{} || (stop != end && !is_blank(*stop)))
+        fail("lacks a whole number where one belongs");
+    fields = {stop, end};
+    skip_blanks(fields);
+    return number;
+}
+
+std::vector<std::string_view> callgrind_words(std::string_view value) {
+    std::vector<std::string_view> words;
+    for (skip_blanks(value); !value.empty();) words.push_back(take_word(value));
+    return words;
+}
+
+std::string_view plain_function_name(std::string_view name) {
+    name = name.substr(0, name.find('\''));
+    return name == "???" || name.starts_with("0x") ? std::string_view{} : name;
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,48 @@
+// Turns the object, file, function and position of callgrind's lines into locations.
+#pragma once
+
+#include <string_view>
+
+#include "resolver/import/address_space.hpp"
+#include "resolver/import/callgrind/callgrind_parser.hpp"
+#include "resolver/import/recording.hpp"
+
+namespace mpiprof {
+
+/// The names in force at a line. They point into the file.
+struct CallgrindNames {
+    std::string_view object;
+    std::string_view file;
+    std::string_view function;  ///< see plain_function_name
+};
+
+class CallgrindPlaces {
+public:
+    CallgrindPlaces(const ProfileSource& source, Interner& tables) : source_{source}, tables_{tables} {}
+
+    void set_process(std::uint32_t pid);
+
+    LocationId locate(const CallgrindNames& names, const CallgrindPosition& position);
+
+    /// The same for the target of a call, which is evidence of where a function starts.
+    LocationId locate_entry(const CallgrindNames& names, const CallgrindPosition& position);
+
+private:
+    ModuleId module_of(std::string_view object);
+    LabelId label_of(const CallgrindNames& names, std::uint64_t line);
+    Location recover(RuntimeAddress address, LabelId label);
+
+    const ProfileSource& source_;
+    Interner& tables_;
+    std::uint32_t pid_ = 0;
+    std::optional<AddressSpace> recorded_;
+
+    // A compressed name is the same piece of the file wherever it is used, so its address is a cheap key.
+    IdMap<Module> modules_;
+    IdMap<Label> labels_;
+    IdMap<struct NamePair> name_pairs_;
+    std::uint32_t name_pair_count_ = 0;
+    IdMap<Location> entries_;
+};
+
+}  // namespace mpiprof

@@ -1,0 +1,74 @@
+#include "resolver/import/cost_sums.hpp"
+
+#include <algorithm>
+
+#include "resolver/bytes/cursor.hpp"
+
+namespace mpiprof {
+namespace {
+
+template <class Row>
+Id<Row> append_row(std::vector<Row>& rows, const Row& row) {
+    rows.push_back(row);
+    return {static_cast<std::uint32_t>(rows.size() - 1)};
+}
+
+}  // namespace
+
+MetricId intern_metric(Table<Metric>& metrics, const Metric& metric) {
+    for (const MetricId id : metrics.ids()) {
+        if (metrics[id].name == metric.name && metrics[id].sampled == metric.sampled) return id;
+    }
+    return metrics.add(metric);
+}
+
+void CostVolume::overflow() {
+    throw MalformedInput{"its costs add up to more than 63 bits hold"};
+}
+
+StreamId CostSums::stream(std::uint32_t pid, std::uint32_t tid) {
+    return stream_ids_.find_or_add(pid, tid, [&] { return streams_.add({.pid = pid, .tid = tid}); });
+}
+
+void CostSums::add(StreamId stream, const StackCost& cost) {
+    volume_.add(cost.cost);
+    ++count_;
+    std::vector<StackCost>& rows = streams_[stream].stacks;
+    const auto row = stack_rows_.find_or_add(cost.stack.index, key_of(stream.index, cost.metric.index), [&] {
+        return append_row(rows, {cost.stack, cost.metric});
+    });
+    rows[row.index].cost += cost.cost;
+    rows[row.index].samples += cost.samples;
+}
+
+void CostSums::add(StreamId stream, const ArcCost& arc) {
+    volume_.add(arc.inclusive);
+    ++count_;
+    std::vector<ArcCost>& rows = streams_[stream].arcs;
+    const auto row = arc_rows_.find_or_add(
+        key_of(arc.call_site.index, arc.callee.index), key_of(stream.index, arc.metric.index), [&] {
+            return append_row(rows, {arc.call_site, arc.callee, arc.metric});
+        });
+    rows[row.index].inclusive += arc.inclusive;
+    rows[row.index].calls += arc.calls;
+}
+
+Table<Metric, bool> CostSums::used_metrics(std::size_t metric_count) const {
+    Table<Metric, bool> used(metric_count);
+    for (const Stream& stream : streams_) {
+        for (const StackCost& entry : stream.stacks) used[entry.metric] = true;
+        for (const ArcCost& arc : stream.arcs) used[arc.metric] = true;
+    }
+    return used;
+}
+
+RankCosts CostSums::take() && {
+    RankCosts costs;
+    for (Stream& stream : streams_) {
+        if (!stream.stacks.empty() || !stream.arcs.empty()) costs.push_back(std::move(stream));
+    }
+    std::ranges::sort(costs, {}, [](const Stream& stream) { return key_of(stream.pid, stream.tid); });
+    return costs;
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,15 @@
+// The list of mappings that ends a gperftools profile.
+#pragma once
+
+#include <string_view>
+
+#include "resolver/import/address_space.hpp"
+#include "resolver/import/recording.hpp"
+
+namespace mpiprof {
+
+/// The executable mappings of `text`, completed by what the run recorded of the process.
+/// The text shows only the end of the run, when MPI has unloaded its plug-ins.
+AddressSpace read_maps_text(std::string_view text, const ProfileSource& source);
+
+}  // namespace mpiprof

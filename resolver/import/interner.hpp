@@ -1,0 +1,61 @@
+// Builds a profile's tables so that equal things get one id. Each rank is read into an interner of
+// its own, and these are absorbed in rank order: ids never depend on the number of threads.
+#pragma once
+
+#include <deque>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "resolver/import/id_map.hpp"
+#include "resolver/model/profile.hpp"
+
+namespace mpiprof {
+
+/// Equal for two modules exactly where they are one build.
+std::string module_identity(const Module& module);
+
+/// What the ids of an absorbed interner have become.
+struct IdTranslation {
+    Table<Location, LocationId> locations;
+    Table<StackNode, StackId> stacks;
+};
+
+class Interner {
+public:
+    /// A module that is known already gains the evidence of `module`.
+    ModuleId module(Module module);
+
+    /// Stays at its address while the interner lives, as unwinders need.
+    Module& operator[](ModuleId id) { return modules_[id.index]; }
+
+    LabelId label(std::string_view function, std::string_view file, std::uint32_t line);
+    LocationId location(const Location& location);
+    StackId stack(StackId caller, LocationId location);
+
+    /// The outermost frame of every stack whose real one was lost.
+    StackId cut_stack() { return stack({}, {}); }
+
+    /// An address in no mapping.
+    LocationId unknown_location(RuntimeAddress address);
+
+    IdTranslation absorb(Interner other);
+    void move_into(Profile& profile) &&;
+
+private:
+    IdTranslation own_ids() const;
+
+    std::deque<Module> modules_;
+    Table<Label> labels_;
+    Table<Location> locations_;
+    Table<StackNode> stacks_;
+
+    std::unordered_map<std::string, ModuleId> module_ids_;
+    std::unordered_multimap<std::size_t, LabelId> label_ids_;  ///< by hash
+    IdMap<Location> location_ids_;
+    IdMap<StackNode> stack_ids_;
+    Table<Location, StackId> outermost_;  ///< spares exact tools, whose stacks have one frame, the hashing
+    ModuleId unknown_;
+};
+
+}  // namespace mpiprof

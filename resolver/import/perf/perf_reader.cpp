@@ -1,0 +1,136 @@
+#include "resolver/import/perf/perf_reader.hpp"
+
+#include <algorithm>
+
+#include "resolver/import/perf/record_stream.hpp"
+#include "resolver/import/perf/sample_stacks.hpp"
+#include "wrappers/message/numbers.hpp"
+
+namespace mpiprof {
+namespace perf {
+namespace {
+
+class Reader {
+public:
+    Reader(const ProfileSource& source, Recording& recording)
+        : source_{source},
+          recording_{recording},
+          header_{read_file_header(source.bytes)},
+          machine_{source, header_},
+          stacks_{machine_, recording.tables, source.unwinder} {}
+
+    void read() {
+        std::string damage = header_.damage;
+        try {
+            const std::size_t text_size =
+                for_each_record(header_, source_.file_backed, [this](const Record& record) { take(record); });
+            if (text_size != 0) warn_of_text(text_size);
+        } catch (const MalformedInput& error) {
+            if (damage.empty()) damage = error.what();
+        }
+        describe_recording();
+        if (damage.empty() && header_.events.all().empty()) damage = "it describes no event";
+        if (damage.empty() && strays_ != 0)
+            damage = count_of(strays_, "sample") + " in it belong to no event";
+        if (!damage.empty()) throw MalformedInput{damage};
+    }
+
+private:
+    void take(const Record& record) {
+        Cursor body{record.body};
+        if (record.type == RecordType::sample) {
+            add_sample(record);
+        } else if (record.type == RecordType::lost) {
+            body.skip(sizeof(std::uint64_t));  // the event
+            lost_records_ += body.read<std::uint64_t>();
+        } else if (record.type == RecordType::lost_samples) {
+            if ((record.misc & misc::lost_by_filter) == 0) lost_samples_ += body.read<std::uint64_t>();
+        } else {
+            machine_.apply(record);
+        }
+    }
+
+    void add_sample(const Record& record) {
+        Event* const event = header_.events.of(record);
+        if (event == nullptr) {
+            ++strays_;
+            return;
+        }
+        const Sample sample = parse_sample(record, event->attribute);
+        const StackId stack = stacks_.stack_of(sample, event->attribute, header_.architecture);
+        const StreamId stream = recording_.costs.stream(sample.pid, sample.tid);
+        const std::string& name = machine_.thread_name(sample.tid);
+        if (recording_.costs[stream].name != name) recording_.costs[stream].name = name;
+
+        if (sample.counters.empty()) charge(*event, stream, stack, sample.period);
+        for (const CounterValue& counter : sample.counters) {
+            Event* const member = header_.events.with_id(counter.id);
+            const std::uint64_t before = std::exchange(counts_[counter.id], counter.count);
+            if (member != nullptr && counter.count > before)
+                charge(*member, stream, stack, counter.count - before);
+        }
+    }
+
+    void charge(Event& event, StreamId stream, StackId stack, std::uint64_t period) {
+        if (!event.metric && described_events_ != header_.events.all().size()) add_metrics();
+        if (period > INT64_MAX) throw MalformedInput{"a sample has a period of more than 63 bits"};
+        if (event.metric)
+            recording_.costs.add(stream, StackCost{stack, event.metric, static_cast<Cost>(period), 1});
+    }
+
+    /// As late as possible: a pipe names its events after it has described them.
+    void add_metrics() {
+        header_.events.add_metrics(recording_.metrics);
+        described_events_ = header_.events.all().size();
+    }
+
+    void describe_recording() {
+        add_metrics();
+        bool counts_twice = false;  // since 6.1, perf ends with the sum of what the kernel told on the way
+        JobDescription& job = recording_.job;
+        for (const Event& event : header_.events.all()) {
+            const Attribute& layout = event.attribute;
+            counts_twice = counts_twice || (layout.read_format & read_format::lost) != 0;
+            if (!event.metric || !(layout.has(Field::callchain) || layout.has(Field::user_stack))) continue;
+            recording_.shape = CostShape::stacks;
+            job.stack_source =
+                layout.has(Field::user_stack) ? StackSource::unwinding : StackSource::frame_pointers;
+            if (layout.has(Field::user_stack)) job.stack_size = layout.user_stack_size;
+        }
+        job.command = profiled_command(header_);
+        if (recording_.rank.host.empty()) recording_.rank.host = header_.host;
+        recording_.rank.lost_samples +=
+            counts_twice ? std::max(lost_records_, lost_samples_) : lost_records_ + lost_samples_;
+    }
+
+    void warn_of_text(std::size_t size) {
+        recording_.warnings.push_back(
+            {"the perf.data ends in text, which was ignored",
+             count_of(size, "byte") + " of messages went into the same pipe as the data",
+             "keep them apart: perf record -o - ... >perf.data 2>perf.log"});
+    }
+
+    const ProfileSource& source_;
+    Recording& recording_;
+    FileHeader header_;
+    Machine machine_;
+    SampleStacks stacks_;
+    std::unordered_map<std::uint64_t, std::uint64_t> counts_;  ///< the last value of each counter
+    std::size_t described_events_ = 0;
+    std::uint64_t lost_records_ = 0;
+    std::uint64_t lost_samples_ = 0;
+    std::uint64_t strays_ = 0;
+};
+
+}  // namespace
+}  // namespace perf
+
+bool is_perf_data(Bytes start) {
+    return as_text(start).starts_with("PERFILE2");
+}
+
+void read_perf_data(const ProfileSource& source, Recording& recording) {
+    perf::Reader{source, recording}.read();
+}
+
+}  // namespace mpiprof

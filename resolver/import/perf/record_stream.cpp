@@ -1,0 +1,181 @@
+#include "resolver/import/perf/record_stream.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "resolver/bytes/decompress.hpp"
+
+namespace mpiprof::perf {
+namespace {
+
+/// Nothing where the rest of `cursor` is less than a record.
+std::optional<Record> take_record(Cursor& cursor) {
+    if (cursor.remaining() < sizeof(RecordHeader)) return std::nullopt;
+    Cursor ahead = cursor;
+    const auto start = ahead.read<RecordHeader>();
+    if (start.size < sizeof start || start.type >= RecordType::beyond_any) {
+        throw MalformedInput{"a record has an impossible type or size"};
+    }
+    if (start.size > cursor.remaining()) return std::nullopt;
+    const Record record{start.type, start.misc, ahead.take(start.size - sizeof start)};
+    cursor = ahead;
+    return record;
+}
+
+/// Two kinds of record are followed by data that their size does not count.
+std::uint64_t uncounted_size(const Record& record) {
+    Cursor body{record.body};
+    if (record.type == RecordType::auxtrace) return body.read<std::uint64_t>();
+    return record.type == RecordType::tracing_data ? body.read<std::uint32_t>() : 0;
+}
+
+bool is_message_text(Bytes bytes) {
+    return bytes.size() >= sizeof(RecordHeader) && std::ranges::all_of(as_text(bytes), [](char letter) {
+               return letter == '\n' || letter == '\r' || letter == '\t' || (letter >= ' ' && letter <= '~');
+           });
+}
+
+class RecordStream {
+public:
+    RecordStream(FileHeader& header, bool file_backed, const std::function<void(const Record&)>& visit)
+        : header_{header}, visit_{visit}, file_backed_{file_backed} {}
+
+    std::size_t run() {
+        Cursor cursor{header_.records};
+        std::optional<std::string> damage;
+        try {
+            read_records(cursor);
+        } catch (const MalformedInput& error) {
+            damage = error.what();
+        }
+        hand_out_until(UINT64_MAX);
+        if (damage) {
+            throw MalformedInput{fmt::format("{}, after {} of {} bytes of records", *damage,
+                                             cursor.position(), header_.records.size())};
+        }
+        return cursor.remaining();
+    }
+
+private:
+    struct Waiting {
+        std::uint64_t time;
+        Record record;
+    };
+
+    /// What a compressed record unpacked to. It lives while any record in it waits.
+    struct Chunk {
+        std::vector<std::byte> bytes;
+        std::uint64_t latest = 0;
+    };
+
+    void read_records(Cursor& cursor) {
+        while (!cursor.at_end()) {
+            if (header_.piped && is_message_text(header_.records.subspan(cursor.position()))) return;
+            const std::optional<Record> record = take_record(cursor);
+            if (!record) throw MalformedInput{"it ends within a record"};
+            cursor.skip(uncounted_size(*record));
+            if (record->type == RecordType::compressed || record->type == RecordType::compressed2) {
+                unpack(*record);
+            } else {
+                take_in(*record);
+            }
+            if (waiting_size_ > max_waiting_size) hand_out_until(latest_);
+            if (file_backed_) give_back_pages(cursor.position());
+        }
+        if (!unfinished_.empty()) throw MalformedInput{"its compressed data ends within a record"};
+    }
+
+    /// All compressed records are pieces of one zstd stream, and a record inside may span two of them.
+    void unpack(const Record& compressed) {
+        Cursor body{compressed.body};
+        const Bytes packed = body.take(compressed.type == RecordType::compressed2 ? body.read<std::uint64_t>()
+                                                                                  : body.remaining());
+        if (!decompressor_) decompressor_.emplace(Compression::zstd);
+        std::vector<std::byte> bytes;
+        if (!spare_.empty()) {
+            bytes = std::move(spare_.back());
+            spare_.pop_back();
+        }
+        bytes.assign(unfinished_.begin(), unfinished_.end());
+        decompressor_->feed(packed, bytes, max_unpacked_record_size);
+        waiting_size_ += bytes.capacity();
+
+        Chunk& chunk = chunks_.emplace_back(Chunk{std::move(bytes), UINT64_MAX});
+        Cursor cursor{chunk.bytes};
+        while (const std::optional<Record> record = take_record(cursor)) take_in(*record);
+        const Bytes rest = cursor.take(cursor.remaining());
+        unfinished_.assign(rest.begin(), rest.end());
+        chunk.latest = latest_;
+    }
+
+    void take_in(const Record& record) {
+        if (record.type == RecordType::finished_round) {
+            // Every buffer has been read once more, so nothing older than the previous round can follow.
+            hand_out_until(std::exchange(previous_round_, latest_));
+        } else if (record.type >= RecordType::attribute) {
+            add_to_header(header_, record);
+            visit_(record);
+        } else if (const auto time = header_.events.time_of(record)) {
+            waiting_.push_back({*time, record});
+            waiting_size_ += sizeof(Waiting);
+            latest_ = std::max(latest_, *time);
+        } else {
+            visit_(record);
+        }
+    }
+
+    void hand_out_until(std::uint64_t time) {
+        if (!std::ranges::is_sorted(waiting_, {}, &Waiting::time))
+            std::ranges::stable_sort(waiting_, {}, &Waiting::time);
+        const auto end = std::ranges::upper_bound(waiting_, time, {}, &Waiting::time);
+        try {
+            for (auto next = waiting_.begin(); next != end; ++next) visit_(next->record);
+        } catch (const MalformedInput&) {
+            waiting_.clear();  // none may be handed out twice
+            throw;
+        }
+        waiting_size_ -= static_cast<std::size_t>(end - waiting_.begin()) * sizeof(Waiting);
+        waiting_.erase(waiting_.begin(), end);
+        for (; !chunks_.empty() && chunks_.front().latest <= time; chunks_.pop_front()) {
+            waiting_size_ -= chunks_.front().bytes.capacity();
+            spare_.push_back(std::move(chunks_.front().bytes));
+        }
+    }
+
+    /// A record that still waits in such a page brings it back.
+    void give_back_pages(std::size_t position) {
+        constexpr std::size_t step = std::size_t{4} << 20;
+        if (position < given_back_ + 3 * step) return;
+        const std::byte* const start = header_.records.data() + given_back_;
+        const std::size_t to_boundary = step - reinterpret_cast<std::uintptr_t>(start) % step;
+        madvise(const_cast<std::byte*>(start + to_boundary), step, MADV_DONTNEED);
+        given_back_ += step;
+    }
+
+    FileHeader& header_;
+    const std::function<void(const Record&)>& visit_;
+    bool file_backed_;
+    std::size_t given_back_ = 0;
+
+    std::vector<Waiting> waiting_;
+    std::size_t waiting_size_ = 0;
+    std::uint64_t latest_ = 0;
+    std::uint64_t previous_round_ = 0;
+
+    std::optional<Decompressor> decompressor_;
+    std::deque<Chunk> chunks_;
+    std::vector<std::vector<std::byte>> spare_;  ///< fresh memory costs more than unpacking does
+    std::vector<std::byte> unfinished_;
+};
+
+}  // namespace
+
+std::size_t for_each_record(FileHeader& header, bool file_backed,
+                            const std::function<void(const Record&)>& visit) {
+    return RecordStream{header, file_backed, visit}.run();
+}
+
+}  // namespace mpiprof::perf

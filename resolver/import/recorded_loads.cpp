@@ -1,0 +1,107 @@
+#include "resolver/import/recorded_loads.hpp"
+
+#include <algorithm>
+
+namespace mpiprof {
+namespace {
+
+/// How the kernel shows a mapped file that was removed or replaced.
+constexpr std::string_view deleted_suffix = " (deleted)";
+
+void take_identity(Module& module, const Load& load) {
+    module.path = load.path;
+    module.build_id = load.build_id;
+    if (load.build_id.empty() && (load.file_size != 0 || load.code_hash != 0)) {
+        module.stamp = FileStamp{load.file_size, load.modified_ns, load.code_hash};
+    }
+    for (const LoadedSegment& segment : load.segments) {
+        module.segments.push_back(
+            {FileOffset{segment.offset}, ElfAddress{segment.address}, segment.file_size, segment.executable});
+    }
+}
+
+bool is_same_build(const Load& one, const Load& other) {
+    return one.build_id == other.build_id && one.code_hash == other.code_hash;
+}
+
+/// perf keeps 20 bytes of a build-id, and may pad a shorter one.
+bool may_have_build_id(const Load& load, std::string_view build_id) {
+    if (build_id.empty()) return true;
+    return !load.build_id.empty() &&
+           (build_id.starts_with(load.build_id) || load.build_id.starts_with(build_id));
+}
+
+std::vector<const Load*> loads_of(std::span<const ProcessImage> images, std::optional<std::uint32_t> pid,
+                                  std::string_view path, std::string_view build_id) {
+    std::vector<const Load*> found;
+    for (const ProcessImage& image : images) {
+        if (pid && image.pid != *pid) continue;
+        for (const Load& load : image.loads) {
+            if (load.path == path && may_have_build_id(load, build_id)) found.push_back(&load);
+        }
+    }
+    return found;
+}
+
+bool is_same_code(const Mapping& one, const Mapping& other) {
+    return one.begin == other.begin && one.offset == other.offset &&
+           module_identity(one.module->module()) == module_identity(other.module->module());
+}
+
+std::vector<Mapping> code_mappings(const ProcessImage& image) {
+    std::vector<Mapping> mappings;
+    for (const Load& load : image.loads) {
+        Module module = module_for_mapping(load.path, image.pid);
+        take_identity(module, load);
+        const auto mapped = std::make_shared<MappedModule>(std::move(module));
+        for (const LoadedSegment& segment : load.segments) {
+            const std::uint64_t begin = load.bias + segment.address;
+            if (segment.executable)
+                mappings.push_back({begin, begin + segment.file_size, FileOffset{segment.offset}, mapped});
+        }
+    }
+    return mappings;
+}
+
+}  // namespace
+
+void identify_module(Module& module, std::span<const ProcessImage> images, std::uint32_t pid) {
+    if (module.kind != ModuleKind::file && module.kind != ModuleKind::vdso) return;
+    std::string_view path = module.path;
+    if (path.ends_with(deleted_suffix)) path.remove_suffix(deleted_suffix.size());
+
+    std::vector<const Load*> loads = loads_of(images, pid, path, module.build_id);
+    if (loads.empty()) loads = loads_of(images, std::nullopt, path, module.build_id);
+    if (loads.empty()) {
+        // Without an identity the suffix stays: what lies at the path now is another file.
+        if (!module.build_id.empty()) module.path.resize(path.size());
+    } else if (std::ranges::all_of(loads,
+                                   [&](const Load* load) { return is_same_build(*load, *loads.front()); })) {
+        take_identity(module, *loads.front());
+    } else {
+        module.path = std::string{path} + " (several builds)";
+    }
+}
+
+const ProcessImage* last_image(std::span<const ProcessImage> images, std::uint32_t pid) {
+    const auto last =
+        std::find_if(images.rbegin(), images.rend(), [&](const auto& image) { return image.pid == pid; });
+    return last == images.rend() ? nullptr : &*last;
+}
+
+AddressSpace recorded_address_space(const ProcessImage& image) {
+    std::vector<Mapping> mappings = code_mappings(image);
+    std::ranges::stable_sort(mappings, {}, &Mapping::begin);
+    mappings.erase(std::unique(mappings.begin(), mappings.end(), is_same_code), mappings.end());
+
+    AddressSpace space;
+    std::uint64_t covered = 0;  // the end of all that began earlier
+    for (const Mapping& mapping : mappings) {
+        space.map(mapping);
+        space.map({.begin = mapping.begin, .end = std::min(covered, mapping.end)});
+        covered = std::max(covered, mapping.end);
+    }
+    return space;
+}
+
+}  // namespace mpiprof

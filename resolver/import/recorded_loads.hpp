@@ -1,0 +1,22 @@
+// What a run's process records add to a profiler's file: which build each path was, and where
+// the libraries lay that the file does not list.
+#pragma once
+
+#include <span>
+
+#include "resolver/import/address_space.hpp"
+#include "wrappers/rundir/process_record.hpp"
+
+namespace mpiprof {
+
+/// Gives `module` the identity and segments that process `pid`, or else its rank, recorded for its path.
+/// Where several builds were loaded from that path, and the input does not tell which, it gets none of them.
+void identify_module(Module& module, std::span<const ProcessImage> images, std::uint32_t pid);
+
+/// What the process ran last; null where it left no record.
+const ProcessImage* last_image(std::span<const ProcessImage> images, std::uint32_t pid);
+
+/// All code that the image ever had loaded. A range that held two libraries in turn has no module.
+AddressSpace recorded_address_space(const ProcessImage& image);
+
+}  // namespace mpiprof

@@ -1,0 +1,48 @@
+// What a reader is given, and what it fills: the contract between the formats and the importer.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "resolver/bytes/cursor.hpp"
+#include "resolver/import/cost_sums.hpp"
+#include "resolver/import/interner.hpp"
+#include "resolver/model/unwinder.hpp"
+#include "wrappers/rundir/process_record.hpp"
+
+namespace mpiprof {
+
+/// One profiler's file, and what is known of it from outside.
+struct ProfileSource {
+    Bytes bytes;
+    bool file_backed = false;  ///< pages that were read may be given back to the kernel
+    std::optional<std::int64_t> modified_ns;
+    const Unwinder* unwinder = nullptr;  ///< without one, copied stacks are cut
+
+    // Only a run directory tells these.
+    std::uint32_t pid = 0;
+    std::span<const ProcessImage> images;
+    std::string boot_id;
+};
+
+/// All files of one rank, with ids of their own. A reader that meets damage throws MalformedInput,
+/// and leaves here all that it could save.
+struct Recording {
+    Table<Metric> metrics;
+    Interner tables;
+    CostSums costs;
+    CostShape shape = CostShape::flat;
+    JobDescription job;
+    Rank rank;
+    std::vector<Problem> warnings;  ///< they name no rank, so that equal ones can be grouped
+};
+
+/// Deeper stacks are refused. perf keeps 127 frames unless told otherwise, gperftools 254.
+inline constexpr std::size_t max_stack_depth = 8192;
+
+/// Of one file: perf's events, or callgrind's.
+inline constexpr std::size_t max_event_count = 4096;
+
+}  // namespace mpiprof
