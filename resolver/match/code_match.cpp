@@ -1,9 +1,119 @@
 #include "resolver/match/code_match.hpp"
 
-namespace mpiprof {
+#include <fmt/core.h>
 
-CodeMatch match_code(const ModuleFiles& /*files*/, const SymbolSearch& /*search*/) {
-    return {};
+#include "resolver/code/instructions.hpp"
+#include "resolver/match/pairing.hpp"
+#include "resolver/match/reference_files.hpp"
+#include "wrappers/message/numbers.hpp"
+
+namespace mpiprof {
+namespace {
+
+using namespace matching;
+
+/// Tries one reference after another on a stripped file, and keeps the one that names most.
+class Matcher {
+public:
+    explicit Matcher(std::shared_ptr<const ElfFile> file) : file_{std::move(file)} {}
+
+    void consider(const std::string& path, const char* found_by) {
+        if (std::ranges::count(match_.candidates, path, &Candidate::path) != 0) return;
+        Trial trial = try_safely(path);
+        match_.candidates.push_back({path, found_by, trial.accepted, std::move(trial.reason)});
+        if (!trial.accepted || (has_reference() && trial.named_bytes <= named_bytes_)) return;
+        match_.functions = std::move(trial.functions);
+        match_.reference = path;
+        named_bytes_ = trial.named_bytes;
+    }
+
+    bool has_reference() const { return !match_.reference.empty(); }
+    CodeMatch result() && { return std::move(match_); }
+
+private:
+    struct Trial {
+        std::string reason;
+        bool accepted = false;
+        std::vector<MatchedFunction> functions;
+        std::uint64_t named_bytes = 0;
+    };
+
+    Trial try_safely(const std::string& path) {
+        try {
+            return try_reference(open_reference(path, file_->architecture()));
+        } catch (const MalformedInput& error) {
+            return {error.what()};
+        } catch (const Error& error) {
+            return {error.problem().what};
+        }
+    }
+
+    /// The cheap test comes first: most references that fail are other libraries.
+    Trial try_reference(Image image) {
+        if (!stripped_) stripped_ = Build{linked_image(file_, file_->dynamic_symbols())};
+        const Exports exports = find_exports(stripped_->image, image);
+        if (auto refusal = refusal_by_names(exports)) return {std::move(*refusal)};
+
+        if (stripped_->routines.empty()) stripped_ = study_stripped(std::move(stripped_->image));
+        const Build reference = study_reference(std::move(image));
+        const ExportTrial measure = try_exports(exports, *stripped_, reference);
+        if (auto refusal = measure.refusal()) return {std::move(*refusal)};
+
+        Trial trial;
+        for (const Namesake& namesake : pair_routines(*stripped_, reference, exports)) {
+            trial.functions.push_back(describe(namesake, reference.image));
+            trial.named_bytes += namesake.stripped->size;
+        }
+        conclude(trial, measure);
+        return trial;
+    }
+
+    static MatchedFunction describe(const Namesake& namesake, const Image& reference) {
+        const Routine& ours = *namesake.stripped;
+        const Routine& theirs = *namesake.reference;
+        MatchedFunction function{{ElfAddress{ours.address}, ElfAddress{ours.address + ours.size}},
+                                 std::string{theirs.name}};
+        const auto& file = reference.files.front();
+        const bool has_lines = file->kind() != ElfKind::relocatable && file->has_dwarf();
+        if (has_lines && namesake.is_twin && ours.layout == theirs.layout) {
+            function.twin_file = file;
+            function.twin_entry = ElfAddress{theirs.address};
+        }
+        return function;
+    }
+
+    /// A program exports no function to measure by, so most of its code must match.
+    void conclude(Trial& trial, const ExportTrial& measure) const {
+        std::uint64_t all_bytes = 0;
+        for (const Routine& routine : stripped_->routines) all_bytes += routine.size;
+        trial.accepted = measure.compared != 0 || trial.named_bytes * 2 > all_bytes;
+        trial.reason =
+            format_percent(static_cast<double>(trial.named_bytes), static_cast<double>(all_bytes)) +
+            " of the code matches";
+        if (measure.compared != 0) {
+            trial.reason +=
+                fmt::format("; {} of {} exported functions are equal", measure.equal, measure.compared);
+        }
+    }
+
+    std::shared_ptr<const ElfFile> file_;
+    std::optional<Build> stripped_;  ///< its functions are decoded when a reference first needs them
+    CodeMatch match_;
+    std::uint64_t named_bytes_ = 0;
+};
+
+}  // namespace
+
+CodeMatch match_code(const ModuleFiles& files, const SymbolSearch& search) {
+    if (!search.match || !files.code || !can_decode(files.code->architecture())) return {};
+    Matcher matcher{files.code};
+    for (const std::string& path : search.match_with) matcher.consider(path, "--match-with");
+    if (!matcher.has_reference()) {
+        for (const std::string& path : files.other_builds) matcher.consider(path, "another build");
+        for (const std::string& path : archives_beside(*files.code))
+            matcher.consider(path, "the archive beside it");
+    }
+    return std::move(matcher).result();
 }
 
 }  // namespace mpiprof

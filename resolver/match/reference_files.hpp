@@ -1,0 +1,17 @@
+// Finds and opens the files that may be another build of a stripped one.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "resolver/match/image.hpp"
+
+namespace mpiprof::matching {
+
+/// libfoo.a in the folder of libfoo.so.3, or the archives that it lists where it is a linker script.
+std::vector<std::string> archives_beside(const ElfFile& library);
+
+/// An archive, an object file or a linked file. Throws MalformedInput or an Error with the reason against it.
+Image open_reference(const std::string& path, Architecture architecture);
+
+}  // namespace mpiprof::matching
