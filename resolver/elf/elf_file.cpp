@@ -32,16 +32,6 @@ Bytes slice_of(Bytes bytes, std::uint64_t offset, std::uint64_t size) {
     return bytes.subspan(offset, size);
 }
 
-std::string hex_digits(Bytes bytes) {
-    constexpr std::string_view digits = "0123456789abcdef";
-    std::string text;
-    for (const std::byte byte : bytes) {
-        text += digits[std::to_integer<std::size_t>(byte >> 4)];
-        text += digits[std::to_integer<std::size_t>(byte) & 0xfU];
-    }
-    return text;
-}
-
 ElfSymbol::Binding binding_of(const GElf_Sym& symbol) {
     if (GELF_ST_BIND(symbol.st_info) == STB_LOCAL) return ElfSymbol::Binding::local;
     return GELF_ST_BIND(symbol.st_info) == STB_WEAK ? ElfSymbol::Binding::weak : ElfSymbol::Binding::global;
@@ -66,12 +56,23 @@ std::vector<ElfSymbol> read_symbols(const EntryTable& table, Architecture archit
                            .binding = binding_of(raw),
                            .is_function = is_function,
                            .is_data = !is_function && type != STT_NOTYPE,
+                           .is_file = type == STT_FILE,
                            .is_resolver = type == STT_GNU_IFUNC});
     }
     return symbols;
 }
 
 }  // namespace
+
+std::string hex_digits(Bytes bytes) {
+    constexpr std::string_view digits = "0123456789abcdef";
+    std::string text;
+    for (const std::byte byte : bytes) {
+        text += digits[std::to_integer<std::size_t>(byte >> 4)];
+        text += digits[std::to_integer<std::size_t>(byte) & 0xfU];
+    }
+    return text;
+}
 
 struct ElfFile::State {
     std::string path;

@@ -45,6 +45,7 @@ struct ElfSymbol {
     Binding binding = Binding::local;
     bool is_function = false;
     bool is_data = false;      ///< a variable, section or file; a label of assembly code is neither
+    bool is_file = false;      ///< the local symbols that follow come from one source file
     bool is_resolver = false;  ///< an IFUNC: the code only chooses the function that has this name
 };
 
@@ -66,6 +67,9 @@ struct DynamicInfo {
     std::optional<std::string> rpath;
     std::optional<std::string> runpath;
 };
+
+/// As a build-id is written.
+std::string hex_digits(Bytes bytes);
 
 /// Every method is safe from several threads, but for the use of handle().
 class ElfFile {

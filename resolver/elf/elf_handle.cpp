@@ -1,11 +1,10 @@
 #include "resolver/elf/elf_handle.hpp"
 
-#include <fcntl.h>
 #include <gelf.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
 
 #include "wrappers/message/problem.hpp"
 
@@ -23,18 +22,18 @@ Error unreadable_elf(const std::string& path, const std::string& cause) {
 
 }  // namespace
 
-ElfHandle::ElfHandle(const std::string& path) {
+ElfHandle::ElfHandle(const std::string& path, const std::function<void(const ElfHandle&)>& while_open) {
     start_libelf();
     struct stat status {};
     if (stat(path.c_str(), &status) != 0) throw unreadable_elf(path, system_message(errno));
     if (!S_ISREG(status.st_mode)) throw unreadable_elf(path, "it is not a regular file");
 
-    const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) throw unreadable_elf(path, system_message(errno));
-    elf_.reset(elf_begin(descriptor, ELF_C_READ_MMAP, nullptr));
-    if (elf_ && elf_kind(get()) == ELF_K_ELF) elf_cntl(get(), ELF_C_FDREAD);
-    close(descriptor);
+    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream{std::fopen(path.c_str(), "re"), std::fclose};
+    if (!stream) throw unreadable_elf(path, system_message(errno));
+    elf_.reset(elf_begin(fileno(stream.get()), ELF_C_READ_MMAP, nullptr));
     require_elf(path);
+    if (while_open) while_open(*this);
+    elf_cntl(get(), ELF_C_FDREAD);
 }
 
 ElfHandle::ElfHandle(std::vector<std::byte> image, const std::string& name) : memory_{std::move(image)} {

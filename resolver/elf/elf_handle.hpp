@@ -3,6 +3,7 @@
 
 #include <libelf.h>
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -14,7 +15,8 @@ namespace mpiprof {
 class ElfHandle {
 public:
     /// Both throw an Error for what cannot be read or is no ELF file.
-    explicit ElfHandle(const std::string& path);
+    /// `while_open` runs before the descriptor is closed.
+    explicit ElfHandle(const std::string& path, const std::function<void(const ElfHandle&)>& while_open = {});
     ElfHandle(std::vector<std::byte> image, const std::string& name);
 
     Elf* get() const { return elf_.get(); }

@@ -15,6 +15,10 @@ public:
     /// Safe from several threads. Modules of one identity share one answer, which lives as long as the store.
     const ModuleFiles& files(const Module& module, Reach reach);
 
+    const FileFinder& finder() const;
+    const SymbolSearch& search() const;
+    Progress& progress() const;
+
 private:
     struct State;
     std::unique_ptr<State> state_;

@@ -1,0 +1,151 @@
+#include "resolver/elf/debug_info.hpp"
+
+#include <dwarf.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "resolver/elf/dwarf/scope_walk.hpp"
+
+namespace mpiprof {
+namespace {
+
+/// Read from the units themselves, since Clang writes no .debug_aranges.
+struct UnitCode {
+    Dwarf_Die root;
+    std::vector<AddressRange> ranges;
+};
+
+CodeExtent code_extent_of(const ElfFile& file) {
+    CodeExtent code;
+    for (const Section& section : file.sections()) {
+        if (!section.executable) continue;
+        code.sections.push_back({section.address, ElfAddress{value(section.address) + section.size}});
+    }
+    return code;
+}
+
+std::vector<UnitCode> units_with_code(Dwarf* dwarf, const CodeExtent& code) {
+    std::vector<UnitCode> units;
+    Dwarf_Die root;
+    for (Dwarf_CU* unit = nullptr;
+         dwarf_get_units(dwarf, unit, &unit, nullptr, nullptr, &root, nullptr) == 0;) {
+        if (root.addr == nullptr) continue;  // of a version that libdw does not know
+        std::vector<AddressRange> ranges;
+        for_each_range(root, [&](AddressRange range) {
+            if (code.contains(range.begin)) ranges.push_back(range);
+        });
+        if (!ranges.empty()) units.push_back({root, std::move(ranges)});
+    }
+    return units;
+}
+
+/// The indexes of the unit's addresses. Several units describe a template's code; the linker kept the first.
+std::vector<std::size_t> claim_for_unit(const UnitCode& unit, std::span<const ElfAddress> addresses,
+                                        std::vector<bool>& claimed) {
+    std::vector<std::size_t> indexes;
+    for (const AddressRange& range : unit.ranges) {
+        auto index =
+            static_cast<std::size_t>(std::ranges::lower_bound(addresses, range.begin) - addresses.begin());
+        for (; index < addresses.size() && addresses[index] < range.end; ++index) {
+            if (!claimed[index]) indexes.push_back(index);
+            claimed[index] = true;
+        }
+    }
+    std::ranges::sort(indexes);
+    return indexes;
+}
+
+SourceStack stack_from(const ScopeWalk::Answer& answer, SourcePlace place) {
+    SourceStack stack{.code = answer.code, .entry = answer.entry};
+    std::size_t depth = 0;
+    for (const Scope* scope = answer.innermost; scope != nullptr; scope = scope->caller) ++depth;
+    stack.frames.reserve(depth);
+    if (depth == 0 && !place.file.empty()) stack.frames.push_back({nullptr, place});
+    for (const Scope* scope = answer.innermost; scope != nullptr; scope = scope->caller) {
+        stack.frames.push_back({scope->function, place});
+        place = scope->call;
+    }
+    return stack;
+}
+
+}  // namespace
+
+struct DebugInfo::State {
+    std::vector<std::string> defects;
+    CodeExtent code;
+    std::unique_ptr<DwarfHandle> supplement;
+    DwarfHandle file;
+    SourceCatalog catalog{file, supplement.get()};
+    std::vector<UnitCode> units;
+
+    State(std::shared_ptr<const ElfFile> main, std::shared_ptr<const ElfFile> shared)
+        : code{code_extent_of(*main)},
+          supplement{shared ? std::make_unique<DwarfHandle>(std::move(shared), defects) : nullptr},
+          file{std::move(main), defects} {
+        if (file.get() == nullptr) return;
+        if (supplement) dwarf_setalt(file.get(), supplement->get());
+        units = units_with_code(file.get(), code);
+    }
+
+    void note(const std::string& defect) {
+        if (std::ranges::find(defects, defect) == defects.end()) defects.push_back(defect);
+    }
+
+    /// With split DWARF the unit is a skeleton, and its entries lie in a .dwo file.
+    Dwarf_Die entries_of(Dwarf_Die root) {
+        std::uint8_t type = 0;
+        Dwarf_Die split{};
+        dwarf_cu_info(root.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
+        if (type != DW_UT_skeleton) return root;
+        if (split.addr != nullptr) return split;
+        note(
+            "its .dwo files are neither where they were compiled nor beside it, so inlined calls are unknown");
+        return root;
+    }
+
+    std::vector<LineRow> rows_of(const UnitFiles& files, std::span<const ElfAddress> addresses) {
+        try {
+            return find_line_rows(files.header(), addresses, code);
+        } catch (const MalformedInput&) {
+            note("a line table is damaged");
+            return std::vector<LineRow>(addresses.size());
+        }
+    }
+
+    void look_up(const UnitCode& unit, std::span<const ElfAddress> all, std::span<const std::size_t> indexes,
+                 std::span<SourceStack> stacks) {
+        std::vector<ElfAddress> addresses;
+        for (const std::size_t index : indexes) addresses.push_back(all[index]);
+        UnitFiles& files = catalog.files_of(unit.root.cu);
+        const std::vector<LineRow> rows = rows_of(files, addresses);
+        const ScopeWalk scopes{entries_of(unit.root), addresses, code, catalog};
+        for (std::size_t own = 0; own < indexes.size(); ++own) {
+            const LineRow& row = rows[own];
+            const SourcePlace place =
+                row.found ? SourcePlace{files.path(row.file), row.line, row.column} : SourcePlace{};
+            stacks[indexes[own]] = stack_from(scopes.answer(own), place);
+        }
+    }
+};
+
+DebugInfo::DebugInfo(std::shared_ptr<const ElfFile> file, std::shared_ptr<const ElfFile> supplement)
+    : state_{std::make_unique<State>(std::move(file), std::move(supplement))} {}
+
+DebugInfo::~DebugInfo() = default;
+
+std::vector<SourceStack> DebugInfo::look_up(std::span<const ElfAddress> addresses) {
+    std::vector<SourceStack> stacks(addresses.size());
+    std::vector<bool> claimed(addresses.size());
+    for (const UnitCode& unit : state_->units) {
+        const std::vector<std::size_t> indexes = claim_for_unit(unit, addresses, claimed);
+        if (!indexes.empty()) state_->look_up(unit, addresses, indexes, stacks);
+    }
+    return stacks;
+}
+
+const std::vector<std::string>& DebugInfo::defects() const {
+    return state_->defects;
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,56 @@
+// What a file's DWARF says of addresses: functions, inlined calls and lines.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "resolver/elf/elf_file.hpp"
+
+namespace mpiprof {
+
+/// What is not known is empty or 0.
+struct SourcePlace {
+    std::string_view file;
+    std::uint32_t line = 0;
+    std::uint32_t column = 0;
+};
+
+struct Subprogram {
+    std::string_view name;  ///< not demangled
+    SourcePlace declared;
+};
+
+struct SourceFrame {
+    const Subprogram* function = nullptr;  ///< null where only the line is known
+    SourcePlace place;
+};
+
+struct SourceStack {
+    std::vector<SourceFrame> frames;  ///< innermost first; the last is the physical function
+    AddressRange code;                ///< the piece of that function which holds the address
+    ElfAddress entry{};
+};
+
+/// For one thread at a time. The names and paths in its answers live as long as it does.
+class DebugInfo {
+public:
+    /// `supplement` is the file's dwz file, or null. Damaged DWARF gives fewer answers, never an exception.
+    DebugInfo(std::shared_ptr<const ElfFile> file, std::shared_ptr<const ElfFile> supplement);
+    ~DebugInfo();
+
+    /// `addresses` must rise. Each unit that holds any of them is read once, so ask for many at a time.
+    std::vector<SourceStack> look_up(std::span<const ElfAddress> addresses);
+
+    /// Why answers were lacking, where that is known: "its .debug_info is damaged".
+    const std::vector<std::string>& defects() const;
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace mpiprof

@@ -1,0 +1,147 @@
+#include "resolver/elf/dwarf/source_catalog.hpp"
+
+#include <dwarf.h>
+
+#include <optional>
+
+namespace mpiprof {
+namespace {
+
+/// Calls `visit` for each attribute: one pass, where each dwarf_attr() would start anew.
+template <class Visit>
+void for_each_attribute(Dwarf_Die& die, Visit visit) {
+    const auto relay = [](Dwarf_Attribute* attribute, void* visitor) {
+        (*static_cast<Visit*>(visitor))(*attribute);
+        return int{DWARF_CB_OK};
+    };
+    dwarf_getattrs(&die, relay, &visit, 0);
+}
+
+std::uint32_t small_number(Dwarf_Attribute& attribute) {
+    Dwarf_Word number = 0;
+    return dwarf_formudata(&attribute, &number) == 0 ? static_cast<std::uint32_t>(number) : 0;
+}
+
+/// What the entries of one function say. The first to say something is the most specific.
+struct FunctionAttributes {
+    const char* linkage_name = nullptr;
+    const char* name = nullptr;
+    std::optional<Dwarf_Attribute> file;
+    std::uint32_t line = 0;
+    std::optional<Dwarf_Attribute> more;  ///< leads to the abstract instance, or to the declaration
+
+    void take(Dwarf_Attribute& attribute) {
+        const unsigned code = attribute.code;
+        const bool is_linkage_name = code == DW_AT_linkage_name || code == DW_AT_MIPS_linkage_name;
+        if (is_linkage_name && linkage_name == nullptr) linkage_name = dwarf_formstring(&attribute);
+        if (code == DW_AT_name && name == nullptr) name = dwarf_formstring(&attribute);
+        if (code == DW_AT_decl_file && !file) file = attribute;
+        if (code == DW_AT_decl_line && line == 0) line = small_number(attribute);
+        if (code == DW_AT_abstract_origin || code == DW_AT_specification) more = attribute;
+    }
+};
+
+bool is_fortran(int language) {
+    constexpr int fortran_2018 = 0x2d;  // not in the <dwarf.h> of elfutils 0.188
+    return language == DW_LANG_Fortran90 || language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
+           language == DW_LANG_Fortran08 || language == fortran_2018;
+}
+
+}  // namespace
+
+UnitFiles::UnitFiles(Dwarf_Die unit, const LineSections& sections) {
+    Dwarf_Attribute attribute;
+    if (const char* const folder = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute))) {
+        compiled_in_ = folder;
+    }
+    Dwarf_Word offset = 0;
+    if (dwarf_formudata(dwarf_attr(&unit, DW_AT_stmt_list, &attribute), &offset) != 0) return;
+    try {
+        header_ = read_line_header(sections, offset);
+    } catch (const MalformedInput&) {
+        return;
+    }
+    paths_.resize(header_.files.size());
+}
+
+std::string_view UnitFiles::path(std::uint64_t number) {
+    if (number >= paths_.size()) return {};
+    if (paths_[number].empty()) paths_[number] = source_path(header_, number, compiled_in_);
+    return paths_[number];
+}
+
+UnitFiles& SourceCatalog::files_of(Dwarf_CU* unit) {
+    if (const auto known = units_.find(unit); known != units_.end()) return known->second;
+    Dwarf_Die root{};
+    std::uint8_t type = 0;
+    dwarf_cu_info(unit, nullptr, &type, &root, nullptr, nullptr, nullptr, nullptr);
+    if (type == DW_UT_split_compile) {  // its line table stays with its skeleton
+        dwarf_cu_info(unit, nullptr, nullptr, nullptr, &root, nullptr, nullptr, nullptr);
+    }
+    const bool is_shared = supplement_ != nullptr && dwarf_cu_getdwarf(unit) == supplement_->get();
+    return units_.try_emplace(unit, root, (is_shared ? *supplement_ : file_).line_sections()).first->second;
+}
+
+const Subprogram& SourceCatalog::function_of(Dwarf_Die instance) {
+    Dwarf_Attribute origin;
+    Dwarf_Die shared;
+    const bool is_inlined = dwarf_tag(&instance) == DW_TAG_inlined_subroutine;
+    if (is_inlined && dwarf_formref_die(dwarf_attr(&instance, DW_AT_abstract_origin, &origin), &shared)) {
+        instance = shared;
+    }
+    const auto [entry, is_new] = functions_.try_emplace(instance.addr);
+    if (is_new) entry->second = describe(instance);
+    return entry->second;
+}
+
+SourcePlace SourceCatalog::call_place(Dwarf_Die inlined) {
+    SourcePlace place;
+    for_each_attribute(inlined, [&](Dwarf_Attribute& attribute) {
+        if (attribute.code == DW_AT_call_file) place.file = file_named_by(attribute);
+        if (attribute.code == DW_AT_call_line) place.line = small_number(attribute);
+        if (attribute.code == DW_AT_call_column) place.column = small_number(attribute);
+    });
+    return place;
+}
+
+Subprogram SourceCatalog::describe(Dwarf_Die function) {
+    constexpr int max_references = 8;  // real chains have three; damaged ones may be circles
+    FunctionAttributes found;
+    for (int step = 0; step < max_references; ++step) {
+        found.more.reset();
+        for_each_attribute(function, [&](Dwarf_Attribute& attribute) { found.take(attribute); });
+        if (!found.more || dwarf_formref_die(&*found.more, &function) == nullptr) break;
+    }
+    Subprogram result{.declared = {.file = found.file ? file_named_by(*found.file) : "", .line = found.line}};
+    if (found.linkage_name != nullptr) {
+        result.name = found.linkage_name;
+    } else if (found.name != nullptr) {
+        result.name = with_fortran_module(function, found.name);
+    }
+    return result;
+}
+
+std::string_view SourceCatalog::file_named_by(Dwarf_Attribute number) {
+    return files_of(number.cu).path(small_number(number));
+}
+
+/// gfortran gives private procedures no linkage name. This is the one that their symbol has.
+std::string_view SourceCatalog::with_fortran_module(Dwarf_Die function, const char* name) {
+    Dwarf_Die unit;
+    if (dwarf_diecu(&function, &unit, nullptr, nullptr) == nullptr || !is_fortran(dwarf_srclang(&unit)))
+        return name;
+    Dwarf_Die module;
+    for (int end = dwarf_child(&unit, &module); end == 0; end = dwarf_siblingof(&module, &module)) {
+        const char* const module_name =
+            dwarf_tag(&module) == DW_TAG_module ? dwarf_diename(&module) : nullptr;
+        if (module_name == nullptr) continue;
+        Dwarf_Die member;
+        for (int last = dwarf_child(&module, &member); last == 0; last = dwarf_siblingof(&member, &member)) {
+            if (member.addr != function.addr) continue;
+            return made_names_.emplace_back(std::string{"__"} + module_name + "_MOD_" + name);
+        }
+    }
+    return name;
+}
+
+}  // namespace mpiprof

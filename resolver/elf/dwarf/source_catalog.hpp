@@ -1,0 +1,55 @@
+// The files and functions that DWARF entries refer to, each worked out once.
+#pragma once
+
+#include <deque>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "resolver/elf/debug_info.hpp"
+#include "resolver/elf/dwarf/dwarf_handle.hpp"
+
+namespace mpiprof {
+
+/// The source files of one unit, by their numbers.
+class UnitFiles {
+public:
+    /// Has no files where the unit's line table is missing or damaged.
+    UnitFiles(Dwarf_Die unit, const LineSections& sections);
+
+    const LineHeader& header() const { return header_; }
+    std::string_view path(std::uint64_t number);
+
+private:
+    LineHeader header_;
+    std::string_view compiled_in_;
+    std::vector<std::string> paths_;
+};
+
+class SourceCatalog {
+public:
+    /// `supplement` may be null.
+    SourceCatalog(const DwarfHandle& file, const DwarfHandle* supplement)
+        : file_{file}, supplement_{supplement} {}
+
+    UnitFiles& files_of(Dwarf_CU* unit);
+
+    /// The function of which `instance` is an inlined or a physical copy.
+    const Subprogram& function_of(Dwarf_Die instance);
+
+    /// Where the caller calls an inlined function.
+    SourcePlace call_place(Dwarf_Die inlined);
+
+private:
+    Subprogram describe(Dwarf_Die function);
+    std::string_view file_named_by(Dwarf_Attribute number);
+    std::string_view with_fortran_module(Dwarf_Die function, const char* name);
+
+    const DwarfHandle& file_;
+    const DwarfHandle* supplement_;
+    std::unordered_map<Dwarf_CU*, UnitFiles> units_;
+    std::unordered_map<const void*, Subprogram> functions_;  ///< by the place of their entry in memory
+    std::deque<std::string> made_names_;
+};
+
+}  // namespace mpiprof

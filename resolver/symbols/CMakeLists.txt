@@ -1,0 +1,1 @@
+mpiprof_library(symbols USES debuginfo elf match model parallel)

@@ -1,0 +1,187 @@
+#include "resolver/symbols/file_symbolizer.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <numeric>
+
+#include "resolver/elf/call_frames.hpp"
+#include "resolver/elf/plt.hpp"
+#include "resolver/symbols/symbol_table.hpp"
+#include "wrappers/message/words.hpp"
+
+namespace mpiprof {
+namespace {
+
+/// The DWARF of an object file means nothing before its relocations are applied.
+bool has_usable_dwarf(const ElfFile* file) {
+    return file != nullptr && file->has_dwarf() && file->kind() != ElfKind::relocatable;
+}
+
+/// DebugInfo::look_up for addresses in any order.
+std::vector<SourceStack> source_stacks(DebugInfo& debug_info, std::span<const ElfAddress> addresses) {
+    if (std::ranges::is_sorted(addresses)) return debug_info.look_up(addresses);
+    std::vector<std::pair<ElfAddress, std::size_t>> order;
+    for (const ElfAddress address : addresses) order.emplace_back(address, order.size());
+    std::ranges::sort(order);
+    std::vector<ElfAddress> sorted(order.size());
+    std::ranges::transform(order, sorted.begin(), [](const auto& entry) { return entry.first; });
+
+    std::vector<SourceStack> found = debug_info.look_up(sorted);
+    std::vector<SourceStack> stacks(found.size());
+    for (std::size_t index = 0; index < found.size(); ++index)
+        stacks[order[index].second] = std::move(found[index]);
+    return stacks;
+}
+
+void name_after(const CodeSymbol& symbol, NamedBy source, CodePlace& place) {
+    place.named_by = source;
+    place.symbol = symbol.name;
+    place.code = symbol.range;
+    place.entry = symbol.entry;
+}
+
+}  // namespace
+
+struct FileSymbolizer::State {
+    ModuleFiles files;
+    SymbolSearch search;
+    SymbolTable symbols = read_symbol_table(files.code.get(), files.debug.get());
+    std::optional<DebugInfo> debug_info{};
+
+    // Each of these is made when an address first needs it.
+    std::optional<std::vector<AddressRange>> outlines{};
+    std::optional<SymbolTable> stubs{};
+    std::deque<std::string> stub_names{};
+    std::optional<CodeMatch> match{};
+    std::map<std::shared_ptr<const ElfFile>, DebugInfo> twins{};
+
+    std::optional<AddressRange> outline_around(ElfAddress address) {
+        if (!outlines) outlines = files.code ? function_ranges(*files.code) : std::vector<AddressRange>{};
+        const auto after = std::ranges::upper_bound(*outlines, address, {}, &AddressRange::begin);
+        if (after == outlines->begin() || !std::prev(after)->contains(address)) return std::nullopt;
+        return *std::prev(after);
+    }
+
+    /// A symbol without a size must not lend its name to the next function.
+    const CodeSymbol* symbol_at(ElfAddress address) {
+        const CodeSymbol* const symbol = symbols.find(address);
+        if (symbol == nullptr || symbol->extent == CodeSymbol::Extent::stated) return symbol;
+        if (address == symbol->range.begin) return symbol;
+        const std::optional<AddressRange> outline = outline_around(address);
+        if (outline) return outline->begin <= symbol->range.begin ? symbol : nullptr;
+        return symbol->extent == CodeSymbol::Extent::up_to_next ? symbol : nullptr;
+    }
+
+    bool is_in_plt(ElfAddress address) const {
+        return files.code && std::ranges::any_of(files.code->sections(), [&](const Section& section) {
+                   return value(address) - value(section.address) < section.size && is_plt(section);
+               });
+    }
+
+    const CodeSymbol* stub_at(ElfAddress address) {
+        if (!stubs) {
+            std::vector<CodeSymbol> list;
+            for (const PltStub& stub : plt_stubs(*files.code)) {
+                list.push_back({stub.range, stub_names.emplace_back(std::string{stub.target} + "@plt"),
+                                stub.range.begin});
+            }
+            stubs.emplace(std::move(list));
+        }
+        return stubs->find(address);
+    }
+
+    CodePlace place_of(ElfAddress address, SourceStack stack) {
+        CodePlace place{.entry = address, .frames = std::move(stack.frames)};
+        if (place.frames.empty()) place.frames.emplace_back();
+        const Subprogram* const function = place.frames.back().function;
+        const bool is_described = function != nullptr && !function->name.empty();
+
+        const CodeSymbol* symbol = symbol_at(address);
+        if (symbol == nullptr && !is_described && is_in_plt(address)) symbol = stub_at(address);
+        if (symbol != nullptr) {
+            name_after(*symbol, is_described ? NamedBy::debuginfo : NamedBy::symbols, place);
+        } else if (is_described) {
+            name_after({stack.code, function->name, stack.entry}, NamedBy::debuginfo, place);
+        } else if (const std::optional<AddressRange> outline = outline_around(address)) {
+            name_after({*outline, "", outline->begin}, NamedBy::address, place);
+        }
+        return place;
+    }
+
+    const MatchedFunction* matched_function(ElfAddress address) {
+        if (!match) match = match_code(files, search);
+        const std::vector<MatchedFunction>& functions = match->functions;
+        const auto after = std::ranges::upper_bound(
+            functions, address, {}, [](const MatchedFunction& one) { return one.range.begin; });
+        return after != functions.begin() && std::prev(after)->range.contains(address) ? &*std::prev(after)
+                                                                                       : nullptr;
+    }
+
+    void name_by_matching(std::span<const ElfAddress> addresses, std::span<CodePlace> places) {
+        struct Batch {
+            std::vector<ElfAddress> addresses;
+            std::vector<CodePlace*> places;
+        };
+        std::map<std::shared_ptr<const ElfFile>, Batch> by_twin;
+        for (std::size_t index = 0; index < places.size(); ++index) {
+            CodePlace& place = places[index];
+            if (place.named_by != NamedBy::address || !place.code || is_in_plt(addresses[index])) continue;
+            const MatchedFunction* const function = matched_function(addresses[index]);
+            if (function == nullptr) continue;
+            name_after({function->range, function->name, function->range.begin}, NamedBy::code_match, place);
+            if (!has_usable_dwarf(function->twin_file.get())) continue;
+            const std::uint64_t distance = value(addresses[index]) - value(function->range.begin);
+            Batch& batch = by_twin[function->twin_file];
+            batch.addresses.push_back(ElfAddress{value(function->twin_entry) + distance});
+            batch.places.push_back(&place);
+        }
+        for (const auto& [twin, batch] : by_twin) {
+            std::vector<SourceStack> stacks =
+                source_stacks(twins.try_emplace(twin, twin, nullptr).first->second, batch.addresses);
+            for (std::size_t index = 0; index < stacks.size(); ++index) {
+                if (!stacks[index].frames.empty())
+                    batch.places[index]->frames = std::move(stacks[index].frames);
+            }
+        }
+    }
+};
+
+FileSymbolizer::FileSymbolizer(ModuleFiles files, SymbolSearch search)
+    : state_{new State{std::move(files), std::move(search)}} {
+    const ModuleFiles& own = state_->files;
+    if (has_usable_dwarf(own.debug.get())) state_->debug_info.emplace(own.debug, own.supplement);
+}
+
+FileSymbolizer::~FileSymbolizer() = default;
+
+std::vector<CodePlace> FileSymbolizer::look_up(std::span<const ElfAddress> addresses) {
+    std::vector<SourceStack> stacks = state_->debug_info ? source_stacks(*state_->debug_info, addresses)
+                                                         : std::vector<SourceStack>(addresses.size());
+    std::vector<CodePlace> places;
+    places.reserve(addresses.size());
+    for (SourceStack& stack : stacks)
+        places.push_back(state_->place_of(addresses[places.size()], std::move(stack)));
+    if (state_->search.match) state_->name_by_matching(addresses, places);
+    return places;
+}
+
+const CodeMatch& FileSymbolizer::match() const {
+    static const CodeMatch none;
+    return state_->match ? *state_->match : none;
+}
+
+std::vector<Problem> FileSymbolizer::warnings() const {
+    if (!state_->debug_info || state_->debug_info->defects().empty()) return {};
+    return {{.what = "the debug information in " + state_->files.debug->path() + " is incomplete",
+             .cause = join(state_->debug_info->defects(), "\n"),
+             .remedy = "fetch or copy it again with all its parts, or rebuild it with plain -g"}};
+}
+
+std::string short_module_name(const Module& module, const ModuleFiles& files) {
+    const std::string soname =
+        files.code && module.kind == ModuleKind::file ? files.code->dynamic_info().soname : "";
+    return soname.empty() ? std::string{base_name(module.path)} : soname;
+}
+
+}  // namespace mpiprof

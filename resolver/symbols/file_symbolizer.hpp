@@ -1,0 +1,54 @@
+// From the ELF addresses of one module to functions, inlined calls and lines.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "resolver/debuginfo/file_finder.hpp"
+#include "resolver/elf/debug_info.hpp"
+#include "resolver/match/code_match.hpp"
+
+namespace mpiprof {
+
+/// All that is known of one address. Names are not demangled (see names.hpp).
+struct CodePlace {
+    NamedBy named_by = NamedBy::address;
+    std::string_view symbol;           ///< of the physical function or its piece; empty without a name
+    std::optional<AddressRange> code;  ///< of that piece; without a name, from .eh_frame
+    ElfAddress entry{};                ///< of the whole function; the address itself where `code` is unknown
+    std::vector<SourceFrame> frames;   ///< innermost first, never empty; the last is the physical function
+
+    /// Empty where the frame has no name.
+    std::string_view name_of(const SourceFrame& frame) const {
+        if (&frame == &frames.back()) return symbol;
+        return frame.function != nullptr ? frame.function->name : "";
+    }
+};
+
+/// For one thread at a time. The names and paths in its answers live as long as it does.
+class FileSymbolizer {
+public:
+    FileSymbolizer(ModuleFiles files, SymbolSearch search);
+    ~FileSymbolizer();
+
+    /// One answer for each address, in their order. One call for many is far cheaper than many calls.
+    std::vector<CodePlace> look_up(std::span<const ElfAddress> addresses);
+
+    /// Empty until an address in a function without a name has made it worth the work.
+    const CodeMatch& match() const;
+
+    /// What was found wrong with the debug information so far.
+    std::vector<Problem> warnings() const;
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+/// What stands before the offset in `libfftw3.so.3+0x1b8190`: the soname, else the file's name.
+std::string short_module_name(const Module& module, const ModuleFiles& files);
+
+}  // namespace mpiprof

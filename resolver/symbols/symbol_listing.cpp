@@ -1,0 +1,92 @@
+#include "resolver/symbols/symbol_listing.hpp"
+
+#include <algorithm>
+
+#include "wrappers/message/numbers.hpp"
+#include "wrappers/message/words.hpp"
+
+namespace mpiprof {
+namespace {
+
+std::string_view take_field(std::string_view& line) {
+    const std::string_view field = line.substr(0, line.find_first_of(" \t"));
+    line.remove_prefix(std::min(line.size(), field.size() + 1));
+    return field;
+}
+
+std::optional<std::uint64_t> take_hex_field(std::string_view& line) {
+    const std::string_view field = take_field(line);
+    return parse_integer<std::uint64_t>(field.substr(field.starts_with("0x") ? 2 : 0), 16);
+}
+
+/// "ffffffff81000000 T _text", perhaps followed by "\t[module]".
+std::optional<ElfSymbol> kallsyms_entry(std::string_view line) {
+    const std::optional<std::uint64_t> address = take_hex_field(line);
+    const std::string_view type = take_field(line);
+    if (address.value_or(0) == 0 || type.size() != 1) return std::nullopt;
+    return ElfSymbol{.name = take_field(line),
+                     .address = ElfAddress{*address},
+                     .binding = type == "t" ? ElfSymbol::Binding::local : ElfSymbol::Binding::global,
+                     .is_function = type.find_first_of("tTwW") == 0};
+}
+
+}  // namespace
+
+SymbolTable parse_kallsyms(std::string_view text) {
+    std::vector<ElfSymbol> entries;
+    for (const std::string_view line : split(text, '\n')) {
+        if (const auto entry = kallsyms_entry(line); entry && !entry->name.empty()) entries.push_back(*entry);
+    }
+    std::ranges::sort(entries, [](const ElfSymbol& one, const ElfSymbol& other) {
+        return one.address != other.address ? one.address < other.address : is_preferred_alias(one, other);
+    });
+    entries.erase(std::ranges::unique(entries, {}, &ElfSymbol::address).begin(), entries.end());
+
+    // There are no sizes. A function ends at the next symbol, or, as the last of its module, with its page.
+    constexpr std::uint64_t largest_function = 256 << 10;
+    constexpr std::uint64_t page_mask = 0xfff;
+    std::vector<CodeSymbol> symbols;
+    for (std::size_t index = 0; index < entries.size(); ++index) {
+        const ElfSymbol& entry = entries[index];
+        if (!entry.is_function || entry.name == "_etext" || entry.name == "_einittext") continue;
+        AddressRange range{entry.address,
+                           index + 1 < entries.size() ? entries[index + 1].address : ElfAddress{}};
+        if (range.size() > largest_function) range.end = ElfAddress{(value(entry.address) | page_mask) + 1};
+        symbols.push_back({range, entry.name, entry.address});
+    }
+    return SymbolTable{std::move(symbols)};
+}
+
+SymbolTable parse_jit_map(std::string_view text) {
+    std::vector<CodeSymbol> symbols;
+    for (std::string_view line : split(text, '\n')) {
+        if (line.ends_with('\r')) line.remove_suffix(1);
+        const std::optional<std::uint64_t> start = take_hex_field(line);
+        const std::optional<std::uint64_t> size = take_hex_field(line);
+        if (!start || !size || *start + *size <= *start || line.empty()) continue;
+        symbols.push_back({{ElfAddress{*start}, ElfAddress{*start + *size}}, line, ElfAddress{*start}});
+    }
+    // The map tells no times, so memory that was used for two functions gets the name of neither.
+    std::ranges::sort(symbols, {}, [](const CodeSymbol& symbol) { return symbol.range.begin; });
+    std::vector<CodeSymbol> distinct;
+    for (const CodeSymbol& symbol : symbols) {
+        if (distinct.empty() || distinct.back().range.end <= symbol.range.begin) {
+            distinct.push_back(symbol);
+            continue;
+        }
+        distinct.back().range.end = std::max(distinct.back().range.end, symbol.range.end);
+        if (distinct.back().name != symbol.name) distinct.back().name = {};
+    }
+    std::erase_if(distinct, [](const CodeSymbol& symbol) { return symbol.name.empty(); });
+    return SymbolTable{std::move(distinct)};
+}
+
+std::optional<std::uint64_t> kallsyms_address(std::string_view text, std::string_view symbol) {
+    const std::size_t name = text.find(' ' + std::string{symbol} + '\n');
+    if (name == std::string_view::npos) return std::nullopt;
+    const std::optional<ElfSymbol> entry = kallsyms_entry(text.substr(text.rfind('\n', name) + 1));
+    if (!entry) return std::nullopt;
+    return value(entry->address);
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,176 @@
+#include "resolver/symbols/symbol_table.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+#include <unordered_map>
+
+#include "resolver/symbols/names.hpp"
+
+namespace mpiprof {
+namespace {
+
+struct ListedSymbol {
+    ElfSymbol symbol;
+    std::uint32_t source_file = 0;  ///< tells static functions of one name apart; 0 for the others
+    ElfAddress section_end{};
+    bool among_locals = false;
+};
+
+bool names_code(const ElfSymbol& symbol, const ElfFile& file) {
+    if (symbol.is_data || symbol.name.empty() || symbol.section >= file.sections().size()) return false;
+    const bool is_marker = !symbol.is_function && (symbol.name[0] == '$' || symbol.name[0] == '.');
+    const Section& section = file.sections()[symbol.section];
+    return !is_marker && section.executable && value(symbol.address) - value(section.address) < section.size;
+}
+
+void list_code_symbols(const ElfFile& file, const std::vector<ElfSymbol>& table,
+                       std::vector<ListedSymbol>& list) {
+    const auto is_local = [](const ElfSymbol& symbol) { return symbol.binding == ElfSymbol::Binding::local; };
+    const bool has_locals = std::ranges::any_of(
+        table, [&](const ElfSymbol& symbol) { return symbol.is_function && is_local(symbol); });
+    std::uint32_t files_seen = 0;
+    std::uint32_t source_file = 0;
+    for (const ElfSymbol& symbol : table) {
+        // GNU ld lists hidden functions under a file without a name.
+        if (symbol.is_file) source_file = symbol.name.empty() ? 0 : ++files_seen;
+        if (!names_code(symbol, file)) continue;
+        const Section& section = file.sections()[symbol.section];
+        list.push_back({symbol, is_local(symbol) ? source_file : 0,
+                        ElfAddress{value(section.address) + section.size}, has_locals});
+    }
+}
+
+std::string_view without_version(std::string_view name) {
+    return name.substr(0, name.find('@', 1));
+}
+
+/// Where the functions that were split into pieces begin.
+class WholeFunctions {
+public:
+    explicit WholeFunctions(std::span<const ListedSymbol> list) {
+        for (const ListedSymbol& listed : list) {
+            const std::string_view whole = without_piece_suffix(listed.symbol.name);
+            if (whole.size() != listed.symbol.name.size()) by_name_.try_emplace(whole);
+        }
+        // Where only copies are left of a function, the first that can be entered stands for it.
+        for (const ListedSymbol& listed : list) {
+            const std::string_view name = without_version(listed.symbol.name);
+            const auto family = by_name_.find(without_piece_suffix(name));
+            if (family == by_name_.end()) continue;
+            const Start start{name.size() != family->first.size(),
+                              name.find(".cold") != std::string_view::npos, listed.symbol.address};
+            Start& best = family->second.try_emplace(listed.source_file, start).first->second;
+            best = std::min(best, start);
+        }
+    }
+
+    ElfAddress entry_of(const ListedSymbol& listed) const {
+        const std::string_view whole = without_piece_suffix(listed.symbol.name);
+        const auto family = whole.size() == listed.symbol.name.size() ? by_name_.end() : by_name_.find(whole);
+        if (family == by_name_.end()) return listed.symbol.address;
+        const auto own = family->second.find(listed.source_file);
+        if (own == family->second.end()) return listed.symbol.address;
+        const auto global = family->second.find(0);
+        return (own->second.is_piece && global != family->second.end() ? global : own)->second.address;
+    }
+
+private:
+    struct Start {
+        bool is_piece;
+        bool is_cold;
+        ElfAddress address;
+
+        auto operator<=>(const Start&) const = default;
+    };
+
+    std::unordered_map<std::string_view, std::map<std::uint32_t, Start>> by_name_;
+};
+
+/// One symbol for a group of aliases, the best name first.
+CodeSymbol merge_aliases(std::span<const ListedSymbol> aliases, const WholeFunctions& wholes) {
+    const ListedSymbol& best = aliases.front();
+    CodeSymbol merged{.range = {best.symbol.address, best.section_end},
+                      .name = without_version(best.symbol.name),
+                      .entry = wholes.entry_of(best)};
+    if (best.symbol.size != 0) {
+        const std::uint64_t size = std::min(best.symbol.size, merged.range.size());
+        merged.range.end = ElfAddress{value(merged.range.begin) + size};
+    } else {
+        const bool is_complete = std::ranges::any_of(aliases, &ListedSymbol::among_locals);
+        merged.extent = is_complete ? CodeSymbol::Extent::up_to_next : CodeSymbol::Extent::unknown;
+    }
+    return merged;
+}
+
+}  // namespace
+
+SymbolTable::SymbolTable(std::vector<CodeSymbol> symbols) : symbols_{std::move(symbols)} {
+    const auto start = [](const CodeSymbol& symbol) { return symbol.range.begin; };
+    if (!std::ranges::is_sorted(symbols_, {}, start)) std::ranges::stable_sort(symbols_, {}, start);
+    symbols_.erase(std::ranges::unique(symbols_, {}, start).begin(), symbols_.end());
+
+    std::vector<std::uint32_t> open;
+    for (std::uint32_t index = 0; index < symbols_.size(); ++index) {
+        AddressRange& range = symbols_[index].range;
+        if (symbols_[index].extent != CodeSymbol::Extent::stated && index + 1 < symbols_.size()) {
+            range.end = std::min(range.end, symbols_[index + 1].range.begin);
+        }
+        while (!open.empty() && symbols_[open.back()].range.end <= range.begin) open.pop_back();
+        enclosing_.push_back(open.empty() ? index : open.back());
+        open.push_back(index);
+    }
+}
+
+const CodeSymbol* SymbolTable::find(ElfAddress address) const {
+    const auto after = std::ranges::upper_bound(symbols_, address, {},
+                                                [](const CodeSymbol& symbol) { return symbol.range.begin; });
+    if (after == symbols_.begin()) return nullptr;
+    for (auto index = static_cast<std::size_t>(after - symbols_.begin() - 1);; index = enclosing_[index]) {
+        const CodeSymbol& symbol = symbols_[index];
+        const bool is_outermost = enclosing_[index] == index;
+        // Inside a function, a symbol without a size is only a label.
+        const bool counts = is_outermost || symbol.extent == CodeSymbol::Extent::stated;
+        if (counts && symbol.range.contains(address)) return &symbol;
+        if (is_outermost) return nullptr;
+    }
+}
+
+bool is_preferred_alias(const ElfSymbol& one, const ElfSymbol& other) {
+    const auto flaws = [](const ElfSymbol& symbol) {
+        const std::string_view name = without_version(symbol.name);
+        const bool is_mpi = name.starts_with("MPI_") || name.starts_with("PMPI_") ||
+                            name.starts_with("mpi_") || name.starts_with("pmpi_");
+        const bool is_old_version =
+            name.size() < symbol.name.size() && !symbol.name.substr(name.size()).starts_with("@@");
+        return std::tuple{symbol.size == 0, !symbol.is_function,
+                          !is_mpi,          symbol.binding == ElfSymbol::Binding::local,
+                          is_old_version,   name.find_first_not_of('_'),
+                          name.size(),      name};
+    };
+    return flaws(one) < flaws(other);
+}
+
+SymbolTable read_symbol_table(const ElfFile* code, const ElfFile* debug) {
+    std::vector<ListedSymbol> list;
+    const ElfFile* const full = debug != nullptr && debug->has_symbol_table() ? debug : code;
+    if (full != nullptr) list_code_symbols(*full, full->symbols(), list);
+    // MiniDebugInfo leaves out what .dynsym has.
+    if (code != nullptr) list_code_symbols(*code, code->dynamic_symbols(), list);
+    std::ranges::sort(list, {}, [](const ListedSymbol& listed) { return listed.symbol.address; });
+
+    const WholeFunctions wholes{list};
+    std::vector<CodeSymbol> symbols;
+    for (auto first = list.begin(); first != list.end();) {
+        const auto last = std::find_if(first, list.end(), [&](const ListedSymbol& listed) {
+            return listed.symbol.address != first->symbol.address;
+        });
+        std::iter_swap(first,
+                       std::ranges::min_element(first, last, is_preferred_alias, &ListedSymbol::symbol));
+        symbols.push_back(merge_aliases({first, last}, wholes));
+        first = last;
+    }
+    return SymbolTable{std::move(symbols)};
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,82 @@
+#include "resolver/symbols/symbolize.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "resolver/parallel/parallel_for.hpp"
+#include "resolver/symbols/module_naming.hpp"
+
+namespace mpiprof {
+namespace {
+
+ModuleNames name_module(const NamingTask& task) {
+    const Module& module = task.module();
+    if (module.kind == ModuleKind::anonymous || module.kind == ModuleKind::unknown) {
+        return name_code_without_file(task);
+    }
+    if (task.locations.empty()) return {.sources = {.verified = !module.build_id.empty()}};
+    if (module.kind == ModuleKind::kernel) return name_kernel(task);
+    return name_from_files(task, task.store.files(module, Reach::servers));
+}
+
+/// Puts the modules' tables together, giving their rows new ids.
+class SymbolsBuilder {
+public:
+    explicit SymbolsBuilder(const Profile& profile) {
+        symbols_.locations = Table<Location, ResolvedLocation>(profile.locations.size());
+    }
+
+    void add(ModuleNames names) {
+        Table<SourceFile, SourceFileId> file_ids;
+        for (SourceFile& file : names.files) {
+            SourceFileId& id = known_files_[file.path];
+            if (!id) id = symbols_.files.add(std::move(file));
+            file_ids.add(id);
+        }
+        Table<Function, FunctionId> function_ids;
+        for (Function& function : names.functions) {
+            if (function.file) function.file = file_ids[function.file];
+            function_ids.add(symbols_.functions.add(std::move(function)));
+        }
+        for (auto& [id, location] : names.locations) {
+            for (Frame& frame : location.frames) {
+                frame.function = function_ids[frame.function];
+                if (frame.file) frame.file = file_ids[frame.file];
+            }
+            symbols_.locations[id] = std::move(location);
+        }
+        symbols_.modules.add(std::move(names.sources));
+        for (Problem& warning : names.warnings) {
+            const bool is_new = std::ranges::find(symbols_.warnings, warning) == symbols_.warnings.end();
+            if (is_new) symbols_.warnings.push_back(std::move(warning));
+        }
+    }
+
+    Symbols finish() && { return std::move(symbols_); }
+
+private:
+    Symbols symbols_;
+    std::unordered_map<std::string, SourceFileId> known_files_;
+};
+
+}  // namespace
+
+Symbols symbolize(const Profile& profile, ModuleStore& modules, unsigned jobs) {
+    Table<Module, std::vector<LocationId>> locations(profile.modules.size());
+    for (const LocationId id : profile.locations.ids()) locations[profile.locations[id].module].push_back(id);
+
+    std::vector<ModuleNames> named(profile.modules.size());
+    std::atomic<std::uint64_t> done = 0;
+    parallel_for(named.size(), jobs, [&](std::size_t index) {
+        const ModuleId id{static_cast<std::uint32_t>(index)};
+        modules.progress().update("naming the code of each library", done, named.size());
+        named[index] = name_module({profile, id, locations[id], modules});
+        ++done;
+    });
+
+    SymbolsBuilder builder{profile};
+    for (ModuleNames& names : named) builder.add(std::move(names));
+    return std::move(builder).finish();
+}
+
+}  // namespace mpiprof
