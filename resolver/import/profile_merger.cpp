@@ -58,6 +58,7 @@ public:
         for (MpiTiming& timing : recording.rank.mpi_timings) {
             if (timing.call_site) timing.call_site = merged.ids.locations[timing.call_site];
         }
+        for (LocationId& frame : recording.rank.fate.stack) frame = merged.ids.locations[frame];
         for (const Problem& warning : recording.warnings) warnings_.add(recording.rank, warning);
         describe_job(recording);
         merged.id = profile_.ranks.add(std::move(recording.rank));

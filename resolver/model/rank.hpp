@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "resolver/model/costs.hpp"
+#include "resolver/model/fate.hpp"
 #include "wrappers/message/ranges.hpp"
 
 namespace mpiprof {
@@ -36,6 +37,7 @@ struct Rank {
     std::optional<std::int64_t> cpu_ns;
     std::uint64_t lost_samples = 0;
     std::vector<MpiTiming> mpi_timings;  ///< empty where calls were not timed
+    Fate fate;
 };
 
 }  // namespace mpiprof

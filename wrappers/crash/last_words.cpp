@@ -61,7 +61,7 @@ constinit bool stopped_in_code = false;
 
 void write_process(std::int64_t time_ns) {
     record.line("time", time_ns);
-    record.line("process", getpid(), std::int64_t{syscall(SYS_gettid)}, first_process);
+    record.line("process", getpid(), std::int64_t{syscall(SYS_gettid)});
     record.line("architecture", machine::name);
     if (valgrind) record.line("valgrind");
 }

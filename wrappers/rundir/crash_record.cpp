@@ -15,11 +15,8 @@ void place_in_mapping(RecordedFrame& frame, const Record& record) {
     for (const RecordLine& line : record.lines) {
         const std::uint64_t begin = crash_address(line, 0);
         if (line.key != "map" || frame.address < begin || frame.address >= crash_address(line, 1)) continue;
-        frame.mapped = true;
         frame.file_offset = frame.address - begin + crash_address(line, 2);
         frame.path = line.text(3);
-        constexpr std::string_view deleted = " (deleted)";
-        if (frame.path.ends_with(deleted)) frame.path.resize(frame.path.size() - deleted.size());
     }
 }
 
@@ -32,7 +29,7 @@ void read_crash_stack(const Record& record, CrashRecord& crash) {
         if (line.key != "at" && line.key != "return") continue;
         RecordedFrame frame{.address = crash_address(line, 0), .is_return_address = line.key == "return"};
         place_in_mapping(frame, record);
-        if (!frame.path.ends_with("/libmpiprof-crash.so")) crash.frames.push_back(frame);
+        if (frame.path.find("/libmpiprof-crash.so") == std::string::npos) crash.frames.push_back(frame);
     }
     crash.facts.stack_complete = record.find("outermost") != nullptr;
 }
@@ -53,7 +50,7 @@ std::optional<CrashRecord> parse_crash(const Record& record) {
     const RecordLine* const process = record.find("process");
     if (process == nullptr) return std::nullopt;
     const RecordLine& ending = record.lines.front();
-    CrashRecord crash{.loading_pid = process->number<std::uint32_t>(2).value_or(0)};
+    CrashRecord crash;
     CrashFacts& facts = crash.facts;
     if (ending.key == "mpi-abort") {
         facts.ending = Ending::mpi_abort;

@@ -13,14 +13,12 @@ namespace mpiprof {
 struct RecordedFrame {
     std::uint64_t address = 0;
     bool is_return_address = false;
-    bool mapped = false;  ///< as code
-    std::string path;     ///< as the kernel shows it; empty for generated code
+    std::string path;  ///< as the kernel shows it; empty outside the code of files
     std::uint64_t file_offset = 0;
 };
 
 struct CrashRecord {
     CrashFacts facts;
-    std::uint32_t loading_pid = 0;      ///< a forked child's code was loaded by this ancestor
     std::vector<RecordedFrame> frames;  ///< innermost first, without the recorder's own
 };
 

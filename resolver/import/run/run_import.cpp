@@ -5,6 +5,7 @@
 
 #include "resolver/import/profile_file.hpp"
 #include "resolver/import/recorded_loads.hpp"
+#include "resolver/import/run/rank_fate.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/layout.hpp"
@@ -53,6 +54,7 @@ public:
         rank_.host = start->host;
         if (end_) take_end(*end_);
         images_ = read_process_images(folder_);
+        rank_.fate = read_fate(folder_, end_, images_, recording_.tables);
         read_mpi_timings();
         note_duplicates();
         if (start->skipped) {

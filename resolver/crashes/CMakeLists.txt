@@ -1,0 +1,1 @@
+mpiprof_library(crashes USES model code message LINKS fmt::fmt)
