@@ -1,0 +1,190 @@
+#include "resolver/symbols/backtrace_log.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "resolver/symbols/backtrace_line.hpp"
+#include "resolver/symbols/file_symbolizer.hpp"
+#include "resolver/symbols/names.hpp"
+#include "resolver/symbols/return_site.hpp"
+#include "wrappers/message/numbers.hpp"
+#include "wrappers/message/words.hpp"
+
+namespace mpiprof {
+namespace {
+
+/// What the address in a frame points at. Only the frame before it tells.
+enum class Points { behind_call, at_instruction, perhaps_behind_call };
+
+struct LogFrame {
+    std::size_t line;
+    BacktraceLine parsed;
+    ElfAddress address{};  ///< inside the instruction that was being executed
+};
+
+struct LogModule {
+    Module module;
+    const ModuleFiles* files = nullptr;
+    std::vector<ElfSymbol> exported;
+    std::vector<LogFrame> frames;
+    std::string contradiction;
+};
+
+/// Files are loaded at whole pages, which tells versions of a symbol apart, and most builds.
+std::optional<ElfAddress> printed_address(const BacktraceLine& frame, std::span<const ElfSymbol> exported) {
+    if (frame.symbol.empty()) return ElfAddress{frame.offset};
+    for (const ElfSymbol& symbol : exported) {
+        const std::uint64_t address = value(symbol.address) + frame.offset;
+        const bool fits = (frame.runtime_address - address) % 4096 == 0;
+        if (fits && symbol.section != 0 && symbol.name == frame.symbol) return ElfAddress{address};
+    }
+    return std::nullopt;
+}
+
+/// Adds the frame to its module, and returns what the next frame of the process points at.
+Points add_frame(LogFrame frame, Points points, LogModule& owner) {
+    const BacktraceLine& parsed = frame.parsed;
+    if (parsed.symbol == "__kernel_rt_sigreturn") return Points::at_instruction;
+    const ElfFile* const code = owner.files->code.get();
+    const std::optional<ElfAddress> address = printed_address(parsed, owner.exported);
+    if (!address) {
+        if (code != nullptr)
+            owner.contradiction = std::string{parsed.symbol} + " is not where the log has it";
+        return Points::perhaps_behind_call;
+    }
+    const ReturnSite site = code != nullptr ? return_site(*code, *address) : ReturnSite::unknown;
+    if (site == ReturnSite::other && points == Points::behind_call) {
+        owner.contradiction = "no call returns to " + format_hex(value(*address));
+    }
+    const bool steps_back =
+        points != Points::at_instruction && (site == ReturnSite::call || site == ReturnSite::unknown);
+    frame.address = steps_back ? ElfAddress{value(call_site(ReturnAddress{value(*address)}))} : *address;
+    owner.frames.push_back(frame);
+    if (site == ReturnSite::signal_return) return Points::at_instruction;
+    return site == ReturnSite::call || points == Points::at_instruction ? Points::behind_call
+                                                                        : Points::perhaps_behind_call;
+}
+
+std::string description_of(const CodePlace& place) {
+    std::string text;
+    for (const SourceFrame& frame : place.frames) {
+        const std::string_view name = place.name_of(frame);
+        if (name.empty()) continue;
+        text += (text.empty() ? " in " : ", inlined into ") + function_name(name);
+        if (frame.place.line == 0) continue;
+        text.append(" at ").append(frame.place.file).append(":").append(std::to_string(frame.place.line));
+    }
+    return printable(text) + (place.named_by == NamedBy::code_match ? " (code-match)" : "");
+}
+
+std::string refusals(const LogModule& owner) {
+    if (!owner.contradiction.empty()) return "it is not the file that ran: " + owner.contradiction;
+    std::vector<std::string> lines;
+    for (const Candidate& candidate : owner.files->candidates)
+        lines.push_back(candidate.path + ": " + candidate.reason);
+    return join(lines, "\n");
+}
+
+class LogRewriter {
+public:
+    LogRewriter(std::string_view log, std::optional<std::int64_t> written_ns, ModuleStore& store)
+        : lines_{split(log, '\n')}, written_ns_{written_ns}, store_{store} {}
+
+    RewrittenLog run() && {
+        read_frames();
+        for (const auto& [path, owner] : modules_) name_frames(owner);
+        if (modules_.empty()) {
+            result_.warnings.push_back(
+                {.what = "the log holds no backtrace",
+                 .remedy =
+                     "give the job's standard error, with lines such as ./a.out(+0x1234)[0x55d0c0de1234]"});
+        } else if (!additions_.empty()) {
+            result_.warnings.push_back(
+                {.what = "these names are unverified, since a log holds no build-ids",
+                 .remedy = "they are right if the files have not been rebuilt since the job ran"});
+        }
+        write_lines();
+        return std::move(result_);
+    }
+
+private:
+    void read_frames() {
+        std::map<std::string_view, Points> next_of_process;
+        for (std::size_t line = 0; line < lines_.size(); ++line) {
+            const std::optional<BacktraceLine> parsed = parse_backtrace_line(lines_[line]);
+            if (!parsed) {
+                next_of_process.clear();  // it may be a frame that another rank's output has torn
+                continue;
+            }
+            Points& points =
+                next_of_process.try_emplace(parsed->process, Points::perhaps_behind_call).first->second;
+            points = add_frame({line, *parsed}, points, module_at(parsed->path));
+        }
+    }
+
+    LogModule& module_at(std::string_view path) {
+        LogModule& owner = modules_[path];
+        if (owner.files != nullptr) return owner;
+        owner.module = {.path = std::string{path}, .evidence = {.profiled_ns = written_ns_}};
+        owner.files = &store_.files(owner.module, Reach::servers);
+        if (owner.files->code) owner.exported = owner.files->code->dynamic_symbols();
+        return owner;
+    }
+
+    void name_frames(const LogModule& owner) {
+        if (owner.module.path.starts_with("linux-vdso")) return;
+        if (!owner.contradiction.empty() || (!owner.files->code && !owner.files->debug)) {
+            result_.warnings.push_back(
+                {.what = "the frames in " + owner.module.path + " stay without names",
+                 .cause = refusals(owner),
+                 .remedy =
+                     "run this in the job's working directory, or lead to the file that ran with --path-map or --sysroot"});
+            return;
+        }
+        std::vector<ElfAddress> addresses;
+        for (const LogFrame& frame : owner.frames) addresses.push_back(frame.address);
+        FileSymbolizer symbolizer{*owner.files, store_.search()};
+        const std::vector<CodePlace> places = symbolizer.look_up(addresses);
+        for (std::size_t index = 0; index < places.size(); ++index) {
+            if (places[index].named_by == NamedBy::address) continue;
+            additions_[owner.frames[index].line] = {owner.frames[index].parsed.end,
+                                                    description_of(places[index])};
+        }
+        if (std::ranges::find(places, NamedBy::address, &CodePlace::named_by) != places.end()) {
+            result_.warnings.push_back({.what = "some frames in " + owner.module.path + " have no symbol",
+                                        .remedy = store_.finder().remedy(owner.module, *owner.files)});
+        }
+    }
+
+    void write_lines() {
+        for (std::size_t line = 0; line < lines_.size(); ++line) {
+            if (line != 0) result_.text += '\n';
+            std::string text{lines_[line]};
+            if (const auto addition = additions_.find(line); addition != additions_.end()) {
+                text.insert(addition->second.column, addition->second.text);
+            }
+            result_.text += text;
+        }
+    }
+
+    struct Addition {
+        std::size_t column = 0;
+        std::string text;
+    };
+
+    std::vector<std::string_view> lines_;
+    std::optional<std::int64_t> written_ns_;
+    ModuleStore& store_;
+    std::map<std::string_view, LogModule> modules_;
+    std::map<std::size_t, Addition> additions_;  ///< by line
+    RewrittenLog result_;
+};
+
+}  // namespace
+
+RewrittenLog rewrite_backtraces(std::string_view log, std::optional<std::int64_t> written_ns,
+                                ModuleStore& modules) {
+    return LogRewriter{log, written_ns, modules}.run();
+}
+
+}  // namespace mpiprof
