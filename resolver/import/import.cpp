@@ -85,7 +85,6 @@ void warn_of_lost_samples(Profile& profile) {
 void describe_runs(Profile& profile, const std::vector<Run>& runs, bool has_other_files) {
     std::vector<Problem> warnings;
     for (const Run& run : runs) {
-        find_saved_copies(run.folder, profile.modules);
         warnings.insert(warnings.end(), run.record.warnings.begin(), run.record.warnings.end());
     }
     profile.job.command = runs.front().record.command;

@@ -62,10 +62,12 @@ ModuleId Interner::module(Module module) {
     const ModuleId id = module_ids_.try_emplace(module_identity(module), next).first->second;
     ModuleEvidence evidence = std::exchange(module.evidence, {});
     if (id == next) {
+        if (copies_ != nullptr) attach_saved_copy(module, *copies_);
         modules_.push_back(std::move(module));
     } else {
         Module& known = modules_[id.index];
         if (known.segments.empty()) known.segments = std::move(module.segments);
+        if (known.saved_copy.empty()) known.saved_copy = std::move(module.saved_copy);
         if (known.architecture == Architecture::unknown) known.architecture = module.architecture;
     }
     add_evidence(modules_[id.index].evidence, std::move(evidence));

@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "resolver/import/id_map.hpp"
+#include "resolver/import/saved_copies.hpp"
 #include "resolver/model/profile.hpp"
 
 namespace mpiprof {
@@ -23,6 +24,11 @@ struct IdTranslation {
 
 class Interner {
 public:
+    Interner() = default;
+
+    /// `copies` must outlive the interner. They are attached at once, since an unwinder may need them.
+    explicit Interner(const SavedCopies* copies) : copies_{copies} {}
+
     /// A module that is known already gains the evidence of `module`.
     ModuleId module(Module module);
 
@@ -45,6 +51,7 @@ public:
 private:
     IdTranslation own_ids() const;
 
+    const SavedCopies* copies_ = nullptr;
     std::deque<Module> modules_;
     Table<Label> labels_;
     Table<Location> locations_;

@@ -1,1 +1,2 @@
-mpiprof_library(pipeline USES import unwind LINKS $<TARGET_NAME_IF_EXISTS:mpiprof_symbols>)
+pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
+mpiprof_library(pipeline USES import symbols unwind LINKS PkgConfig::deflate)

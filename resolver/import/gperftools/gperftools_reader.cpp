@@ -135,7 +135,7 @@ void read_gperftools_profile(const ProfileSource& source, Recording& recording) 
     const auto words = words_of(source.bytes);
     if (!words) throw MalformedInput{"it lacks gperftools' header"};
     const ProfileBody body = split_body(*words);
-    AddressSpace space = read_maps_text(body.maps, source);
+    AddressSpace space = read_maps_text(body.maps, source, recording.tables);
     const std::size_t handler_frames = count_handler_frames(body.stacks, space);
 
     // The header's period is what was asked for, not what the kernel delivered: samples stay samples.

@@ -74,7 +74,7 @@ const ProcessImage* image_behind(const std::vector<MapsLine>& lines, const Profi
 
 }  // namespace
 
-AddressSpace read_maps_text(std::string_view text, const ProfileSource& source) {
+AddressSpace read_maps_text(std::string_view text, const ProfileSource& source, Interner& tables) {
     const std::vector<MapsLine> lines = parse_code_lines(text);
     AddressSpace space;
     std::map<std::string_view, std::shared_ptr<MappedModule>> modules;
@@ -87,6 +87,7 @@ AddressSpace read_maps_text(std::string_view text, const ProfileSource& source) 
             mapped = std::make_shared<MappedModule>(std::move(module));
         }
         mapped->add_extent({line.offset, line.end - line.begin});
+        if (source.keeps_idle_modules) mapped->id(tables);
         space.map({line.begin, line.end, line.offset, mapped});
     }
     if (const ProcessImage* const image = image_behind(lines, source))

@@ -10,6 +10,6 @@ namespace mpiprof {
 
 /// The executable mappings of `text`, completed by what the run recorded of the process.
 /// The text shows only the end of the run, when MPI has unloaded its plug-ins.
-AddressSpace read_maps_text(std::string_view text, const ProfileSource& source);
+AddressSpace read_maps_text(std::string_view text, const ProfileSource& source, Interner& tables);
 
 }  // namespace mpiprof

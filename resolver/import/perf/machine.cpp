@@ -76,6 +76,7 @@ void Machine::map_into_process(MapRecord map) {
     if (kind == ModuleKind::vdso || kind == ModuleKind::file) {
         mapped->add_extent({map.mapping.offset, map.mapping.end - map.mapping.begin});
     }
+    if (source_.keeps_idle_modules) mapped->id(tables_);
     map.mapping.module = mapped;
     std::shared_ptr<AddressSpace>& space = processes_[map.pid];
     if (space.use_count() > 1) {

@@ -13,7 +13,7 @@ namespace mpiprof::perf {
 
 class Machine {
 public:
-    Machine(const ProfileSource& source, const FileHeader& header) : source_{source}, header_{header} {}
+    Machine(const ProfileSource& source, const FileHeader& header, Interner& tables) : source_{source}, header_{header}, tables_{tables} {}
 
     /// Follows a mapping, a fork, an exec or a new name. An exit changes nothing: samples may still follow
     /// it.
@@ -41,6 +41,7 @@ private:
 
     const ProfileSource& source_;
     const FileHeader& header_;
+    Interner& tables_;
     AddressSpace kernel_;
     std::unordered_map<std::uint32_t, std::shared_ptr<AddressSpace>>
         processes_;  ///< shared until one changes

@@ -16,7 +16,7 @@ public:
         : source_{source},
           recording_{recording},
           header_{read_file_header(source.bytes)},
-          machine_{source, header_},
+          machine_{source, header_, recording.tables},
           stacks_{machine_, recording.tables, source.unwinder} {}
 
     void read() {

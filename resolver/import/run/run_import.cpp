@@ -166,7 +166,7 @@ private:
 }  // namespace
 
 Run open_run(const std::string& folder) {
-    Run run{folder, read_run_record(folder), list_ranks(folder)};
+    Run run{folder, read_run_record(folder), list_ranks(folder), find_saved_copies(folder)};
     const RankNumber size = job_size(run);
     if (size > max_job_size) {
         throw Error{{.what = "cannot read " + folder + ": it claims " + count_of(size, "rank") +
@@ -180,7 +180,7 @@ Run open_run(const std::string& folder) {
 }
 
 Recording read_run_rank(const Run& run, RankNumber number, const Unwinder* unwinder) {
-    Recording recording;
+    Recording recording{.tables = Interner{&run.saved_copies}};
     try {
         RankReader{run, number, recording}.read(unwinder);
     } catch (const Error& error) {
@@ -189,15 +189,6 @@ Recording read_run_rank(const Run& run, RankNumber number, const Unwinder* unwin
             {"a record cannot be read", error.problem().what, error.problem().remedy});
     }
     return recording;
-}
-
-void find_saved_copies(const std::string& folder, Table<Module>& modules) {
-    for (Module& module : modules) {
-        if (module.build_id.empty()) continue;
-        const std::filesystem::path copy = saved_object_path(folder, module.build_id);
-        std::error_code absent;
-        if (std::filesystem::is_regular_file(copy, absent)) module.saved_copy = copy;
-    }
 }
 
 }  // namespace mpiprof

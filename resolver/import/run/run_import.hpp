@@ -16,6 +16,7 @@ struct Run {
     std::string folder;
     RunRecord record;
     std::vector<RankNumber> ranks;  ///< in rising order; also those that should be there and are not
+    SavedCopies saved_copies;
 };
 
 /// Throws an Error where `folder` is no run directory that this version can read.
@@ -23,8 +24,5 @@ Run open_run(const std::string& folder);
 
 /// Whatever is wrong with the rank becomes its state and its warnings.
 Recording read_run_rank(const Run& run, RankNumber number, const Unwinder* unwinder);
-
-/// Points each module to its copy inside the run directory, where it has one.
-void find_saved_copies(const std::string& folder, Table<Module>& modules);
 
 }  // namespace mpiprof

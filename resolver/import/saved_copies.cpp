@@ -1,0 +1,20 @@
+#include "resolver/import/saved_copies.hpp"
+
+#include "wrappers/rundir/layout.hpp"
+
+namespace mpiprof {
+
+SavedCopies find_saved_copies(const std::string& run) {
+    SavedCopies copies;
+    std::error_code no_folder;
+    for (const auto& entry : std::filesystem::directory_iterator{saved_object_path(run, ""), no_folder}) {
+        copies[entry.path().filename()] = entry.path();
+    }
+    return copies;
+}
+
+void attach_saved_copy(Module& module, const SavedCopies& copies) {
+    if (const auto copy = copies.find(module.build_id); copy != copies.end()) module.saved_copy = copy->second;
+}
+
+}  // namespace mpiprof

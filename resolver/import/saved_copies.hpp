@@ -1,0 +1,18 @@
+// The copies that a run directory holds of files that only its nodes had.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "resolver/model/module.hpp"
+
+namespace mpiprof {
+
+/// Paths by build-id.
+using SavedCopies = std::map<std::string, std::string>;
+
+SavedCopies find_saved_copies(const std::string& run);
+
+void attach_saved_copy(Module& module, const SavedCopies& copies);
+
+}  // namespace mpiprof
