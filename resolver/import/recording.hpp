@@ -20,7 +20,7 @@ struct ProfileSource {
     bool file_backed = false;  ///< pages that were read may be given back to the kernel
     std::optional<std::int64_t> modified_ns;
     const Unwinder* unwinder = nullptr;  ///< without one, copied stacks are cut
-    bool keeps_idle_modules = false;  ///< also those that no address falls into
+    bool keeps_idle_modules = false;     ///< also those that no address falls into
 
     // Only a run directory tells these.
     std::uint32_t pid = 0;

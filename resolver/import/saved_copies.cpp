@@ -14,7 +14,8 @@ SavedCopies find_saved_copies(const std::string& run) {
 }
 
 void attach_saved_copy(Module& module, const SavedCopies& copies) {
-    if (const auto copy = copies.find(module.build_id); copy != copies.end()) module.saved_copy = copy->second;
+    if (const auto copy = copies.find(module.build_id); copy != copies.end())
+        module.saved_copy = copy->second;
 }
 
 }  // namespace mpiprof

@@ -24,7 +24,8 @@ struct NameQuality {
 
     explicit NameQuality(const ModuleSources& sources)
         : verified{sources.verified},
-          accepted_files{static_cast<std::size_t>(std::ranges::count(sources.candidates, true, &Candidate::accepted))} {}
+          accepted_files{
+              static_cast<std::size_t>(std::ranges::count(sources.candidates, true, &Candidate::accepted))} {}
 
     void add(const Symbols& symbols, LocationId id) {
         const ResolvedLocation& location = symbols.locations[id];
@@ -108,7 +109,9 @@ private:
 
     Symbols& target_;
     std::unordered_map<std::string, SourceFileId> files_;
-    std::map<std::tuple<ModuleId, std::optional<ElfAddress>, SourceFileId, std::uint32_t, std::string>, FunctionId> functions_;
+    std::map<std::tuple<ModuleId, std::optional<ElfAddress>, SourceFileId, std::uint32_t, std::string>,
+             FunctionId>
+        functions_;
 };
 
 Table<Module, std::vector<FunctionId>> functions_by_module(const Symbols& symbols) {
@@ -139,7 +142,8 @@ struct NameChoice {
         }
         bool improved = false;
         for (const ModuleId id : profile.modules.ids()) {
-            const bool usable = same.modules[id] && (keep_matches || earlier.modules[same.modules[id]].matched_with.empty());
+            const bool usable =
+                same.modules[id] && (keep_matches || earlier.modules[same.modules[id]].matched_with.empty());
             kept.add(usable && before[id] > now[id]);
             improved = improved || now[id] > before[id];
         }
@@ -154,21 +158,24 @@ struct NameChoice {
         const auto earlier_functions = functions_by_module(earlier);
         for (const ModuleId id : profile.modules.ids()) {
             chosen.modules.add(kept[id] ? earlier.modules[same.modules[id]] : fresh.modules[id]);
-            for (const FunctionId function : kept[id] ? earlier_functions[same.modules[id]] : fresh_functions[id]) {
+            for (const FunctionId function :
+                 kept[id] ? earlier_functions[same.modules[id]] : fresh_functions[id]) {
                 copier.copy(kept[id] ? earlier : fresh, function, id);
             }
         }
         for (const LocationId id : profile.locations.ids()) {
             const ModuleId module = profile.locations[id].module;
-            chosen.locations.add(kept[module] && same.locations[id] ? copier.copy(earlier, same.locations[id], module)
-                                                                    : copier.copy(fresh, id, module));
+            chosen.locations.add(kept[module] && same.locations[id]
+                                     ? copier.copy(earlier, same.locations[id], module)
+                                     : copier.copy(fresh, id, module));
         }
         return chosen;
     }
 
     bool concerns_kept_module(const Problem& warning) const {
         for (const ModuleId id : profile.modules.ids()) {
-            if (kept[id] && warning.what.find(base_name(profile.modules[id].path)) != std::string::npos) return true;
+            if (kept[id] && warning.what.find(base_name(profile.modules[id].path)) != std::string::npos)
+                return true;
         }
         return false;
     }

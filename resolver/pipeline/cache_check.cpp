@@ -42,7 +42,8 @@ void check_profile(const Profile& profile) {
     }
     for (const Rank& rank : profile.ranks) {
         require_at_most(rank.data, RankData::skipped);
-        for (const MpiTiming& timing : rank.mpi_timings) require_row_or_none(timing.call_site, profile.locations);
+        for (const MpiTiming& timing : rank.mpi_timings)
+            require_row_or_none(timing.call_site, profile.locations);
     }
 }
 
@@ -51,7 +52,8 @@ void check_profile(const Profile& profile) {
 void check_tables(const ResolvedProfile& resolved) {
     const auto& [profile, symbols] = resolved;
     check_profile(profile);
-    require(symbols.locations.size() == profile.locations.size() && symbols.modules.size() == profile.modules.size());
+    require(symbols.locations.size() == profile.locations.size() &&
+            symbols.modules.size() == profile.modules.size());
     for (const Function& function : symbols.functions) {
         require_row(function.module, profile.modules);
         require_row_or_none(function.file, symbols.files);

@@ -108,7 +108,8 @@ public:
     void get(Position& position) {
         const auto kind = take<std::size_t>();
         const auto number = take<std::uint64_t>();
-        for (const Position each : {Position{RuntimeAddress{number}}, {FileOffset{number}}, {ElfAddress{number}}}) {
+        for (const Position each :
+             {Position{RuntimeAddress{number}}, {FileOffset{number}}, {ElfAddress{number}}}) {
             if (each.index() == kind) position = each;
         }
     }

@@ -46,7 +46,8 @@ auto members(Is<KernelEvidence> auto& it) {
 
 /// Without `saved_copy`: the run directory may have moved.
 auto members(Is<Module> auto& it) {
-    return std::tie(it.kind, it.path, it.build_id, it.stamp, it.architecture, it.segments, it.evidence, it.kernel);
+    return std::tie(it.kind, it.path, it.build_id, it.stamp, it.architecture, it.segments, it.evidence,
+                    it.kernel);
 }
 
 /// Without `run_directory`, for the same reason.
@@ -55,19 +56,20 @@ auto members(Is<JobDescription> auto& it) {
 }
 
 auto members(Is<CrashFacts> auto& it) {
-    return std::tie(it.ending, it.number, it.signal_code, it.fault_address, it.sender, it.stack_overflow, it.time_ns,
-                    it.pid, it.tid, it.architecture, it.under_valgrind, it.instruction_address, it.instruction, it.cpu,
-                    it.omitted_frames, it.omitted_at, it.stack_complete);
+    return std::tie(it.ending, it.number, it.signal_code, it.fault_address, it.sender, it.stack_overflow,
+                    it.time_ns, it.pid, it.tid, it.architecture, it.under_valgrind, it.instruction_address,
+                    it.instruction, it.cpu, it.omitted_frames, it.omitted_at, it.stack_complete);
 }
 
 auto members(Is<Rank> auto& it) {
-    return std::tie(it.number, it.host, it.data, it.exit_code, it.signal, it.wall_ns, it.cpu_ns, it.lost_samples,
-                    it.mpi_timings);
+    return std::tie(it.number, it.host, it.data, it.exit_code, it.signal, it.wall_ns, it.cpu_ns,
+                    it.lost_samples, it.mpi_timings);
 }
 
 /// The costs follow apart, one rank at a time.
 auto members(Is<Profile> auto& it) {
-    return std::tie(it.job, it.shape, it.metrics, it.modules, it.labels, it.locations, it.stacks, it.ranks, it.warnings);
+    return std::tie(it.job, it.shape, it.metrics, it.modules, it.labels, it.locations, it.stacks, it.ranks,
+                    it.warnings);
 }
 
 auto members(Is<Function> auto& it) {

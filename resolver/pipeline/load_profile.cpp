@@ -14,17 +14,20 @@
 namespace mpiprof {
 namespace {
 
-ResolvedProfile resolve_inputs(const Inputs& inputs, ModuleStore& modules, unsigned jobs, Progress& progress) {
+ResolvedProfile resolve_inputs(const Inputs& inputs, ModuleStore& modules, unsigned jobs,
+                               Progress& progress) {
     Profile profile = import_profiles(inputs, make_frame_unwinder(modules).get(), jobs, progress);
     Symbols symbols = symbolize(profile, modules, jobs);
-    for (Problem& warning : stack_warnings(profile, symbols, modules)) profile.warnings.push_back(std::move(warning));
+    for (Problem& warning : stack_warnings(profile, symbols, modules))
+        profile.warnings.push_back(std::move(warning));
     return {std::move(profile), std::move(symbols)};
 }
 
 /// See CachedRun::unwinding_files. Empty where no further file could give better stacks.
 std::vector<std::uint8_t> find_unwinding_files(const Profile& profile, ModuleStore& modules) {
     const auto is_cut = [](const StackNode& node) { return !node.location; };
-    if (profile.job.stack_source != StackSource::unwinding || std::none_of(profile.stacks.begin(), profile.stacks.end(), is_cut)) {
+    if (profile.job.stack_source != StackSource::unwinding ||
+        std::none_of(profile.stacks.begin(), profile.stacks.end(), is_cut)) {
         return {};
     }
     std::vector<std::uint8_t> found;
@@ -46,7 +49,8 @@ bool can_unwind_further(const CachedRun& cached, ModuleStore& modules) {
 }
 
 /// The stacks stand; names are looked for again, since a debug package may have been installed.
-ResolvedProfile refresh_cached_run(const std::string& run, CachedRun cached, ModuleStore& modules, const LoadRequest& request) {
+ResolvedProfile refresh_cached_run(const std::string& run, CachedRun cached, ModuleStore& modules,
+                                   const LoadRequest& request) {
     const Profile& profile = cached.resolved.profile;
     ChosenNames names = choose_better_names(profile, symbolize(profile, modules, request.jobs), profile,
                                             cached.resolved.symbols, request.search.match);
@@ -55,7 +59,8 @@ ResolvedProfile refresh_cached_run(const std::string& run, CachedRun cached, Mod
     return std::move(cached.resolved);
 }
 
-ResolvedProfile load_run(const Inputs& inputs, ModuleStore& modules, const LoadRequest& request, Progress& progress) {
+ResolvedProfile load_run(const Inputs& inputs, ModuleStore& modules, const LoadRequest& request,
+                         Progress& progress) {
     const std::string& run = inputs.runs.front();
     read_run_record(run);  // a newer format is refused, whatever its cache holds
     const RunFingerprint fingerprint = fingerprint_run(run, request.jobs);
@@ -64,19 +69,22 @@ ResolvedProfile load_run(const Inputs& inputs, ModuleStore& modules, const LoadR
         cached->resolved.profile.job.run_directory = run;
         const SavedCopies copies = find_saved_copies(run);
         for (Module& module : cached->resolved.profile.modules) attach_saved_copy(module, copies);
-        if (!can_unwind_further(*cached, modules)) return refresh_cached_run(run, std::move(*cached), modules, request);
+        if (!can_unwind_further(*cached, modules))
+            return refresh_cached_run(run, std::move(*cached), modules, request);
     }
 
-    CachedRun fresh{.fingerprint = fingerprint, .resolved = resolve_inputs(inputs, modules, request.jobs, progress)};
+    CachedRun fresh{.fingerprint = fingerprint,
+                    .resolved = resolve_inputs(inputs, modules, request.jobs, progress)};
     auto& [profile, symbols] = fresh.resolved;
     fresh.unwinding_files = find_unwinding_files(profile, modules);
     if (cached) {
-        symbols = choose_better_names(profile, std::move(symbols), cached->resolved.profile, cached->resolved.symbols,
-                                      request.search.match)
+        symbols = choose_better_names(profile, std::move(symbols), cached->resolved.profile,
+                                      cached->resolved.symbols, request.search.match)
                       .symbols;
     }
     // A run that has lost files may get them back.
-    if (!cached || (request.search.match && fingerprint.size >= cached->fingerprint.size)) write_run_cache(run, fresh);
+    if (!cached || (request.search.match && fingerprint.size >= cached->fingerprint.size))
+        write_run_cache(run, fresh);
     return std::move(fresh.resolved);
 }
 
@@ -86,7 +94,8 @@ ResolvedProfile load_profile(const LoadRequest& request, Progress& progress) {
     const Inputs inputs = find_inputs(request.inputs);
     ModuleStore modules{request.search, progress};
     const bool is_one_run = inputs.runs.size() == 1 && inputs.ranks.empty();
-    return is_one_run ? load_run(inputs, modules, request, progress) : resolve_inputs(inputs, modules, request.jobs, progress);
+    return is_one_run ? load_run(inputs, modules, request, progress)
+                      : resolve_inputs(inputs, modules, request.jobs, progress);
 }
 
 }  // namespace mpiprof

@@ -83,12 +83,15 @@ bool write_content(int descriptor, const CachedRun& content) {
 RunFingerprint fingerprint_run(const std::string& run, unsigned jobs) {
     const std::vector<RankNumber> ranks = list_ranks(run);
     std::vector<RunFingerprint> parts(ranks.size());
-    parallel_for(ranks.size(), jobs, [&](std::size_t index) { parts[index] = fingerprint_folder(rank_folder(run, ranks[index])); });
+    parallel_for(ranks.size(), jobs, [&](std::size_t index) {
+        parts[index] = fingerprint_folder(rank_folder(run, ranks[index]));
+    });
 
     RunFingerprint whole;
     add_to_fingerprint(whole, "run", size_or_zero(run_record_path(run)));
     for (std::size_t index = 0; index < ranks.size(); ++index) {
-        add_to_fingerprint(whole, std::to_string(ranks[index]) + ' ' + std::to_string(parts[index].hash), parts[index].size);
+        add_to_fingerprint(whole, std::to_string(ranks[index]) + ' ' + std::to_string(parts[index].hash),
+                           parts[index].size);
     }
     return whole;
 }
@@ -116,7 +119,8 @@ std::optional<CachedRun> read_run_cache(const std::string& run) {
         const MappedFile file{cache_path(run)};
         Cursor cursor{file.bytes()};
         const std::string_view content = as_text(cursor.take(cursor.remaining() - sizeof(std::uint32_t)));
-        if (!content.starts_with(cache_magic) || cursor.read<std::uint32_t>() != extend_checksum(0, content)) {
+        if (!content.starts_with(cache_magic) ||
+            cursor.read<std::uint32_t>() != extend_checksum(0, content)) {
             return std::nullopt;
         }
         return decode_run_cache(bytes_of(content.substr(cache_magic.size())));

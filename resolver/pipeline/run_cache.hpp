@@ -23,7 +23,8 @@ RunFingerprint fingerprint_run(const std::string& run, unsigned jobs);
 
 struct CachedRun {
     RunFingerprint fingerprint;
-    std::vector<std::uint8_t> unwinding_files;  ///< for each module, a bit for each kind of file that was at hand
+    std::vector<std::uint8_t>
+        unwinding_files;  ///< for each module, a bit for each kind of file that was at hand
     ResolvedProfile resolved;
 };
 

@@ -13,7 +13,8 @@ namespace mpiprof::perf {
 
 class Machine {
 public:
-    Machine(const ProfileSource& source, const FileHeader& header, Interner& tables) : source_{source}, header_{header}, tables_{tables} {}
+    Machine(const ProfileSource& source, const FileHeader& header, Interner& tables)
+        : source_{source}, header_{header}, tables_{tables} {}
 
     /// Follows a mapping, a fork, an exec or a new name. An exit changes nothing: samples may still follow
     /// it.
