@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "resolver/debuginfo/found_by.hpp"
 #include "resolver/debuginfo/symbol_search.hpp"
 #include "resolver/elf/elf_file.hpp"
 #include "resolver/model/module.hpp"
@@ -19,10 +20,6 @@ struct Wanted {
     std::string build_id;           ///< the module's, else that of `code`
     const ElfFile* code = nullptr;  ///< the file that ran, once it is found
 };
-
-/// The Lead::found_by of a file at the module's own path, on this machine and on the profiled one.
-inline constexpr const char* by_own_path = "the file itself";
-inline constexpr const char* by_sysroot = "--sysroot";
 
 /// A file to judge.
 struct Lead {

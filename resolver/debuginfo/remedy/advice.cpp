@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "resolver/debuginfo/source.hpp"
+#include "resolver/debuginfo/found_by.hpp"
 #include "wrappers/message/words.hpp"
 
 namespace mpiprof {

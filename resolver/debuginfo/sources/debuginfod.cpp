@@ -129,11 +129,11 @@ Leads DebuginfodServers::fetch(const Wanted& wanted, Artifact artifact) {
 
     Leads leads;
     for (const std::string& id : build_id_spellings(wanted.build_id)) {
-        Lead lead{.path = state_->urls, .found_by = "debuginfod", .failure = "no answer"};
+        Lead lead{.path = state_->urls, .found_by = by_debuginfod, .failure = "no answer"};
         if (outage()) return {lead};
 
         const auto [error, path] = state_->download(id, artifact);
-        if (error == 0) return {{path, "debuginfod"}};
+        if (error == 0) return {{path, by_debuginfod}};
         if (error == ENOENT) {
             lead.failure =
                 is_debuginfo ? "it has no debug file of this build-id" : "it has no code of this build-id";

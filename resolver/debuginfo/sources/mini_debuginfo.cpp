@@ -9,7 +9,7 @@ Leads mini_debuginfo_leads(const Wanted& wanted) {
     if (section == nullptr || !section->has_bytes) return {};
 
     constexpr std::uint64_t largest = std::uint64_t{1} << 30;
-    Lead lead{wanted.code->path() + "(.gnu_debugdata)", "MiniDebugInfo", Lead::Claim::embedded};
+    Lead lead{wanted.code->path() + "(.gnu_debugdata)", by_mini_debuginfo, Lead::Claim::embedded};
     try {
         Unpacked unpacked = decompress(Compression::xz, wanted.code->contents(*section), largest);
         if (!unpacked.complete) throw MalformedInput{"its xz data is damaged"};
