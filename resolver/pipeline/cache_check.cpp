@@ -42,6 +42,8 @@ void check_profile(const Profile& profile) {
     }
     for (const Rank& rank : profile.ranks) {
         require_at_most(rank.data, RankData::skipped);
+        if (rank.fate.crash) require_at_most(rank.fate.crash->ending, Ending::exit);
+        for (const LocationId frame : rank.fate.stack) require_row(frame, profile.locations);
         for (const MpiTiming& timing : rank.mpi_timings)
             require_row_or_none(timing.call_site, profile.locations);
     }

@@ -6,7 +6,6 @@
 #include <string_view>
 #include <tuple>
 
-#include "resolver/model/fate.hpp"
 #include "resolver/model/symbols.hpp"
 
 namespace mpiprof {
@@ -63,7 +62,7 @@ auto members(Is<CrashFacts> auto& it) {
 
 auto members(Is<Rank> auto& it) {
     return std::tie(it.number, it.host, it.data, it.exit_code, it.signal, it.wall_ns, it.cpu_ns,
-                    it.lost_samples, it.mpi_timings);
+                    it.lost_samples, it.mpi_timings, it.fate);
 }
 
 /// The costs follow apart, one rank at a time.

@@ -195,4 +195,10 @@ std::string_view plain_function_name(std::string_view name) {
     return name == "???" || name.starts_with("0x") ? std::string_view{} : name;
 }
 
+std::optional<std::uint64_t> address_in_function_name(std::string_view name) {
+    if (!name.starts_with("0x")) return std::nullopt;
+    name.remove_prefix(2);
+    return parse_integer<std::uint64_t>(name.substr(0, name.find_first_of("' ")), 16);
+}
+
 }  // namespace mpiprof

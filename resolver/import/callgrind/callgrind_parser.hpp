@@ -80,4 +80,7 @@ std::vector<std::string_view> callgrind_words(std::string_view value);
 /// A function's name without what callgrind adds: "f" for "f'2" and "f'caller"; empty for "0x1100" and "???".
 std::string_view plain_function_name(std::string_view name);
 
+/// A function without a symbol is called by its entry: an ELF address, or a run-time one outside any object.
+std::optional<std::uint64_t> address_in_function_name(std::string_view name);
+
 }  // namespace mpiprof

@@ -58,21 +58,22 @@ Location CallgrindPlaces::recover(RuntimeAddress address, LabelId label) {
 
 LocationId CallgrindPlaces::locate(const CallgrindNames& names, const CallgrindPosition& position) {
     const LabelId label = label_of(names, position.line);
-    if (!position.address) return tables_.location({module_of(names.object), {}, label});
-    if (is_unknown_name(names.object))
-        return tables_.location(recover(RuntimeAddress{*position.address}, label));
-    return tables_.location({module_of(names.object), ElfAddress{*position.address}, label});
+    const auto address = position.address ? position.address : names.entry;
+    if (!address) return tables_.location({module_of(names.object), {}, label});
+    if (is_unknown_name(names.object)) return tables_.location(recover(RuntimeAddress{*address}, label));
+    return tables_.location({module_of(names.object), ElfAddress{*address}, label});
 }
 
 LocationId CallgrindPlaces::locate_entry(const CallgrindNames& names, const CallgrindPosition& position) {
     const LocationId location = locate(names, position);
-    if (!position.address || is_unknown_name(names.object)) return location;
+    const auto address = position.address ? position.address : names.entry;
+    if (!address || is_unknown_name(names.object)) return location;
     Module& module = tables_[module_of(names.object)];
     if (!module.build_id.empty() || module.stamp) return location;
     return entries_.find_or_add(location.index, 0, [&] {
         // valgrind has one name of its own for all the start code.
         const std::string_view name = names.function == "(below main)" ? std::string_view{} : names.function;
-        module.evidence.entries.push_back({ElfAddress{*position.address}, std::string{name}});
+        module.evidence.entries.push_back({ElfAddress{*address}, std::string{name}});
         return location;
     });
 }

@@ -13,7 +13,13 @@ namespace mpiprof {
 struct CallgrindNames {
     std::string_view object;
     std::string_view file;
-    std::string_view function;  ///< see plain_function_name
+    std::string_view function;           ///< see plain_function_name
+    std::optional<std::uint64_t> entry;  ///< all that a file without instructions tells of unnamed code
+
+    void set_function(std::string_view name) {
+        function = plain_function_name(name);
+        entry = address_in_function_name(name);
+    }
 };
 
 class CallgrindPlaces {

@@ -54,7 +54,10 @@ public:
 private:
     void set_header(std::string_view key, std::string_view value) {
         if (key == "creator") {
-            from_callgrind_ = awaits_totals_ = value.starts_with("callgrind");
+            has_creator_ = true;
+            if (value.starts_with("callgrind")) expect_last_line("totals");
+        } else if (key == "desc") {
+            if (!has_creator_ && value.starts_with("I1 cache")) expect_last_line("summary");  // cachegrind
         } else if (key == "pid") {
             pid_ = parse_integer<std::uint32_t>(value).value_or(0);
             thread_ = 0;
@@ -68,9 +71,15 @@ private:
             program_ = words.empty() ? "" : base_name(words.front());
         } else if (key == "events") {
             start_part(callgrind_words(value));
-        } else if (key == "totals") {
+        } else if (!totals_key_.empty() && key == totals_key_) {
             check_totals(callgrind_words(value));
         }
+    }
+
+    /// Other tools than valgrind's write totals that are estimates, or write them first.
+    void expect_last_line(std::string_view key) {
+        totals_key_ = key;
+        awaits_totals_ = true;
     }
 
     void start_part(const std::vector<std::string_view>& events) {
@@ -85,11 +94,10 @@ private:
                 recording_.metrics, {std::string{event}, counts_instructions ? "instructions" : "events"}));
         }
         sums_.assign(events.size(), 0);
-        awaits_totals_ = from_callgrind_;
+        awaits_totals_ = !totals_key_.empty();
         places_.set_process(pid_);
     }
 
-    /// Other tools write totals that are estimates, or write them first.
     void check_totals(const std::vector<std::string_view>& totals) {
         if (!std::exchange(awaits_totals_, false) || sums_.empty()) return;
         const std::string_view stated = totals.empty() ? "0" : totals.front();
@@ -100,7 +108,7 @@ private:
 
     void set_name(std::string_view key, std::string_view name) {
         if (key == "fn") {
-            here_.function = plain_function_name(name);
+            here_.set_function(name);
             here_.file = function_file_;
         } else if (key == "fl") {
             here_.file = function_file_ = name;
@@ -109,7 +117,7 @@ private:
         } else if (key == "ob") {
             here_.object = name;
         } else if (key == "cfn") {
-            callee_.function = plain_function_name(name);
+            callee_.set_function(name);
         } else if (key == "cfi" || key == "cfl") {
             callee_.file = name;
         } else if (key == "cob") {
@@ -143,9 +151,9 @@ private:
         const auto calls = parse_integer<std::uint64_t>(line.value);
         if (!calls) parser_.fail("lacks the number of calls");
         calls_ = *calls;
-        target_ = places_.locate_entry({callee_.object.empty() ? here_.object : callee_.object,
-                                        callee_.file.empty() ? here_.file : callee_.file, callee_.function},
-                                       line.position);
+        if (callee_.object.empty()) callee_.object = here_.object;
+        if (callee_.file.empty()) callee_.file = here_.file;
+        target_ = places_.locate_entry(callee_, line.position);
         callee_.object = callee_.file = {};
     }
 
@@ -170,7 +178,8 @@ private:
     StreamId stream_;
     std::vector<MetricId> metrics_;
     std::vector<Cost> sums_;  ///< of this part
-    bool from_callgrind_ = false;
+    bool has_creator_ = false;
+    std::string_view totals_key_;  ///< of the line that ends each part; empty where the writer is unknown
     bool awaits_totals_ = false;
     std::string disagreement_;
 

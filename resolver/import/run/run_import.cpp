@@ -35,6 +35,7 @@ std::uint32_t pid_in_name(std::string_view name) {
 }
 
 bool writes_profiles(std::string_view tool) {
+    if (tool == "cachegrind") return true;  // in callgrind's format
     return std::ranges::find(profile_formats(), tool, &ProfileFormat::tool) != profile_formats().end();
 }
 
