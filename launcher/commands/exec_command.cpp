@@ -1,6 +1,7 @@
 #include "launcher/commands/command.hpp"
 #include "launcher/job/job.hpp"
 #include "launcher/job/job_options.hpp"
+#include "launcher/loader/loader_options.hpp"
 
 namespace mpiprof {
 namespace {
@@ -29,7 +30,7 @@ Command exec_command() {
                 "Runs one rank of a job under a profiler. Use it where mpiprof cannot stand in front of "
                 "the line: under Flux, jsrun or aprun, or in an application file. It prints no "
                 "summary: run `mpiprof report DIR` afterwards. Each job needs a new DIR.",
-            .groups = {tool_options(), exec_options()},
+            .groups = {tool_options(), loader_options(), exec_options()},
             .examples = {{"Profile a Flux job, and read the result",
                           "flux run -n 64 mpiprof exec -o run1 ./a.out && mpiprof report run1"},
                          {"Profile only the workers",

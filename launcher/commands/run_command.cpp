@@ -6,6 +6,7 @@
 #include "launcher/job/job.hpp"
 #include "launcher/job/job_options.hpp"
 #include "launcher/job/rank_outcomes.hpp"
+#include "launcher/loader/loader_options.hpp"
 #include "launcher/terminal/terminal.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
@@ -67,7 +68,7 @@ Command run_command() {
             "standard error. The program keeps its arguments, input, output, signals and exit status.\n\n"
             "mpiprof's options come first. A launcher's name, or the first option that is not mpiprof's, starts "
             "the launcher's part. Everything after the program is the program's.",
-        .groups = {tool_options(), running_options(), symbol_options()},
+        .groups = {tool_options(), loader_options(), running_options(), symbol_options()},
         .examples = {{"Profile four ranks", "mpiprof -np 4 ./a.out input.dat"},
                      {"Count every instruction instead of sampling",
                       "mpiprof --tool=callgrind -np 4 ./a.out"},

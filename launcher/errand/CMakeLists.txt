@@ -1,1 +1,1 @@
-mpiprof_library(errand USES mpi process ship)
+mpiprof_library(errand USES mpi process ship terminal)

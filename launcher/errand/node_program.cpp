@@ -16,15 +16,18 @@ fs::path installed_program(std::string_view name) {
     return program;
 }
 
+fs::path node_program(std::string_view name, const std::optional<std::string>& remote_prefix) {
+    return remote_prefix ? fs::path{*remote_prefix} / "bin" / name : installed_program(name);
+}
+
 std::vector<std::string> node_program_words(std::string_view name,
                                             const std::optional<std::string>& remote_prefix) {
-    const fs::path local = installed_program(name);
-    if (!remote_prefix) return {local};
-    const fs::path remote = fs::path{*remote_prefix} / "bin" / name;
+    const fs::path remote = node_program(name, remote_prefix);
     if (is_executable_file(remote)) return {remote};
 
     // This host may run ranks too, and has mpiprof in another place.
-    return {"/bin/sh", "-c", R"(p=$0; test -x "$p" || p=$1; shift; exec "$p" "$@")", remote, local};
+    return {"/bin/sh", "-c", R"(p=$0; test -x "$p" || p=$1; shift; exec "$p" "$@")", remote,
+            installed_program(name)};
 }
 
 }  // namespace mpiprof

@@ -12,6 +12,9 @@ namespace mpiprof {
 /// The program beside the running mpiprof. Throws an Error where the installation lacks it.
 std::filesystem::path installed_program(std::string_view name);
 
+/// The same program on the other hosts.
+std::filesystem::path node_program(std::string_view name, const std::optional<std::string>& remote_prefix);
+
 /// The words that start one of those programs on any host of a job.
 std::vector<std::string> node_program_words(std::string_view name,
                                             const std::optional<std::string>& remote_prefix);

@@ -1,6 +1,7 @@
-// Equal problems of many ranks, each told once.
+// Equal problems of many ranks or hosts, each told once.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,9 +12,9 @@ namespace mpiprof {
 
 class ProblemGroups {
 public:
-    void add(const Problem& problem, RankNumber rank, const std::string& host);
+    void add(const Problem& problem, const std::string& host, std::optional<RankNumber> rank = std::nullopt);
 
-    /// Each opens with its ranks and hosts: "ranks 2-3 (node2): ...".
+    /// Each opens with its ranks and hosts: "ranks 2-3 (node2): ...", or "node[1-2]: ...".
     std::vector<Problem> told() const;
 
 private:

@@ -1,1 +1,1 @@
-mpiprof_library(job USES errand tools)
+mpiprof_library(job USES gather loader_options tools)

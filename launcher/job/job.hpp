@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "launcher/errand/errand.hpp"
 #include "launcher/job/job_line.hpp"
 #include "wrappers/message/problem.hpp"
 #include "wrappers/plan/plan.hpp"
@@ -21,11 +22,13 @@ struct Job {
     Plan plan;                          ///< run_job fills in the run directory
     std::optional<std::string> output;  ///< a new or empty folder; nothing for the default name
     std::optional<std::string> remote_prefix;
-    std::vector<Problem> notes;     ///< printed before the start, unless quiet
-    std::vector<Problem> warnings;  ///< go into the run's record
-    bool output_to_stderr = false;  ///< moves the program's standard output
+    std::vector<std::filesystem::path> programs;  ///< those that this host has
+    std::vector<Problem> notes;                   ///< printed before the start, unless quiet
+    bool output_to_stderr = false;                ///< moves the program's standard output
     bool quiet = false;
     bool verbose = false;
+
+    Route route() const { return {line, remote_prefix, verbose}; }
 };
 
 /// Options that the command does not declare keep their defaults.

@@ -1,6 +1,7 @@
 #include "launcher/job/job_line.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <iterator>
 
 #include "launcher/mpi/split_line.hpp"
@@ -12,11 +13,12 @@
 namespace mpiprof {
 namespace {
 
-Error missing_launcher(const std::string& name) {
-    return Error{{.what = "cannot find the launcher " + name,
-                  .remedy = "load your MPI (module load openmpi, or apt install openmpi-bin), or name its "
-                            "launcher:\nmpiprof /opt/mpi/bin/mpirun -np 4 ./a.out"},
-                 exit_status::not_found};
+BrokenLauncher missing_launcher(const std::string& name) {
+    return {{.what = "cannot find the launcher " + name,
+             .remedy = "load your MPI (module load openmpi, or apt install openmpi-bin), or name its "
+                       "launcher:\nmpiprof /opt/mpi/bin/mpirun -np 4 ./a.out"},
+            exit_status::not_found,
+            ""};
 }
 
 std::string default_launcher() {
@@ -31,6 +33,16 @@ const Dialect& ask_dialect(const std::string& launcher) {
                                     .on_line = [&answer](std::string_view line) { (answer += line) += '\n'; },
                                     .patience = std::chrono::seconds{60}});
     if (end.interrupt) throw Error{{.what = "interrupted"}, end.status()};
+    if (end.crashed())
+        throw BrokenLauncher{launcher_crash(launcher, end), exit_status::cannot_start, launcher};
+    if (end.exit_code == exit_status::not_found) {  // the loader's status for a missing library
+        throw BrokenLauncher{
+            {.what = launcher + " does not start",
+             .cause = answer.substr(0, answer.find('\n')),
+             .remedy = "load the environment of its MPI (module load ...), or install that again"},
+            exit_status::cannot_start,
+            ""};
+    }
     return dialect_of_version(answer);
 }
 
@@ -59,6 +71,11 @@ JobLine read_launched(std::string_view command, std::span<const OptionGroup> gro
 
 }  // namespace
 
+Problem launcher_crash(const std::string& launcher, const ChildEnd& end) {
+    return {.what = launcher + " itself died of a signal: " + strsignal(end.signal.value_or(0)),
+            .remedy = "to see in which library and instruction: mpiprof doctor " + shell_quote(launcher)};
+}
+
 JobLine read_job_line(std::string_view command, std::span<const OptionGroup> groups, Arguments arguments) {
     const Arguments rest = arguments.subspan(count_leading_options(groups, arguments));
     refuse_foreign_launcher(rest);
@@ -73,14 +90,14 @@ JobLine read_launcher_line(std::string_view command, std::span<const OptionGroup
     return read_launched(command, groups, arguments, false);
 }
 
-JobLine read_program_line(std::span<const OptionGroup> groups, Arguments arguments) {
+JobLine read_program_line(std::span<const OptionGroup> groups, Arguments arguments, const char* if_missing) {
     std::size_t count = count_leading_options(groups, arguments);
     // Taking in the next word makes an unknown option, or the `--`, the parser's business.
     if (count < arguments.size() && arguments[count].starts_with('-')) ++count;
     Options options{groups, arguments.first(count)};
     const Arguments command = arguments.subspan(count);
     if (command.empty()) {
-        throw usage_error("no program is named", "put it after the options; --help has examples");
+        throw usage_error(if_missing, "put it after the options; --help has examples");
     }
     return {std::move(options), {.sections = {{.command = {command.begin(), command.end()}}}}};
 }

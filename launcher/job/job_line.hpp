@@ -6,6 +6,8 @@
 
 #include "launcher/mpi/launch_line.hpp"
 #include "launcher/options/options.hpp"
+#include "launcher/process/child_process.hpp"
+#include "wrappers/message/problem.hpp"
 
 namespace mpiprof {
 
@@ -13,6 +15,16 @@ struct JobLine {
     Options options;
     LaunchLine line;
 };
+
+/// The launcher is missing, or does not live to tell its version.
+struct BrokenLauncher : Error {
+    BrokenLauncher(Problem problem, int status, std::string crashed_launcher)
+        : Error{std::move(problem), status}, crashed{std::move(crashed_launcher)} {}
+
+    std::string crashed;  ///< its name, if it died of a signal
+};
+
+Problem launcher_crash(const std::string& launcher, const ChildEnd& end);
 
 /// `command` is the subcommand's name, for messages; empty for the default one.
 /// Asks the launcher for its dialect. Throws an Error for a wrong line or a missing launcher.
@@ -23,6 +35,7 @@ JobLine read_launcher_line(std::string_view command, std::span<const OptionGroup
                            Arguments arguments);
 
 /// For a program that mpiprof starts by itself: whatever follows the options, and a `--`, is the program's.
-JobLine read_program_line(std::span<const OptionGroup> groups, Arguments arguments);
+JobLine read_program_line(std::span<const OptionGroup> groups, Arguments arguments,
+                          const char* if_missing = "no program is named");
 
 }  // namespace mpiprof

@@ -3,6 +3,7 @@
 #include "launcher/job/job.hpp"
 #include "launcher/job/job_options.hpp"
 #include "launcher/job/programs.hpp"
+#include "launcher/loader/loader_options.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/tools/tool.hpp"
 
@@ -31,7 +32,7 @@ RankSelection selected_ranks(const JobLine& given) {
 /// What this host lacks, a node may have. Then only the ranks can tell.
 std::vector<std::filesystem::path> locate_programs(LaunchLine& line, bool only_this_host) {
     std::vector<std::filesystem::path> programs;
-    for (Section& section : line.sections) {
+    for (LineSection& section : line.sections) {
         if (const auto file = locate_program(line, section)) {
             programs.push_back(*file);
         } else if (only_this_host) {
@@ -72,7 +73,10 @@ Job plan_job(const JobLine& given) {
         throw usage_error("--quiet and --verbose contradict each other", "give one");
     if (job.output == "") throw usage_error("--output is empty", "name a new or empty folder");
 
-    locate_programs(job.line, !may_use_other_hosts(job.line, Environment::current()));
+    LoaderChoice loader = choose_loader_plan(options, line_variables(job.line));
+    job.plan.loader = std::move(loader.plan);
+    job.notes = std::move(loader.notes);
+    job.programs = locate_programs(job.line, !may_use_other_hosts(job.line, Environment::current()));
     if (const auto note = data_rate_note(job)) job.notes.push_back(*note);
     return job;
 }

@@ -9,20 +9,20 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Of the section, or else of the first, which holds the options for the whole line.
-std::string section_setting(const LaunchLine& line, const Section& section, Names Dialect::*names) {
+std::string section_setting(const LaunchLine& line, const LineSection& section, Names Dialect::*names) {
     if (!line.has_launcher()) return "";
     const LauncherOption* option = section.find(line.dialect->*names);
     if (option == nullptr) option = line.sections.front().find(line.dialect->*names);
     return option != nullptr ? option->values.front() : "";
 }
 
-fs::path in_working_directory(const LaunchLine& line, const Section& section) {
+fs::path in_working_directory(const LaunchLine& line, const LineSection& section) {
     return fs::path{section_setting(line, section, &Dialect::directories)} / section.command.front();
 }
 
 }  // namespace
 
-std::optional<fs::path> locate_program(const LaunchLine& line, Section& section) {
+std::optional<fs::path> locate_program(const LaunchLine& line, LineSection& section) {
     std::string& name = section.command.front();
     if (name.empty()) return std::nullopt;
     const fs::path nearby = fs::absolute(in_working_directory(line, section));
@@ -40,7 +40,7 @@ std::optional<fs::path> locate_program(const LaunchLine& line, Section& section)
     return nearby;
 }
 
-Error missing_program(const LaunchLine& line, const Section& section) {
+Error missing_program(const LaunchLine& line, const LineSection& section) {
     const std::string& name = section.command.front();
     const fs::path file = in_working_directory(line, section);
     const bool is_bare = name.find('/') == std::string::npos;

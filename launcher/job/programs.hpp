@@ -11,9 +11,9 @@ namespace mpiprof {
 
 /// The program's file on this host. Where the launcher would find it but a shell would not, as `a.out`
 /// in the working directory, the section gets its path, since it is mpiprof-rank that starts it now.
-std::optional<std::filesystem::path> locate_program(const LaunchLine& line, Section& section);
+std::optional<std::filesystem::path> locate_program(const LaunchLine& line, LineSection& section);
 
 /// Why locate_program found nothing, with a shell's status.
-Error missing_program(const LaunchLine& line, const Section& section);
+Error missing_program(const LaunchLine& line, const LineSection& section);
 
 }  // namespace mpiprof

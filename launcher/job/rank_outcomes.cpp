@@ -22,7 +22,7 @@ std::vector<RankOutcome> read_outcomes(const std::filesystem::path& run) {
 std::vector<Problem> rank_failures(std::span<const RankOutcome> ranks) {
     ProblemGroups failures;
     for (const RankOutcome& rank : ranks) {
-        if (rank.end && rank.end->failure) failures.add(*rank.end->failure, rank.start.rank, rank.start.host);
+        if (rank.end && rank.end->failure) failures.add(*rank.end->failure, rank.start.host, rank.start.rank);
     }
     return failures.told();
 }
@@ -40,7 +40,7 @@ std::vector<Problem> recorded_warnings(const std::filesystem::path& run) {
     for (const RankOutcome& rank : read_outcomes(run)) {
         if (!rank.end) continue;
         for (const Problem& warning : rank.end->warnings)
-            of_ranks.add(warning, rank.start.rank, rank.start.host);
+            of_ranks.add(warning, rank.start.host, rank.start.rank);
     }
     std::vector<Problem> warnings = read_run_record(run).warnings;
     std::ranges::copy(of_ranks.told(), std::back_inserter(warnings));

@@ -84,10 +84,13 @@ void join_run_directory(const fs::path& run) {
     make_run_folders(run);
 }
 
-void remove_unused_run_directory(const fs::path& run) {
+void release_run_directory(const fs::path& run, bool keep_folder) {
     if (rmdir(ranks_root(run).c_str()) != 0) return;
-    unlink(run_record_path(run).c_str());
-    rmdir(run.c_str());
+    std::error_code ignored;
+    for (const fs::path& file : fs::directory_iterator{run, ignored}) {
+        if (file.extension() == ".txt") fs::remove(file, ignored);
+    }
+    if (!keep_folder) fs::remove(run, ignored);
 }
 
 }  // namespace mpiprof

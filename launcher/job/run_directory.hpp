@@ -19,7 +19,7 @@ std::filesystem::path claim_run_directory(const std::filesystem::path& run, bool
 /// For the ranks of `exec`, which all make the same folder at once.
 void join_run_directory(const std::filesystem::path& run);
 
-/// Takes back a run directory in which no rank has written.
-void remove_unused_run_directory(const std::filesystem::path& run);
+/// Empties a run directory in which no rank has written, so that the same line can be tried again.
+void release_run_directory(const std::filesystem::path& run, bool keep_folder);
 
 }  // namespace mpiprof

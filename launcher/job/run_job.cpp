@@ -5,14 +5,15 @@
 #include <chrono>
 
 #include "launcher/errand/node_program.hpp"
+#include "launcher/job/conclusion.hpp"
 #include "launcher/job/job.hpp"
-#include "launcher/job/rank_outcomes.hpp"
+#include "launcher/job/preflight.hpp"
 #include "launcher/job/run_directory.hpp"
+#include "launcher/loader/loader_options.hpp"
 #include "launcher/process/child_process.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/run_record.hpp"
-#include "wrappers/ship/rank_ends.hpp"
 #include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {
@@ -43,8 +44,7 @@ RunRecord new_run_record(const Job& job) {
             .program = first_program(job),
             .tool = job.plan.tool.name,
             .size = job.plan.launched && !job.line.has_launcher() ? std::nullopt : stated_size(job.line),
-            .started_ns = std::chrono::duration_cast<std::chrono::nanoseconds>(now).count(),
-            .warnings = job.warnings};
+            .started_ns = std::chrono::duration_cast<std::chrono::nanoseconds>(now).count()};
 }
 
 void require_tool(const Job& job) {
@@ -58,15 +58,6 @@ void print_notes(const Job& job) {
     std::ranges::for_each(job.notes, print_problem);
     if (const std::string notice = tool_notice(job.plan.tool); !notice.empty())
         print_problem({.what = notice});
-}
-
-/// The job's status stands even where the disk has filled up meanwhile.
-void close_run_record(const fs::path& run, const RunRecord& record) {
-    try {
-        write_run_record(run, record);
-    } catch (const Error& error) {
-        print_problem(error.problem());
-    }
 }
 
 }  // namespace
@@ -84,19 +75,16 @@ JobResult run_job(Job job) {
     RunRecord record = new_run_record(job);
     write_run_record(run, record);
     print_notes(job);
+    if (const auto status = preflight(job.route(), job.plan.loader)) {
+        release_run_directory(run, job.output.has_value());
+        return {.run = run, .status = *status, .stopped = true};
+    }
+    record_expected_libraries(run, job.programs, job.plan.loader);
 
     const std::vector<std::string> words = words_for(job, run);
     if (job.verbose) print_problem({.what = "running " + shell_line(words)});
     const ChildEnd end = run_child({.words = words, .output_to_stderr = job.output_to_stderr});
-    await_rank_ends(run);
-
-    const std::vector<RankOutcome> ranks = read_outcomes(run);
-    const std::vector<Problem> failures = rank_failures(ranks);
-    std::ranges::for_each(failures, print_problem);
-    record.exit_status = failures.empty() ? end.status() : failure_status(ranks);
-    close_run_record(run, record);
-    if (ranks.empty()) remove_unused_run_directory(run);
-    return {.run = run, .status = *record.exit_status, .ranks = ranks.size(), .stopped = !failures.empty()};
+    return conclude_job(job, run, std::move(record), end);
 }
 
 void exec_rank(Job job) {

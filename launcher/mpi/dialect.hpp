@@ -38,11 +38,13 @@ struct Dialect {
 
     Names rank_counts;     ///< the number of ranks of a section
     Names hosts;           ///< these may place ranks on other hosts
-    Names streams;         ///< these label or redirect the ranks' input and output
+    Names only_for_job;    ///< these redirect, label or time the ranks, and would spoil an errand
     Names program_files;   ///< the programs are named in a file, out of mpiprof's reach
     Names program_copies;  ///< the launcher would copy mpiprof-rank instead of the program
     Names directories;     ///< the ranks' working directory
     Names search_paths;    ///< further folders in which the program is looked for
+
+    std::string_view errand_option;  ///< added to the lines of mpiprof's own errands
 
     /// The option that starts at the first word; nothing where its number of values is unknown.
     std::optional<LauncherOption> (*read_option)(const Dialect& self, Arguments words) = nullptr;

@@ -45,7 +45,8 @@ constexpr Dialect hydra_dialect{
                        "prepend-pattern rmk topolib usize wdir"},
     .rank_counts = {"n np"},
     .hosts = {"f host hostfile hostlist hosts machine machinefile machinelist machines"},
-    .streams = {"errfile errfile-pattern l outfile outfile-pattern output-from prepend-pattern prepend-rank"},
+    .only_for_job =
+        {"errfile errfile-pattern l outfile outfile-pattern output-from prepend-pattern prepend-rank"},
     .program_files = {"configfile"},
     .directories = {"wdir"},
     .read_option = read_hydra_option,

@@ -16,7 +16,7 @@ using Words = std::vector<std::string>;
 template <class CommandOf>
 Words assemble(const LaunchLine& line, Names left_out, CommandOf command_of) {
     Words words;
-    for (const Section& section : line.sections) {
+    for (const LineSection& section : line.sections) {
         if (line.has_launcher()) words.push_back(words.empty() ? line.launcher : ":");
         for (const LauncherOption& option : section.options) {
             if (!left_out.contains(option.name)) std::ranges::copy(option.words, std::back_inserter(words));
@@ -32,7 +32,7 @@ bool names_host_file(std::string_view text) {
 
 }  // namespace
 
-const LauncherOption* Section::find(Names names) const {
+const LauncherOption* LineSection::find(Names names) const {
     const auto option = std::find_if(options.rbegin(), options.rend(), [names](const LauncherOption& each) {
         return names.contains(each.name);
     });
@@ -40,11 +40,16 @@ const LauncherOption* Section::find(Names names) const {
 }
 
 Words plain_words(const LaunchLine& line) {
-    return assemble(line, {}, [](const Section& section) { return section.command; });
+    return assemble(line, {}, [](const LineSection& section) {
+        Words words = section.command;
+        const auto is_unread = [](const LauncherOption& option) { return option.name.empty(); };
+        if (std::ranges::any_of(section.options, is_unread)) words.insert(words.begin(), "--");
+        return words;
+    });
 }
 
 Words wrapped_words(const LaunchLine& line, Arguments wrapper) {
-    return assemble(line, {}, [wrapper](const Section& section) {
+    return assemble(line, {}, [wrapper](const LineSection& section) {
         Words words{wrapper.begin(), wrapper.end()};
         std::ranges::transform(section.command, std::back_inserter(words), disguise_word);
         return words;
@@ -52,14 +57,17 @@ Words wrapped_words(const LaunchLine& line, Arguments wrapper) {
 }
 
 Words errand_words(const LaunchLine& line, Arguments command) {
-    const Names streams = line.has_launcher() ? line.dialect->streams : Names{};
-    return assemble(line, streams, [command](const Section&) { return command; });
+    if (!line.has_launcher()) return {command.begin(), command.end()};
+    Words words =
+        assemble(line, line.dialect->only_for_job, [command](const LineSection&) { return command; });
+    if (!line.dialect->errand_option.empty()) words.emplace(words.begin() + 1, line.dialect->errand_option);
+    return words;
 }
 
 std::optional<RankNumber> stated_size(const LaunchLine& line) {
     if (!line.has_launcher()) return 1;
     RankNumber size = 0;
-    for (const Section& section : line.sections) {
+    for (const LineSection& section : line.sections) {
         const LauncherOption* option = section.find(line.dialect->rank_counts);
         const auto count =
             option != nullptr ? parse_integer<RankNumber>(option->values.front()) : std::nullopt;
@@ -69,10 +77,12 @@ std::optional<RankNumber> stated_size(const LaunchLine& line) {
     return size;
 }
 
-std::vector<LineVariable> line_variables(const LaunchLine& line, const Section& section) {
+std::vector<LineVariable> line_variables(const LaunchLine& line) {
     std::vector<LineVariable> variables;
-    for (const LauncherOption& option : section.options) {
-        std::ranges::copy(line.dialect->variables(option), std::back_inserter(variables));
+    for (const LineSection& section : line.sections) {
+        for (const LauncherOption& option : section.options) {
+            std::ranges::copy(line.dialect->variables(option), std::back_inserter(variables));
+        }
     }
     return variables;
 }
@@ -84,7 +94,7 @@ bool may_use_other_hosts(const LaunchLine& line, const Environment& environment)
         return option.name.empty() || line.dialect->hosts.contains(option.name) ||
                std::ranges::any_of(option.values, names_host_file);
     };
-    const auto has_hosts = [&](const Section& section) {
+    const auto has_hosts = [&](const LineSection& section) {
         return std::ranges::any_of(section.options, places_ranks);
     };
     constexpr std::array host_lists{"SLURM_JOB_ID",

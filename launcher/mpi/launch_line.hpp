@@ -12,7 +12,7 @@
 namespace mpiprof {
 
 /// What stands between two colons of an MPMD line.
-struct Section {
+struct LineSection {
     std::vector<LauncherOption> options;
     std::vector<std::string> command;  ///< the program and its arguments
 
@@ -23,12 +23,12 @@ struct Section {
 struct LaunchLine {
     const Dialect* dialect = nullptr;  ///< null without a launcher: then there is one section
     std::string launcher;              ///< as typed
-    std::vector<Section> sections;
+    std::vector<LineSection> sections;
 
     bool has_launcher() const { return dialect != nullptr; }
 };
 
-/// The line as the launcher would get it without mpiprof.
+/// The line as the user gave it, with a `--` only where split_line needs one.
 std::vector<std::string> plain_words(const LaunchLine& line);
 
 /// The line with `wrapper` in front of each program.
@@ -40,8 +40,8 @@ std::vector<std::string> errand_words(const LaunchLine& line, Arguments command)
 /// The number of ranks, where every section states its own.
 std::optional<RankNumber> stated_size(const LaunchLine& line);
 
-/// What the options of one section give to the ranks.
-std::vector<LineVariable> line_variables(const LaunchLine& line, const Section& section);
+/// What the options of all sections give to the ranks.
+std::vector<LineVariable> line_variables(const LaunchLine& line);
 
 /// False where neither the line nor a batch system's variables speak of other hosts.
 bool may_use_other_hosts(const LaunchLine& line, const Environment& environment);

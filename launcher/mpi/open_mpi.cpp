@@ -44,8 +44,8 @@ constexpr Dialect open_mpi_4_dialect{
     .with_two_values = {"mca gmca"},
     .rank_counts = {"c n np"},
     .hosts = {"H default-hostfile hnp host hostfile machinefile nolocal rankfile rf"},
-    .streams =
-        {"merge-stderr-to-stdout output-filename stdin tag-output timestamp-output xml xml-file xterm"},
+    .only_for_job =
+        {"merge-stderr-to-stdout output-filename stdin tag-output timeout timestamp-output xml xml-file xterm"},
     .program_files = {"app"},
     .program_copies = {"preload-binary s"},
     .directories = {"wd wdir"},
@@ -75,8 +75,9 @@ constexpr Dialect open_mpi_5_dialect{
     .with_two_values = {"append-env gmca gomca gpmixmca mca omca pmixmca prepend-env prtemca"},
     .rank_counts = {"c n np"},
     .hosts = {"H add-host add-hostfile default-hostfile dvm host hostfile machinefile nolocal rankfile"},
-    .streams = {"merge-stderr-to-stdout output output-directory output-filename stdin tag-output "
-                "timestamp-output xml xterm"},
+    .only_for_job =
+        {"merge-stderr-to-stdout output output-directory output-filename stdin tag-output timeout "
+         "timestamp-output xml xterm"},
     .program_files = {"app"},
     .program_copies = {"preload-binary s"},
     .directories = {"wd wdir"},

@@ -69,10 +69,11 @@ constexpr Dialect slurm_dialect{
          "relative reservation signal slurmd-debug sockets-per-node switches task-epilog "
          "task-prolog thread-spec threads threads-per-core time time-min tmp uid wait wckey"},
     .rank_counts = {"n ntasks"},
-    .streams = {"e error i input label o open-mode output pty unbuffered"},
+    .only_for_job = {"e error i input label o open-mode output pty u unbuffered W wait I immediate"},
     .program_files = {"multi-prog"},
     .program_copies = {"bcast"},
     .directories = {"D chdir"},
+    .errand_option = "--immediate=60",  // outside an allocation, it would otherwise wait in the queue
     .read_option = read_srun_option,
     .variables = srun_variables};
 

@@ -30,8 +30,8 @@ private:
         return next_ + static_cast<std::size_t>(std::ranges::find(rest, word) - rest.begin());
     }
 
-    Section read_section() {
-        Section section;
+    LineSection read_section() {
+        LineSection section;
         bool unsure = false;  // after an option of unknown arity, only -- ends the options
         while (next_ < end_ && words_[next_] != "--" && (unsure || words_[next_].starts_with('-'))) {
             section.options.push_back(read_option(unsure));
@@ -55,7 +55,7 @@ private:
         const auto option = line_.dialect->read_option(*line_.dialect, words_.first(dashes).subspan(next_));
         if (!option || !is_tabled(option->name)) refuse_own_option(word);
         if (option) refuse_unwrappable(*option);
-        if (!option && !unsure && dashes == end_ && context_.needs_program) throw unknown_arity(word);
+        if (!option && !unsure && dashes == end_) throw unknown_arity(word);
         return option.value_or(LauncherOption{.words = {word}});
     }
 

@@ -161,6 +161,11 @@ int ChildEnd::status() const {
     return own == 0 && interrupt ? signal_base + *interrupt : own;
 }
 
+bool ChildEnd::crashed() const {
+    constexpr std::array faults{SIGILL, SIGSEGV, SIGBUS, SIGFPE, SIGABRT};
+    return !interrupt && std::ranges::find(faults, signal.value_or(0)) != faults.end();
+}
+
 ChildEnd run_child(const ChildRequest& request) {
     return Supervision{request}.await_end();
 }

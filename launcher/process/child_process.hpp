@@ -29,6 +29,9 @@ struct ChildEnd {
 
     /// As a shell gives it, but never 0 after an interrupt.
     int status() const;
+
+    /// Whether it died of a fault of its own, such as SIGILL.
+    bool crashed() const;
 };
 
 /// Throws an Error with status 126 or 127 where the child cannot be started.

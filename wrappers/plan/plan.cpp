@@ -1,39 +1,13 @@
 #include "wrappers/plan/plan.hpp"
 
+#include "wrappers/plan/base64.hpp"
 #include "wrappers/rundir/record.hpp"
 
 namespace mpiprof {
 namespace {
 
-// The word is this prefix and a record in base64url: letters, digits, '-' and '_'.
+// The word is this prefix and a record in base64.
 constexpr std::string_view plan_prefix = "plan-" MPIPROF_VERSION "_";
-constexpr std::string_view base64_digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
-
-std::string to_base64(std::string_view bytes) {
-    std::string text;
-    unsigned bits = 0;
-    int count = 0;
-    for (const char byte : bytes) {
-        bits = bits << 8 | static_cast<unsigned char>(byte);
-        for (count += 8; count >= 6; count -= 6) text += base64_digits[bits >> (count - 6) & 63];
-    }
-    if (count > 0) text += base64_digits[bits << (6 - count) & 63];
-    return text;
-}
-
-/// Empty where `text` is no base64.
-std::string from_base64(std::string_view text) {
-    std::string bytes;
-    std::size_t bits = 0;
-    int count = 0;
-    for (const char digit : text) {
-        const std::size_t value = base64_digits.find(digit);
-        if (value == std::string_view::npos) return {};
-        bits = bits << 6 | value;
-        for (count += 6; count >= 8; count -= 8) bytes += static_cast<char>(bits >> (count - 8));
-    }
-    return bytes;
-}
 
 void add_tool_plan(Record& record, const ToolPlan& tool) {
     record.add_text("tool", tool.name);
@@ -72,6 +46,18 @@ Error unreadable_plan(std::string_view word) {
 
 }  // namespace
 
+std::string encode_record(Record record) {
+    record.add("end", {});
+    return std::string{plan_prefix} + to_base64(format_record(record));
+}
+
+Record decode_record(std::string_view word) {
+    if (!word.starts_with(plan_prefix)) throw unreadable_plan(word);
+    Record record = parse_record(from_base64(word.substr(plan_prefix.size())));
+    if (record.find("end") == nullptr) throw unreadable_plan(word);
+    return record;
+}
+
 std::string encode_plan(const Plan& plan) {
     Record record;
     record.add_text("run_directory", plan.run_directory);
@@ -80,14 +66,11 @@ std::string encode_plan(const Plan& plan) {
     record.add_text("ranks", plan.ranks.text());
     add_tool_plan(record, plan.tool);
     add_loader_plan(record, plan.loader);
-    record.add("end", {});
-    return std::string{plan_prefix} + to_base64(format_record(record));
+    return encode_record(std::move(record));
 }
 
 Plan decode_plan(std::string_view word) {
-    if (!word.starts_with(plan_prefix)) throw unreadable_plan(word);
-    const Record record = parse_record(from_base64(word.substr(plan_prefix.size())));
-    if (record.find("end") == nullptr) throw unreadable_plan(word);
+    const Record record = decode_record(word);
     const std::string ranks = record.text("ranks");
     return {.run_directory = record.text("run_directory"),
             .run_id = record.text("run_id"),

@@ -43,4 +43,8 @@ std::string encode_plan(const Plan& plan);
 /// Throws an Error for a word that another version of mpiprof, or nothing of mpiprof, made.
 Plan decode_plan(std::string_view word);
 
+/// The same two for any other record that travels to the nodes.
+std::string encode_record(Record record);
+Record decode_record(std::string_view word);
+
 }  // namespace mpiprof

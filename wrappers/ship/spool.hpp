@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace mpiprof {
@@ -16,5 +17,11 @@ std::filesystem::path writable_run_directory(const std::filesystem::path& run, s
 
 /// This host's spool of that run, if it has one.
 std::optional<std::filesystem::path> find_spool(std::string_view run_id);
+
+/// Whether the ranks that write to this spool have ended, or do so within their grace.
+bool await_idle_spool(const std::filesystem::path& spool);
+
+/// The spool's own name, inside a host's temporary folder.
+std::string spool_name(std::string_view run_id);
 
 }  // namespace mpiprof

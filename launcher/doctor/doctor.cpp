@@ -1,0 +1,181 @@
+#include "launcher/doctor/doctor.hpp"
+
+#include <algorithm>
+
+#include "launcher/autopsy/explain_death.hpp"
+#include "launcher/doctor/host_checks.hpp"
+#include "launcher/errand/errand.hpp"
+#include "launcher/errand/node_program.hpp"
+#include "launcher/job/job_line.hpp"
+#include "launcher/job/job_options.hpp"
+#include "launcher/job/programs.hpp"
+#include "launcher/loader/loader_options.hpp"
+#include "wrappers/message/numbers.hpp"
+#include "wrappers/message/words.hpp"
+#include "wrappers/rundir/run_record.hpp"
+#include "wrappers/ship/errands.hpp"
+#include "wrappers/ship/scratch_directory.hpp"
+
+namespace mpiprof {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The folder in which a run directory of this name would be made.
+fs::path nearest_folder(const std::string& output) {
+    fs::path folder = fs::absolute(output.empty() ? "." : output).lexically_normal();
+    std::error_code ignored;
+    while (!fs::exists(folder, ignored) && folder.has_relative_path()) folder = folder.parent_path();
+    return (folder / "").parent_path();
+}
+
+Problem explain_crash(const std::vector<std::string>& command, const Problem& otherwise) {
+    const fs::path prefix = installed_program("mpiprof-errand").parent_path().parent_path();
+    return explain_death(command, prefix / "lib" / "mpiprof").value_or(otherwise);
+}
+
+class Examination {
+public:
+    explicit Examination(const Options& options)
+        : options_{options}, route_{.remote_prefix = remote_prefix(options)} {
+        const Environment shell = Environment::current();
+        expected_.library_path = shell.get("LD_LIBRARY_PATH").value_or("");
+        expected_.preload = shell.get("LD_PRELOAD").value_or("");
+        route_.verbose = options.has("verbose");
+        const auto tool = options.choice("tool", {"perf", "pprof", "callgrind"});
+        order_.add("tools",
+                   tool ? std::vector{*tool} : std::vector<std::string>{"perf", "pprof", "callgrind"});
+    }
+
+    Checkup run(std::span<const OptionGroup> groups, Arguments arguments) {
+        read_line(groups, arguments);
+        add_loader_plan(order_, choose_loader_plan(options_, line_variables(route_.line)).plan);
+        prepare_output();
+        if (route_.line.has_launcher()) survey_through_launcher();
+        if (!reached_hosts_) {
+            route_ = {.verbose = route_.verbose};  // what holds for this host is still worth knowing
+            check_installation(survey());
+        }
+        std::ranges::sort(surveys_, {}, &HostSurvey::host);
+        expected_.dialect = route_.line.dialect;
+        for (const HostSurvey& host : surveys_) check_host(host, expected_, checkup_);
+        return checkup_;
+    }
+
+private:
+    void read_line(std::span<const OptionGroup> groups, Arguments arguments) {
+        try {
+            route_.line = read_launcher_line("doctor", groups, arguments).line;
+        } catch (const BrokenLauncher& broken) {
+            const bool crashed = !broken.crashed.empty();
+            checkup_.add({"launcher", Health::failed,
+                          crashed ? explain_crash({broken.crashed, "--version"}, broken.problem())
+                                  : broken.problem()});
+            return;
+        }
+        std::vector<LauncherOption>& first = route_.line.sections.front().options;
+        if (first.empty()) first.push_back({"n", {"1"}, {"-n", "1"}});
+        for (LineSection& section : route_.line.sections) {
+            if (!section.command.empty()) add_program(section);
+        }
+    }
+
+    void add_program(LineSection& section) {
+        if (const auto file = locate_program(route_.line, section)) {
+            order_.add_text("programs", file->lexically_normal());
+        } else if (section.command.front().starts_with('/')) {
+            order_.add_text("programs", section.command.front());  // the nodes may have it
+        } else {
+            checkup_.add({"program", Health::failed, missing_program(route_.line, section).problem()});
+        }
+    }
+
+    /// A stand-in for a run directory, which the hosts look for.
+    void prepare_output() {
+        const fs::path folder = nearest_folder(options_.value("output").value_or("."));
+        try {
+            const fs::path& probe = probe_.emplace(folder).path();
+            write_run_record(probe, {.id = probe.filename()});
+            order_.add_text("run", probe);
+            order_.add_text("id", probe.filename());
+            expected_.output_folder = folder;
+        } catch (const Error& error) {
+            checkup_.add({"output folder",
+                          Health::failed,
+                          {.what = error.problem().what,
+                           .remedy = "choose a place that you can write to, with -o DIR"}});
+        }
+    }
+
+    ErrandResult survey() {
+        const auto listen = [this](SpeakerId, const RecordLine& message) {
+            surveys_.push_back(read_survey(parse_record(message.text(0))));
+        };
+        ErrandResult result = run_errand(route_, {.name = errand::survey,
+                                                  .activity = "examining the hosts",
+                                                  .order = order_,
+                                                  .listen = listen,
+                                                  .patience = std::chrono::seconds{60}});
+        if (result.end.interrupt) throw Error{{.what = "interrupted"}, result.end.status()};
+        return result;
+    }
+
+    void survey_through_launcher() {
+        const ErrandResult result = survey();
+        const std::size_t hosts = result.answers.size() + result.hosts_without_mpiprof.size();
+        reached_hosts_ = hosts > 0;
+        const std::string name = route_.line.launcher + " (" + std::string{route_.line.dialect->title} + ')';
+        if (reached_hosts_ && result.end.status() == 0 && !result.end.timed_out && !result.damaged) {
+            checkup_.add(
+                {"launcher", Health::ok, {name + " starts processes on " + count_of(hosts, "host")}});
+        } else {
+            checkup_.add({"launcher", Health::failed, launcher_failure(name, result)});
+        }
+        check_installation(result);
+    }
+
+    Problem launcher_failure(const std::string& name, const ErrandResult& result) const {
+        const std::vector<std::string> trial =
+            errand_words(route_.line, std::vector<std::string>{"hostname"});
+        const Problem plain{
+            name + " does not start processes with this line", result.why_unheard(),
+            "get this to work first; each host must accept ssh without a prompt:\n" + shell_line(trial)};
+        return result.end.crashed() ? explain_crash(trial, plain) : plain;
+    }
+
+    void check_installation(const ErrandResult& result) {
+        for (const auto& [speaker, answer] : result.answers) {
+            for (const Problem& problem : answer.problems)
+                checkup_.add({"mpiprof", Health::failed, problem, {answer.host}});
+            if (!answer.done) {
+                checkup_.add(
+                    {"mpiprof",
+                     Health::failed,
+                     {"the examination broke off", result.why_unheard(), "run `mpiprof doctor` on that host"},
+                     {answer.host}});
+            } else if (answer.problems.empty()) {
+                checkup_.add({"mpiprof", Health::ok, {"installed, in the same version"}, {answer.host}});
+            }
+        }
+        if (!result.hosts_without_mpiprof.empty()) {
+            checkup_.add({"mpiprof", Health::failed, missing_installation(route_, result)});
+        }
+    }
+
+    const Options& options_;
+    Route route_;
+    Record order_;
+    Expectation expected_;
+    std::optional<ScratchDirectory> probe_;
+    std::vector<HostSurvey> surveys_;
+    bool reached_hosts_ = false;
+    Checkup checkup_;
+};
+
+}  // namespace
+
+Checkup examine(std::span<const OptionGroup> groups, Arguments arguments, const Options& options) {
+    return Examination{options}.run(groups, arguments);
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,1 @@
+mpiprof_library(gather USES errand elf)

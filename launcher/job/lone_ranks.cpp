@@ -1,0 +1,43 @@
+#include "launcher/job/lone_ranks.hpp"
+
+#include <algorithm>
+
+#include "launcher/mpi/mpi_library.hpp"
+#include "wrappers/rundir/mpi_record.hpp"
+#include "wrappers/rundir/process_record.hpp"
+
+namespace mpiprof {
+namespace {
+
+std::optional<MpiLibrary> loaded_mpi(const RankOutcome& rank) {
+    for (const ProcessImage& image : read_process_images(rank.folder)) {
+        for (const Load& load : image.loads) {
+            if (auto library = recognize_mpi_library(load.soname, load.path)) return library;
+        }
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Problem> explain_lone_ranks(std::span<const RankOutcome> ranks, const Dialect& dialect) {
+    if (ranks.size() < 2) return std::nullopt;
+    const auto profiled =
+        std::ranges::find_if(ranks, [](const RankOutcome& rank) { return !rank.start.skipped; });
+    const RankOutcome& rank = profiled != ranks.end() ? *profiled : ranks.front();
+
+    // MPI's own word is recorded only where its calls are timed. Elsewhere, the library tells what is likely.
+    const auto world_size = read_world_size(rank.folder);
+    if (world_size > 1U) return std::nullopt;
+    const auto library = loaded_mpi(rank);
+    if (!world_size && (!library || can_connect(*library, rank.start.interfaces))) return std::nullopt;
+
+    const std::string count = std::to_string(ranks.size());
+    return Problem{.what = (world_size ? "this was " : "this was probably ") + count +
+                           " jobs of one rank each, not one job of " + count + " ranks",
+                   .cause = "the program's MPI" + (library ? ", " + library->title() + ',' : "") +
+                            " does not speak to this launcher, " + std::string{dialect.title},
+                   .remedy = matching_launcher_remedy(library, dialect)};
+}
+
+}  // namespace mpiprof

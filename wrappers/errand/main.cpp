@@ -1,0 +1,60 @@
+// mpiprof-errand: does on a host what mpiprof asks before and after a job. See wrappers/ship/errands.hpp.
+#include <algorithm>
+#include <array>
+#include <exception>
+
+#include "wrappers/errand/shipping.hpp"
+#include "wrappers/errand/survey.hpp"
+#include "wrappers/loader/loader_setup.hpp"
+#include "wrappers/plan/plan.hpp"
+#include "wrappers/plan/rank_identity.hpp"
+#include "wrappers/ship/errands.hpp"
+
+namespace mpiprof {
+namespace {
+
+void check_libraries(const Record& order, Answer& answer) {
+    for (const Problem& problem : check_forced_files(read_loader_plan(order))) answer.complain(problem);
+}
+
+struct NamedErrand {
+    std::string_view name;
+    void (*run)(const Record& order, Answer& answer);
+};
+
+constexpr std::array errands{
+    NamedErrand{errand::check, check_libraries}, NamedErrand{errand::send_ranks, send_ranks},
+    NamedErrand{errand::discard, discard_ranks}, NamedErrand{errand::send_objects, send_objects},
+    NamedErrand{errand::survey, survey_host},
+};
+
+void answer_order(std::string_view word) {
+    Answer answer;
+    answer.say("host", {this_host()});
+    try {
+        const Record order = decode_record(word);
+        const auto* const named = std::ranges::find(errands, order.text("errand"), &NamedErrand::name);
+        if (named == errands.end()) throw Error{{.what = "unknown errand " + order.text("errand")}};
+        named->run(order, answer);
+    } catch (const Error& error) {
+        answer.complain(error.problem());
+    } catch (const std::exception& error) {
+        answer.complain({.what = error.what()});
+    }
+    answer.say("done");
+}
+
+}  // namespace
+}  // namespace mpiprof
+
+int main(int argc, char** argv) {
+    using namespace mpiprof;
+    if (argc != 2) {
+        print_problem(
+            {.what = "mpiprof-errand is started by mpiprof, not by hand", .remedy = "see: mpiprof --help"});
+        return exit_status::usage;
+    }
+    // Problems are part of the answer. Any status but 0 would make the launcher end the other hosts' errands.
+    if (identify_rank(Environment::current()).local_rank.value_or(0) == 0) answer_order(argv[1]);
+    return 0;
+}

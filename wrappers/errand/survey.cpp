@@ -1,0 +1,106 @@
+#include "wrappers/errand/survey.hpp"
+
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <spawn.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <fstream>
+
+#include "wrappers/loader/dependencies.hpp"
+#include "wrappers/loader/forwarding.hpp"
+#include "wrappers/loader/library_file.hpp"
+#include "wrappers/plan/plan.hpp"
+#include "wrappers/plan/rank_identity.hpp"
+#include "wrappers/rundir/layout.hpp"
+#include "wrappers/rundir/rank_record.hpp"
+#include "wrappers/ship/host_survey.hpp"
+#include "wrappers/ship/scratch_directory.hpp"
+#include "wrappers/ship/spool.hpp"
+
+namespace mpiprof {
+namespace {
+
+namespace fs = std::filesystem;
+
+void run_silently(std::array<std::string, 3> words) {
+    const std::array<char*, 4> argv{words[0].data(), words[1].data(), words[2].data(), nullptr};
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    pid_t pid = 0;
+    if (posix_spawn(&pid, argv[0], &actions, nullptr, argv.data(), environ) == 0) waitpid(pid, nullptr, 0);
+    posix_spawn_file_actions_destroy(&actions);
+}
+
+/// Profiles `true` just as a rank of this job would, so perf's buffers are sized for the ranks of this host.
+std::optional<Problem> try_tool(const std::string& tool) {
+    const ScratchDirectory run{temporary_folder()};
+    const fs::path wrapper = fs::read_symlink("/proc/self/exe").replace_filename("mpiprof-rank");
+    run_silently({wrapper, encode_plan({.run_directory = run.path(), .tool = {.name = tool}}), "true"});
+
+    const fs::path folder = rank_folder(run.path(), identify_rank(Environment::current()).rank);
+    const auto end = read_rank_end(folder);
+    if (end && end->failure) return end->failure;
+    if (end && end->exit_code == 0 && !list_profiles(folder).empty()) return std::nullopt;
+    if (end && !end->warnings.empty()) return end->warnings.front();
+    return Problem{.what = tool + " left no profile of a trivial program",
+                   .remedy = "to see its messages, run on that host: mpiprof --tool=" + tool + " true"};
+}
+
+std::optional<int> read_perf_event_paranoid() {
+    int level = 0;
+    if (!(std::ifstream{"/proc/sys/kernel/perf_event_paranoid"} >> level)) return std::nullopt;
+    return level;
+}
+
+std::optional<std::uint64_t> locked_memory_limit() {
+    rlimit limit{};
+    if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return std::nullopt;
+    return limit.rlim_cur;
+}
+
+bool can_count_cycles() {
+    perf_event_attr event{};
+    event.size = sizeof event;
+    event.type = PERF_TYPE_HARDWARE;
+    event.config = PERF_COUNT_HW_CPU_CYCLES;
+    event.exclude_kernel = 1;
+    event.exclude_hv = 1;
+    const long counter = syscall(SYS_perf_event_open, &event, 0, -1, -1, 0);
+    return counter >= 0 && close(static_cast<int>(counter)) == 0;
+}
+
+void survey_programs(const Record& order, Environment environment, HostSurvey& survey) {
+    forward_variables(read_loader_plan(order), environment);
+    for (const std::string& program : order.texts("programs")) {
+        if (access(program.c_str(), X_OK) != 0) survey.missing_programs.push_back(program);
+        for (const Dependency& needed : list_dependencies(program, environment)) {
+            survey.libraries.push_back(
+                {program, needed.name, needed.path.empty() ? "" : real_path(needed.path)});
+        }
+    }
+}
+
+}  // namespace
+
+void survey_host(const Record& order, Answer& answer) {
+    const Environment environment = Environment::current();
+    HostSurvey survey{.host = this_host(),
+                      .shares_output = shares_run_directory(order.text("run"), order.text("id")),
+                      .interfaces = identify_rank(environment).interfaces,
+                      .perf_event_paranoid = read_perf_event_paranoid(),
+                      .locked_memory = locked_memory_limit(),
+                      .hardware_counters = can_count_cycles(),
+                      .library_path = environment.get("LD_LIBRARY_PATH").value_or(""),
+                      .preload = environment.get("LD_PRELOAD").value_or("")};
+    survey_programs(order, environment, survey);
+    for (const std::string& tool : order.texts("tools")) survey.trials.push_back({tool, try_tool(tool)});
+    answer.say("survey", {format_record(survey_record(survey))});
+}
+
+}  // namespace mpiprof
