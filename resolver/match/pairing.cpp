@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "resolver/match/callers.hpp"
 #include "resolver/match/comparison.hpp"
 
 namespace mpiprof::matching {
@@ -27,6 +28,7 @@ struct Puzzle {
     const Build& reference;
     const Exports& exports;
     Comparison comparison{stripped, reference, exports};
+    CallerCheck callers{stripped, reference};
     std::map<std::uint64_t, ShapeClass> classes;
     std::unordered_set<Address> disputed;  ///< in the stripped build
 };
@@ -38,8 +40,8 @@ public:
     /// Tells whether it ended without a new dispute.
     bool run() {
         for (const Pair& anchor : puzzle_.exports.anchors) {
-            partner_.emplace(anchor.stripped, anchor.reference);
-            claimant_.emplace(anchor.reference, anchor.stripped);
+            partners_.in_reference.emplace(anchor.stripped, anchor.reference);
+            partners_.in_stripped.emplace(anchor.reference, anchor.stripped);
             pending_.push_back(anchor);
         }
         do {
@@ -61,9 +63,9 @@ public:
 
 private:
     bool contradicts(const Pair& pair) const {
-        const auto partner = partner_.find(pair.stripped);
-        if (partner != partner_.end()) return partner->second != pair.reference;
-        return claimant_.contains(pair.reference);
+        const auto partner = partners_.in_reference.find(pair.stripped);
+        if (partner != partners_.in_reference.end()) return partner->second != pair.reference;
+        return partners_.in_stripped.contains(pair.reference);
     }
 
     bool is_disputed(const Pair& pair) const { return puzzle_.disputed.contains(pair.stripped); }
@@ -71,10 +73,11 @@ private:
     void claim(const Pair& pair) {
         if (contradicts(pair)) {
             disputes_.insert(pair.stripped);
-            if (const auto rival = claimant_.find(pair.reference); rival != claimant_.end())
+            if (const auto rival = partners_.in_stripped.find(pair.reference);
+                rival != partners_.in_stripped.end())
                 disputes_.insert(rival->second);
-        } else if (partner_.emplace(pair.stripped, pair.reference).second) {
-            claimant_.emplace(pair.reference, pair.stripped);
+        } else if (partners_.in_reference.emplace(pair.stripped, pair.reference).second) {
+            partners_.in_stripped.emplace(pair.reference, pair.stripped);
             pending_.push_back(pair);
         }
     }
@@ -120,9 +123,12 @@ private:
     }
 
     void pair_by_shape(ShapeClass open) {
-        std::erase_if(open.ours, [&](const Routine* routine) { return partner_.contains(routine->address); });
-        std::erase_if(open.theirs,
-                      [&](const Routine* routine) { return claimant_.contains(routine->address); });
+        std::erase_if(open.ours, [&](const Routine* routine) {
+            return partners_.in_reference.contains(routine->address);
+        });
+        std::erase_if(open.theirs, [&](const Routine* routine) {
+            return partners_.in_stripped.contains(routine->address);
+        });
         if (open.ours.size() * open.theirs.size() > most_combinations) return;
 
         std::vector<std::vector<const Routine*>> choices(open.ours.size());
@@ -151,33 +157,16 @@ private:
         if (is_only_choice) claim({ours.address, theirs.address});
     }
 
-    /// A caller that was changed makes no claims, but in the reference it must still refer to the name
-    /// chosen.
     void check_callers() {
-        for (const Routine& caller : puzzle_.stripped.routines) {
-            const auto partner = partner_.find(caller.address);
-            const Routine* theirs =
-                partner == partner_.end() ? nullptr : puzzle_.reference.routine_around(partner->second);
-            if (theirs == nullptr) continue;
-            for (const Target& callee : caller.references) {
-                if (!callee.is_inside() || !by_shape_.contains(callee.address)) continue;
-                if (!refers_to(*theirs, named_.at(callee.address).reference->name))
-                    disputes_.insert(callee.address);
-            }
+        for (const Address address : by_shape_) {
+            const Namesake& namesake = named_.at(address);
+            if (puzzle_.callers.objects(*namesake.stripped, *namesake.reference, partners_))
+                disputes_.insert(address);
         }
     }
 
-    bool refers_to(const Routine& caller, std::string_view callee_name) const {
-        return std::ranges::any_of(caller.references, [&](const Target& target) {
-            const Routine* callee =
-                target.is_inside() ? puzzle_.reference.routine_around(target.address) : nullptr;
-            return callee != nullptr && callee->name == callee_name;
-        });
-    }
-
     Puzzle& puzzle_;
-    std::unordered_map<Address, Address> partner_;   ///< stripped to reference
-    std::unordered_map<Address, Address> claimant_;  ///< and back
+    Partners partners_;
     std::vector<Pair> pending_;
     std::map<Address, Namesake> named_;
     std::unordered_set<Address> by_shape_;

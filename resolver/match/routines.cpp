@@ -52,11 +52,12 @@ Operand relocated_operand(const Fixup& fixup, const Instruction& instruction) {
 
 class RoutineStudy {
 public:
-    RoutineStudy(const Image& image, Address address, std::uint64_t size)
+    RoutineStudy(const Image& image, const Definition& function)
         : image_{image},
-          instructions_{decode_function(image.architecture, image.bytes_at(address, size), address)},
-          fixups_{image.fixups_in(address, size)},
-          routine_{.address = address, .size = size} {
+          instructions_{decode_function(image.architecture, image.bytes_at(function.address, function.size),
+                                        function.address)},
+          fixups_{image.fixups_in(function.address, function.size)},
+          routine_{function.address, function.size, function.name, function.is_global} {
         std::erase_if(instructions_,
                       [](const Instruction& one) { return one.kind == Instruction::Kind::padding; });
     }
@@ -112,13 +113,12 @@ private:
 };
 
 /// Takes functions in the order of their addresses, and passes over aliases and stubs.
-void add_routine(Build& build, Address address, std::uint64_t size, std::string_view name) {
-    const bool is_code = build.image.lies_in(address, Region::Use::code);
-    if (!is_code || build.routine_around(address) != nullptr ||
-        build.image.bytes_at(address, size).size() != size)
-        return;
-    build.routines.push_back(RoutineStudy{build.image, address, size}.run());
-    build.routines.back().name = name;
+void add_routine(Build& build, const Definition& function) {
+    const Image& image = build.image;
+    const bool has_code = image.lies_in(function.address, Region::Use::code) &&
+                          image.bytes_at(function.address, function.size).size() == function.size;
+    if (has_code && build.routine_around(function.address) == nullptr)
+        build.routines.push_back(RoutineStudy{image, function}.run());
 }
 
 }  // namespace
@@ -130,7 +130,7 @@ const Routine* Build::routine_around(Address address) const {
 Build study_stripped(Image image) {
     Build build{std::move(image)};
     for (const AddressRange& range : function_ranges(*build.image.files.front())) {
-        add_routine(build, value(range.begin), range.size(), {});
+        add_routine(build, {value(range.begin), range.size()});
     }
     return build;
 }
@@ -138,7 +138,7 @@ Build study_stripped(Image image) {
 Build study_reference(Image image) {
     Build build{std::move(image)};
     for (const Definition& definition : build.image.definitions) {
-        if (definition.is_function) add_routine(build, definition.address, definition.size, definition.name);
+        if (definition.is_function) add_routine(build, definition);
     }
     return build;
 }

@@ -13,7 +13,8 @@ inline constexpr std::size_t telling_length = 8;
 struct Routine {
     Address address = 0;
     std::uint64_t size = 0;
-    std::string_view name;  ///< in a reference
+    std::string_view name;  ///< these two only in a reference
+    bool is_global = false;
 
     /// A hash of the instructions, the branches between them and the constants that they load.
     /// It leaves out padding, and where anything else lies.

@@ -1,1 +1,1 @@
-mpiprof_library(unwind USES elf model LINKS $<TARGET_NAME_IF_EXISTS:mpiprof_symbols> fmt::fmt)
+mpiprof_library(unwind USES symbols elf model LINKS fmt::fmt)

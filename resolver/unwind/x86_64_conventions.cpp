@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "resolver/unwind/conventions.hpp"
 
 namespace mpiprof {
@@ -11,7 +13,10 @@ using Kind = RegisterRule::Kind;
 constexpr std::array<unsigned, 1> address_widths{64};
 
 constexpr auto endbr64 = "\xf3\x0f\x1e\xfa"sv;
-constexpr auto push_and_set_rbp = "\x55\x48\x89\xe5"sv;
+constexpr auto push_rbp = "\x55"sv;
+constexpr auto mov_rbp_rsp = "\x48\x89\xe5"sv;
+constexpr auto sub_rsp_byte = "\x48\x83\xec"sv;
+constexpr auto sub_rsp_word = "\x48\x81\xec"sv;
 constexpr auto call_rt_sigreturn = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv;
 constexpr auto push_from_got = "\xff\x35"sv;
 constexpr auto bnd_prefix = "\xf2"sv;
@@ -75,9 +80,17 @@ FrameRules stub_rules(CodePosition position) {
     return rules_after_pushes(without_prefix(as_text(position.after()), bnd_prefix).starts_with(direct_jump));
 }
 
+/// A compiler may schedule other work between the push and the move. Once the frame has been allocated,
+/// the same move only takes the address of a variable.
+bool has_set_frame_pointer(std::string_view passed) {
+    constexpr std::size_t longest_prologue = 24;
+    const std::string_view prologue = without_prefix(passed, endbr64).substr(0, longest_prologue);
+    return prologue.starts_with(push_rbp) &&
+           prologue.find(mov_rbp_rsp) < std::min(prologue.find(sub_rsp_byte), prologue.find(sub_rsp_word));
+}
+
 std::optional<FrameRules> frame_pointer_rules(CodePosition position) {
-    if (!without_prefix(as_text(position.before()), endbr64).starts_with(push_and_set_rbp))
-        return std::nullopt;
+    if (!has_set_frame_pointer(as_text(position.before()))) return std::nullopt;
     FrameRules rules = entry_rules();
     rules.frame_address = {frame_pointer, 16};
     rules.registers[frame_pointer] = {Kind::at_offset, -16};
