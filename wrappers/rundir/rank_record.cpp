@@ -56,7 +56,9 @@ std::optional<RankEnd> read_rank_end(const std::filesystem::path& rank_folder) {
                    .cpu_ns = record.number<std::int64_t>("cpu_ns").value_or(0),
                    .profile_complete = record.text("profile") == "complete",
                    .failure = failures.empty() ? std::nullopt : std::optional{failures.front()},
-                   .warnings = record.problems("warning")};
+                   .warnings = record.problems("warning"),
+                   .stop_signal = record.number<int>("stop_signal"),
+                   .ended_ns = record.number<std::int64_t>("ended_ns").value_or(0)};
 }
 
 std::vector<RankStart> read_rank_duplicates(const std::filesystem::path& rank_folder) {
@@ -84,6 +86,8 @@ void write_rank_end(const std::filesystem::path& rank_folder, const RankEnd& end
     Record record;
     if (end.exit_code) record.add_number("exit_code", *end.exit_code);
     if (end.signal) record.add_number("signal", *end.signal);
+    if (end.stop_signal) record.add_number("stop_signal", *end.stop_signal);
+    record.add_number("ended_ns", end.ended_ns);
     record.add_number("wall_ns", end.wall_ns);
     record.add_number("cpu_ns", end.cpu_ns);
     record.add_text("profile", end.profile_complete ? "complete" : "partial");

@@ -36,6 +36,9 @@ struct RankEnd {
     bool profile_complete = true;    ///< false where the recording ended early or was not flushed
     std::optional<Problem> failure;  ///< mpiprof stopped this rank, or could not start it
     std::vector<Problem> warnings;
+    /// The first SIGTERM, SIGINT, SIGHUP, SIGQUIT or SIGKILL that came from outside while the program ran.
+    std::optional<int> stop_signal;
+    std::int64_t ended_ns = 0;  ///< since the epoch
 };
 
 /// Nothing where the rank has not come that far.

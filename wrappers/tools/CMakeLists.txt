@@ -1,1 +1,1 @@
-mpiprof_library(tools USES plan)
+mpiprof_library(tools USES plan system loader)

@@ -1,0 +1,152 @@
+#include "wrappers/rank/keeper.hpp"
+
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+
+#include "wrappers/rank/session.hpp"
+#include "wrappers/rank/supervise.hpp"
+#include "wrappers/rundir/layout.hpp"
+#include "wrappers/rundir/rank_record.hpp"
+#include "wrappers/ship/spool.hpp"
+
+namespace mpiprof {
+namespace {
+
+std::string this_host() {
+    utsname names{};
+    uname(&names);
+    return names.nodename;
+}
+
+void tell_user(const Rank& rank, Problem problem) {
+    problem.what = name_ranks({rank.identity.rank}, {this_host()}) + ": " + problem.what;
+    print_problem(problem);
+}
+
+RankStart start_record(const Rank& rank, std::string_view tool) {
+    const std::string boot_id = file_text("/proc/sys/kernel/random/boot_id");
+    return {.rank = rank.identity.rank,
+            .size = rank.identity.size,
+            .host = this_host(),
+            .boot_id = boot_id.substr(0, boot_id.find('\n')),
+            .program = rank.command.front(),
+            .tool = std::string{tool},
+            .skipped = rank.is_skipped(),
+            .started_ns = epoch_ns(),
+            .rank_variable = rank.identity.variable,
+            .interfaces = rank.identity.interfaces};
+}
+
+Error duplicate_rank(const Rank& rank) {
+    const bool is_unnumbered = rank.identity.variable.empty();
+    return Error{{.what = "this rank is already recorded in " + rank.run.string(),
+                  .cause = is_unnumbered ? "no launcher gave this process a rank, so it counts as rank 0"
+                                         : "the folder holds another job, or the launcher started several",
+                  .remedy = is_unnumbered ? "choose a new folder with -o, or set PMI_RANK for each process"
+                                          : "give each job a new folder with -o"}};
+}
+
+/// Making the folder is the claim: that is atomic on network file systems too.
+void claim_folder(const Rank& rank) {
+    std::error_code error;
+    std::filesystem::create_directories(rank.folder.parent_path(), error);
+    if (!error && mkdir(rank.folder.c_str(), 0777) == 0) return;
+    const int reason = error ? error.value() : errno;
+    if (reason == EEXIST) {
+        write_rank_duplicate(rank.folder, start_record(rank, "none"));
+        throw duplicate_rank(rank);
+    }
+    throw Error{{.what = "cannot create " + rank.folder.string() + ": " + system_message(reason),
+                 .remedy = "choose a folder that is writable and has room, with -o DIR"}};
+}
+
+void append_problems(std::vector<Problem>& problems, const std::vector<Problem>& more) {
+    problems.insert(problems.end(), more.begin(), more.end());
+}
+
+RankEnd run_program(const Rank& rank, Session& session, const RelayLink& link) {
+    session.program->release();
+    release_standard_streams();
+    SizeGuard guard{*session.recording, session.context};
+    const ProgramEnd ended = supervise(*session.program, link, guard);
+    const RecordingOutcome recorded = session.recording->finish(ended.deadline);
+
+    RankEnd end{.wall_ns = ended.wall_ns,
+                .cpu_ns = ended.cpu_ns,
+                .profile_complete = recorded.complete,
+                .warnings = session.warnings};
+    end.stop_signal = ended.stop_signal;
+    end.ended_ns = ended.ended_ns;
+    if (WIFSIGNALED(ended.status)) end.signal = WTERMSIG(ended.status);
+    if (WIFEXITED(ended.status)) end.exit_code = WEXITSTATUS(ended.status);
+    if (guard.reason_for_stop() && session.tool->name != "none") {
+        end.profile_complete = false;
+        end.warnings.push_back(*guard.reason_for_stop());
+    }
+    append_problems(end.warnings, recorded.warnings);
+    try {
+        const LoaderOutcome loaded = check_loader(rank.plan.loader, session.loader, end.exit_code);
+        end.failure = loaded.violation;
+        append_problems(end.warnings, loaded.warnings);
+    } catch (const Error& error) {
+        end.warnings.push_back(error.problem());  // the program has run: its status stands
+    }
+    return end;
+}
+
+RankEnd run_or_fail(const Rank& rank, const RelayLink& link) {
+    try {
+        Session session = open_session(rank);
+        write_rank_start(rank.folder, start_record(rank, session.tool->name));
+        return run_program(rank, session, link);
+    } catch (const Error& error) {
+        if (!read_rank_start(rank.folder)) write_rank_start(rank.folder, start_record(rank, "none"));
+        return {.exit_code = error.status().value_or(exit_status::cannot_start),
+                .profile_complete = false,
+                .failure = error.problem()};
+    }
+}
+
+void record_end(const Rank& rank, const RankEnd& end) {
+    // After a job that it started, mpiprof reads the records and tells equal problems once.
+    bool is_told_later = !rank.plan.run_id.empty();
+    try {
+        write_rank_end(rank.folder, end);
+    } catch (const Error& error) {
+        is_told_later = false;
+        for (const Problem& warning : end.warnings) tell_user(rank, warning);
+        tell_user(rank, error.problem());
+    }
+    if (end.failure && !is_told_later) tell_user(rank, *end.failure);
+}
+
+int wait_status(const RankEnd& end) {
+    if (!end.failure) return W_EXITCODE(end.exit_code.value_or(0), end.signal.value_or(0));
+    const bool never_ran = end.wall_ns == 0;
+    return W_EXITCODE(never_ran ? end.exit_code.value_or(0) : exit_status::cannot_start, 0);
+}
+
+}  // namespace
+
+int keep_rank(const Plan& plan, const std::vector<std::string>& command, const RelayLink& link) {
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    Rank rank{.plan = plan,
+              .identity = plan.launched ? identify_rank(Environment::current()) : RankIdentity{.size = 1},
+              .command = command,
+              .inheritance = link.inheritance};
+    try {
+        rank.run = writable_run_directory(plan.run_directory, plan.run_id);
+        rank.folder = rank_folder(rank.run, rank.identity.rank);
+        claim_folder(rank);
+        const RankEnd end = run_or_fail(rank, link);
+        record_end(rank, end);
+        return wait_status(end);
+    } catch (const Error& error) {
+        tell_user(rank, error.problem());
+        return W_EXITCODE(exit_status::cannot_start, 0);
+    }
+}
+
+}  // namespace mpiprof

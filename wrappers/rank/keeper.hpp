@@ -1,0 +1,15 @@
+// The life of a rank: claim its folder, run the program under the tool, record the end.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "wrappers/plan/plan.hpp"
+#include "wrappers/rank/relay.hpp"
+
+namespace mpiprof {
+
+/// Returns the wait status with which the rank is to end.
+int keep_rank(const Plan& plan, const std::vector<std::string>& command, const RelayLink& link);
+
+}  // namespace mpiprof

@@ -1,0 +1,113 @@
+#include "wrappers/rank/session.hpp"
+
+#include <algorithm>
+
+#include "wrappers/loader/forwarding.hpp"
+#include "wrappers/message/numbers.hpp"
+#include "wrappers/rank/tool_vote.hpp"
+#include "wrappers/tools/tool_table.hpp"
+
+namespace mpiprof {
+namespace {
+
+/// An Error of the tool's making, which another tool may not have.
+struct ToolRefusal : Error {
+    using Error::Error;
+};
+
+RankNumber profiled_local_ranks(const Rank& rank) {
+    const auto cpus = static_cast<RankNumber>(sysconf(_SC_NPROCESSORS_ONLN));
+    const RankNumber size = rank.identity.size.value_or(1);
+    const RankNumber local = rank.identity.local_size.value_or(std::min(size, cpus));
+    RankNumber selected = 0;
+    for (RankNumber other = 0; other < size && selected < local; ++other) {
+        if (rank.plan.ranks.contains(other)) ++selected;
+    }
+    return std::max<RankNumber>(selected, 1);
+}
+
+ToolContext tool_context(const Rank& rank) {
+    Environment seen_by_program = Environment::current();
+    forward_variables(rank.plan.loader, seen_by_program);
+    const std::filesystem::path prefix =
+        std::filesystem::canonical("/proc/self/exe").parent_path().parent_path();
+    ToolContext context{.plan = rank.plan.tool,
+                        .rank_folder = rank.folder,
+                        .library_folder = prefix / "lib" / "mpiprof",
+                        .program = locate_executable(rank.command.front(), seen_by_program),
+                        .local_ranks = profiled_local_ranks(rank)};
+    const auto seconds =
+        parse_integer<std::uint16_t>(seen_by_program.get("MPIPROF_FLUSH_SECONDS").value_or(""));
+    if (seconds > 0) context.flush_interval = std::chrono::seconds{*seconds};
+    return context;
+}
+
+std::vector<std::string> own_preloads(const Tool& tool, const ToolContext& context) {
+    std::vector<std::string> libraries{context.library_folder / "libmpiprof-crash.so"};
+    if (tool.samples && context.plan.mpi_timing) {
+        libraries.push_back(context.library_folder / "libmpiprof-mpi.so");
+    }
+    std::erase_if(libraries, [](const std::string& file) { return access(file.c_str(), R_OK) != 0; });
+    return libraries;
+}
+
+template <class Step>
+void as_tool_step(const Step& step) {
+    try {
+        step();
+    } catch (const Error& error) {
+        throw ToolRefusal{error.problem()};
+    }
+}
+
+Session open_under(const Tool& tool, const Rank& rank, bool has_alternative = false) {
+    Session session{.tool = &tool, .context = tool_context(rank)};
+    ToolContext& context = session.context;
+    context.has_alternative = has_alternative;
+    if (const std::optional<Problem> missing = tool.find_missing()) throw ToolRefusal{*missing};
+
+    Launch launch{context.program, rank.command, Environment::current(), own_preloads(tool, context)};
+    session.recording = tool.record(context);
+    as_tool_step([&] { session.recording->prepare(launch); });
+    session.loader = {rank.folder, context.library_folder, context.program, launch.preloads};
+    session.warnings = prepare_loader(rank.plan.loader, session.loader, launch.environment);
+    const Placement placement = choose_placement(!rank.identity.variable.empty());
+    session.program = std::make_unique<Program>(launch, rank.inheritance, placement);
+    as_tool_step([&] { session.recording->attach(session.program->pid(), launch.environment); });
+    return session;
+}
+
+Session open_under_either(const Tool& best, const Tool& second, const Rank& rank) {
+    Problem refusal{.what = std::string{best.name} + " cannot run on some other rank"};
+    try {
+        Session session = open_under(best, rank, true);
+        vote_for_best_tool(rank.run, rank.identity);
+        if (!is_best_tool_vetoed(rank.run, rank.identity)) return session;
+    } catch (const ToolRefusal& error) {
+        refusal = error.problem();
+        veto_best_tool(rank.run);
+    }
+    Session session = open_under(second, rank);
+    session.warnings.push_back({.what = "profiled with " + std::string{second.name} + ": " + refusal.what,
+                                .cause = refusal.cause,
+                                .remedy = refusal.remedy});
+    return session;
+}
+
+}  // namespace
+
+Session open_session(const Rank& rank) {
+    const std::vector<const Tool*> tools = candidate_tools(rank.plan.tool);
+    const bool has_choice = tools.size() > 1 && !tools[1]->find_missing();
+    if (rank.is_skipped()) {
+        if (has_choice) vote_for_best_tool(rank.run, rank.identity);
+        return open_plain_session(rank);
+    }
+    return has_choice ? open_under_either(*tools[0], *tools[1], rank) : open_under(*tools[0], rank);
+}
+
+Session open_plain_session(const Rank& rank) {
+    return open_under(none_tool, rank);
+}
+
+}  // namespace mpiprof

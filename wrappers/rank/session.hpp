@@ -1,0 +1,36 @@
+// Gets a rank ready: the tool chosen and attached, the environment set, the program waiting at its exec.
+#pragma once
+
+#include "wrappers/loader/loader_setup.hpp"
+#include "wrappers/plan/rank_identity.hpp"
+#include "wrappers/rank/program.hpp"
+
+namespace mpiprof {
+
+struct Rank {
+    Plan plan;
+    RankIdentity identity;
+    std::vector<std::string> command;
+    Inheritance inheritance;
+    std::filesystem::path run;  ///< the run directory, or this host's spool of it
+    std::filesystem::path folder;
+
+    bool is_skipped() const { return !plan.ranks.contains(identity.rank); }
+};
+
+struct Session {
+    const Tool* tool = nullptr;
+    ToolContext context;
+    LoaderContext loader;
+    std::vector<Problem> warnings;
+    std::unique_ptr<Program> program;
+    std::unique_ptr<Recording> recording;
+};
+
+/// Throws an Error where the program must not, or cannot, start.
+Session open_session(const Rank& rank);
+
+/// The same without a profiler.
+Session open_plain_session(const Rank& rank);
+
+}  // namespace mpiprof

@@ -1,0 +1,1 @@
+mpiprof_library(system USES message)

@@ -1,0 +1,144 @@
+#include "wrappers/system/processes.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <thread>
+
+#include "wrappers/message/numbers.hpp"
+#include "wrappers/message/words.hpp"
+#include "wrappers/system/descriptor.hpp"
+
+namespace mpiprof {
+namespace {
+
+struct ProcessStatus {
+    pid_t pid;
+    bool stopped;
+    bool ended;
+    pid_t parent;
+    pid_t group;
+};
+
+std::optional<ProcessStatus> process_status(pid_t pid) {
+    const std::string line = file_text("/proc/" + std::to_string(pid) + "/stat");
+    const std::size_t name_end = line.rfind(") ");
+    if (name_end == std::string::npos) return std::nullopt;
+    const std::vector<std::string_view> fields = split(std::string_view{line}.substr(name_end + 2), ' ');
+    constexpr std::size_t thread_count = 17;
+    if (fields.size() <= thread_count) return std::nullopt;
+    return ProcessStatus{.pid = pid,
+                         .stopped = fields[0] == "T",
+                         .ended = fields[0] == "Z" && fields[thread_count] == "1",
+                         .parent = parse_integer<pid_t>(fields[1]).value_or(0),
+                         .group = parse_integer<pid_t>(fields[2]).value_or(0)};
+}
+
+[[noreturn]] void become_assistant(std::span<const std::string> command, const std::filesystem::path& log,
+                                   std::span<const int> shared) {
+    prctl(PR_SET_PDEATHSIG, SIGINT);
+    // A batch system signals every process of a job, and the program may well live on.
+    sigset_t deaf;
+    sigfillset(&deaf);
+    sigdelset(&deaf, SIGINT);
+    std::signal(SIGINT, SIG_DFL);
+    sigprocmask(SIG_SETMASK, &deaf, nullptr);
+
+    rlimit lockable{};
+    getrlimit(RLIMIT_MEMLOCK, &lockable);
+    lockable.rlim_cur = lockable.rlim_max;
+    setrlimit(RLIMIT_MEMLOCK, &lockable);
+
+    const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    const int output = open(log.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    dup2(nothing, STDIN_FILENO);
+    dup2(output >= 0 ? output : nothing, STDOUT_FILENO);
+    dup2(STDOUT_FILENO, STDERR_FILENO);
+    for (const int descriptor : shared) fcntl(descriptor, F_SETFD, 0);
+    execv(command.front().c_str(), exec_array(command).data());
+    std::perror(command.front().c_str());
+    _exit(exit_status::not_found);
+}
+
+}  // namespace
+
+bool wait_until(Deadline deadline, const std::function<bool()>& done) {
+    using namespace std::chrono_literals;
+    for (auto pause = 2ms; !done(); pause = std::min(pause * 2, 50ms)) {
+        if (std::chrono::steady_clock::now() >= deadline) return false;
+        std::this_thread::sleep_for(pause);
+    }
+    return true;
+}
+
+std::vector<char*> exec_array(std::span<const std::string> words) {
+    std::vector<char*> array;
+    for (const std::string& word : words) array.push_back(const_cast<char*>(word.c_str()));
+    array.push_back(nullptr);
+    return array;
+}
+
+std::string file_text(const std::filesystem::path& file) {
+    const OwnedDescriptor input{open(file.c_str(), O_RDONLY | O_CLOEXEC)};
+    std::string text;
+    std::array<char, 4096> block{};
+    for (ssize_t size = 0; (size = read(input.get(), block.data(), block.size())) > 0;) {
+        text.append(block.data(), static_cast<std::size_t>(size));
+    }
+    return text;
+}
+
+bool is_stopped(pid_t process) {
+    const std::optional<ProcessStatus> status = process_status(process);
+    return status && status->stopped;
+}
+
+std::vector<pid_t> descendants_in_other_groups() {
+    std::vector<ProcessStatus> candidates;
+    std::error_code no_proc;
+    for (const auto& entry : std::filesystem::directory_iterator{"/proc", no_proc}) {
+        const auto pid = parse_integer<pid_t>(entry.path().filename().native());
+        const auto status = pid ? process_status(*pid) : std::nullopt;
+        if (status && !status->ended && status->group != getpgrp()) candidates.push_back(*status);
+    }
+    std::vector<pid_t> family{getpid()};
+    for (std::size_t parent = 0; parent < family.size(); ++parent) {
+        for (const ProcessStatus& candidate : candidates) {
+            if (candidate.parent == family[parent]) family.push_back(candidate.pid);
+        }
+    }
+    family.erase(family.begin());
+    return family;
+}
+
+Assistant::Assistant(std::span<const std::string> command, const std::filesystem::path& log,
+                     std::span<const int> shared)
+    : pid_{fork()} {
+    if (pid_ < 0) {
+        throw Error{{.what = "cannot start " + command.front() + ": " + system_message(errno),
+                     .remedy = "raise the limit on processes: ulimit -u"}};
+    }
+    if (pid_ == 0) become_assistant(command, log, shared);
+}
+
+Assistant::~Assistant() {
+    if (!is_running()) return;
+    kill(pid_, SIGKILL);
+    waitpid(pid_, nullptr, 0);
+}
+
+bool Assistant::is_running() const {
+    return waitpid(pid_, nullptr, WNOHANG) == 0;
+}
+
+void Assistant::interrupt() const {
+    if (is_running()) kill(pid_, SIGINT);
+}
+
+}  // namespace mpiprof

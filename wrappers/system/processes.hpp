@@ -1,0 +1,50 @@
+// Starting and watching processes with nothing but libc.
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <csignal>
+#include <filesystem>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace mpiprof {
+
+using Deadline = std::chrono::steady_clock::time_point;
+
+/// Asks until the answer is yes, or the deadline has passed. Returns the last answer.
+bool wait_until(Deadline deadline, const std::function<bool()>& done);
+
+/// The null-terminated array that exec wants. It points into `words`.
+std::vector<char*> exec_array(std::span<const std::string> words);
+
+/// As much of a file as can be read; empty where that is nothing.
+std::string file_text(const std::filesystem::path& file);
+
+bool is_stopped(pid_t process);
+
+/// This process's living descendants outside its own process group, parents first.
+std::vector<pid_t> descendants_in_other_groups();
+
+/// A program that works for the rank, such as perf. It stays in this process's group, hears no
+/// signal but SIGINT, gets that when this process dies, and is killed with this object.
+class Assistant {
+public:
+    /// Its output goes to `log`. Of the descriptors that close on exec, it keeps `shared`.
+    Assistant(std::span<const std::string> command, const std::filesystem::path& log,
+              std::span<const int> shared = {});
+    Assistant(const Assistant&) = delete;
+    Assistant& operator=(const Assistant&) = delete;
+    ~Assistant();
+
+    bool is_running() const;
+    void interrupt() const;
+
+private:
+    pid_t pid_;
+};
+
+}  // namespace mpiprof

@@ -1,0 +1,77 @@
+// valgrind's callgrind: exact instruction counts and call arcs.
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+
+#include "wrappers/rundir/layout.hpp"
+#include "wrappers/tools/tool_table.hpp"
+#include "wrappers/tools/valgrind.hpp"
+
+namespace mpiprof {
+namespace {
+
+/// callgrind has no clock to dump by. It runs about this many basic blocks in a second.
+constexpr std::int64_t blocks_per_second = 30'000'000;
+
+bool ends_with_totals(const std::filesystem::path& file) {
+    constexpr std::streamoff tail_size = 1024;
+    std::ifstream stream{file, std::ios::binary | std::ios::ate};
+    stream.seekg(std::max<std::streamoff>(stream.tellg() - tail_size, 0));
+    std::string tail(tail_size, '\0');
+    stream.read(tail.data(), tail_size);
+    return tail.find("\ntotals:") != std::string::npos;
+}
+
+class CallgrindRecording : public ValgrindRecording {
+public:
+    explicit CallgrindRecording(const ToolContext& context) : ValgrindRecording{context, "callgrind"} {}
+
+    /// Without instrumentation no blocks are counted, so no further dumps come.
+    void stop() override { tell_processes(std::array<std::string, 2>{"instrumentation", "off"}); }
+
+    RecordingOutcome finish(Deadline deadline) override {
+        RecordingOutcome outcome = ValgrindRecording::finish(deadline);
+        if (!outcome.complete || all_dumps_are_whole()) return outcome;
+        outcome.complete = false;
+        outcome.warnings.push_back(
+            {.what = "callgrind did not write its last counts, so the profile is incomplete",
+             .cause = "a process was killed outright, the disk was full, or valgrind refused to start",
+             .remedy =
+                 "check the room on the disk, and any --tool-arg against `valgrind --tool=callgrind -h`"});
+        return outcome;
+    }
+
+private:
+    std::vector<std::string> tool_options() const override {
+        return {"--callgrind-out-file=" + file_pattern("callgrind.out."), "--dump-instr=yes",
+                "--dump-every-bb=" + std::to_string(blocks_per_second * context().flush_interval.count()),
+                // A child inherits the counts that are not dumped yet, and would report them again.
+                "--dump-before=fork"};
+    }
+
+    bool all_dumps_are_whole() const {
+        std::vector<std::filesystem::path> dumps = list_profiles(context().rank_folder);
+        // With --separate-threads, FILE stays empty beside FILE-01.
+        std::erase_if(dumps, [](const std::filesystem::path& file) {
+            return access((file.string() + "-01").c_str(), F_OK) == 0 && unlink(file.c_str()) == 0;
+        });
+        return !dumps.empty() && std::ranges::all_of(dumps, ends_with_totals);
+    }
+};
+
+}  // namespace
+
+constinit const Tool callgrind_tool{
+    .name = "callgrind",
+    .notice = "callgrind runs the program some 50 times slower; choose a small input",
+    .validate = validate_valgrind_plan,
+    .find_missing = find_missing_valgrind,
+    .bytes_per_minute = [](const ToolPlan&) { return std::uint64_t{2} << 20; },
+    .record = [](const ToolContext& context) -> std::unique_ptr<Recording> {
+        return std::make_unique<CallgrindRecording>(context);
+    },
+};
+
+}  // namespace mpiprof

@@ -1,0 +1,236 @@
+// perf record, attached to the waiting program and driven through its control pipe. As the program's
+// parent, perf would swallow signals and change the exit status.
+#include <poll.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "wrappers/message/numbers.hpp"
+#include "wrappers/message/words.hpp"
+#include "wrappers/system/descriptor.hpp"
+#include "wrappers/system/search_path.hpp"
+#include "wrappers/tools/perf_buffers.hpp"
+#include "wrappers/tools/perf_failures.hpp"
+#include "wrappers/tools/tool_table.hpp"
+
+namespace mpiprof {
+namespace {
+
+constexpr std::uint32_t perf_frequency = 199;
+constexpr std::uint32_t largest_stack_size = 65528;
+
+StackCapture wanted_capture(const ToolPlan& plan) {
+    const StackCapture usual;
+    return {plan.call_graph.value_or(usual.call_graph), plan.stack_size.value_or(usual.stack_size)};
+}
+
+/// perf writes the size of its data into the header last of all.
+bool is_finished_perf_data(const std::filesystem::path& file) {
+    constexpr std::streamoff data_size_offset = 48;
+    std::uint64_t data_size = 0;
+    std::ifstream stream{file, std::ios::binary};
+    stream.seekg(data_size_offset).read(reinterpret_cast<char*>(&data_size), sizeof data_size);
+    return data_size != 0;
+}
+
+class PerfRecording : public Recording {
+public:
+    explicit PerfRecording(ToolContext context) : context_{std::move(context)} {}
+    ~PerfRecording() override {
+        perf_.reset();
+        if (!keep_files_) remove_files();
+    }
+
+    void attach(pid_t program, const Environment& /*environment*/) override {
+        for (;;) {
+            choose_capture();
+            if (start_perf(program)) return;
+            const std::string log = file_text(log_file());
+            if (perf_lacked_locked_memory(log)) {
+                ring_ /= 2;  // another of the user's jobs holds some of it
+            } else if (!drop_option(unknown_perf_option(log))) {
+                throw Error{explain_perf_refusal(log)};
+            }
+        }
+    }
+
+    void flush() override {
+        if (perf_->is_running()) {
+            send("ping\n");
+        } else if (!stopped_ && !found_gone_) {
+            found_gone_ = std::chrono::steady_clock::now();
+        }
+    }
+
+    void stop() override {
+        stopped_ = true;
+        perf_->interrupt();
+    }
+
+    RecordingOutcome finish(Deadline deadline) override {
+        // perf also ends by itself, a moment before the program is seen to.
+        const bool left_early =
+            found_gone_ && std::chrono::steady_clock::now() - *found_gone_ > std::chrono::seconds{2};
+        keep_files_ = true;
+        stop();
+        wait_until(deadline, [this] { return !perf_->is_running(); });
+        perf_.reset();
+
+        RecordingOutcome outcome;
+        if (capture_ != wanted_capture(context_.plan)) outcome.warnings.push_back(degraded_capture());
+        const std::string log = file_text(log_file());
+        outcome.complete = !left_early && is_finished_perf_data(data_file()) &&
+                           log.find("failed to write perf data") == std::string::npos;
+        if (!outcome.complete) outcome.warnings.push_back(early_end(log));
+        if (outcome.complete) unlink(log_file().c_str());
+        return outcome;
+    }
+
+private:
+    std::filesystem::path data_file() const { return context_.rank_folder / "perf.data"; }
+    std::filesystem::path log_file() const { return context_.rank_folder / "perf.log"; }
+
+    void remove_files() const {
+        unlink(data_file().c_str());
+        unlink(log_file().c_str());
+    }
+
+    void choose_capture() {
+        const StackCapture wanted = wanted_capture(context_.plan);
+        const std::optional<StackCapture> fitting = fit_capture(wanted, ring_);
+        if (!fitting || (context_.has_alternative && fitting->call_graph != wanted.call_graph)) {
+            throw Error{locked_memory_problem("perf's buffers for " + count_of(context_.local_ranks, "rank") +
+                                                  " on one host do not fit into locked memory",
+                                              memory_)};
+        }
+        capture_ = *fitting;
+    }
+
+    bool drop_option(const std::optional<std::string>& name) {
+        return name && std::erase_if(newer_options_, [&](const std::string& option) {
+                           return option.substr(option.find_first_not_of('-')) == *name;
+                       }) != 0;
+    }
+
+    std::vector<std::string> perf_command(pid_t program, int commands, int answers) const {
+        const ToolPlan& plan = context_.plan;
+        std::vector<std::string> words{
+            find_on_path("perf").value_or("perf"),
+            "record",
+            "--output=" + data_file().string(),
+            "--pid=" + std::to_string(program),
+            "--control=fd:" + std::to_string(commands) + ',' + std::to_string(answers),
+            "--event=" + (plan.events.empty() ? "cpu-clock" : join(plan.events, ",")),
+            "--freq=" + std::to_string(plan.frequency.value_or(perf_frequency)),
+            "--mmap-pages=" + std::to_string(ring_ / memory_.page_size),
+            "--no-buildid",  // no pass over the data at the end, and nothing in ~/.debug
+            "--no-buildid-cache"};
+        if (capture_.call_graph == CallGraph::dwarf) {
+            words.push_back("--call-graph=dwarf," + std::to_string(capture_.stack_size));
+        }
+        if (capture_.call_graph == CallGraph::frame_pointers) words.emplace_back("--call-graph=fp");
+        // Some kernels refuse call stacks to a user who may not see the kernel's part of them.
+        if (capture_.call_graph != CallGraph::none && !may_see_kernel_)
+            words.emplace_back("--user-callchains");
+        words.insert(words.end(), newer_options_.begin(), newer_options_.end());
+        words.insert(words.end(), plan.arguments.begin(), plan.arguments.end());
+        return words;
+    }
+
+    /// True once perf has acknowledged that it samples; false where it ended instead.
+    bool start_perf(pid_t program) {
+        remove_files();
+        PipeEnds commands = open_pipe();
+        PipeEnds answers = open_pipe();
+        const std::array theirs{commands.reading.get(), answers.writing.get()};
+        perf_.emplace(perf_command(program, theirs[0], theirs[1]), log_file(), theirs);
+        commands_ = std::move(commands.writing);
+        answers_ = std::move(answers.reading);
+        answers.writing = {};
+        fcntl(commands_.get(), F_SETFL, O_NONBLOCK);
+        fcntl(answers_.get(), F_SETFL, O_NONBLOCK);
+
+        send("enable\n");
+        constexpr int patience_ms = 120'000;
+        pollfd answer{.fd = answers_.get(), .events = POLLIN};
+        return poll(&answer, 1, patience_ms) > 0 && (answer.revents & POLLIN) != 0;
+    }
+
+    /// Any command wakes perf, which then empties its rings. Never waits for it.
+    void send(std::string_view command) const {
+        std::array<char, 256> old_answers{};
+        std::ignore = read(answers_.get(), old_answers.data(), old_answers.size());
+        std::ignore = write(commands_.get(), command.data(), command.size());
+    }
+
+    Problem degraded_capture() const {
+        return locked_memory_problem(
+            capture_.call_graph == CallGraph::dwarf
+                ? "perf copied only " + format_size(capture_.stack_size) +
+                      " of each stack, so deep stacks may be cut"
+                : "perf followed frame pointers, as its buffers hold no stack copies",
+            memory_);
+    }
+
+    static Problem early_end(std::string_view log) {
+        if (log.find("failed to write") != std::string_view::npos) return unwritten_profile(quote_perf(log));
+        return {.what = "perf ended before the program did, so the profile is incomplete",
+                .cause = quote_perf(log),
+                .remedy = "check that the disk has room; perf cannot follow a setuid program"};
+    }
+
+    ToolContext context_;
+    LockedMemory memory_ = read_locked_memory();
+    std::uint64_t ring_ = ring_bytes(memory_, context_.local_ranks);
+    StackCapture capture_;
+    bool may_see_kernel_ = geteuid() == 0;
+    std::vector<std::string> newer_options_{"-z", "--buildid-mmap", "--no-bpf-event"};
+    OwnedDescriptor commands_;
+    OwnedDescriptor answers_;
+    std::optional<Assistant> perf_;
+    std::optional<std::chrono::steady_clock::time_point> found_gone_;
+    bool stopped_ = false;
+    bool keep_files_ = false;
+};
+
+void validate_perf_plan(const ToolPlan& plan) {
+    refuse_tool_arguments(plan, {"-o", "--output", "--control", "-p", "--pid"});
+    if (plan.frequency == 0U) throw usage_error("--frequency=0 takes no samples", "try --frequency=199");
+    if (!plan.stack_size) return;
+    if (wanted_capture(plan).call_graph != CallGraph::dwarf) {
+        throw usage_error("--stack-size applies only to --call-graph=dwarf", "leave one of them out");
+    }
+    if (*plan.stack_size == 0 || *plan.stack_size > largest_stack_size) {
+        throw usage_error("perf cannot copy " + count_of(*plan.stack_size, "byte") + " of a stack",
+                          "the most is --stack-size=" + std::to_string(largest_stack_size));
+    }
+}
+
+std::optional<Problem> find_missing_perf() {
+    if (find_on_path("perf")) return std::nullopt;
+    return Problem{.what = "perf is not on PATH",
+                   .remedy = "install it: apt install linux-perf, dnf install perf, or conda's linux-perf"};
+}
+
+std::uint64_t perf_bytes_per_minute(const ToolPlan& plan) {
+    const StackCapture capture = wanted_capture(plan);
+    const std::uint64_t compressed_sample =
+        40 + (capture.call_graph == CallGraph::dwarf ? capture.stack_size / 50 : 0);
+    return compressed_sample * plan.frequency.value_or(perf_frequency) * 60 *
+           std::max<std::size_t>(plan.events.size(), 1);
+}
+
+}  // namespace
+
+constinit const Tool perf_tool{
+    .name = "perf",
+    .samples = true,
+    .validate = validate_perf_plan,
+    .find_missing = find_missing_perf,
+    .bytes_per_minute = perf_bytes_per_minute,
+    .record = [](const ToolContext& context) -> std::unique_ptr<Recording> {
+        return std::make_unique<PerfRecording>(context);
+    },
+};
+
+}  // namespace mpiprof

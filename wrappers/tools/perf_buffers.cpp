@@ -1,0 +1,87 @@
+#include "wrappers/tools/perf_buffers.hpp"
+
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "wrappers/message/numbers.hpp"
+#include "wrappers/system/processes.hpp"
+
+namespace mpiprof {
+namespace {
+
+constexpr std::uint64_t kibibyte = 1024;
+constexpr std::uint64_t largest_ring = 2048 * kibibyte;
+constexpr std::uint64_t smallest_ring = 32 * kibibyte;
+constexpr std::uint64_t comfortable_ring = 128 * kibibyte;
+constexpr std::uint64_t host_budget = kibibyte * kibibyte * kibibyte;
+constexpr std::uint32_t smallest_useful_stack = 8192;
+
+std::optional<std::int64_t> kernel_setting(const std::string& name) {
+    const std::string text = file_text("/proc/sys/kernel/" + name);
+    return parse_integer<std::int64_t>(text.substr(0, text.find('\n')));
+}
+
+bool may_lock_any_amount() {
+    __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+    std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> capabilities{};
+    syscall(SYS_capget, &header, capabilities.data());
+    return (capabilities[0].effective & CAP_TO_MASK(CAP_IPC_LOCK)) != 0 ||
+           kernel_setting("perf_event_paranoid") == -1;
+}
+
+}  // namespace
+
+LockedMemory read_locked_memory() {
+    LockedMemory memory{
+        .page_size = static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE)),
+        .cpus = static_cast<std::uint64_t>(sysconf(_SC_NPROCESSORS_ONLN)),
+        .user_bytes_per_cpu =
+            static_cast<std::uint64_t>(kernel_setting("perf_event_mlock_kb").value_or(516)) * kibibyte};
+    rlimit limit{};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    if (limit.rlim_max != RLIM_INFINITY && !may_lock_any_amount()) memory.process_bytes = limit.rlim_max;
+    return memory;
+}
+
+std::uint64_t ring_bytes(const LockedMemory& memory, RankNumber ranks) {
+    const std::uint64_t rings = memory.cpus * ranks;
+    // The rings of a host grow with ranks times CPUs, and the program needs its memory.
+    std::uint64_t ring = std::clamp(host_budget / rings, comfortable_ring, largest_ring);
+    if (memory.process_bytes) {
+        // The kernel charges the user's allowance first, and the rest to the process that comes late.
+        const std::uint64_t alone = *memory.process_bytes / memory.cpus;
+        const std::uint64_t shared = (memory.user_bytes_per_cpu + alone) / ranks;
+        ring = std::min(ring, std::max({alone, shared, memory.page_size}) - memory.page_size);
+    }
+    return std::bit_floor(ring / memory.page_size) * memory.page_size;
+}
+
+std::optional<StackCapture> fit_capture(StackCapture wanted, std::uint64_t ring) {
+    constexpr std::uint64_t samples_per_ring = 4;
+    constexpr std::uint64_t sample_overhead = 512;
+    if (ring < smallest_ring) return std::nullopt;
+    if (wanted.call_graph != CallGraph::dwarf) return wanted;
+    while (samples_per_ring * (wanted.stack_size + sample_overhead) > ring) {
+        if (wanted.stack_size <= smallest_useful_stack) return StackCapture{CallGraph::frame_pointers};
+        wanted.stack_size = std::max(std::bit_floor(wanted.stack_size - 1), smallest_useful_stack);
+    }
+    return wanted;
+}
+
+Problem locked_memory_problem(std::string what, const LockedMemory& memory) {
+    const std::string limit =
+        memory.process_bytes ? "; ulimit -l is " + std::to_string(*memory.process_bytes / kibibyte) : "";
+    return {.what = std::move(what),
+            .cause = "all of a user's perf processes on a host share " +
+                     format_size(memory.user_bytes_per_cpu) + " of locked memory for each CPU" + limit,
+            .remedy = "use --tool=pprof, profile fewer ranks with --ranks, or raise the limit: ulimit -l " +
+                      std::to_string(memory.cpus * (4 * comfortable_ring + memory.page_size) / kibibyte)};
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,81 @@
+// What a tool's file provides: a description, and a Recording that mpiprof-rank drives.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "wrappers/message/problem.hpp"
+#include "wrappers/plan/environment.hpp"
+#include "wrappers/plan/plan.hpp"
+#include "wrappers/system/processes.hpp"
+
+namespace mpiprof {
+
+struct ToolContext {
+    ToolPlan plan;
+    std::filesystem::path rank_folder;
+    std::filesystem::path library_folder;  ///< holds mpiprof's own shared libraries
+    std::filesystem::path program;         ///< as found on PATH
+    RankNumber local_ranks = 1;            ///< how many are profiled on this host, at most
+    std::chrono::seconds flush_interval{30};
+    bool has_alternative = false;  ///< `auto` has another tool to try, so refuse rather than do badly
+};
+
+/// How the program will be started.
+struct Launch {
+    std::filesystem::path file;
+    std::vector<std::string> command;
+    Environment environment;
+    std::vector<std::string> preloads;
+};
+
+struct RecordingOutcome {
+    bool complete = true;
+    std::vector<Problem> warnings;
+};
+
+/// One rank under one tool. The calls come in this order. The base class records nothing.
+class Recording {
+public:
+    virtual ~Recording() = default;
+
+    /// Before the loader's variables are set. Throws an Error where the tool cannot work.
+    virtual void prepare(Launch& /*launch*/) {}
+
+    /// The process exists and waits before its exec, to run in `environment`. Throws likewise.
+    virtual void attach(pid_t /*program*/, const Environment& /*environment*/) {}
+
+    /// Brings to disk what is measured so far. Called at least once in each flush interval.
+    virtual void flush() {}
+
+    /// Ends the recording early, and leaves the program running.
+    virtual void stop() {}
+
+    /// The program has ended.
+    virtual RecordingOutcome finish(Deadline /*deadline*/) { return {}; }
+};
+
+struct Tool {
+    std::string_view name;
+    bool samples = false;  ///< leaves the program its speed, so that timing its MPI calls means something
+    std::string_view notice;
+    void (*validate)(const ToolPlan&) = nullptr;
+    std::optional<Problem> (*find_missing)() = nullptr;
+    std::uint64_t (*bytes_per_minute)(const ToolPlan&) = nullptr;
+    std::unique_ptr<Recording> (*record)(const ToolContext&) = nullptr;
+};
+
+/// Throws a usage Error for --frequency, --call-graph, --stack-size and --event.
+void refuse_sampling_options(const ToolPlan& plan);
+
+/// Throws a usage Error where --tool-arg has one of these options, which would move the tool's files.
+void refuse_tool_arguments(const ToolPlan& plan, std::initializer_list<std::string_view> options);
+
+/// The warning for a profile that could not be written.
+Problem unwritten_profile(std::string reason);
+
+}  // namespace mpiprof
