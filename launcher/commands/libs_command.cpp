@@ -1,9 +1,136 @@
+// mpiprof libs
+#include <unistd.h>
+
+#include <cstdlib>
+
 #include "launcher/commands/command.hpp"
+#include "launcher/commands/symbol_options.hpp"
+#include "launcher/job/job.hpp"
+#include "launcher/job/job_options.hpp"
+#include "launcher/job/rank_outcomes.hpp"
+#include "launcher/loader/loader_options.hpp"
+#include "launcher/terminal/terminal.hpp"
+#include "resolver/libraries/census_inputs.hpp"
+#include "resolver/libraries/listing.hpp"
+#include "wrappers/message/words.hpp"
 
 namespace mpiprof {
+namespace {
+
+/// Paths are what the reader came for: only a terminal is a reason to shorten them.
+TextStyle listing_style() {
+    TextStyle style = text_style(STDOUT_FILENO);
+    if (isatty(STDOUT_FILENO) == 0 && std::getenv("COLUMNS") == nullptr) style.width = 4096;
+    return style;
+}
+
+/// The options that say what to print. Reading them first refuses a wrong one before a job starts.
+class ListingPrinter {
+public:
+    explicit ListingPrinter(const Options& options)
+        : request_{options.value("match").value_or(""), options.value("symbol")},
+          finder_{symbol_search(options)},
+          as_json_{options.choice("format", {"text", "json"}) == "json"},
+          check_{options.has("check")} {}
+
+    /// Returns the exit status.
+    int print(const LibraryCensus& census, const std::vector<Problem>& other_warnings) const {
+        LibraryListing listing = list_libraries(census, request_, finder_);
+        listing.warnings.insert(listing.warnings.end(), other_warnings.begin(), other_warnings.end());
+        write_output(as_json_ ? listing_json(listing) : listing_text(listing, listing_style()));
+        if (!check_ || !listing.ranks_disagree) return 0;
+        print_problem({.what = "--check: the ranks did not load the same libraries",
+                       .remedy = "the warnings say which, and why"});
+        return exit_status::check_failed;
+    }
+
+private:
+    ListingRequest request_;
+    FileFinder finder_;
+    bool as_json_;
+    bool check_;
+};
+
+OptionGroup libs_line_options() {
+    return {"With a line to run",
+            {{"no-run", "", "stop each rank before main, to test a long job in seconds"},
+             {"output", "DIR", "keep the run in this folder", 'o'},
+             remote_prefix_option()}};
+}
+
+int list_recorded(const Options& options) {
+    for (const OptionGroup& group : {libs_line_options(), loader_options()}) {
+        for (const Option& option : group.options) {
+            if (!options.has(option.name)) continue;
+            throw usage_error(
+                "--" + option.name + " is for a line to run, and " + options.operands().front() +
+                    " is recorded already",
+                "leave it out, or give the line: mpiprof libs --" + option.name + " ... -np 4 ./a.out");
+        }
+    }
+    const ListingPrinter printer{options};
+    std::vector<Problem> warnings;
+    const LibraryCensus census = read_census_of(options.operands(), warnings);
+    return printer.print(census, warnings);
+}
+
+int list_by_running(const JobLine& given) {
+    const ListingPrinter printer{given.options};
+    Job job = plan_job(given);
+    job.plan.tool = {.name = "none", .mpi_timing = false};
+    job.plan.loader.stop_before_main = given.options.has("no-run");
+    job.output_to_stderr = true;
+    const JobResult result = run_job(job);
+    if (result.stopped) return result.status;
+    if (result.ranks == 0) return result.status != 0 ? result.status : exit_status::unreadable_input;
+
+    std::vector<Problem> warnings = recorded_warnings(result.run);
+    if (result.status != 0) {
+        warnings.push_back(
+            {.what = "the job ended with status " + std::to_string(result.status) +
+                     ", so it may not have loaded all that it would",
+             .remedy = "its records are kept: mpiprof libs " + shell_quote(result.run.string())});
+    }
+    const int status = printer.print(read_census(result.run), warnings);
+    std::error_code ignored;
+    if (!job.output && warnings.empty()) std::filesystem::remove_all(result.run, ignored);
+    return status;
+}
+
+int run_libs(const Command& self, Arguments arguments) {
+    const std::size_t leading = count_leading_options(self.groups, arguments);
+    if (leading >= arguments.size()) {
+        throw usage_error("libs needs something to look at",
+                          "name a run directory or a perf.data, or give a line: mpiprof libs -np 4 ./a.out");
+    }
+    if (is_recording(arguments[leading])) return list_recorded(Options{self.groups, arguments});
+    return list_by_running(read_job_line("libs", self.groups, arguments));
+}
+
+}  // namespace
 
 Command libs_command() {
-    return {.run = [](const Command&, Arguments) -> int { throw Error{{.what = "libs is not built yet"}}; }};
+    const OptionGroup listing{
+        "Listing",
+        {{"match", "TEXT", "only libraries with this in their name or path"},
+         {"symbol", "NAME", "say which object provides this symbol, and which ones it shadows"},
+         {"check", "", "exit with 3 where ranks loaded different builds"},
+         {"format", "FORMAT", "text (the default) or json"}}};
+    return {
+        .summary = "show which libraries each rank loaded, and why",
+        .usage = {"mpiprof libs [OPTIONS] RUN | perf.data...",
+                  "mpiprof libs [OPTIONS] -np N [MPIRUN OPTIONS] [--] PROGRAM [ARGS]",
+                  "mpiprof libs [OPTIONS] [mpirun|mpiexec|srun ...] PROGRAM [ARGS]"},
+        .description =
+            "Lists each library with its ranks and hosts, the loader's rule that chose it, its debug state, "
+            "build-id and path. These are the loads that happened, dlopen included, not a prediction.\n\n"
+            "A line is run without a profiler, and the program's output goes to standard error.",
+        .groups = {listing, libs_line_options(), loader_options(), symbol_options()},
+        .examples = {{"Which FFTW did the ranks of a run load?", "mpiprof libs --match fftw RUN"},
+                     {"Test a long job in seconds", "mpiprof libs --no-run --check srun -n 512 ./a.out"},
+                     {"Does FFTW answer, or MKL?", "mpiprof libs --symbol fftw_execute -np 2 ./a.out"}},
+        .ends_in_program = true,
+        .run = run_libs};
 }
 
 }  // namespace mpiprof

@@ -8,6 +8,12 @@
 
 namespace mpiprof {
 
+struct LibraryVerdict;
+
+/// Needs the run's records only. Fits one screen, however many ranks and libraries there are.
 std::vector<Problem> library_warnings(const std::string& run_directory);
+
+/// One warning for all verdicts that differ only in the library.
+std::vector<Problem> condense_verdicts(const std::vector<LibraryVerdict>& verdicts);
 
 }  // namespace mpiprof

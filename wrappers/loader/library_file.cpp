@@ -81,7 +81,9 @@ LibraryFile inspect_library(const std::filesystem::path& file) {
 
 LibraryCopy library_copy(std::string name, const std::filesystem::path& file) {
     const LibraryFile library = inspect_library(file);
-    return {std::move(name), library.defect.empty() ? real_path(file) : "", library.build_mark};
+    if (!library.defect.empty()) return {.name = std::move(name)};
+    std::error_code ignored;
+    return {std::move(name), file, library.build_mark, std::filesystem::file_size(file, ignored)};
 }
 
 ProgramFile inspect_program(const std::filesystem::path& file) {

@@ -57,13 +57,6 @@ LibraryCopy first_copy_in(const std::vector<std::string>& folders, const std::st
     return {.name = name};
 }
 
-/// A copy of the same build may still be the only one with symbols, so the size counts too.
-bool is_as_good(const LibraryCopy& copy, const Load& load) {
-    std::error_code ignored;
-    return copy.path == load.path || (load.build_id.starts_with(copy.build_mark) && !copy.path.empty() &&
-                                      std::filesystem::file_size(copy.path, ignored) == load.file_size);
-}
-
 /// Programs, the loader, the vdso and forced libraries are never searched for.
 bool was_searched(const Load& load) {
     return !load.forced && load.opened_as.find('/') != std::string::npos &&
@@ -78,7 +71,7 @@ std::vector<LibraryCopy> find_passed_over(const LoaderRecord& record,
         for (const Load& load : image.loads) {
             if (!was_searched(load) || !checked.insert(load.path).second) continue;
             LibraryCopy copy = first_copy_in(record.user_folders, load.name());
-            if (!copy.path.empty() && !is_as_good(copy, load)) copies.push_back(std::move(copy));
+            if (!copy.path.empty() && !copy.is_like(load)) copies.push_back(std::move(copy));
         }
     }
     return copies;
@@ -129,7 +122,7 @@ void add_forwarding_effects(const ProcessImage& image, std::set<std::string>& ch
             dependencies = list_dependencies(image.program, plain);
         }
         LibraryCopy instead = plain_choice(image, load, *plain_path, *dependencies);
-        if (!is_as_good(instead, load)) record.without_forwarding.push_back(std::move(instead));
+        if (!instead.is_like(load)) record.without_forwarding.push_back(std::move(instead));
     }
 }
 

@@ -57,6 +57,7 @@ void record_program_file(const LoaderContext& context) {
     LineWriter writer{(context.rank_folder / "process.0.txt").c_str()};
     writer.key("image").text(real_path(context.program)).text("file");
     write_load(writer, ElfView::of_file(mapping.bytes()), "", context.program.c_str());
+    writer.key("started").number(1);
 }
 
 Problem describe_closed_program(ProgramKind kind, const std::string& program) {

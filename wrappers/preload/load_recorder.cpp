@@ -91,8 +91,10 @@ void open_recorder() {
     // A library that does not need libc can be initialized before it.
     if (recorder_state == RecorderState::unopened && environ != nullptr) open_recorder();
     if (recorder_state != RecorderState::recording) return;
+    const bool starting = loads_seen == 0;
     bool first = true;
     dl_iterate_phdr(record_if_new, &first);
+    if (starting) load_log.add_fact("started", 1);
     load_log.stop_if_asked();
 }
 

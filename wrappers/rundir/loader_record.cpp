@@ -9,14 +9,22 @@ constexpr const char* loader_record_name = "loader.txt";
 constexpr const char* expected_record_name = "expected.txt";
 
 void add_copies(Record& record, const std::string& key, const std::vector<LibraryCopy>& copies) {
-    for (const LibraryCopy& copy : copies) record.add(key, {copy.name, copy.path, copy.build_mark});
+    for (const LibraryCopy& copy : copies)
+        record.add(key, {copy.name, copy.path, copy.build_mark, std::to_string(copy.size)});
 }
 
 LibraryCopy parse_copy(const RecordLine& line) {
-    return {line.text(0), line.text(1), line.text(2)};
+    return {line.text(0), line.text(1), line.text(2), line.number<std::uint64_t>(3).value_or(0)};
 }
 
 }  // namespace
+
+bool LibraryCopy::is_like(const Load& load) const {
+    const bool same_build = load.build_id.empty()
+                                ? parse_integer<std::uint64_t>(build_mark, 16) == load.code_hash
+                                : load.build_id.starts_with(build_mark);
+    return !path.empty() && same_build && size == load.file_size;
+}
 
 LoaderRecord read_loader_record(const std::filesystem::path& rank_folder) {
     const Record record = read_record(rank_folder / loader_record_name).value_or(Record{});

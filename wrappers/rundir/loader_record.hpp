@@ -5,19 +5,28 @@
 #include <string>
 #include <vector>
 
+#include "wrappers/rundir/process_record.hpp"
+
 namespace mpiprof {
 
 /// A file that the loader could take for a name.
 struct LibraryCopy {
     std::string name;
-    std::string path;  ///< with links resolved; empty where the loader would find none
+    std::string path;  ///< empty where the loader would find none
     std::string build_mark;
+    std::uint64_t size = 0;
+
+    /// A stripped copy has the same build-id, so the size counts too.
+    bool is_like(const Load& load) const;
+    auto operator<=>(const LibraryCopy&) const = default;
 };
 
 /// One --lib or --lib-dir.
 struct ForcingRequest {
     std::string path;
     std::vector<std::string> sonames;
+
+    auto operator<=>(const ForcingRequest&) const = default;
 };
 
 struct LoaderRecord {
@@ -33,6 +42,8 @@ struct LoaderRecord {
     // These two are added when the program has ended.
     std::vector<LibraryCopy> passed_over;         ///< in the user's folders, while another copy was loaded
     std::vector<LibraryCopy> without_forwarding;  ///< what would have been loaded instead
+
+    auto operator<=>(const LoaderRecord&) const = default;
 };
 
 /// Empty where the rank has none.

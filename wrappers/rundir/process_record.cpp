@@ -67,11 +67,14 @@ void read_image_line(RecordLine& line, ParsedImage& parsed) {
     ProcessImage& image = parsed.image;
     if (line.key == "load") {
         image.loads.push_back(parse_load(line));
+        image.loads.back().dlopened = image.started;
     } else if (line.key == "forked_from") {
         parsed.parent = line.number<std::uint32_t>(0);
+        image.started = true;
     } else if (line.key == "tls_wanted") {
         image.tls_wanted = line.number<std::uint64_t>(0).value_or(0);
     } else if (line.key == "started") {
+        image.started = true;
         image.tls_wanted = 0;
     } else if (line.key == "stopped") {
         image.stopped = true;

@@ -35,6 +35,7 @@ struct Load {
     std::vector<std::string> needed;  ///< only without the auditor
     std::string search_step;  ///< only with it: "path", "tag", "ld_library_path", "cache" or "default"
     std::string requester;    ///< only with it: the `opened_as` of the object that asked
+    bool dlopened = false;
     bool forced = false;
     std::string violates;  ///< the forced soname that this object displaced, which ended the process
 
@@ -49,6 +50,7 @@ struct ProcessImage {
     std::vector<Load> loads;  ///< in the order of loading
 
     bool audited = false;
+    bool started = false;          ///< the loader found all that the program needs
     std::string library_path;      ///< LD_LIBRARY_PATH as the loader read it
     std::string preload;           ///< LD_PRELOAD
     bool stopped = false;          ///< by --no-run

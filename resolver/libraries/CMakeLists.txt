@@ -1,0 +1,1 @@
+mpiprof_library(libraries USES debuginfo elf import model parallel rundir text)

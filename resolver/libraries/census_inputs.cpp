@@ -1,0 +1,56 @@
+#include "resolver/libraries/census_inputs.hpp"
+
+#include <algorithm>
+
+#include "resolver/import/inputs.hpp"
+#include "resolver/import/mapped_modules.hpp"
+#include "resolver/import/profile_file.hpp"
+#include "wrappers/message/words.hpp"
+#include "wrappers/rundir/run_record.hpp"
+
+namespace mpiprof {
+
+bool is_recording(const std::string& path) {
+    std::error_code ignored;
+    const std::filesystem::file_status status = std::filesystem::status(path, ignored);
+    if (!is_regular_file(status)) return is_directory(status);
+    try {
+        const ProfileFile file{path, ProfileFile::Extent::start};
+        const std::string_view start = as_text(file.bytes());
+        const bool is_executable =
+            (status.permissions() & std::filesystem::perms::owner_exec) != std::filesystem::perms::none;
+        return file.format() != nullptr ||
+               !(is_executable || start.starts_with("\177ELF") || start.starts_with("#!"));
+    } catch (const Error&) {
+        return (status.permissions() & std::filesystem::perms::owner_exec) == std::filesystem::perms::none;
+    }
+}
+
+LibraryCensus read_census_of(const std::vector<std::string>& names, std::vector<Problem>& warnings) {
+    const Inputs inputs = find_inputs(names);
+    if (!inputs.runs.empty()) {
+        if (inputs.runs.size() > 1 || !inputs.ranks.empty()) {
+            throw usage_error("libs reads one run at a time",
+                              "mpiprof libs " + shell_quote(inputs.runs.front()));
+        }
+        warnings = read_run_record(inputs.runs.front()).warnings;
+        return read_census(inputs.runs.front());
+    }
+    LibraryCensus census;
+    for (const RankFiles& files : inputs.ranks) {
+        try {
+            const MappedModules mapped = list_mapped_modules(files);
+            add_mapped_modules(census, mapped.rank, mapped.host, mapped.modules);
+            for (const Problem& warning : mapped.warnings) {
+                if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
+            }
+        } catch (const Error& error) {
+            warnings.push_back(error.problem());
+        }
+    }
+    if (census.hosts.empty() && !warnings.empty()) throw Error{warnings.front()};
+    warnings.insert(warnings.end(), inputs.warnings.begin(), inputs.warnings.end());
+    return census;
+}
+
+}  // namespace mpiprof

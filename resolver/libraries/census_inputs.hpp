@@ -1,0 +1,18 @@
+// The census of what the user names: a run directory, or profilers' own files.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "resolver/libraries/census.hpp"
+#include "wrappers/message/problem.hpp"
+
+namespace mpiprof {
+
+/// Whether `path` is something to read rather than a program to run: a folder, or a profile.
+bool is_recording(const std::string& path);
+
+/// Throws an Error where nothing can be read. What was read only in part adds to `warnings`.
+LibraryCensus read_census_of(const std::vector<std::string>& names, std::vector<Problem>& warnings);
+
+}  // namespace mpiprof

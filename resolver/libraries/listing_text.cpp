@@ -1,0 +1,83 @@
+#include <algorithm>
+
+#include "resolver/libraries/listing.hpp"
+#include "resolver/text/text_table.hpp"
+#include "wrappers/message/words.hpp"
+
+namespace mpiprof {
+namespace {
+
+constexpr std::size_t build_id_digits = 8;
+constexpr std::size_t widest_range_list = 24;
+
+std::string library_table(const LibraryListing& listing, const TextStyle& style) {
+    TextTable table{.columns = {{"library", Column::Kind::text},
+                                {"ranks"},
+                                {"hosts", Column::Kind::word, 2},
+                                {"found by", Column::Kind::text},
+                                {"debug", Column::Kind::word, 1},
+                                {"build-id", Column::Kind::word, 3, Ink::faint},
+                                {"path", Column::Kind::text}}};
+    for (const LibraryRow& row : listing.rows) {
+        const LoadedObject& object = *row.object;
+        table.rows.push_back({row.soname, elide(format_ranks(object.ranks), widest_range_list),
+                              elide(format_hosts(hosts_of(*listing.census, object.ranks)), widest_range_list),
+                              describe_rule(object.found_by) + (object.found_by.inferred ? "?" : ""),
+                              row.debug.empty() ? "file gone" : row.debug,
+                              object.module.build_id.substr(0, build_id_digits), object.module.path});
+    }
+    return format_table(table, style);
+}
+
+std::string listing_notes(const LibraryListing& listing, const TextStyle& style) {
+    std::string notes;
+    if (std::ranges::any_of(listing.rows,
+                            [](const LibraryRow& row) { return row.object->found_by.inferred; })) {
+        notes += wrap(
+            "?: inferred from paths and tags. Without the auditor (glibc before 2.35, or --no-audit) the loader's search is not seen.",
+            style.width);
+    }
+    if (listing.census->stopped) {
+        notes += wrap("--no-run stopped the ranks before main: what they would dlopen later is not listed.",
+                      style.width);
+    }
+    return notes.empty() ? "" : '\n' + notes;
+}
+
+std::string providers_text(const LibraryListing& listing) {
+    const std::string symbol = printable(*listing.request.symbol);
+    if (listing.providers.empty()) {
+        return "No loaded object exports " + symbol +
+               ". C++ and Fortran names are spelled as nm -D shows them.\n";
+    }
+    std::string text;
+    for (const SymbolProviders& providers : listing.providers) {
+        text += symbol + " on " + printable(name_ranks(*listing.census, providers.ranks)) + '\n';
+        for (const LoadedObject* object : providers.objects) {
+            text += object == providers.objects.front() ? "  provided by  " : "  shadows      ";
+            text += printable(object->module.path) +
+                    (object->dlopened ? "  (dlopened: its own handle finds its own)\n" : "\n");
+        }
+    }
+    return text;
+}
+
+}  // namespace
+
+std::string listing_text(const LibraryListing& listing, const TextStyle& style) {
+    const std::string& match = listing.request.match;
+    std::string text;
+    if (listing.request.symbol) {
+        text = providers_text(listing);
+    } else if (listing.rows.empty()) {
+        text = match.empty() ? "No library was recorded.\n"
+                             : "No loaded library matches '" + printable(match) + "'.\n";
+    } else {
+        text = library_table(listing, style);
+    }
+    text += listing_notes(listing, style);
+    for (const Problem& warning : listing.warnings) text += '\n' + format_warning(warning, style);
+    return text;
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,172 @@
+#include "resolver/libraries/verdicts.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <set>
+
+#include "resolver/libraries/causes.hpp"
+#include "resolver/libraries/disagreements.hpp"
+#include "wrappers/message/words.hpp"
+
+namespace mpiprof {
+namespace {
+
+using Verdicts = std::vector<LibraryVerdict>;
+using Kind = LibraryVerdict::Kind;
+
+/// Merges what the settings of several ranks have in common.
+template <class Item>
+std::map<Item, Ranks> ranks_by(const LibraryCensus& census, std::vector<Item> LoaderRecord::*list) {
+    std::map<Item, Ranks> merged;
+    for (const auto& [setting, ranks] : census.settings) {
+        for (const Item& item : setting.*list)
+            merged[item].insert(merged[item].end(), ranks.begin(), ranks.end());
+    }
+    for (auto& [item, ranks] : merged) {
+        std::ranges::sort(ranks);
+        ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+    }
+    return merged;
+}
+
+/// The object of this name, other than `copy`, that the first of `ranks` loaded; or null.
+const LoadedObject* rival_of(const LibraryCensus& census, const LibraryCopy& copy, const Ranks& ranks) {
+    const auto rival = std::ranges::find_if(census.objects, [&](const LoadedObject& object) {
+        return object.name == copy.name && object.opened_as != copy.path &&
+               std::ranges::binary_search(object.ranks, ranks.front());
+    });
+    return rival == census.objects.end() ? nullptr : &*rival;
+}
+
+void judge_failed_starts(const LibraryCensus& census, Verdicts& verdicts) {
+    const Ranks& ranks = census.not_started;
+    if (ranks.empty()) return;
+    Problem problem{
+        .what = "the loader could not start the program on " + name_ranks(census, ranks),
+        .cause = "its own message, in the job's output, names the library that it missed",
+        .remedy = "make that library reach every host, and name it with --lib FILE or in LD_LIBRARY_PATH"};
+    const std::map<std::string, Ranks> missing = missing_folders(census, ranks);
+    if (!missing.empty())
+        problem.cause +=
+            '\n' + describe_missing_folder(census, missing.begin()->first, missing.begin()->second);
+    verdicts.push_back({Kind::not_started, "", ranks, problem});
+}
+
+void judge_passed_over(const LibraryCensus& census, Verdicts& verdicts) {
+    for (const auto& [copy, ranks] : ranks_by(census, &LoaderRecord::passed_over)) {
+        const LoadedObject* loaded = rival_of(census, copy, ranks);
+        if (loaded == nullptr) continue;
+        Problem problem = explain_choice(census, *loaded, ranks, copy.path);
+        problem.what = name_ranks(census, ranks) + " loaded " + loaded->module.path + ", not " + copy.path +
+                       " from your LD_LIBRARY_PATH";
+        verdicts.push_back({Kind::passed_over, copy.name, ranks, problem});
+    }
+}
+
+void judge_unexpected(const LibraryCensus& census, Verdicts& verdicts) {
+    for (const auto& [pair, ranks] : census.unexpected) {
+        const LoadedObject& loaded = census.objects[pair.first];
+        const std::string& expected = pair.second.path;
+        Problem problem = explain_choice(census, loaded, ranks, expected);
+        problem.what = name_ranks(census, ranks) + " loaded " + loaded.module.path +
+                       ", where the launching shell would load " +
+                       (expected == loaded.opened_as ? "another build" : expected);
+        verdicts.push_back({Kind::unexpected, loaded.name, ranks, problem});
+    }
+}
+
+Problem never_loaded(const LibraryCensus& census, const ForcingRequest& request) {
+    const bool is_one_file =
+        base_name(request.path).find(".so") != std::string_view::npos && request.sonames.size() == 1;
+    const bool audited =
+        std::ranges::all_of(census.settings, [](const auto& entry) { return entry.first.audited; });
+    std::string cause = "no process asked for " +
+                        (request.sonames.size() == 1 ? request.sonames.front() : "any of their sonames");
+    if (census.stopped) cause += " before main, where --no-run stopped it";
+    if (!audited)
+        cause +=
+            "\nwithout the auditor, a program behind a script that resets LD_PRELOAD is neither seen nor forced";
+    return {.what = is_one_file ? "the forced library " + request.path + " was never loaded"
+                                : "the forced libraries in " + request.path + " were never loaded",
+            .cause = cause,
+            .remedy = "the program may need another soname, or hold the code itself: see readelf -d PROGRAM"};
+}
+
+void judge_forcing(const LibraryCensus& census, Verdicts& verdicts) {
+    if (census.objects.empty()) return;
+    std::set<std::string> loaded;
+    for (const LoadedObject& object : census.objects) loaded.insert(object.name);
+    const auto was_loaded = [&loaded](const std::string& soname) { return loaded.contains(soname); };
+    for (const auto& [request, ranks] : ranks_by(census, &LoaderRecord::forcing)) {
+        if (std::ranges::any_of(request.sonames, was_loaded)) continue;
+        verdicts.push_back({Kind::never_loaded, request.path, ranks, never_loaded(census, request)});
+    }
+}
+
+Problem forwarding_note(const std::string& variable, const std::string& effect, std::string cause) {
+    return {.what = "forwarding " + variable + " made " + effect,
+            .cause = std::move(cause),
+            .remedy = "to get the same without mpiprof, give Open MPI -x " + variable + " or MPICH -genv " +
+                      variable + " \"$" + variable + "\"; --no-forward profiles the plain line"};
+}
+
+void judge_forwarding(const LibraryCensus& census, Verdicts& verdicts) {
+    for (const auto& [copy, ranks] : ranks_by(census, &LoaderRecord::without_forwarding)) {
+        const LoadedObject* loaded = rival_of(census, copy, ranks);
+        if (loaded == nullptr) continue;
+        const std::string cause =
+            "without mpiprof, the same line would " +
+            (copy.path.empty() ? "not have found " + copy.name : "have loaded " + copy.path);
+        verdicts.push_back(
+            {Kind::forwarded, copy.name, ranks,
+             forwarding_note("LD_LIBRARY_PATH", name_ranks(census, ranks) + " load " + loaded->module.path,
+                             cause)});
+    }
+    for (const auto& [entry, ranks] : ranks_by(census, &LoaderRecord::added_preloads)) {
+        Ranks loading;
+        for (const LoadedObject& object : census.objects) {
+            if (object.found_by.rule != SearchRule::preload ||
+                base_name(object.opened_as) != base_name(entry))
+                continue;
+            std::ranges::set_intersection(object.ranks, ranks, std::back_inserter(loading));
+        }
+        if (loading.empty()) continue;
+        verdicts.push_back({Kind::forwarded, std::string{base_name(entry)}, loading,
+                            forwarding_note("LD_PRELOAD", name_ranks(census, loading) + " load " + entry,
+                                            "without mpiprof, the same line would not have preloaded it")});
+    }
+}
+
+void keep_matching(const LibraryCensus& census, const std::string& match, Verdicts& verdicts) {
+    std::set<std::string> taken{""};
+    for (const LoadedObject& object : census.objects) {
+        if (matches(object, match)) taken.insert(object.name);
+    }
+    std::erase_if(verdicts, [&](const LibraryVerdict& verdict) {
+        return !taken.contains(verdict.name) && !matches({.name = verdict.name}, match);
+    });
+}
+
+/// One wrong load often shows as all three of a disagreement, a copy passed over and a surprise.
+void drop_repeats(Verdicts& verdicts) {
+    std::map<std::string, Kind> gravest;
+    std::erase_if(verdicts, [&gravest](const LibraryVerdict& verdict) {
+        return verdict.kind <= Kind::unexpected &&
+               gravest.try_emplace(verdict.name, verdict.kind).first->second != verdict.kind;
+    });
+}
+
+}  // namespace
+
+std::vector<LibraryVerdict> judge_libraries(const LibraryCensus& census, const std::string& match) {
+    Verdicts verdicts;
+    for (const auto judge : {judge_failed_starts, judge_disagreements, judge_passed_over, judge_unexpected,
+                             judge_forcing, judge_forwarding}) {
+        judge(census, verdicts);
+    }
+    keep_matching(census, match, verdicts);
+    drop_repeats(verdicts);
+    return verdicts;
+}
+
+}  // namespace mpiprof
