@@ -13,9 +13,11 @@ namespace {
 class SlotTargets {
 public:
     explicit SlotTargets(const ElfFile& file) : symbols_{file.dynamic_symbols()} {
-        for (const std::vector<ElfSymbol>& table : {symbols_, file.symbols()}) {
+        for (const std::vector<ElfSymbol>& table : {file.symbols(), symbols_}) {
             for (const ElfSymbol& symbol : table) {
-                if (symbol.is_resolver) resolvers_.try_emplace(value(symbol.address), symbol.name);
+                if (!symbol.is_resolver) continue;
+                std::string_view& shortest = resolvers_[value(symbol.address)];
+                if (shortest.empty() || symbol.name.size() < shortest.size()) shortest = symbol.name;
             }
         }
         for (const std::string_view name : {".rela.plt", ".rela.iplt", ".rela.dyn"}) {

@@ -39,6 +39,8 @@ void name_after(const CodeSymbol& symbol, NamedBy source, CodePlace& place) {
     place.symbol = symbol.name;
     place.code = symbol.range;
     place.entry = symbol.entry;
+    place.whole_symbol = symbol.name;
+    place.symbol_file = symbol.source_file;
 }
 
 }  // namespace
@@ -101,6 +103,9 @@ struct FileSymbolizer::State {
         if (symbol == nullptr && !is_described && is_in_plt(address)) symbol = stub_at(address);
         if (symbol != nullptr) {
             name_after(*symbol, is_described ? NamedBy::debuginfo : NamedBy::symbols, place);
+            const CodeSymbol* const whole =
+                symbol->entry != symbol->range.begin ? symbols.find(symbol->entry) : nullptr;
+            if (whole != nullptr) place.whole_symbol = whole->name;
         } else if (is_described) {
             name_after({stack.code, function->name, stack.entry}, NamedBy::debuginfo, place);
         } else if (const std::optional<AddressRange> outline = outline_around(address)) {

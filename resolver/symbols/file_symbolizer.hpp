@@ -21,6 +21,9 @@ struct CodePlace {
     ElfAddress entry{};                ///< of the whole function; the address itself where `code` is unknown
     std::vector<SourceFrame> frames;   ///< innermost first, never empty; the last is the physical function
 
+    std::string_view whole_symbol;  ///< the name at `entry`
+    std::string_view symbol_file;   ///< the source file of a static function, by the symbol table
+
     /// Empty where the frame has no name.
     std::string_view name_of(const SourceFrame& frame) const {
         if (&frame == &frames.back()) return symbol;

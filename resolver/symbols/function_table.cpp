@@ -7,7 +7,8 @@ namespace mpiprof {
 FunctionId FunctionTable::physical(const CodePlace& place) {
     FunctionId& id = by_entry_[place.entry];
     if (!id)
-        id = names_.functions.add({function_name(place.symbol), module_, place.entry, {}, 0, place.named_by});
+        id = names_.functions.add(
+            {function_name(place.whole_symbol), module_, place.entry, {}, 0, place.named_by});
 
     const Subprogram* const source = place.frames.back().function;
     Function& function = names_.functions[id];

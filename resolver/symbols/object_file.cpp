@@ -60,7 +60,9 @@ void AddressAnswers::append(const CodePlace& place, std::string& text) {
     for (const SourceFrame& frame : place.frames) {
         text += spelling(place.name_of(frame));
         text += place.named_by == NamedBy::code_match ? " (code-match)\n" : "\n";
-        text += frame.place.file.empty() ? "??" : frame.place.file;
+        const bool is_known = !frame.place.file.empty() || &frame != &place.frames.back();
+        const std::string_view file = is_known ? frame.place.file : place.symbol_file;
+        text += file.empty() ? "??" : file;
         text.append(1, ':').append(std::to_string(frame.place.line));
         text.append(1, ':').append(std::to_string(frame.place.column)).append(1, '\n');
     }

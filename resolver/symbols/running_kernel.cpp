@@ -45,12 +45,16 @@ bool is_other_release(const Module& profiled, const RunningKernel& running) {
 
 }  // namespace
 
-RunningKernel read_running_kernel(const Module& profiled) {
-    RunningKernel running{.release = kernel_line("/proc/sys/kernel/osrelease"),
-                          .boot_id = kernel_line("/proc/sys/kernel/random/boot_id"),
-                          .build_id = build_id_in_notes(bytes_of(kernel_file("/sys/kernel/notes")))};
-    if (!is_other_release(profiled, running)) running.kallsyms = kernel_file("/proc/kallsyms");
-    return running;
+const RunningKernel& running_kernel(const Module& profiled) {
+    static const RunningKernel bare{
+        .release = kernel_line("/proc/sys/kernel/osrelease"),
+        .boot_id = kernel_line("/proc/sys/kernel/random/boot_id"),
+        .build_id = build_id_in_notes(bytes_of(kernel_file("/sys/kernel/notes")))};
+    if (is_other_release(profiled, bare)) return bare;
+    static const std::string kallsyms = kernel_file("/proc/kallsyms");
+    static const RunningKernel whole{bare.release, bare.boot_id, bare.build_id, kallsyms,
+                                     parse_kallsyms(kallsyms)};
+    return whole;
 }
 
 KernelVerdict judge_running_kernel(const Module& profiled, const RunningKernel& running) {
@@ -65,10 +69,13 @@ KernelVerdict judge_running_kernel(const Module& profiled, const RunningKernel& 
     }
     const std::optional<std::uint64_t> start = kallsyms_address(running.kallsyms, "_stext");
     if (!start) return {.reason = "the kernel hides its addresses from this user"};
-    if (same_boot) return {.accepted = true, .verified = true, .reason = "same boot"};
+    // With a build-id and an anchor the module also stands for other hosts' boots of this kernel.
+    const bool has_anchor = evidence.anchor_address != RuntimeAddress{};
+    if (same_boot && !(has_build_ids && has_anchor))
+        return {.accepted = true, .verified = true, .reason = "same boot"};
 
     const std::optional<std::uint64_t> anchor = kallsyms_address(running.kallsyms, evidence.anchor_symbol);
-    if (!anchor || evidence.anchor_address == RuntimeAddress{}) {
+    if (!anchor || !has_anchor) {
         return {.reason = "the profile does not tell where the kernel lay"};
     }
     const std::uint64_t shift = *anchor - value(evidence.anchor_address);

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "resolver/model/symbols.hpp"
+#include "resolver/symbols/symbol_table.hpp"
 
 namespace mpiprof {
 
@@ -13,11 +14,13 @@ struct RunningKernel {
     std::string release;
     std::string boot_id;
     std::string build_id;
-    std::string kallsyms;
+    std::string_view kallsyms;
+    SymbolTable symbols;
 };
 
-/// What cannot be read stays empty. The symbols, which take long, are read only for the profile's release.
-RunningKernel read_running_kernel(const Module& profiled);
+/// Read once; what cannot be read stays empty. The symbols take long, and only the profile's release has
+/// them.
+const RunningKernel& running_kernel(const Module& profiled);
 
 struct KernelVerdict {
     bool accepted = false;

@@ -58,17 +58,18 @@ ModuleNames name_kernel(const NamingTask& task) {
     const ModuleFiles& local = task.store.files(module, Reach::local);
     if (local.debug && has_anchor) return name_from_files(task, local);
 
-    const RunningKernel running = read_running_kernel(module);
+    const RunningKernel& running = running_kernel(module);
     const KernelVerdict verdict = judge_running_kernel(module, running);
     // An image is hundreds of megabytes: worth a download only where there are no names without it.
     const ModuleFiles& files =
         verdict.accepted || !has_anchor ? local : task.store.files(module, Reach::servers);
     if (files.debug && has_anchor) return name_from_files(task, files);
 
-    const SymbolTable table = verdict.accepted ? parse_kallsyms(running.kallsyms) : SymbolTable{};
     const auto look_up = [&](RuntimeAddress address) {
         const ElfAddress here{value(address) + verdict.shift};
-        return !verdict.only_within || verdict.only_within->contains(here) ? table.find(here) : nullptr;
+        const bool is_covered =
+            verdict.accepted && (!verdict.only_within || verdict.only_within->contains(here));
+        return is_covered ? running.symbols.find(here) : nullptr;
     };
     ModuleNames names =
         name_runtime_addresses(task, look_up, "[kernel]", task.store.finder().remedy(module, files));
@@ -82,7 +83,8 @@ ModuleNames name_kernel(const NamingTask& task) {
 ModuleNames name_code_without_file(const NamingTask& task) {
     if (task.module().kind == ModuleKind::unknown) {
         return name_runtime_addresses(
-            task, [](RuntimeAddress) { return nullptr; }, "[unknown]", "");
+            task, [](RuntimeAddress) { return nullptr; },
+            task.module().path.empty() ? "[unknown]" : task.module().path, "");
     }
     Candidate listing{jit_map_path(task.module(), task.store.search()), "JIT map", true,
                       "it has the process's id"};

@@ -35,12 +35,15 @@ std::optional<ElfSymbol> kallsyms_entry(std::string_view line) {
 SymbolTable parse_kallsyms(std::string_view text) {
     std::vector<ElfSymbol> entries;
     for (const std::string_view line : split(text, '\n')) {
-        if (const auto entry = kallsyms_entry(line); entry && !entry->name.empty()) entries.push_back(*entry);
+        const std::optional<ElfSymbol> entry = kallsyms_entry(line);
+        if (!entry || entry->name.empty()) continue;
+        if (entries.empty() || entries.back().address != entry->address) {
+            entries.push_back(*entry);
+        } else if (is_preferred_alias(*entry, entries.back())) {
+            entries.back() = *entry;
+        }
     }
-    std::ranges::sort(entries, [](const ElfSymbol& one, const ElfSymbol& other) {
-        return one.address != other.address ? one.address < other.address : is_preferred_alias(one, other);
-    });
-    entries.erase(std::ranges::unique(entries, {}, &ElfSymbol::address).begin(), entries.end());
+    std::ranges::stable_sort(entries, {}, &ElfSymbol::address);
 
     // There are no sizes. A function ends at the next symbol, or, as the last of its module, with its page.
     constexpr std::uint64_t largest_function = 256 << 10;

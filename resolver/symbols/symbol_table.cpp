@@ -12,14 +12,18 @@ namespace {
 
 struct ListedSymbol {
     ElfSymbol symbol;
-    std::uint32_t source_file = 0;  ///< tells static functions of one name apart; 0 for the others
+    std::string_view source_file;
+    std::uint32_t unit = 0;  ///< tells static functions of one name apart; 0 for the others
     ElfAddress section_end{};
     bool among_locals = false;
 };
 
 bool names_code(const ElfSymbol& symbol, const ElfFile& file) {
     if (symbol.is_data || symbol.name.empty() || symbol.section >= file.sections().size()) return false;
-    const bool is_marker = !symbol.is_function && (symbol.name[0] == '$' || symbol.name[0] == '.');
+    // ARM's $x and $d, compilers' .L labels and Red Hat's notes mark places, not functions.
+    const std::string_view name = symbol.name;
+    const bool is_marker =
+        !symbol.is_function && (name[0] == '$' || name.starts_with(".L") || name.starts_with(".annobin"));
     const Section& section = file.sections()[symbol.section];
     return !is_marker && section.executable && value(symbol.address) - value(section.address) < section.size;
 }
@@ -29,20 +33,22 @@ void list_code_symbols(const ElfFile& file, const std::vector<ElfSymbol>& table,
     const auto is_local = [](const ElfSymbol& symbol) { return symbol.binding == ElfSymbol::Binding::local; };
     const bool has_locals = std::ranges::any_of(
         table, [&](const ElfSymbol& symbol) { return symbol.is_function && is_local(symbol); });
-    std::uint32_t files_seen = 0;
-    std::uint32_t source_file = 0;
+    std::string_view source_file;
+    std::uint32_t units = 0;
     for (const ElfSymbol& symbol : table) {
-        // GNU ld lists hidden functions under a file without a name.
-        if (symbol.is_file) source_file = symbol.name.empty() ? 0 : ++files_seen;
+        if (symbol.is_file) source_file = symbol.name;
+        if (symbol.is_file) ++units;
         if (!names_code(symbol, file)) continue;
         const Section& section = file.sections()[symbol.section];
-        list.push_back({symbol, is_local(symbol) ? source_file : 0,
+        // GNU ld lists hidden functions under a file without a name.
+        const bool is_static = is_local(symbol) && !source_file.empty();
+        list.push_back({symbol, is_static ? source_file : "", is_static ? units : 0,
                         ElfAddress{value(section.address) + section.size}, has_locals});
     }
 }
 
 std::string_view without_version(std::string_view name) {
-    return name.substr(0, name.find('@', 1));
+    return name.starts_with("..@") ? name : name.substr(0, name.find('@', 1));  // but for NASM's labels
 }
 
 /// Where the functions that were split into pieces begin.
@@ -60,7 +66,7 @@ public:
             if (family == by_name_.end()) continue;
             const Start start{name.size() != family->first.size(),
                               name.find(".cold") != std::string_view::npos, listed.symbol.address};
-            Start& best = family->second.try_emplace(listed.source_file, start).first->second;
+            Start& best = family->second.try_emplace(listed.unit, start).first->second;
             best = std::min(best, start);
         }
     }
@@ -69,7 +75,7 @@ public:
         const std::string_view whole = without_piece_suffix(listed.symbol.name);
         const auto family = whole.size() == listed.symbol.name.size() ? by_name_.end() : by_name_.find(whole);
         if (family == by_name_.end()) return listed.symbol.address;
-        const auto own = family->second.find(listed.source_file);
+        const auto own = family->second.find(listed.unit);
         if (own == family->second.end()) return listed.symbol.address;
         const auto global = family->second.find(0);
         return (own->second.is_piece && global != family->second.end() ? global : own)->second.address;
@@ -92,7 +98,8 @@ CodeSymbol merge_aliases(std::span<const ListedSymbol> aliases, const WholeFunct
     const ListedSymbol& best = aliases.front();
     CodeSymbol merged{.range = {best.symbol.address, best.section_end},
                       .name = without_version(best.symbol.name),
-                      .entry = wholes.entry_of(best)};
+                      .entry = wholes.entry_of(best),
+                      .source_file = best.source_file};
     if (best.symbol.size != 0) {
         const std::uint64_t size = std::min(best.symbol.size, merged.range.size());
         merged.range.end = ElfAddress{value(merged.range.begin) + size};
@@ -143,21 +150,28 @@ bool is_preferred_alias(const ElfSymbol& one, const ElfSymbol& other) {
                             name.starts_with("mpi_") || name.starts_with("pmpi_");
         const bool is_old_version =
             name.size() < symbol.name.size() && !symbol.name.substr(name.size()).starts_with("@@");
-        return std::tuple{symbol.size == 0, !symbol.is_function,
-                          !is_mpi,          symbol.binding == ElfSymbol::Binding::local,
-                          is_old_version,   name.find_first_not_of('_'),
-                          name.size(),      name};
+        // Of weak aliases the shortest is the one that programs call: sin, not sinf64.
+        const std::size_t length = symbol.binding == ElfSymbol::Binding::weak ? name.size() : 0;
+        const bool is_local = symbol.binding == ElfSymbol::Binding::local;
+        const std::size_t underscores = name.find_first_not_of('_');
+        return std::tuple{symbol.size == 0, !symbol.is_function, !is_mpi, is_local,
+                          is_old_version,   underscores,         length};
     };
     return flaws(one) < flaws(other);
 }
 
 SymbolTable read_symbol_table(const ElfFile* code, const ElfFile* debug) {
+    // Among equal aliases the first in this list wins. That is the last of .symtab, as in llvm-symbolizer; or
+    // the shortest of .dynsym, whose order means nothing. MiniDebugInfo leaves out what .dynsym has.
     std::vector<ListedSymbol> list;
     const ElfFile* const full = debug != nullptr && debug->has_symbol_table() ? debug : code;
     if (full != nullptr) list_code_symbols(*full, full->symbols(), list);
-    // MiniDebugInfo leaves out what .dynsym has.
+    std::ranges::reverse(list);
+    const auto listed_in_full = static_cast<std::ptrdiff_t>(list.size());
     if (code != nullptr) list_code_symbols(*code, code->dynamic_symbols(), list);
-    std::ranges::sort(list, {}, [](const ListedSymbol& listed) { return listed.symbol.address; });
+    std::ranges::stable_sort(list.begin() + listed_in_full, list.end(), {},
+                             [](const ListedSymbol& listed) { return listed.symbol.name.size(); });
+    std::ranges::stable_sort(list, {}, [](const ListedSymbol& listed) { return listed.symbol.address; });
 
     const WholeFunctions wholes{list};
     std::vector<CodeSymbol> symbols;

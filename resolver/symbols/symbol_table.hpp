@@ -19,7 +19,8 @@ struct CodeSymbol {
 
     AddressRange range;
     std::string_view name;
-    ElfAddress entry{};  ///< of the whole function, where this is a piece such as solve.cold
+    ElfAddress entry{};            ///< of the whole function, where this is a piece such as solve.cold
+    std::string_view source_file;  ///< of a static function, as the compiler was given it
     Extent extent = Extent::stated;
 };
 

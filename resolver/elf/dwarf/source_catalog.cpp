@@ -22,10 +22,25 @@ std::uint32_t small_number(Dwarf_Attribute& attribute) {
     return dwarf_formudata(&attribute, &number) == 0 ? static_cast<std::uint32_t>(number) : 0;
 }
 
+/// Empty for no attribute. libdw cannot open a dwz file that holds nothing but strings.
+std::string_view text_of(Dwarf_Attribute* attribute, Bytes shared_strings) {
+    if (attribute == nullptr || attribute->form != DW_FORM_GNU_strp_alt) {
+        const char* const text = dwarf_formstring(attribute);
+        return text != nullptr ? text : "";
+    }
+    std::uint8_t offset_size = 0;
+    dwarf_cu_info(attribute->cu, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr, &offset_size);
+    Dwarf_Attribute number = *attribute;
+    number.form = offset_size == 8 ? DW_FORM_data8 : DW_FORM_data4;
+    Dwarf_Word offset = 0;
+    if (dwarf_formudata(&number, &offset) != 0 || offset >= shared_strings.size()) return {};
+    return Cursor{shared_strings.subspan(offset)}.c_string();  // DwarfHandle has seen the last one end
+}
+
 /// What the entries of one function say. The first to say something is the most specific.
 struct FunctionAttributes {
-    const char* linkage_name = nullptr;
-    const char* name = nullptr;
+    std::optional<Dwarf_Attribute> linkage_name;
+    std::optional<Dwarf_Attribute> name;
     std::optional<Dwarf_Attribute> file;
     std::uint32_t line = 0;
     std::optional<Dwarf_Attribute> more;  ///< leads to the abstract instance, or to the declaration
@@ -33,8 +48,8 @@ struct FunctionAttributes {
     void take(Dwarf_Attribute& attribute) {
         const unsigned code = attribute.code;
         const bool is_linkage_name = code == DW_AT_linkage_name || code == DW_AT_MIPS_linkage_name;
-        if (is_linkage_name && linkage_name == nullptr) linkage_name = dwarf_formstring(&attribute);
-        if (code == DW_AT_name && name == nullptr) name = dwarf_formstring(&attribute);
+        if (is_linkage_name && !linkage_name) linkage_name = attribute;
+        if (code == DW_AT_name && !name) name = attribute;
         if (code == DW_AT_decl_file && !file) file = attribute;
         if (code == DW_AT_decl_line && line == 0) line = small_number(attribute);
         if (code == DW_AT_abstract_origin || code == DW_AT_specification) more = attribute;
@@ -49,13 +64,11 @@ bool is_fortran(int language) {
 
 }  // namespace
 
-UnitFiles::UnitFiles(Dwarf_Die unit, const LineSections& sections) {
-    Dwarf_Attribute attribute;
-    if (const char* const folder = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute))) {
-        compiled_in_ = folder;
-    }
+UnitFiles::UnitFiles(Dwarf_Die unit, const LineSections& sections, Bytes shared_strings) {
+    Dwarf_Attribute attribute;  // a split unit has these two from its skeleton
+    compiled_in_ = text_of(dwarf_attr_integrate(&unit, DW_AT_comp_dir, &attribute), shared_strings);
     Dwarf_Word offset = 0;
-    if (dwarf_formudata(dwarf_attr(&unit, DW_AT_stmt_list, &attribute), &offset) != 0) return;
+    if (dwarf_formudata(dwarf_attr_integrate(&unit, DW_AT_stmt_list, &attribute), &offset) != 0) return;
     try {
         header_ = read_line_header(sections, offset);
     } catch (const MalformedInput&) {
@@ -73,13 +86,10 @@ std::string_view UnitFiles::path(std::uint64_t number) {
 UnitFiles& SourceCatalog::files_of(Dwarf_CU* unit) {
     if (const auto known = units_.find(unit); known != units_.end()) return known->second;
     Dwarf_Die root{};
-    std::uint8_t type = 0;
-    dwarf_cu_info(unit, nullptr, &type, &root, nullptr, nullptr, nullptr, nullptr);
-    if (type == DW_UT_split_compile) {  // its line table stays with its skeleton
-        dwarf_cu_info(unit, nullptr, nullptr, nullptr, &root, nullptr, nullptr, nullptr);
-    }
+    dwarf_cu_info(unit, nullptr, nullptr, &root, nullptr, nullptr, nullptr, nullptr);
     const bool is_shared = supplement_ != nullptr && dwarf_cu_getdwarf(unit) == supplement_->get();
-    return units_.try_emplace(unit, root, (is_shared ? *supplement_ : file_).line_sections()).first->second;
+    const LineSections& sections = (is_shared ? *supplement_ : file_).line_sections();
+    return units_.try_emplace(unit, root, sections, shared_strings()).first->second;
 }
 
 const Subprogram& SourceCatalog::function_of(Dwarf_Die instance) {
@@ -113,10 +123,10 @@ Subprogram SourceCatalog::describe(Dwarf_Die function) {
         if (!found.more || dwarf_formref_die(&*found.more, &function) == nullptr) break;
     }
     Subprogram result{.declared = {.file = found.file ? file_named_by(*found.file) : "", .line = found.line}};
-    if (found.linkage_name != nullptr) {
-        result.name = found.linkage_name;
-    } else if (found.name != nullptr) {
-        result.name = with_fortran_module(function, found.name);
+    if (found.linkage_name) {
+        result.name = text_of(&*found.linkage_name, shared_strings());
+    } else if (found.name) {
+        result.name = with_fortran_module(function, text_of(&*found.name, shared_strings()));
     }
     return result;
 }
@@ -126,19 +136,20 @@ std::string_view SourceCatalog::file_named_by(Dwarf_Attribute number) {
 }
 
 /// gfortran gives private procedures no linkage name. This is the one that their symbol has.
-std::string_view SourceCatalog::with_fortran_module(Dwarf_Die function, const char* name) {
+std::string_view SourceCatalog::with_fortran_module(Dwarf_Die function, std::string_view name) {
     Dwarf_Die unit;
     if (dwarf_diecu(&function, &unit, nullptr, nullptr) == nullptr || !is_fortran(dwarf_srclang(&unit)))
         return name;
     Dwarf_Die module;
     for (int end = dwarf_child(&unit, &module); end == 0; end = dwarf_siblingof(&module, &module)) {
-        const char* const module_name =
-            dwarf_tag(&module) == DW_TAG_module ? dwarf_diename(&module) : nullptr;
-        if (module_name == nullptr) continue;
+        if (dwarf_tag(&module) != DW_TAG_module) continue;
         Dwarf_Die member;
         for (int last = dwarf_child(&module, &member); last == 0; last = dwarf_siblingof(&member, &member)) {
             if (member.addr != function.addr) continue;
-            return made_names_.emplace_back(std::string{"__"} + module_name + "_MOD_" + name);
+            Dwarf_Attribute attribute;
+            const std::string_view prefix =
+                text_of(dwarf_attr(&module, DW_AT_name, &attribute), shared_strings());
+            return made_names_.emplace_back("__").append(prefix).append("_MOD_").append(name);
         }
     }
     return name;

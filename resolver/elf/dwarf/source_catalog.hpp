@@ -15,7 +15,7 @@ namespace mpiprof {
 class UnitFiles {
 public:
     /// Has no files where the unit's line table is missing or damaged.
-    UnitFiles(Dwarf_Die unit, const LineSections& sections);
+    UnitFiles(Dwarf_Die unit, const LineSections& sections, Bytes shared_strings);
 
     const LineHeader& header() const { return header_; }
     std::string_view path(std::uint64_t number);
@@ -43,7 +43,10 @@ public:
 private:
     Subprogram describe(Dwarf_Die function);
     std::string_view file_named_by(Dwarf_Attribute number);
-    std::string_view with_fortran_module(Dwarf_Die function, const char* name);
+    std::string_view with_fortran_module(Dwarf_Die function, std::string_view name);
+    Bytes shared_strings() const {
+        return supplement_ != nullptr ? supplement_->line_sections().strings : Bytes{};
+    }
 
     const DwarfHandle& file_;
     const DwarfHandle* supplement_;
