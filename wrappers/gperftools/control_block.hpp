@@ -18,10 +18,9 @@ struct ControlBlock {
     std::array<char, PATH_MAX> rank_folder;
     pid_t program;
     std::int64_t flush_seconds;
-    std::uint64_t max_size;
+    std::uint64_t largest_file;  ///< ulimit -f
 
     std::atomic<bool> stopped;  ///< no further part begins
-    std::atomic<std::uint64_t> bytes_written;
     std::atomic<std::uint64_t> parts_begun;
     std::atomic<std::uint64_t> parts_finished;
     std::atomic<int> write_error;

@@ -42,13 +42,8 @@ ToolContext tool_context(const Rank& rank) {
     return context;
 }
 
-std::vector<std::string> own_preloads(const Tool& tool, const ToolContext& context) {
-    std::vector<std::string> libraries{context.library_folder / "libmpiprof-crash.so"};
-    if (tool.samples && context.plan.mpi_timing) {
-        libraries.push_back(context.library_folder / "libmpiprof-mpi.so");
-    }
-    std::erase_if(libraries, [](const std::string& file) { return access(file.c_str(), R_OK) != 0; });
-    return libraries;
+void preload_if_built(Launch& launch, const std::filesystem::path& library) {
+    if (access(library.c_str(), R_OK) == 0) launch.preloads.push_back(library);
 }
 
 template <class Step>
@@ -66,9 +61,13 @@ Session open_under(const Tool& tool, const Rank& rank, bool has_alternative = fa
     context.has_alternative = has_alternative;
     if (const std::optional<Problem> missing = tool.find_missing()) throw ToolRefusal{*missing};
 
-    Launch launch{context.program, rank.command, Environment::current(), own_preloads(tool, context)};
+    Launch launch{context.program, rank.command, Environment::current()};
+    preload_if_built(launch, context.library_folder / "libmpiprof-crash.so");
     session.recording = tool.record(context);
     as_tool_step([&] { session.recording->prepare(launch); });
+    if (tool.samples && context.plan.mpi_timing) {
+        preload_if_built(launch, context.library_folder / "libmpiprof-mpi.so");
+    }
     session.loader = {rank.folder, context.library_folder, context.program, launch.preloads};
     session.warnings = prepare_loader(rank.plan.loader, session.loader, launch.environment);
     const Placement placement = choose_placement(!rank.identity.variable.empty());

@@ -1,1 +1,1 @@
-mpiprof_library(tools USES plan system loader)
+mpiprof_library(tools USES plan system loader LINKS mpiprof_freestanding)

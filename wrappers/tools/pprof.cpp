@@ -91,7 +91,7 @@ private:
         block_->flush_seconds = context_.flush_interval.count();
         rlimit file_size{};
         getrlimit(RLIMIT_FSIZE, &file_size);
-        block_->max_size = file_size.rlim_cur;
+        block_->largest_file = file_size.rlim_cur;
     }
 
     std::optional<Problem> what_went_wrong() const {

@@ -1,4 +1,4 @@
-// --debug-dir in the one layout that valgrind reads: ROOT/<the object's folder>/<its debuglink, or its name>.
+// --debug-dir in the one layout that valgrind reads without a debuglink: ROOT/<the object's path>.debug.
 #pragma once
 
 #include <filesystem>
