@@ -13,7 +13,9 @@ FunctionId FunctionTable::physical(const CodePlace& place) {
     const Subprogram* const source = place.frames.back().function;
     Function& function = names_.functions[id];
     if (source != nullptr && !function.file) {
-        function.file = file(source->declared.file);
+        // An assembler declares nothing, but knows the file of each line.
+        const std::string_view path = source->declared.file;
+        function.file = file(path.empty() ? place.frames.back().place.file : path);
         function.line = source->declared.line;
         function.named_by = place.named_by;
         by_declaration_.try_emplace(declaration_of(*source), id);

@@ -29,6 +29,11 @@ std::string question_about(const Module& module) {
     return key;
 }
 
+bool lacks_nothing(const ModuleFiles& files) {
+    return files.code && files.debug && files.debug->has_dwarf() &&
+           (files.supplement || !files.debug->supplement_link());
+}
+
 }  // namespace
 
 struct ModuleStore::State {
@@ -56,11 +61,9 @@ ModuleStore::~ModuleStore() = default;
 
 const ModuleFiles& ModuleStore::files(const Module& module, Reach reach) {
     if (reach == Reach::servers) {
-        const ModuleFiles& local = files(module, Reach::local);
-        if (local.debug && local.debug->has_dwarf() &&
-            (local.supplement || !local.debug->supplement_link())) {
-            return local;
-        }
+        State::Answer& local = state_->answer_to(module, Reach::local);
+        const std::lock_guard lock{local.finding};
+        if (local.files && lacks_nothing(*local.files)) return *local.files;
     }
     State::Answer& answer = state_->answer_to(module, reach);
     const std::lock_guard lock{answer.finding};

@@ -70,8 +70,8 @@ void AddressAnswers::append(const CodePlace& place, std::string& text) {
 
 std::string_view AddressAnswers::spelling(std::string_view name) {
     if (name.empty()) return "??";
-    if (!demangled_ || !name.starts_with('_')) return name;
-    std::string& known = spellings_[name];
+    if (!demangled_) return name;
+    std::string& known = spellings_[name.data()];
     if (known.empty()) known = demangle(name);
     return known;
 }

@@ -37,7 +37,7 @@ private:
     FileSymbolizer& symbolizer_;
     bool demangled_;
     Output output_;
-    std::unordered_map<std::string_view, std::string> spellings_;
+    std::unordered_map<const char*, std::string> spellings_;  ///< by place: C++ names are long to compare
 };
 
 }  // namespace mpiprof

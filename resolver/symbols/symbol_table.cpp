@@ -115,7 +115,10 @@ CodeSymbol merge_aliases(std::span<const ListedSymbol> aliases, const WholeFunct
 SymbolTable::SymbolTable(std::vector<CodeSymbol> symbols) : symbols_{std::move(symbols)} {
     const auto start = [](const CodeSymbol& symbol) { return symbol.range.begin; };
     if (!std::ranges::is_sorted(symbols_, {}, start)) std::ranges::stable_sort(symbols_, {}, start);
-    symbols_.erase(std::ranges::unique(symbols_, {}, start).begin(), symbols_.end());
+    const auto together = [&](const CodeSymbol& one, const CodeSymbol& other) {
+        return start(one) == start(other);
+    };
+    symbols_.erase(std::unique(symbols_.begin(), symbols_.end(), together), symbols_.end());
 
     std::vector<std::uint32_t> open;
     for (std::uint32_t index = 0; index < symbols_.size(); ++index) {
