@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "resolver/import/merged_metrics.hpp"
 #include "resolver/import/rank_warnings.hpp"
 #include "resolver/parallel/parallel_for.hpp"
 
@@ -53,7 +54,7 @@ public:
     /// Takes all of the recording but its costs, which need no turn.
     MergedRank add(Recording& recording) {
         check_volume(recording);
-        MergedRank merged{.metrics = add_metrics(recording),
+        MergedRank merged{.metrics = metrics_.add(recording),
                           .ids = tables_.absorb(std::move(recording.tables))};
         for (MpiTiming& timing : recording.rank.mpi_timings) {
             if (timing.call_site) timing.call_site = merged.ids.locations[timing.call_site];
@@ -68,7 +69,7 @@ public:
     CostStore& costs() { return profile_.costs; }
 
     Profile finish(bool name_ranks_in_warnings) && {
-        for (const Metric& metric : unused_metrics_) intern_metric(profile_.metrics, metric);
+        profile_.metrics = std::move(metrics_).finish();
         std::move(tables_).move_into(profile_);
         profile_.warnings = warnings_.grouped(name_ranks_in_warnings);
         return std::move(profile_);
@@ -84,18 +85,6 @@ private:
         }
     }
 
-    /// The first metric is the default, so events that never fired go last.
-    Table<Metric, MetricId> add_metrics(const Recording& recording) {
-        const Table<Metric, bool> used = recording.costs.used_metrics(recording.metrics.size());
-        Table<Metric, MetricId> ids;
-        for (const MetricId id : recording.metrics.ids()) {
-            const MetricId merged =
-                intern_metric(used[id] ? profile_.metrics : unused_metrics_, recording.metrics[id]);
-            ids.add(used[id] ? merged : MetricId{});
-        }
-        return ids;
-    }
-
     void describe_job(const Recording& recording) {
         JobDescription& job = profile_.job;
         if (job.command.empty()) job.command = recording.job.command;
@@ -107,7 +96,7 @@ private:
 
     Profile profile_;
     Interner tables_;
-    Table<Metric> unused_metrics_;
+    MergedMetrics metrics_;
     RankWarnings warnings_;
     CostVolume volume_;
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,10 +29,17 @@ struct ProfileSource {
     std::string boot_id;
 };
 
+/// How perf told the kernel what to count. A file that perf did not finish holds this, but not the name.
+struct EventCode {
+    std::string code;
+    bool is_named = false;
+};
+
 /// All files of one rank, with ids of their own. A reader that meets damage throws MalformedInput,
 /// and leaves here all that it could save.
 struct Recording {
     Table<Metric> metrics;
+    std::map<MetricId, EventCode> event_codes;
     Interner tables;
     CostSums costs;
     CostShape shape = CostShape::flat;

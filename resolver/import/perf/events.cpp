@@ -3,8 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-
-#include "resolver/import/recording.hpp"
+#include <array>
 
 namespace mpiprof::perf {
 namespace {
@@ -40,6 +39,12 @@ Metric metric_of(const Event& event, bool is_only_of_its_kind) {
                     : generic == "instructions" ? "instructions"
                                                 : "events",
             .sampled = true};
+}
+
+/// `twin` tells apart events of one file that differ only in their modifiers.
+std::string code_of(const Attribute& attribute, std::size_t twin) {
+    return fmt::format("{} {} {} {} {}", attribute.type, attribute.config, attribute.config1,
+                       attribute.config2, twin);
 }
 
 std::uint64_t word_at(Bytes body, std::size_t offset) {
@@ -107,17 +112,21 @@ std::optional<std::uint64_t> Events::time_of(const Record& record) {
     return time == 0 || time == UINT64_MAX ? std::nullopt : std::optional{time};
 }
 
-void Events::add_metrics(Table<Metric>& metrics) {
+void Events::add_metrics(Recording& recording) {
     std::unordered_map<std::string, std::size_t> of_kind;
     for (const Event& event : events_) ++of_kind[generic_name(event.attribute)];
     std::unordered_map<std::string, std::size_t> of_name;
+    std::size_t twins = 0;
     for (Event& event : events_) {
         const std::string kind = generic_name(event.attribute);
         if (kind == "dummy") continue;  // it only carries the records of mappings
         Metric metric = metric_of(event, of_kind[kind] == 1);
         if (const std::size_t count = ++of_name[metric.name]; count > 1)
             metric.name += fmt::format("#{}", count);
-        if (!event.metric) event.metric = intern_metric(metrics, metric);
+        if (event.metric) continue;
+        event.metric = intern_metric(recording.metrics, metric);
+        recording.event_codes[event.metric] = {code_of(event.attribute, of_kind[kind] == 1 ? 0 : ++twins),
+                                               !event.name.empty()};
     }
 }
 

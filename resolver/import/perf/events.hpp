@@ -1,7 +1,6 @@
 // The events of a perf.data: what each is called, and how its records are laid out.
 #pragma once
 
-#include <array>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -9,7 +8,7 @@
 #include <vector>
 
 #include "resolver/import/perf/perf_format.hpp"
-#include "resolver/model/profile.hpp"
+#include "resolver/import/recording.hpp"
 
 namespace mpiprof::perf {
 
@@ -22,7 +21,9 @@ struct Attribute {
     std::uint64_t fields;
     std::uint64_t read_format;
     std::uint64_t flags;
-    std::array<std::uint64_t, 3> wakeup_and_breakpoint;
+    std::uint64_t wakeup;
+    std::uint64_t config1;
+    std::uint64_t config2;
     std::uint64_t branch_fields;
     std::uint64_t user_registers;
     std::uint32_t user_stack_size;
@@ -65,7 +66,7 @@ public:
     std::optional<std::uint64_t> time_of(const Record& record);
 
     /// Gives each event its metric, where it has none yet.
-    void add_metrics(Table<Metric>& metrics);
+    void add_metrics(Recording& recording);
 
     std::vector<Event>& all() { return events_; }
 

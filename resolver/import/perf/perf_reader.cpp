@@ -80,7 +80,7 @@ private:
 
     /// As late as possible: a pipe names its events after it has described them.
     void add_metrics() {
-        header_.events.add_metrics(recording_.metrics);
+        header_.events.add_metrics(recording_);
         described_events_ = header_.events.all().size();
     }
 

@@ -1,0 +1,180 @@
+"""Profilers' own files, as recorded without mpiprof: whole, packed, cut, killed and foreign."""
+
+import gzip
+import json
+import os
+import random
+import re
+import shutil
+import signal
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from harness import TOOLS, build, function, mpiprof, need, report, run
+
+PUBLIC = os.environ.get("MPIPROF_PUBLIC_PROFILES")
+MANIFEST = json.loads((Path(PUBLIC) / "manifest.json").read_text()) if PUBLIC else []
+PERF = ["perf", "record", "-q", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "999"]
+UNITS = 100_000_000
+
+
+def family(*flags, name=None):
+    return build("inputs/family.c", *flags, compiler="cc", name=name)
+
+
+def record(tool, output, *command):
+    """Runs a bare profiler. Only the first process's file is `output`."""
+    if tool == "perf":
+        need("perf")
+        run(*PERF, "-g", "-o", output, *command)
+    elif tool == "callgrind":
+        need("valgrind")
+        run("valgrind", "-q", "--tool=callgrind", "--dump-instr=yes", f"--callgrind-out-file={output}",
+            *command)
+    else:
+        run(*command, env={"LD_PRELOAD": "libprofiler.so.0", "CPUPROFILE": output})
+    return output
+
+
+@pytest.fixture(scope="module", params=TOOLS)
+def bare(request, tmp_path_factory):
+    tool = request.param
+    program = build("inputs/plugin_host.c", "-ldl", "-Wl,--no-as-needed", str(plugin("first")), compiler="cc")
+    output = tmp_path_factory.mktemp(tool) / "no telling name"
+    return record(tool, output, program, 1000 if tool == "callgrind" else 2 * UNITS, plugin("first"))
+
+
+def plugin(name):
+    return build("inputs/plugin.c", "-shared", "-fPIC", f"-DNAME={name}", compiler="cc", name=f"lib{name}.so")
+
+
+def total(document):
+    return document["metrics"][0]["total"]
+
+
+@pytest.mark.parametrize("entry", MANIFEST or [None], ids=lambda entry: entry and Path(entry["path"]).name)
+def test_public_file_gives_the_totals_of_its_manifest(entry):
+    if not entry:
+        pytest.skip("MPIPROF_PUBLIC_PROFILES names no folder with a manifest.json")
+    path, expected = Path(PUBLIC) / entry["path"], entry["expected"]
+    document = report(path)
+    metrics = document["metrics"]
+    assert document["ranks"][0]["data"] == "complete", document["warnings"]
+    assert sum(row["self"] for row in document["functions"]) == total(document)
+    if "totals" in expected:
+        assert {metric["name"]: metric["total"] for metric in metrics} == expected["totals"]
+        return
+    assert sum(metric["samples"] for metric in metrics) == expected["samples"]
+    if "events" in expected:
+        counts = {metric["name"]: metric["samples"] for metric in metrics if metric["samples"]}
+        assert sorted(counts.values()) == sorted(expected["events"].values())
+        if "piped" not in path.name:  # older pipes store no names
+            assert counts == expected["events"]
+    if "top_dsos" in entry and len(metrics) == 1:
+        assert {path for path, _ in entry["top_dsos"]} <= {module["path"] for module in document["modules"]}
+
+
+def test_a_file_is_known_by_its_content_and_may_be_gzipped(bare, work):
+    document = report(bare)
+    assert function(document, "first")["self"] > 0
+    assert document["ranks"][0]["data"] == "complete"
+    (work / "packed").write_bytes(gzip.compress(bare.read_bytes()))
+    assert report("packed")["functions"] == document["functions"]
+
+
+def test_a_folder_of_files_is_a_job(bare, work):
+    for rank in (0, 1, 10):
+        shutil.copy(bare, work / f"profile.{rank}")
+    (work / "job.log").write_text("no profile\n")
+    document = report(work)
+    assert [rank["rank"] for rank in document["ranks"]] == [0, 1, 10]
+    assert total(document) == 3 * total(report(bare))
+    assert report("--jobs=1", *work.glob("profile.*")) == report("--jobs=4", work)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress], ids=["plain", "gzipped"])
+def test_a_cut_file_is_partial(bare, work, pack):
+    content = pack(bare.read_bytes())
+    (work / "cut").write_bytes(content[:-30])
+    document = report("cut")
+    assert 0 < total(document) <= total(report(bare))
+    assert document["ranks"][0]["data"] == "partial"
+    assert "partial" in mpiprof("report", "--strict", "cut", status=3).stdout
+
+
+def test_damage_gives_a_report_or_a_message(bare, work):
+    content, chance = bare.read_bytes(), random.Random(2024)
+    for _ in range(10):
+        damaged = bytearray(content[:chance.randrange(len(content) // 2, len(content) + 1)])
+        for _ in range(8):
+            damaged[chance.randrange(len(damaged))] = chance.randrange(256)
+        (work / "damaged").write_bytes(damaged)
+        result = mpiprof("report", "--no-match", "damaged", status=None)
+        assert result.returncode == 0 or (result.returncode == 1 and "cannot read damaged" in result.stderr)
+
+
+@pytest.mark.parametrize("content, cause", [
+    (b"", "it is empty"),
+    (b"\x7fELF\2\1\1" + bytes(100), "a program or library"),
+    (b"Hello\n", "no perf.data, callgrind or gperftools"),
+    (gzip.compress(b"Hello\n"), "no perf.data, callgrind or gperftools"),
+    (b"2ELIFREP" + bytes(200), "big-endian"),
+    (b"PERFILE2" + b"\xff" * 200, "header is cut or damaged"),
+    ("events: Ir\n".encode("utf-16"), "iconv"),
+    (b"events: Ir\nfn=f\n1 x\n", "line 3"),
+], ids=lambda value: value if isinstance(value, str) else "")
+def test_an_unreadable_file_gets_its_cause(work, content, cause):
+    (work / "input").write_bytes(content)
+    message = mpiprof("report", "input", status=1).stderr
+    assert "cannot read input" in message and cause in message
+
+
+def test_a_missing_file_and_a_folder_without_profiles(work):
+    assert "No such file" in mpiprof("report", "absent", status=1).stderr
+    assert "holds no profile" in mpiprof("report", work, status=1).stderr
+
+
+def test_fork_and_exec_at_one_address(work):
+    second = family("-no-pie", "-DPARENT_WORK=after_exec", name="second")
+    document = report(record("perf", "perf.data", family("-no-pie"), UNITS, second, UNITS))
+    places = Counter((Path(row["module"]).name, row["name"]) for row in document["functions"][:4])
+    assert places == Counter([("family", "in_parent"), ("family", "in_child"),
+                              ("second", "after_exec"), ("second", "in_child")])
+
+
+def test_two_libraries_in_turn_at_one_address(work):
+    host = build("inputs/plugin_host.c", "-ldl", compiler="cc")
+    need("perf")
+    addresses = run(*PERF, "-o", "perf.data", host, UNITS, plugin("first"), plugin("other")).stdout.split()
+    assert addresses[0] == addresses[1]
+    places = {(Path(row["module"]).name, row["name"]) for row in report("perf.data")["functions"][:2]}
+    assert places == {("libfirst.so", "first"), ("libother.so", "other")}
+
+
+def test_a_leader_samples_for_its_group(work):
+    need("perf")
+    run("perf", "record", "-q", "-N", "--no-bpf-event", "-e", "{cpu-clock,task-clock}:Su", "-o", "perf.data",
+        build("inputs/plugin_host.c", "-ldl", compiler="cc"), UNITS, plugin("first"))
+    shown = run("perf", "report", "--stdio", "--no-group", "--sort=dso").stdout
+    counts = [int(count) for count in re.findall(r"Event count \(approx.\): (\d+)", shown)]
+    assert [metric["total"] for metric in report("perf.data")["metrics"]] == counts
+
+
+@pytest.mark.parametrize("options", [[], ["-z"]], ids=["plain", "compressed"])
+def test_a_killed_recorder_leaves_named_stacks(work, options):
+    need("perf")
+    host = build("inputs/plugin_host.c", "-ldl", compiler="cc")
+    data = work / "perf.data"
+    line = [*PERF, "--call-graph=dwarf,4096", *options, "-m", "16", "-o", data]
+    with subprocess.Popen([*line, host, str(1000 * UNITS), plugin("first")],
+                          stdout=subprocess.DEVNULL, start_new_session=True) as perf:
+        while perf.poll() is None and not (data.exists() and data.stat().st_size > 30_000):
+            time.sleep(0.02)
+        os.killpg(perf.pid, signal.SIGKILL)
+    document = report(data)
+    assert (document["metric"], document["ranks"][0]["data"]) == ("cpu-clock", "partial")
+    assert "perf did not finish it" in json.dumps(document["warnings"])
+    assert function(document, "main")["total"] >= function(document, "first")["self"] > 0
