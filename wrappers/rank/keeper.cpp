@@ -20,12 +20,12 @@ std::string this_host() {
     return names.nodename;
 }
 
-void tell_user(const Rank& rank, Problem problem) {
+void tell_user(const ThisRank& rank, Problem problem) {
     problem.what = name_ranks({rank.identity.rank}, {this_host()}) + ": " + problem.what;
     print_problem(problem);
 }
 
-RankStart start_record(const Rank& rank, std::string_view tool) {
+RankStart start_record(const ThisRank& rank, std::string_view tool) {
     const std::string boot_id = file_text("/proc/sys/kernel/random/boot_id");
     return {.rank = rank.identity.rank,
             .size = rank.identity.size,
@@ -39,7 +39,7 @@ RankStart start_record(const Rank& rank, std::string_view tool) {
             .interfaces = rank.identity.interfaces};
 }
 
-Error duplicate_rank(const Rank& rank) {
+Error duplicate_rank(const ThisRank& rank) {
     const bool is_unnumbered = rank.identity.variable.empty();
     return Error{{.what = "this rank is already recorded in " + rank.run.string(),
                   .cause = is_unnumbered ? "no launcher gave this process a rank, so it counts as rank 0"
@@ -49,7 +49,7 @@ Error duplicate_rank(const Rank& rank) {
 }
 
 /// Making the folder is the claim: that is atomic on network file systems too.
-void claim_folder(const Rank& rank) {
+void claim_folder(const ThisRank& rank) {
     std::error_code error;
     std::filesystem::create_directories(rank.folder.parent_path(), error);
     if (!error && mkdir(rank.folder.c_str(), 0777) == 0) return;
@@ -66,7 +66,7 @@ void append_problems(std::vector<Problem>& problems, const std::vector<Problem>&
     problems.insert(problems.end(), more.begin(), more.end());
 }
 
-RankEnd run_program(const Rank& rank, Session& session, const RelayLink& link) {
+RankEnd run_program(const ThisRank& rank, Session& session, const RelayLink& link) {
     session.program->release();
     release_standard_streams();
     SizeGuard guard{*session.recording, session.context};
@@ -96,7 +96,7 @@ RankEnd run_program(const Rank& rank, Session& session, const RelayLink& link) {
     return end;
 }
 
-RankEnd run_or_fail(const Rank& rank, const RelayLink& link) {
+RankEnd run_or_fail(const ThisRank& rank, const RelayLink& link) {
     try {
         Session session = open_session(rank);
         write_rank_start(rank.folder, start_record(rank, session.tool->name));
@@ -109,7 +109,7 @@ RankEnd run_or_fail(const Rank& rank, const RelayLink& link) {
     }
 }
 
-void record_end(const Rank& rank, const RankEnd& end) {
+void record_end(const ThisRank& rank, const RankEnd& end) {
     // After a job that it started, mpiprof reads the records and tells equal problems once.
     bool is_told_later = !rank.plan.run_id.empty();
     try {
@@ -132,10 +132,10 @@ int wait_status(const RankEnd& end) {
 
 int keep_rank(const Plan& plan, const std::vector<std::string>& command, const RelayLink& link) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    Rank rank{.plan = plan,
-              .identity = plan.launched ? identify_rank(Environment::current()) : RankIdentity{.size = 1},
-              .command = command,
-              .inheritance = link.inheritance};
+    ThisRank rank{.plan = plan,
+                  .identity = plan.launched ? identify_rank(Environment::current()) : RankIdentity{.size = 1},
+                  .command = command,
+                  .inheritance = link.inheritance};
     try {
         rank.run = writable_run_directory(plan.run_directory, plan.run_id);
         rank.folder = rank_folder(rank.run, rank.identity.rank);

@@ -15,7 +15,7 @@ struct ToolRefusal : Error {
     using Error::Error;
 };
 
-RankNumber profiled_local_ranks(const Rank& rank) {
+RankNumber profiled_local_ranks(const ThisRank& rank) {
     const auto cpus = static_cast<RankNumber>(sysconf(_SC_NPROCESSORS_ONLN));
     const RankNumber size = rank.identity.size.value_or(1);
     const RankNumber local = rank.identity.local_size.value_or(std::min(size, cpus));
@@ -26,7 +26,7 @@ RankNumber profiled_local_ranks(const Rank& rank) {
     return std::max<RankNumber>(selected, 1);
 }
 
-ToolContext tool_context(const Rank& rank) {
+ToolContext tool_context(const ThisRank& rank) {
     Environment seen_by_program = Environment::current();
     forward_variables(rank.plan.loader, seen_by_program);
     const std::filesystem::path prefix =
@@ -55,7 +55,7 @@ void as_tool_step(const Step& step) {
     }
 }
 
-Session open_under(const Tool& tool, const Rank& rank, bool has_alternative = false) {
+Session open_under(const Tool& tool, const ThisRank& rank, bool has_alternative = false) {
     Session session{.tool = &tool, .context = tool_context(rank)};
     ToolContext& context = session.context;
     context.has_alternative = has_alternative;
@@ -76,7 +76,7 @@ Session open_under(const Tool& tool, const Rank& rank, bool has_alternative = fa
     return session;
 }
 
-Session open_under_either(const Tool& best, const Tool& second, const Rank& rank) {
+Session open_under_either(const Tool& best, const Tool& second, const ThisRank& rank) {
     Problem refusal{.what = std::string{best.name} + " cannot run on some other rank"};
     try {
         Session session = open_under(best, rank, true);
@@ -95,7 +95,7 @@ Session open_under_either(const Tool& best, const Tool& second, const Rank& rank
 
 }  // namespace
 
-Session open_session(const Rank& rank) {
+Session open_session(const ThisRank& rank) {
     const std::vector<const Tool*> tools = candidate_tools(rank.plan.tool);
     const bool has_choice = tools.size() > 1 && !tools[1]->find_missing();
     if (rank.is_skipped()) {
@@ -105,7 +105,7 @@ Session open_session(const Rank& rank) {
     return has_choice ? open_under_either(*tools[0], *tools[1], rank) : open_under(*tools[0], rank);
 }
 
-Session open_plain_session(const Rank& rank) {
+Session open_plain_session(const ThisRank& rank) {
     return open_under(none_tool, rank);
 }
 

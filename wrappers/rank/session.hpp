@@ -7,7 +7,7 @@
 
 namespace mpiprof {
 
-struct Rank {
+struct ThisRank {
     Plan plan;
     RankIdentity identity;
     std::vector<std::string> command;
@@ -24,13 +24,13 @@ struct Session {
     LoaderContext loader;
     std::vector<Problem> warnings;
     std::unique_ptr<Program> program;
-    std::unique_ptr<Recording> recording;
+    std::unique_ptr<ToolRecording> recording;
 };
 
 /// Throws an Error where the program must not, or cannot, start.
-Session open_session(const Rank& rank);
+Session open_session(const ThisRank& rank);
 
 /// The same without a profiler.
-Session open_plain_session(const Rank& rank);
+Session open_plain_session(const ThisRank& rank);
 
 }  // namespace mpiprof

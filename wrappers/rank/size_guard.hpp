@@ -7,7 +7,8 @@ namespace mpiprof {
 
 class SizeGuard {
 public:
-    SizeGuard(Recording& recording, const ToolContext& context) : recording_{recording}, context_{context} {}
+    SizeGuard(ToolRecording& recording, const ToolContext& context)
+        : recording_{recording}, context_{context} {}
 
     /// Cheap to call often: it touches the file system the less, the more room is left.
     void tick();
@@ -16,7 +17,7 @@ public:
     const std::optional<Problem>& reason_for_stop() const { return reason_for_stop_; }
 
 private:
-    Recording& recording_;
+    ToolRecording& recording_;
     const ToolContext& context_;
     Deadline next_look_{};
     std::optional<Problem> reason_for_stop_;

@@ -69,7 +69,7 @@ constinit const Tool callgrind_tool{
     .validate = validate_valgrind_plan,
     .find_missing = find_missing_valgrind,
     .bytes_per_minute = [](const ToolPlan&) { return std::uint64_t{2} << 20; },
-    .record = [](const ToolContext& context) -> std::unique_ptr<Recording> {
+    .record = [](const ToolContext& context) -> std::unique_ptr<ToolRecording> {
         return std::make_unique<CallgrindRecording>(context);
     },
 };

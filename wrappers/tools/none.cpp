@@ -13,7 +13,7 @@ constinit const Tool none_tool{
         },
     .find_missing = [] { return std::optional<Problem>{}; },
     .bytes_per_minute = [](const ToolPlan&) { return std::uint64_t{0}; },
-    .record = [](const ToolContext&) { return std::make_unique<Recording>(); },
+    .record = [](const ToolContext&) { return std::make_unique<ToolRecording>(); },
 };
 
 }  // namespace mpiprof

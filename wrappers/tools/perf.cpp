@@ -33,7 +33,7 @@ bool is_finished_perf_data(const std::filesystem::path& file) {
     return data_size != 0;
 }
 
-class PerfRecording : public Recording {
+class PerfRecording : public ToolRecording {
 public:
     explicit PerfRecording(ToolContext context) : context_{std::move(context)} {}
     ~PerfRecording() override {
@@ -228,7 +228,7 @@ constinit const Tool perf_tool{
     .validate = validate_perf_plan,
     .find_missing = find_missing_perf,
     .bytes_per_minute = perf_bytes_per_minute,
-    .record = [](const ToolContext& context) -> std::unique_ptr<Recording> {
+    .record = [](const ToolContext& context) -> std::unique_ptr<ToolRecording> {
         return std::make_unique<PerfRecording>(context);
     },
 };

@@ -41,7 +41,7 @@ void copy_text(std::array<char, size>& target, const std::string& text) {
     std::snprintf(target.data(), size, "%s", text.c_str());
 }
 
-class PprofRecording : public Recording {
+class PprofRecording : public ToolRecording {
 public:
     explicit PprofRecording(ToolContext context) : context_{std::move(context)} {}
 
@@ -148,7 +148,7 @@ constinit const Tool pprof_tool{
     .validate = validate_pprof_plan,
     .find_missing = find_missing_pprof,
     .bytes_per_minute = [](const ToolPlan&) { return std::uint64_t{400} << 10; },
-    .record = [](const ToolContext& context) -> std::unique_ptr<Recording> {
+    .record = [](const ToolContext& context) -> std::unique_ptr<ToolRecording> {
         return std::make_unique<PprofRecording>(context);
     },
 };

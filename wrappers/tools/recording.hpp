@@ -1,4 +1,4 @@
-// What a tool's file provides: a description, and a Recording that mpiprof-rank drives.
+// What a tool's file provides: a description, and a ToolRecording that mpiprof-rank drives.
 #pragma once
 
 #include <filesystem>
@@ -39,9 +39,9 @@ struct RecordingOutcome {
 };
 
 /// One rank under one tool. The calls come in this order. The base class records nothing.
-class Recording {
+class ToolRecording {
 public:
-    virtual ~Recording() = default;
+    virtual ~ToolRecording() = default;
 
     /// Before the loader's variables are set. Throws an Error where the tool cannot work.
     virtual void prepare(Launch& /*launch*/) {}
@@ -66,7 +66,7 @@ struct Tool {
     void (*validate)(const ToolPlan&) = nullptr;
     std::optional<Problem> (*find_missing)() = nullptr;
     std::uint64_t (*bytes_per_minute)(const ToolPlan&) = nullptr;
-    std::unique_ptr<Recording> (*record)(const ToolContext&) = nullptr;
+    std::unique_ptr<ToolRecording> (*record)(const ToolContext&) = nullptr;
 };
 
 /// Throws a usage Error for --frequency, --call-graph, --stack-size and --event.
