@@ -17,8 +17,10 @@ namespace {
 constexpr std::size_t entries_for_each_stray = 10;
 
 /// Without the symbol version, callgrind's recursion depth and the parameters, whose spelling varies.
+/// A file that `resolve` wrote also has marks in brackets, and addresses for names.
 std::string_view bare_name(std::string_view name) {
-    return name.substr(0, name.find_first_of("@'("));
+    if (name.find("+0x") != std::string_view::npos) return {};
+    return name.substr(0, std::min(name.find_first_of("@'("), name.find(" [")));
 }
 
 bool symbol_is_called(const ElfSymbol& symbol, std::string_view name) {
@@ -41,8 +43,8 @@ public:
     }
 
     std::span<const ElfSymbol> starting_at(ElfAddress address) const {
-        const auto found = std::ranges::equal_range(functions_, address, {}, &ElfSymbol::address);
-        return {found.begin(), found.end()};
+        return {std::ranges::lower_bound(functions_, address, {}, &ElfSymbol::address),
+                std::ranges::upper_bound(functions_, address, {}, &ElfSymbol::address)};
     }
 
     bool is_inside_one(ElfAddress address) const {
@@ -53,6 +55,7 @@ public:
 
     /// The function of this name, where the file has some and none of them is at `address`.
     const ElfSymbol* elsewhere(std::string_view name, ElfAddress address) const {
+        if (name.empty()) return nullptr;
         const auto [first, last] = by_name_.equal_range(name);
         const auto is_here = [&](const auto& named) { return holds(*named.second, address); };
         return first == last || std::any_of(first, last, is_here) ? nullptr : first->second;

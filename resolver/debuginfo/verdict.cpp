@@ -78,10 +78,11 @@ Verdict judge(const Wanted& wanted, const Lead& lead, const ElfFile& file) {
     if (file.kind() != ElfKind::executable && file.kind() != ElfKind::shared_object) {
         return refuse("it is neither a program nor a shared library");
     }
-    if (wanted.code != nullptr || !wanted.build_id.empty()) return judge_against_code(wanted, lead, file);
-    if (module.architecture != Architecture::unknown && module.architecture != file.architecture()) {
+    const Architecture ran_on = wanted.code != nullptr ? wanted.code->architecture() : module.architecture;
+    if (ran_on != Architecture::unknown && ran_on != file.architecture()) {
         return refuse("it is for another processor");
     }
+    if (wanted.code != nullptr || !wanted.build_id.empty()) return judge_against_code(wanted, lead, file);
     if (module.stamp) return judge_against_stamp(*module.stamp, file);
     return judge_against_evidence(module, lead, file);
 }

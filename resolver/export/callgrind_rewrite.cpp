@@ -7,8 +7,8 @@
 #include <unordered_map>
 
 #include "resolver/bytes/cursor.hpp"
-#include "resolver/export/marked_name.hpp"
 #include "resolver/import/callgrind/callgrind_parser.hpp"
+#include "resolver/report/wording.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 
@@ -224,6 +224,9 @@ private:
         if (location == nullptr) return place;
 
         const FunctionId function = location->frames.back().function;
+        const bool has_source = !place.function_file.empty() && place.function_file != unknown_name;
+        if (has_source && name == symbols_.functions[function].name) return place;  // valgrind read what ran
+
         const Frame& innermost = location->frames.front();
         return {.object = place.object,
                 .function_file = file_name(symbols_.functions[function].file),

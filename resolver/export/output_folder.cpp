@@ -65,11 +65,14 @@ std::string OutputFolder::claim(const std::string& name) {
     return unique;
 }
 
-void OutputFolder::write(const std::string& name, std::string_view contents) {
+void OutputFolder::write(const std::string& name, std::string_view contents, Readers readers) {
     const fs::path target = path_ / name;
     const fs::path draft = target.parent_path() / (".draft." + std::to_string(getpid()));
     try {
         fs::create_directories(target.parent_path());
+        write_to(draft, "", std::ios::binary);
+        if (readers == Readers::owner_only)
+            fs::permissions(draft, fs::perms::owner_read | fs::perms::owner_write);
         write_to(draft, contents, std::ios::binary);
         if (written_before_.insert(name).second) {
             write_to(path_ / list_name, format_record({{{"file", {name}}}}), std::ios::app);

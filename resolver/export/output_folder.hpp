@@ -8,6 +8,8 @@
 
 namespace mpiprof {
 
+enum class Readers { as_usual, owner_only };
+
 class OutputFolder {
 public:
     /// Throws an Error where `path` cannot be a folder. Creates nothing yet.
@@ -21,7 +23,7 @@ public:
     std::string claim(const std::string& name);
 
     /// Writes a file whole or not at all. Throws an Error.
-    void write(const std::string& name, std::string_view contents);
+    void write(const std::string& name, std::string_view contents, Readers readers = Readers::as_usual);
 
     /// As the user would type it.
     std::string path_of(const std::string& name) const { return path_ / name; }

@@ -7,7 +7,7 @@
 #include "resolver/debuginfo/found_by.hpp"
 #include "resolver/elf/call_frames.hpp"
 #include "resolver/export/elf_copy.hpp"
-#include "resolver/export/marked_name.hpp"
+#include "resolver/report/wording.hpp"
 
 namespace mpiprof {
 namespace {

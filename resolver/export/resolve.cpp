@@ -7,8 +7,8 @@
 #include "resolver/export/batches.hpp"
 #include "resolver/export/callgrind_rewrite.hpp"
 #include "resolver/export/perf_tree.hpp"
-#include "resolver/export/pprof_profile.hpp"
 #include "resolver/import/profile_file.hpp"
+#include "resolver/report/pprof_profile.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 
@@ -44,8 +44,9 @@ RankId rank_id(const Profile& profile, RankNumber number) {
     return {static_cast<std::uint32_t>(found - profile.ranks.begin())};
 }
 
-void save(const Export& job, const Target& target, std::string_view contents, Resolution& result) {
-    job.output.write(target.name, contents);
+void save(const Export& job, const Target& target, std::string_view contents, Resolution& result,
+          Readers readers = Readers::as_usual) {
+    job.output.write(target.name, contents, readers);
     result.written.push_back(job.output.path_of(target.name));
     job.progress.update("writing for the viewers", result.written.size(), job.targets.size());
 }
@@ -115,7 +116,9 @@ void write_perf(const Export& job, Resolution& result) {
     const std::string tree = "buildid";
     std::string first = job.batch.files.front().path;
     for (const Target& target : job.targets) {
-        save(job, target, as_text(ProfileFile{target.files.front().path}.bytes()), result);
+        // It may hold copies of the stack, and so secrets.
+        save(job, target, as_text(ProfileFile{target.files.front().path}.bytes()), result,
+             Readers::owner_only);
         if (target.files.front().path == first) first = result.written.back();
     }
     job.progress.update("writing the tree for perf", 0, 0);

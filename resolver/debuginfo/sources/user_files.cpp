@@ -142,7 +142,8 @@ Leads UserFiles::by_likeness(const Wanted& wanted) const {
         leads.push_back(entry.lead());
         if (link) leads.back().crc = link->crc;
     }
-    std::ranges::stable_partition(leads, [&](const Lead& lead) { return base_name(lead.path) == name; });
+    std::stable_partition(leads.begin(), leads.end(),
+                          [&](const Lead& lead) { return base_name(lead.path) == name; });
     return leads;
 }
 

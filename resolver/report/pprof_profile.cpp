@@ -1,4 +1,4 @@
-#include "resolver/export/pprof_profile.hpp"
+#include "resolver/report/pprof_profile.hpp"
 
 #include <libdeflate.h>
 
@@ -7,8 +7,8 @@
 #include <memory>
 #include <unordered_map>
 
-#include "resolver/export/marked_name.hpp"
-#include "resolver/export/protobuf.hpp"
+#include "resolver/report/protobuf.hpp"
+#include "resolver/report/wording.hpp"
 #include "wrappers/message/words.hpp"
 
 namespace mpiprof {
@@ -79,7 +79,7 @@ public:
             if (mapping_limits_[module] != 0) modules.push_back(module);
         }
         // pprof takes the first mapping for the program.
-        std::ranges::stable_partition(modules, [&](ModuleId id) {
+        std::stable_partition(modules.begin(), modules.end(), [&](ModuleId id) {
             const Module& module = profile_.modules[id];
             return module.kind == ModuleKind::file && base_name(module.path).find(".so") == std::string::npos;
         });

@@ -1,0 +1,102 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "resolver/debuginfo/build_id.hpp"
+#include "resolver/debuginfo/code_layout.hpp"
+#include "resolver/debuginfo/file_finder.hpp"
+#include "tests/unit/scratch_folder.hpp"
+
+namespace mpiprof {
+namespace {
+
+constexpr const char* md5_id = "00112233445566778899aabbccddeeff";
+
+std::string padded(std::string build_id) {
+    build_id.resize(40, '0');
+    return build_id;
+}
+
+std::shared_ptr<const ElfFile> this_program() {
+    return ElfFile::open(std::filesystem::canonical("/proc/self/exe"));
+}
+
+TEST(BuildId, OldPerfPadsShortIdsWithZeros) {
+    EXPECT_TRUE(same_build_id(padded(md5_id), md5_id));
+    EXPECT_FALSE(same_build_id(std::string{md5_id} + "00000001", md5_id));
+    EXPECT_FALSE(same_build_id(std::string{md5_id} + "00", md5_id));
+    EXPECT_EQ(build_id_spellings(padded(md5_id)), (std::vector<std::string>{padded(md5_id), md5_id}));
+}
+
+TEST(BuildId, PerfCutsLongIds) {
+    EXPECT_TRUE(same_build_id(padded(md5_id), padded(md5_id) + "abcd"));
+    EXPECT_FALSE(same_build_id(md5_id, std::string{md5_id} + "abcd"));
+}
+
+TEST(BuildId, NoIdMatchesNothing) {
+    EXPECT_FALSE(same_build_id("", ""));
+    EXPECT_FALSE(same_build_id(padded(""), "0000"));
+    EXPECT_FALSE(same_build_id(padded(md5_id), ""));
+}
+
+TEST(BuildId, OnlyHexBecomesAPath) {
+    EXPECT_TRUE(build_id_spellings("../../etc").empty());
+    EXPECT_TRUE(build_id_spellings("ab").empty());
+    EXPECT_EQ(build_id_path("abcdef"), ".build-id/ab/cdef");
+}
+
+TEST(Mappings, ASplitMappingFitsAndAnotherSizeOrOffsetDoesNot) {
+    const auto file = this_program();
+    const Segment code = *std::ranges::find(file->segments(), true, &Segment::executable);
+    constexpr std::uint64_t page = 4096;
+    constexpr std::uint64_t largest_page = 65536;
+    const std::uint64_t begin = value(code.offset) / page * page;
+    const std::uint64_t size = (value(code.offset) + code.file_size + page - 1) / page * page - begin;
+    const auto fits = [&](const std::vector<MappedExtent>& extents) { return fits_mappings(*file, extents); };
+
+    EXPECT_TRUE(fits({{FileOffset{begin}, size}}));
+    EXPECT_TRUE(fits({{FileOffset{begin + page}, size - page}, {FileOffset{begin}, page}}));
+    EXPECT_FALSE(fits({{FileOffset{begin}, size - largest_page}}));
+    EXPECT_FALSE(fits({{FileOffset{begin + page}, size}}));
+}
+
+TEST(FileFinder, APaddedBuildIdIsVerified) {
+    const auto file = this_program();
+    if (file->build_id().empty()) GTEST_SKIP() << "this program was linked without a build-id";
+    const ModuleFiles files =
+        FileFinder{{}}.find({.path = file->path(), .build_id = padded(file->build_id())}, Reach::local);
+    EXPECT_TRUE(files.verified);
+    EXPECT_NE(files.code, nullptr);
+}
+
+TEST(FileFinder, TheRunsCopyStandsForAFileThatOnlyANodeHad) {
+    const auto file = this_program();
+    const Module module{.path = "/no/such/program",
+                        .stamp = FileStamp{.code_hash = hash_code(*file)},
+                        .saved_copy = file->path()};
+    const ModuleFiles files = FileFinder{{}}.find(module, Reach::local);
+    EXPECT_TRUE(files.verified);
+    EXPECT_EQ(files.candidates.at(0).found_by, "the run's copy");
+}
+
+TEST(FileFinder, AKernelImageIsTakenOnlyByBuildId) {
+    const auto image = this_program();
+    if (image->build_id().empty()) GTEST_SKIP() << "this program was linked without a build-id";
+    const ScratchFolder root;
+    std::filesystem::create_directory(root.path() / "boot");
+    std::filesystem::copy_file(image->path(), root.path() / "boot/vmlinux-0.1-test");
+    const FileFinder finder{{.sysroot = root.path()}};
+    const auto verdict = [&](const std::string& build_id) {
+        const Module kernel{
+            .kind = ModuleKind::kernel, .build_id = build_id, .kernel = {.release = "0.1-test"}};
+        return finder.find(kernel, Reach::local).candidates.at(0);
+    };
+
+    EXPECT_TRUE(verdict(image->build_id()).accepted);
+    EXPECT_EQ(verdict(md5_id).reason, "build-id differs");
+    EXPECT_FALSE(verdict("").accepted);
+}
+
+}  // namespace
+}  // namespace mpiprof
