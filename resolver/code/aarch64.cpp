@@ -94,7 +94,7 @@ public:
         // What no branch leads to is a case of a jump table, or a landing pad.
         for (std::size_t index = 0; index < words_.size(); ++index) {
             if (visited_[index] || words_[index].is_nop()) continue;
-            pending_.push_back({index, at_indirect_jump_});
+            pending_.push_back({index, at_indirect_jump_.value_or(across_calls_)});
             while (!pending_.empty()) {
                 Path path = pending_.back();
                 pending_.pop_back();
@@ -120,8 +120,15 @@ private:
             if (instruction.kind == Instruction::Kind::jump) {
                 pending_.push_back({(instruction.target - instructions_.front().address) / 4, path.pages});
             }
+            if (code.is_bl() || code.is_blr()) note_call(path.pages);
             if (code.is_br()) at_indirect_jump_ = path.pages;
             if (code.is_b() || code.is_br() || code.is_ret()) return;
+        }
+    }
+
+    void note_call(const Pages& pages) {
+        for (std::size_t number = 0; number < pages.size(); ++number) {
+            if (pages[number]) across_calls_[number] = pages[number];
         }
     }
 
@@ -152,7 +159,8 @@ private:
     std::vector<Instruction>& instructions_;
     std::vector<bool> visited_;
     std::vector<Path> pending_;
-    Pages at_indirect_jump_{};
+    std::optional<Pages> at_indirect_jump_;
+    Pages across_calls_{};  ///< what a landing pad may find: the pages that were kept over some call
 };
 
 }  // namespace

@@ -138,7 +138,8 @@ std::vector<Problem> cut_stack_warnings(const Profile& profile, const Symbols& s
         if (rules.layout(location)) {
             too_deep.add(symbols.functions[symbols.locations[location].frames.back().function].name, count);
         } else {
-            const bool is_absent = kind == ModuleKind::file && rules.frames(location) == nullptr;
+            const bool has_file = kind == ModuleKind::file || kind == ModuleKind::vdso;
+            const bool is_absent = has_file && rules.frames(location) == nullptr;
             (is_absent ? absent : undescribed).add(module_name_at(profile, location), count);
         }
     }
