@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <iterator>
 #include <unordered_map>
 
 #include "resolver/bytes/cursor.hpp"
@@ -114,7 +113,7 @@ public:
 
     void write_costs(std::span<const std::int64_t> costs) {
         write_position(current_.position);
-        for (const std::int64_t cost : costs) fmt::format_to(std::back_inserter(out_), " {}", cost);
+        for (const std::int64_t cost : costs) out_ += ' ' + std::to_string(cost);
         out_ += '\n';
     }
 
@@ -122,16 +121,16 @@ public:
 
 private:
     void write_name(std::string_view key, NameNumbers& numbers, std::string_view name) {
-        fmt::format_to(std::back_inserter(out_), "{}={}\n", key, numbers(name.empty() ? unknown_name : name));
+        out_ += fmt::format("{}={}\n", key, numbers(name.empty() ? unknown_name : name));
     }
 
     void write_position(const CallgrindPosition& position) {
-        if (position.address) fmt::format_to(std::back_inserter(out_), "{:#x} ", *position.address);
-        fmt::format_to(std::back_inserter(out_), "{}", position.line);
+        if (position.address) out_ += fmt::format("{:#x} ", *position.address);
+        out_ += std::to_string(position.line);
     }
 
     void write_target(std::string_view key, std::string_view counts, const Place& target) {
-        fmt::format_to(std::back_inserter(out_), "{}={} ", key, counts);
+        out_ += fmt::format("{}={} ", key, counts);
         write_position(target.position);
         out_ += '\n';
     }
