@@ -9,6 +9,7 @@
 #include "launcher/job/job_options.hpp"
 #include "launcher/job/rank_outcomes.hpp"
 #include "launcher/loader/loader_options.hpp"
+#include "launcher/process/search_path.hpp"
 #include "launcher/terminal/terminal.hpp"
 #include "resolver/libraries/census_inputs.hpp"
 #include "resolver/libraries/listing.hpp"
@@ -17,7 +18,7 @@
 namespace mpiprof {
 namespace {
 
-/// Paths are what the reader came for: only a terminal is a reason to shorten them.
+/// In a pipe each library keeps to one line, for grep.
 TextStyle listing_style() {
     TextStyle style = text_style(STDOUT_FILENO);
     if (isatty(STDOUT_FILENO) == 0 && std::getenv("COLUMNS") == nullptr) style.width = 4096;
@@ -97,6 +98,15 @@ int list_by_running(const JobLine& given) {
     return status;
 }
 
+/// A lone word is more often a mistyped run than a mistyped program.
+void refuse_unknown_name(const std::string& name) {
+    std::error_code ignored;
+    if (name.starts_with('-') || std::filesystem::exists(name, ignored) || find_on_path(name)) return;
+    throw Error{
+        {.what = "there is no run, profile or program called " + name,
+         .remedy = "check the name; runs are called mpiprof.<program>.<date>-<time> unless -o named them"}};
+}
+
 int run_libs(const Command& self, Arguments arguments) {
     const std::size_t leading = count_leading_options(self.groups, arguments);
     if (leading >= arguments.size()) {
@@ -104,6 +114,7 @@ int run_libs(const Command& self, Arguments arguments) {
                           "name a run directory or a perf.data, or give a line: mpiprof libs -np 4 ./a.out");
     }
     if (is_recording(arguments[leading])) return list_recorded(Options{self.groups, arguments});
+    if (leading + 1 == arguments.size()) refuse_unknown_name(arguments.back());
     return list_by_running(read_job_line("libs", self.groups, arguments));
 }
 

@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t build_id_digits = 8;
 constexpr std::size_t widest_range_list = 24;
 
-std::string library_table(const LibraryListing& listing, const TextStyle& style) {
+TextTable library_table(const LibraryListing& listing) {
     TextTable table{.columns = {{"library", Column::Kind::text},
                                 {"ranks"},
                                 {"hosts", Column::Kind::word, 2},
@@ -26,7 +26,24 @@ std::string library_table(const LibraryListing& listing, const TextStyle& style)
                               row.debug.empty() ? "file gone" : row.debug,
                               object.module.build_id.substr(0, build_id_digits), object.module.path});
     }
-    return format_table(table, style);
+    return table;
+}
+
+/// Paths are what the reader came for. Rather than be cut, they get lines of their own.
+std::string format_with_whole_paths(TextTable table, const TextStyle& style) {
+    const std::string uncut = format_table(table, {.width = SIZE_MAX});
+    const auto fits = [&style](std::string_view line) { return text_width(line) <= style.width; };
+    if (std::ranges::all_of(split(uncut, '\n'), fits)) return format_table(table, style);
+
+    table.columns.pop_back();
+    const std::string without_paths = format_table(table, style);
+    const std::vector<std::string_view> lines = split(without_paths, '\n');
+    std::string text = std::string{lines.front()} + '\n';
+    for (std::size_t i = 0; i < table.rows.size(); ++i) {
+        const std::string path = elide(printable(table.rows[i].back()), style.width - 2);
+        text += std::string{lines[i + 1]} + "\n  " + paint(path, Ink::faint, style) + '\n';
+    }
+    return text;
 }
 
 std::string listing_notes(const LibraryListing& listing, const TextStyle& style) {
@@ -73,7 +90,7 @@ std::string listing_text(const LibraryListing& listing, const TextStyle& style) 
         text = match.empty() ? "No library was recorded.\n"
                              : "No loaded library matches '" + printable(match) + "'.\n";
     } else {
-        text = library_table(listing, style);
+        text = format_with_whole_paths(library_table(listing), style);
     }
     text += listing_notes(listing, style);
     for (const Problem& warning : listing.warnings) text += '\n' + format_warning(warning, style);

@@ -83,13 +83,19 @@ Problem never_loaded(const LibraryCensus& census, const ForcingRequest& request)
     std::string cause = "no process asked for " +
                         (request.sonames.size() == 1 ? request.sonames.front() : "any of their sonames");
     if (census.stopped) cause += " before main, where --no-run stopped it";
-    if (!audited)
+    std::string remedy =
+        "the program may need another soname, or hold the code itself: see readelf -d PROGRAM";
+    if (!audited) {
         cause +=
-            "\nwithout the auditor, a program behind a script that resets LD_PRELOAD is neither seen nor forced";
+            "\nbehind a script and without the auditor, it cannot be forced where the loader finds no copy "
+            "at all, or where the script resets LD_PRELOAD";
+        remedy += "\nto load it from the start, add --env LD_PRELOAD=" +
+                  (is_one_file ? shell_quote(request.path) : "FILE");
+    }
     return {.what = is_one_file ? "the forced library " + request.path + " was never loaded"
                                 : "the forced libraries in " + request.path + " were never loaded",
             .cause = cause,
-            .remedy = "the program may need another soname, or hold the code itself: see readelf -d PROGRAM"};
+            .remedy = remedy};
 }
 
 void judge_forcing(const LibraryCensus& census, Verdicts& verdicts) {

@@ -86,7 +86,8 @@ def test_of_a_forced_folder_only_what_is_needed_is_loaded(work, mode):
 @both_modes
 def test_forcing_leaves_dlopen_the_runpath_of_its_caller(work, mode):
     other = library("other", soname="libother.so")
-    assert plainly(*mode, "--lib", right(), opener(runpath(other)), "libother.so", "answer").stdout == "other\n"
+    assert plainly(*mode, "--lib", right(), opener(runpath(other)), "libother.so",
+                   "answer").stdout == "other\n"
 
 
 def test_a_load_that_cannot_be_forced_stops_the_job_with_a_remedy_that_works(work):
@@ -99,10 +100,18 @@ def test_a_load_that_cannot_be_forced_stops_the_job_with_a_remedy_that_works(wor
     assert plainly("--env", f"LD_PRELOAD={right()}", *command).stdout == "right\n"
 
 
+def test_behind_a_script_a_library_with_no_other_copy_is_forced_or_the_remedy_works(work):
+    command = ["--lib", right(), script(caller())]
+    assert plainly(*command).stdout == "right\n"
+    assert f"--env LD_PRELOAD={right()}" in plainly("--no-audit", *command, status=127).stderr
+    assert plainly("--no-audit", "--env", f"LD_PRELOAD={right()}", *command).stdout == "right\n"
+
+
 @both_modes
 def test_a_forced_file_that_is_replaced_during_the_job_stops_it(work, mode):
     mine = place(right(), "lib64")
-    result = plainly(*mode, "--lib", mine, script(f"cp {wrong()} {mine}; {caller(rpath(wrong()))}; true"), status=125)
+    result = plainly(*mode, "--lib", mine, script(f"cp {wrong()} {mine}; {caller(rpath(wrong()))}; true"),
+                     status=125)
     assert result.stdout == ""
     assert "changed after the job had started" in flat(result.stderr)
 
@@ -145,7 +154,8 @@ def test_wrong_options_are_explained(work):
 
 
 def test_env_sets_and_passes_variables(work):
-    result = plainly("--env", "A=x y=z", "--env", "B", "--env", "C=", "sh", "-c", 'echo "$A|$B|${C-unset}"', env={"B": "b"})
+    result = plainly("--env", "A=x y=z", "--env", "B", "--env", "C=", "sh", "-c", 'echo "$A|$B|${C-unset}"',
+                     env={"B": "b"})
     assert result.stdout == "x y=z|b|\n"
 
 
@@ -206,7 +216,8 @@ def test_the_smallest_thread_stack_still_works(work, mode):
 @both_modes
 def test_a_program_built_with_address_sanitizer_runs(work, mode):
     program = caller(rpath(wrong()), "-fsanitize=address")
-    assert plainly(*mode, "--lib", right(), program, env={"ASAN_OPTIONS": "detect_leaks=0"}).stdout == "right\n"
+    assert plainly(*mode, "--lib", right(), program,
+                   env={"ASAN_OPTIONS": "detect_leaks=0"}).stdout == "right\n"
 
 
 @both_modes

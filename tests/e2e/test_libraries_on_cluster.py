@@ -6,7 +6,8 @@ import pytest
 
 from cluster import LAUNCHERS, cluster  # noqa: F401
 from harness import build, run
-from two_libraries import SONAME, both_modes, caller, flat, libs, place, right, row, rows, rpath, runpath, wrong
+from two_libraries import (SONAME, both_modes, caller, flat, libs, place, right, row, rows, rpath, runpath,
+                           wrong)
 
 pytestmark = pytest.mark.cluster
 each_launcher = pytest.mark.parametrize("launcher", LAUNCHERS)
@@ -34,7 +35,8 @@ def place_on(hosts, folder, files):
 
 def line_that_drops_the_variable(hosts, launcher):
     """Open MPI needs no help for that. The others pass the environment on unless told otherwise."""
-    return hosts.line(launcher) + {"mpich": ["-genvlist", "HOME"], "srun": ["--export=HOME"]}.get(launcher, [])
+    return hosts.line(launcher) + {"mpich": ["-genvlist", "HOME"], "srun": ["--export=HOME"]}.get(launcher,
+                                                                                                  [])
 
 
 @each_launcher
@@ -56,21 +58,30 @@ def test_a_forced_library_beats_rpath_on_every_host(work, hosts, launcher):
     for mode in ([], ["--no-audit"]):
         listing = libs(*mode, "--lib", right(), *line, through=hosts.mpiprof)
         assert answers(listing["output"]) == ["right", "right"]
-        assert [row(listing)[key] for key in ("found_by", "ranks", "hosts")] == ["forced", [0, 1], ["node1", "node2"]]
+        assert [row(listing)[key] for key in ("found_by", "ranks", "hosts")] == ["forced", [0, 1],
+                                                                                 ["node1", "node2"]]
 
 
 @pytest.mark.parametrize("launcher, option", [
     ("openmpi4", ["-x", "LD_LIBRARY_PATH={}"]), ("openmpi5", ["-x", "LD_LIBRARY_PATH={}"]),
-    ("mpich", ["-genv", "LD_LIBRARY_PATH", "{}"]), ("srun", ["--export=ALL,LD_LIBRARY_PATH={}"])])
+    ("mpich", ["-genv", "LD_LIBRARY_PATH", "{}"]), ("srun", ["--export=LD_LIBRARY_PATH={}"])])
 def test_a_value_on_the_line_wins(work, hosts, launcher, option):
     line = [*hosts.line(launcher), *[word.format(wrong().parent) for word in option], caller()]
-    assert hosts.mpiprof("--tool=none", *line, env={"LD_LIBRARY_PATH": right().parent}).stdout == "wrong\n" * 2
+    assert hosts.mpiprof("--tool=none", *line,
+                         env={"LD_LIBRARY_PATH": right().parent}).stdout == "wrong\n" * 2
+
+
+def test_export_all_means_what_it_means_to_srun(work, hosts):
+    line = [*hosts.line("srun"), f"--export=ALL,LD_LIBRARY_PATH={wrong().parent}", caller()]
+    shell = {"LD_LIBRARY_PATH": right().parent}
+    assert hosts.mpiprof("--tool=none", *line, env=shell).stdout == hosts.run(*line, env=shell).stdout
 
 
 @both_modes
 def test_no_forward_gives_the_plain_run_and_says_what_it_lost(work, hosts, mode):
     line = [*hosts.line("openmpi4", ["head", "node1"]), caller(runpath(wrong()))]
-    result = hosts.mpiprof("--tool=none", "--no-forward", *mode, *line, env={"LD_LIBRARY_PATH": right().parent})
+    result = hosts.mpiprof("--tool=none", "--no-forward", *mode, *line,
+                           env={"LD_LIBRARY_PATH": right().parent})
     assert sorted(result.stdout.split()) == ["right", "wrong"]
     assert f"rank 1 (node1) loaded {wrong()}, rank 0 (head) loaded {right()}" in flat(result.stderr)
     assert "with --no-forward" in result.stderr
@@ -103,7 +114,8 @@ def test_a_folder_that_one_host_lacks_is_named(work, hosts, mode):
 @both_modes
 def test_two_builds_at_one_path_are_told_apart(work, hosts, mode):
     mine = place_on(hosts, "stale", {"head": right(), "node1": right(), "node2": wrong()})
-    listing = libs(*mode, *hosts.line("mpich"), caller(), env={"LD_LIBRARY_PATH": mine.parent}, through=hosts.mpiprof)
+    listing = libs(*mode, *hosts.line("mpich"), caller(), env={"LD_LIBRARY_PATH": mine.parent},
+                   through=hosts.mpiprof)
     assert len({item["build_id"] for item in rows(listing)}) == 2
     (warning,) = listing["warnings"]
     assert "the file at that path is another one on node2" in warning
@@ -112,12 +124,14 @@ def test_two_builds_at_one_path_are_told_apart(work, hosts, mode):
 @pytest.mark.parametrize("launcher, option, on_node2, complaint", [
     ("openmpi4", "--lib", None, "does not exist"), ("openmpi5", "--lib-dir", None, "does not exist"),
     ("mpich", "--lib", wrong, "is another build"), ("srun", "--lib", caller, "is a program")])
-def test_no_rank_starts_where_one_host_has_the_wrong_forced_file(work, hosts, launcher, option, on_node2, complaint):
+def test_no_rank_starts_where_one_host_has_the_wrong_forced_file(work, hosts, launcher, option, on_node2,
+                                                                 complaint):
     mine = place_on(hosts, f"forced-{launcher}", {"head": right(), "node1": right()})
     if on_node2:
         place(on_node2(), hosts.path_on("node2", mine.parent)).rename(hosts.path_on("node2", mine))
     value = mine if option == "--lib" else mine.parent
-    result = hosts.mpiprof("--tool=none", option, value, *hosts.line(launcher), "touch", work / "started", status=125)
+    result = hosts.mpiprof("--tool=none", option, value, *hosts.line(launcher), "touch", work / "started",
+                           status=125)
     assert f"{mine} {complaint}" in flat(result.stderr)
     assert "node2" in result.stderr and "node1" not in result.stderr
     assert not Path("started").exists()

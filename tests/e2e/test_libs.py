@@ -67,7 +67,8 @@ def test_the_debug_state_is_that_of_the_file_that_ran(work):
     def state(file, *options):
         return row(libs(*options, opener(), file, "answer"))["debug"]
 
-    assert (state(right()), state(library("plain", "-g0")), state(wrong())) == ("embedded", "symbols", "stripped")
+    assert (state(right()), state(library("plain", "-g0")), state(wrong())) == ("embedded", "symbols",
+                                                                                "stripped")
     split = place(right(), "split")
     run("objcopy", "--only-keep-debug", split, "split/answer.debug")
     run("objcopy", "--strip-all", "--add-gnu-debuglink=split/answer.debug", split)
@@ -96,7 +97,8 @@ def test_a_script_that_resets_the_path_is_named_as_the_cause(work, mode):
 @both_modes
 def test_a_value_on_the_line_wins_and_the_difference_from_the_shell_is_told(work, mode):
     need("mpirun")
-    listing = libs(*mode, "-np", "1", "-x", f"LD_LIBRARY_PATH={wrong().parent}", caller(), env={"LD_LIBRARY_PATH": right().parent})
+    listing = libs(*mode, "-np", "1", "-x", f"LD_LIBRARY_PATH={wrong().parent}", caller(),
+                   env={"LD_LIBRARY_PATH": right().parent})
     assert listing["output"] == "wrong\n"
     (warning,) = listing["warnings"]
     assert f"loaded {wrong()}, where the launching shell would load {right()}" in warning
@@ -107,7 +109,8 @@ def test_check_fails_only_where_ranks_disagree(work, mode):
     need("mpirun")
     line = ["-np", "2", caller(rpath(right())), ":", "-np", "1", caller(rpath(wrong()))]
     listing = libs(*mode, "--check", "-o", "run", *line, status=3)
-    assert [(item["path"], item["ranks"]) for item in rows(listing)] == [(str(right()), [0, 1]), (str(wrong()), [2])]
+    assert [(item["path"], item["ranks"]) for item in rows(listing)] == [(str(right()), [0, 1]),
+                                                                         (str(wrong()), [2])]
     (warning,) = listing["warnings"]
     assert f"rank 2 loaded {wrong()}, ranks 0-1 loaded {right()}" in warning
     only_libc = libs("--check", "--match", "LIBC.so", "run")
@@ -134,24 +137,36 @@ def test_no_run_stops_the_program_but_not_the_script_that_leads_to_it(work, mode
 @both_modes
 def test_symbol_names_the_provider_and_what_it_shadows(work, mode):
     other = library("other", soname="libother.so")
-    listing = libs(*mode, "--symbol", "answer", "--env", f"LD_PRELOAD={other}", "-o", "run", caller(rpath(wrong())))
+    listing = libs(*mode, "--symbol", "answer", "--env", f"LD_PRELOAD={other}", "-o", "run",
+                   caller(rpath(wrong())))
     (symbol,) = listing["symbols"]
-    assert (listing["output"], symbol["provider"], symbol["shadows"]) == ("other\n", str(other), [str(wrong())])
-    assert flat(mpiprof("libs", "run", "--symbol=answer").stdout).startswith(f"answer on rank 0 provided by {other} shadows {wrong()}")
+    assert (listing["output"], symbol["provider"], symbol["shadows"]) == ("other\n", str(other),
+                                                                          [str(wrong())])
+    text = flat(mpiprof("libs", "run", "--symbol=answer").stdout)
+    assert text.startswith(f"answer on rank 0 provided by {other} shadows {wrong()}")
     assert "No loaded object exports" in mpiprof("libs", "--symbol=question", "run").stdout
 
 
 def test_a_perf_data_lists_also_libraries_without_samples(work):
     need("perf")
-    run("perf", "record", "-q", "-N", "--no-bpf-event", "--buildid-mmap", "-e", "cpu-clock:u", "-F", "1", caller(rpath(right())))
+    run("perf", "record", "-q", "-o", "perf.data", "-N", "--no-bpf-event", "--buildid-mmap", "-e",
+        "cpu-clock:u", "-F", "1", caller(rpath(right())))
     found = row(libs("perf.data"))
-    assert (found["path"], found["build_id"], found["found_by"], found["debug"]) == (str(right()), build_id(right()), None, "embedded")
+    assert (found["path"], found["build_id"], found["found_by"],
+            found["debug"]) == (str(right()), build_id(right()), None, "embedded")
+
+
+def test_a_narrow_terminal_keeps_paths_and_all_columns(work):
+    lines = mpiprof("libs", "--match=answer", caller(rpath(wrong())), env={"COLUMNS": 80}).stdout.splitlines()
+    assert max(map(len, lines)) <= 80
+    assert build_id(wrong())[:8] in lines[1] and lines[2].strip() == str(wrong())
 
 
 def test_bad_input_is_explained(work):
     Path("notes.txt").write_text("no profile\n")
     Path("empty").mkdir()
     assert "needs something to look at" in mpiprof("libs", status=2).stderr
+    assert "no run, profile or program called" in mpiprof("libs", "no-such-run", status=1).stderr
     assert "notes.txt" in mpiprof("libs", "notes.txt", status=1).stderr
     assert "empty" in mpiprof("libs", "empty", status=1).stderr
     assert "is for a line to run" in mpiprof("libs", "--no-run", "empty", status=2).stderr

@@ -122,7 +122,7 @@ void add_forwarding_effects(const ProcessImage& image, std::set<std::string>& ch
             dependencies = list_dependencies(image.program, plain);
         }
         LibraryCopy instead = plain_choice(image, load, *plain_path, *dependencies);
-        if (!instead.is_like(load)) record.without_forwarding.push_back(std::move(instead));
+        if (real_path(instead.path) != load.path) record.without_forwarding.push_back(std::move(instead));
     }
 }
 
