@@ -86,8 +86,9 @@ std::vector<ForcedLibrary> forced_folder(const std::string& folder) {
             exit_status::cannot_start};
     }
     // Of several files with one soname, the loader would take the one that is called so.
-    std::ranges::stable_partition(
-        libraries, [](const ForcedLibrary& library) { return base_name(library.path) == library.soname; });
+    std::stable_partition(libraries.begin(), libraries.end(), [](const ForcedLibrary& library) {
+        return base_name(library.path) == library.soname;
+    });
     return libraries;
 }
 
