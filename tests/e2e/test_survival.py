@@ -1,0 +1,99 @@
+"""Jobs that abort, crash or are killed keep their profiles. scripts/failure-matrix runs every case."""
+
+import itertools
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from cluster import LAUNCHERS, cluster  # noqa: F401
+from harness import MPIPROF, TOOLS, build, function, report, run
+from running import UNITS, await_ready, eventually, processes_in, rank_folder, rank_record, started
+
+FAILURES = ["abort", "fortran-abort", "segfault", "sigterm", "ctrl-c"]
+SIGNALS = {"sigterm": signal.SIGTERM, "ctrl-c": signal.SIGINT}
+MATRIX = list(itertools.product(["openmpi4", "openmpi5", "mpich"], TOOLS, FAILURES))
+WHOLE = os.environ.get("MPIPROF_FAILURE_MATRIX") == "1"
+ONE_HOST = [("openmpi4", "pprof", "segfault"), ("openmpi4", "perf", "ctrl-c"), ("openmpi5", "pprof", "sigterm"),
+            ("mpich", "pprof", "fortran-abort"), ("mpich", "callgrind", "abort"), ("mpich", "perf", "segfault")]
+TWO_HOSTS = [("openmpi5", "perf", "abort"), ("mpich", "pprof", "ctrl-c")]
+
+# conda-forge's mpifort would look for conda's own compiler.
+os.environ.setdefault("OMPI_FC", "gfortran")
+
+
+def doomed_job(launcher, tool, failure, line):
+    compiler = LAUNCHERS[launcher].need().compiler
+    if failure == "fortran-abort":
+        program = build("survival/doomed.f90", "-fno-inline", compiler=compiler.replace("mpicc", "mpifort"))
+    else:
+        program = build("survival/doomed.c", compiler=compiler)
+    return [MPIPROF, f"--tool={tool}", "-o", "run", "--no-report", *line, program, failure, UNITS[tool]]
+
+
+def check_survival(work, launcher, failure, command):
+    with started(*command) as job:
+        if failure in SIGNALS:
+            await_ready(job)
+            (pid,) = [pid for pid, words in processes_in(work).items()
+                      if words[0] == str(MPIPROF) and os.getpgid(pid) == job.pid]
+            os.kill(pid, SIGNALS[failure])
+        job.communicate(timeout=600)
+    status = job.returncode if job.returncode >= 0 else 128 - job.returncode
+    if failure in SIGNALS:
+        assert status != 0
+    elif failure == "segfault":
+        assert status == (11 if launcher == "mpich" else 139)  # what each launcher gives without mpiprof
+    else:
+        assert status == 7
+    document = report("run")
+    assert [rank["data"] for rank in document["ranks"]] == ["complete"] * 2, document["warnings"]
+    assert function(document, "last_work")["self_min"] > 0
+    eventually(lambda: not processes_in(work))
+
+
+@pytest.mark.parametrize("launcher, tool, failure", MATRIX if WHOLE else ONE_HOST)
+def test_on_one_host(work, launcher, tool, failure):
+    line = [LAUNCHERS[launcher].program, "-np", "2"]
+    check_survival(work, launcher, failure, doomed_job(launcher, tool, failure, line))
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("launcher, tool, failure", MATRIX if WHOLE else TWO_HOSTS)
+def test_on_two_hosts(cluster, work, launcher, tool, failure):  # noqa: F811
+    job = doomed_job(launcher, tool, failure, cluster.line(launcher))
+    check_survival(work, launcher, failure, cluster.words(*job))
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_sigkill_to_a_rank_leaves_a_whole_profile_and_no_process(work, tool):
+    script = "trap '' TERM; setsid sleep 1000 & \"$0\" never; echo survived"
+    with started(MPIPROF, "exec", f"--tool={tool}", "-o", "run", "sh", "-c", script,
+                 build("passing/steady.c", compiler="gcc")) as rank:
+        await_ready(rank)
+        os.killpg(rank.pid, signal.SIGKILL)
+        assert rank.stdout.read() == ""
+    eventually(lambda: not processes_in(work))
+    end = rank_record("run", "end.txt")
+    assert (end["signal"], end["profile"]) == ("9", "complete")
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_sigkill_to_everything_keeps_what_the_timer_flushed(work, tool):
+    def has_costs():
+        output = run(MPIPROF, "report", "run", status=None).stdout
+        return "steady" in output and rank_folder("run").exists()
+
+    with started(MPIPROF, "exec", f"--tool={tool}", "-o", "run", build("passing/steady.c", compiler="gcc"),
+                 "never", env={"MPIPROF_FLUSH_SECONDS": "1"}) as rank:
+        await_ready(rank)
+        eventually(has_costs)  # so a report also works while the job runs
+        victims = list(processes_in(work))
+        for number in (signal.SIGSTOP, signal.SIGKILL):
+            for pid in victims:
+                if Path(f"/proc/{pid}").exists():
+                    os.kill(pid, number)
+    document = report("run")
+    assert document["ranks"][0]["data"] == "partial"
+    assert function(document, "steady")["self"] > 0

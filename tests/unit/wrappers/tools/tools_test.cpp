@@ -1,0 +1,62 @@
+#include <gtest/gtest.h>
+
+#include "wrappers/tools/perf_buffers.hpp"
+#include "wrappers/tools/perf_failures.hpp"
+#include "wrappers/tools/tool.hpp"
+#include "wrappers/tools/tool_table.hpp"
+
+namespace mpiprof {
+namespace {
+
+constexpr std::uint64_t kib = 1024;
+
+TEST(PerfBuffers, AllRanksFitWhicheverStartsLast) {
+    for (const std::uint64_t cpus : {1U, 2U, 64U, 256U}) {
+        for (const std::uint64_t limit : {0 * kib, 64 * kib, 8192 * kib}) {
+            const LockedMemory memory{.cpus = cpus, .user_bytes_per_cpu = 516 * kib, .process_bytes = limit};
+            for (RankNumber ranks = 1; ranks <= 256; ++ranks) {
+                const std::uint64_t ring = ring_bytes(memory, ranks);
+                const std::uint64_t each = (ring + memory.page_size) * cpus;
+                EXPECT_TRUE(ring == 0 || each <= limit || each * ranks <= 516 * kib * cpus + limit);
+            }
+        }
+    }
+}
+
+TEST(PerfBuffers, StacksShrinkWithTheRing) {
+    EXPECT_EQ(fit_capture({}, 128 * kib), StackCapture{});
+    EXPECT_EQ(fit_capture({}, 64 * kib), (StackCapture{CallGraph::dwarf, 8192}));
+    EXPECT_EQ(fit_capture({CallGraph::dwarf, 65528}, 256 * kib), (StackCapture{CallGraph::dwarf, 32768}));
+    EXPECT_EQ(fit_capture({}, 32 * kib), StackCapture{CallGraph::frame_pointers});
+    EXPECT_EQ(fit_capture({}, 16 * kib), std::nullopt);
+}
+
+TEST(PerfFailures, UnknownOptionsAreNamed) {
+    EXPECT_EQ(unknown_perf_option("  Error: unknown switch `z'\n"), "z");
+    EXPECT_EQ(unknown_perf_option("  Error: unknown option `control=fd:3,4'\n"), "control");
+    EXPECT_EQ(unknown_perf_option("Permission error mapping pages.\n"), std::nullopt);
+}
+
+TEST(Tools, OptionsThatAToolCannotHonourAreRefused) {
+    for (const ToolPlan& plan : std::initializer_list<ToolPlan>{
+             {.name = "gprof"},
+             {.name = "auto", .arguments = {"-g"}},
+             {.name = "perf", .arguments = {"--output=x"}},
+             {.name = "perf", .stack_size = 70000},
+             {.name = "pprof", .frequency = 5000},
+             {.name = "pprof", .arguments = {"--fast"}},
+             {.name = "callgrind", .frequency = 99},
+             {.name = "callgrind", .arguments = {"--callgrind-out-file=x"}},
+         }) {
+        EXPECT_THROW(validate_tool_plan(plan), Error) << plan.name;
+    }
+    for (const std::string& name : tool_names()) EXPECT_NO_THROW(validate_tool_plan({.name = name}));
+}
+
+TEST(Tools, AutoNeverDropsAnOption) {
+    EXPECT_EQ(candidate_tools({.frequency = 99}).size(), 2U);
+    EXPECT_EQ(candidate_tools({.events = {"cycles"}}), std::vector{&perf_tool});
+}
+
+}  // namespace
+}  // namespace mpiprof
