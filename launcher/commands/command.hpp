@@ -27,12 +27,21 @@ struct Command {
     int (*run)(const Command& self, Arguments arguments) = nullptr;
 };
 
+struct NamedCommand {
+    std::string_view name;
+    Command (*describe)();
+};
+
 Command run_command();
 Command exec_command();
 Command libs_command();
 Command report_command();
 Command resolve_command();
 Command symbolize_command();
+Command annotate_command();
+Command loops_command();
 Command diff_command();
+Command doctor_command();
+Command gather_command();
 
 }  // namespace mpiprof

@@ -54,7 +54,7 @@ int run_diff(const Command& self, Arguments arguments) {
 Command diff_command() {
     const OptionGroup comparing{
         "Comparing",
-        {{"format", "FORMAT", "text (the default) or json"},
+        {{"format", "FORMAT", "text (the default) or json", 0, false, {"text", "json"}},
          {"fail-above", "PERCENT",
           "exit with 3 where the total grew by more than this, and by more than noise"},
          {"no-fold", "", "compare the functions inside MPI, OpenMP's runtime and start-up too"},

@@ -1,12 +1,22 @@
 #include "launcher/commands/findings.hpp"
 
-#include <algorithm>
+#include <utility>
 
+#include "launcher/estimate/hot_loops.hpp"
 #include "launcher/terminal/terminal_progress.hpp"
 #include "resolver/analysis/roles.hpp"
 #include "resolver/libraries/library_warnings.hpp"
+#include "resolver/logs/read_logs.hpp"
 
 namespace mpiprof {
+
+std::vector<Problem> Findings::add_loops(std::size_t most, const std::optional<std::string>& cpu) {
+    TerminalProgress progress;
+    progress.update("looking at the hot loops", 0, 0);
+    HotLoops found = analyse_loops(resolved, summary, {request.search, most, cpu});
+    loops = std::move(found.loops);
+    return found.warnings;
+}
 
 ResolvedProfile load_named(const LoadRequest& request) {
     TerminalProgress progress;
@@ -22,10 +32,12 @@ Findings examine(const LoadRequest& request, const View& view) {
     TerminalProgress progress;
     progress.update("adding up the ranks", 0, 0);
     findings.summary = summarize(findings.resolved, view);
+    findings.tool_results = read_logs(profile, view.ranks);
 
     const std::string& run = profile.job.run_directory;
     const std::vector<Problem> about_libraries = run.empty() ? std::vector<Problem>{} : library_warnings(run);
-    for (const auto* source : {&about_libraries, &profile.warnings, &symbols.warnings}) {
+    for (const auto* source : {&about_libraries, &profile.warnings, &symbols.warnings,
+                               &std::as_const(findings).tool_results.warnings}) {
         findings.warnings.insert(findings.warnings.end(), source->begin(), source->end());
     }
     return findings;

@@ -9,11 +9,18 @@ namespace mpiprof {
 struct Findings {
     ResolvedProfile resolved;
     Summary summary;
+    ToolResults tool_results;
     std::vector<Problem> warnings;
     LoadRequest request;
+    std::vector<Loop> loops;
+
+    /// Finds the `most` hottest loops, and returns what hindered that.
+    std::vector<Problem> add_loops(std::size_t most = 5,
+                                   const std::optional<std::string>& cpu = std::nullopt);
 
     Report report(std::optional<std::size_t> top, bool verbose, const TextStyle& style) const {
-        return {resolved, summary, warnings, top, verbose, style, request.search, request.jobs};
+        return {resolved, summary, tool_results,   warnings,     top,
+                verbose,  style,   request.search, request.jobs, loops};
     }
 };
 

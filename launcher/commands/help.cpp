@@ -9,8 +9,7 @@ namespace {
 
 std::string option_help(const Option& option, std::size_t width) {
     constexpr std::size_t column = 25;
-    std::string names = option.letter != 0 ? std::string{' ', ' ', '-', option.letter, ',', ' '} : "  ";
-    names += "--" + option.name + (option.value.empty() ? "" : "=" + option.value);
+    std::string names = "  " + option.spelling();
     const std::string help = option.help + (option.repeatable ? "; repeatable" : "");
     if (names.size() + 2 > column) return names + '\n' + wrap(help, width, std::string(column, ' '), column);
     names.resize(column, ' ');

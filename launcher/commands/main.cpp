@@ -7,23 +7,22 @@
 #include <exception>
 
 #include "launcher/commands/command.hpp"
+#include "launcher/commands/completion.hpp"
 #include "launcher/commands/help.hpp"
+#include "launcher/commands/manual.hpp"
 #include "launcher/terminal/terminal.hpp"
 
 namespace mpiprof {
 namespace {
 
-struct NamedCommand {
-    std::string_view name;
-    Command (*describe)();
-};
-
 /// The first is the default.
 constexpr std::array commands{
-    NamedCommand{"run", run_command},         NamedCommand{"exec", exec_command},
-    NamedCommand{"libs", libs_command},       NamedCommand{"report", report_command},
-    NamedCommand{"resolve", resolve_command}, NamedCommand{"symbolize", symbolize_command},
-    NamedCommand{"diff", diff_command},
+    NamedCommand{"run", run_command},           NamedCommand{"exec", exec_command},
+    NamedCommand{"libs", libs_command},         NamedCommand{"report", report_command},
+    NamedCommand{"resolve", resolve_command},   NamedCommand{"symbolize", symbolize_command},
+    NamedCommand{"annotate", annotate_command}, NamedCommand{"loops", loops_command},
+    NamedCommand{"diff", diff_command},         NamedCommand{"doctor", doctor_command},
+    NamedCommand{"gather", gather_command},
 };
 
 std::string command_list() {
@@ -45,11 +44,17 @@ bool asks_for_help(const Command& command, Arguments arguments) {
     return std::any_of(arguments.begin(), std::ranges::find(arguments, "--"), is_help);
 }
 
+/// --manual and --complete serve the installed man page and the shells.
+std::optional<std::string> describe_self(Arguments arguments) {
+    if (arguments.empty()) return std::nullopt;
+    if (arguments.front() == "--version") return "mpiprof " MPIPROF_VERSION "\n";
+    if (arguments.front() == "--manual") return manual_page(commands);
+    if (arguments.front() == "--complete") return completions(commands, arguments.subspan(1));
+    return std::nullopt;
+}
+
 int dispatch(Arguments arguments) {
-    if (!arguments.empty() && arguments.front() == "--version") {
-        std::puts("mpiprof " MPIPROF_VERSION);
-        return 0;
-    }
+    if (const auto answer = describe_self(arguments)) return std::fputs(answer->c_str(), stdout) < 0 ? 1 : 0;
     const std::string_view first = arguments.empty() ? std::string_view{} : arguments.front();
     const auto* const named = std::ranges::find(commands, first, &NamedCommand::name);
     const bool is_named = named != commands.end();

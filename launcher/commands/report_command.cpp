@@ -12,19 +12,29 @@
 namespace mpiprof {
 namespace {
 
-const ReportFormat& chosen_report_format(const Options& options) {
+std::vector<std::string> format_names() {
     std::vector<std::string> names;
     for (const ReportFormat& format : report_formats()) names.emplace_back(format.name);
+    return names;
+}
+
+/// In the order of Grouping.
+std::vector<std::string> grouping_names() {
+    return {"function", "line", "module", "rank", "thread"};
+}
+
+const ReportFormat& chosen_report_format(const Options& options) {
+    const std::vector<std::string> names = format_names();
     const std::string name = options.choice("format", names).value_or(names.front());
     return *std::ranges::find(report_formats(), name, &ReportFormat::name);
 }
 
 View chosen_view(const Options& options, const ReportFormat& format) {
-    const std::vector<std::string> groupings{"function", "line", "module", "rank",
-                                             "thread"};  // as in Grouping
+    const std::vector<std::string> groupings = grouping_names();
     const auto by = std::ranges::find(groupings, options.choice("by", groupings).value_or("function"));
     View view = basic_view(options);
     view.by = static_cast<Grouping>(by - groupings.begin());
+    view.inline_frames = options.has("inline");
     view.tree = options.has("tree");
     view.fold = format.for_the_eye && !options.has("no-fold");
     if (format.adjust != nullptr) format.adjust(view);
@@ -58,7 +68,8 @@ int run_report(const Command& self, Arguments arguments) {
                           "add -o profile.pb.gz");
     }
 
-    const Findings findings = examine(load_request(options, options.operands()), view);
+    Findings findings = examine(load_request(options, options.operands()), view);
+    if (format.name == "html" && !view.inline_frames) findings.add_loops();
     const Report report = findings.report(top, options.has("verbose"), output_style(options));
     write_output(format.write(report), output);
     // Other formats hold no warnings, or nobody may be reading them.
@@ -71,8 +82,10 @@ int run_report(const Command& self, Arguments arguments) {
 Command report_command() {
     const OptionGroup reporting{
         "Reporting",
-        {{"format", "FORMAT", "text (the default), json, csv, html, folded, pprof or callgrind"},
-         {"by", "WHAT", "function (the default), line, module, rank or thread"},
+        {{"format", "FORMAT", "text (the default), json, csv, html, folded, pprof or callgrind", 0, false,
+          format_names()},
+         {"by", "WHAT", "function (the default), line, module, rank or thread", 0, false, grouping_names()},
+         {"inline", "", "charge inlined functions, not the function that holds their code"},
          {"tree", "", "show the call tree, from the top down"},
          {"no-fold", "", "show the functions inside MPI, OpenMP's runtime and start-up too"},
          {"top", "N", "rows to show; 0 shows all"},

@@ -17,6 +17,7 @@ std::string write_page(Findings& findings) {
     View view = findings.summary.view;
     ask_for_page(view);
     findings.summary = summarize(findings.resolved, view);
+    findings.add_loops();
     std::string path = findings.request.inputs.front() + "/report.html";
     write_output(html_report(findings.report(std::nullopt, false, {})), path);
     return path;

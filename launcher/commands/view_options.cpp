@@ -9,8 +9,7 @@ namespace mpiprof {
 
 OptionGroup with_view_options(OptionGroup own) {
     own.options.insert(own.options.end(),
-                       {{"inline", "", "charge inlined functions, not the function that holds their code"},
-                        {"metric", "NAME", "the event to look at, where the profile has several"},
+                       {{"metric", "NAME", "the event to look at, where the profile has several"},
                         {"ranks", "LIST", "only these ranks, as in 0,4-7"},
                         {"output", "FILE", "write there instead of to standard output", 'o'},
                         {"jobs", "N", "threads to use; all processors by default"}});
@@ -20,8 +19,7 @@ OptionGroup with_view_options(OptionGroup own) {
 View basic_view(const Options& options) {
     const auto ranks = options.value("ranks");
     return {.metric = options.value("metric"),
-            .ranks = ranks ? RankSelection::parse(*ranks) : RankSelection{},
-            .inline_frames = options.has("inline")};
+            .ranks = ranks ? RankSelection::parse(*ranks) : RankSelection{}};
 }
 
 LoadRequest load_request(const Options& options, std::vector<std::string> inputs) {

@@ -8,7 +8,7 @@
 
 namespace mpiprof {
 
-/// --metric, --ranks, --inline, --output and --jobs, after a command's own.
+/// --metric, --ranks, --output and --jobs, after a command's own.
 OptionGroup with_view_options(OptionGroup own);
 
 View basic_view(const Options& options);

@@ -5,7 +5,6 @@
 #include <boost/program_options/parsers.hpp>
 
 #include <algorithm>
-#include <numeric>
 
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/problem.hpp"
@@ -15,19 +14,6 @@ namespace mpiprof {
 namespace {
 
 namespace po = boost::program_options;
-
-std::size_t edit_distance(std::string_view from, std::string_view to) {
-    std::vector<std::size_t> row(to.size() + 1);
-    std::iota(row.begin(), row.end(), std::size_t{0});
-    for (const char c : from) {
-        std::size_t diagonal = row[0]++;
-        for (std::size_t i = 1; i < row.size(); ++i) {
-            const std::size_t replaced = diagonal + (c == to[i - 1] ? 0 : 1);
-            diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
-        }
-    }
-    return row.back();
-}
 
 Error unknown_option(std::span<const OptionGroup> groups, const std::string& word) {
     std::vector<std::string> names;
@@ -64,6 +50,11 @@ Error wrong_value(std::string_view name, const std::string& value, std::string r
 }
 
 }  // namespace
+
+std::string Option::spelling() const {
+    return (letter != 0 ? std::string{'-', letter, ',', ' '} : "") + "--" + name +
+           (value.empty() ? "" : '=' + value);
+}
 
 Options::Options(std::span<const OptionGroup> groups, Arguments arguments) {
     for (const po::option& token : tokenize(groups, arguments)) {
@@ -138,20 +129,6 @@ std::size_t count_leading_options(std::span<const OptionGroup> groups, Arguments
         count += value_follows ? 2 : 1;
     }
     return std::min(count, arguments.size());
-}
-
-std::optional<std::string> nearest_word(std::string_view word, std::span<const std::string> candidates) {
-    std::optional<std::string> nearest;
-    std::size_t least = word.size() > 4 ? 3 : 2;
-    for (const std::string& candidate : candidates) {
-        const bool begins_it = word.size() > 3 && candidate.starts_with(word);
-        const std::size_t distance = begins_it ? 1 : edit_distance(word, candidate);
-        if (distance < least) {
-            least = distance;
-            nearest = candidate;
-        }
-    }
-    return nearest;
 }
 
 }  // namespace mpiprof

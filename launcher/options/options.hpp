@@ -19,6 +19,10 @@ struct Option {
     std::string help;
     char letter = 0;
     bool repeatable = false;
+    std::vector<std::string> choices;  ///< what the shell completes its value with
+
+    /// "-o, --output=DIR"
+    std::string spelling() const;
 };
 
 struct OptionGroup {
@@ -53,8 +57,5 @@ const Option* find_option(std::span<const OptionGroup> groups, std::string_view 
 
 /// How many of the first arguments are options of `groups` and their values.
 std::size_t count_leading_options(std::span<const OptionGroup> groups, Arguments arguments);
-
-/// The candidate that `word` is probably a slip for.
-std::optional<std::string> nearest_word(std::string_view word, std::span<const std::string> candidates);
 
 }  // namespace mpiprof

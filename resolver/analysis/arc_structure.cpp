@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "resolver/analysis/call_graph.hpp"
 #include "resolver/analysis/call_structure.hpp"
+#include "resolver/analysis/function_graph.hpp"
 
 namespace mpiprof {
 namespace {
@@ -82,8 +82,8 @@ private:
         return share >= 1 ? cost : std::llround(static_cast<double>(cost) * share);
     }
 
-    static CallGraph build_graph(const Subject& subject, const CombinedCosts& costs) {
-        CallGraph graph{subject.symbols.functions.size()};
+    static FunctionGraph build_graph(const Subject& subject, const CombinedCosts& costs) {
+        FunctionGraph graph{subject.symbols.functions.size()};
         // An inlined function is shown as called by the one that holds it.
         const auto innermost = [&](LocationId location, Cost cost) {
             const std::span<const Frame> frames = subject.frames(location);
@@ -176,7 +176,7 @@ private:
     }
 
     const Subject& subject_;
-    CallGraph graph_;
+    FunctionGraph graph_;
     std::size_t size_;
     Table<Function, bool> outside_;
     Table<Function, double> compute_share_;

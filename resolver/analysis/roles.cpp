@@ -85,6 +85,10 @@ std::optional<std::string> mpi_call_name(std::string_view function) {
     return name;
 }
 
+bool is_mpi_library(const std::string& path) {
+    return module_role({.path = path}) == Role::mpi_inside;
+}
+
 bool starts_mpi(std::string_view call) {
     return is_one_of(call, {"MPI_Init", "MPI_Init_thread", "MPI_Session_init"});
 }

@@ -25,6 +25,8 @@ Roles find_roles(const ResolvedProfile& resolved);
 /// "MPI_Barrier" for PMPI_Barrier, pmpi_barrier_, ompi_barrier_f, mpi_barrier_f08_ and the like.
 std::optional<std::string> mpi_call_name(std::string_view function);
 
+bool is_mpi_library(const std::string& path);
+
 /// Whether the call starts MPI, and so is start-up and not communication.
 bool starts_mpi(std::string_view call);
 

@@ -8,15 +8,17 @@
 #include "resolver/bytes/decompress.hpp"
 #include "resolver/import/callgrind/callgrind_reader.hpp"
 #include "resolver/import/gperftools/gperftools_reader.hpp"
+#include "resolver/import/massif/massif_reader.hpp"
 #include "resolver/import/perf/perf_reader.hpp"
 
 namespace mpiprof {
 namespace {
 
-constexpr std::array<ProfileFormat, 3> known_formats{{
+constexpr std::array<ProfileFormat, 4> known_formats{{
     {"perf", is_perf_data, read_perf_data},
     {"pprof", is_gperftools_profile, read_gperftools_profile},
     {"callgrind", is_callgrind_profile, read_callgrind_profile},
+    {"massif", is_massif_profile, read_massif_profile},
 }};
 
 struct ForeignFormat {

@@ -29,7 +29,9 @@ struct MpiTiming {
 
 struct Rank {
     RankNumber number = 0;
-    std::string host;  ///< empty where not known
+    std::string host;               ///< empty where not known
+    std::string cpu_model;          ///< only for telling two kinds apart; empty where not known
+    std::uint32_t vector_bits = 0;  ///< of that CPU; 0 where not known
     RankData data = RankData::complete;
     std::optional<int> exit_code;
     std::optional<int> signal;

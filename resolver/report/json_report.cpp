@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "resolver/report/crash_json.hpp"
+#include "resolver/report/tool_json.hpp"
 #include "resolver/report/wording.hpp"
 #include "resolver/text/json.hpp"
 #include "wrappers/message/numbers.hpp"
@@ -42,8 +44,9 @@ public:
                       {"functions", list(top_rows(report_, summary_.functions))},
                       {"modules", list(summary_.modules)},
                       {"mpi_calls", list(summary_.mpi_calls)},
-                      {"imbalance", summary_.imbalance ? row(*summary_.imbalance) : Json()},
-                      {"crashes", Json::array()}};
+                      {"imbalance", summary_.imbalance ? row(*summary_.imbalance) : Json()}};
+        add_crashes(document, report_);
+        add_tool_results(document, report_.tool_results);
         if (summary_.view.by == Grouping::line) document["lines"] = list(top_rows(report_, summary_.lines));
         if (summary_.view.by == Grouping::thread) document["threads"] = list(summary_.threads);
         if (summary_.view.tree) document["tree"] = list(summary_.tree);

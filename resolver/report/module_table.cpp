@@ -156,7 +156,7 @@ std::string module_table(const Report& report) {
 
 std::string module_table(const ResolvedProfile& resolved, const TextStyle& style, bool verbose) {
     const Summary summary = summarize(resolved, {.by = Grouping::module});
-    return module_table({resolved, summary, {}, std::nullopt, verbose, style});
+    return module_table({resolved, summary, ToolResults{}, {}, std::nullopt, verbose, style});
 }
 
 std::vector<Problem> naming_findings(const Report& report) {

@@ -4,9 +4,13 @@
 
 #include <algorithm>
 
+#include "resolver/libraries/listing.hpp"
 #include "resolver/parallel/parallel_for.hpp"
+#include "resolver/report/crash_text.hpp"
+#include "resolver/report/loop_report.hpp"
 #include "resolver/report/module_table.hpp"
 #include "resolver/report/page_views.hpp"
+#include "resolver/report/tool_text.hpp"
 #include "resolver/report/wording.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
@@ -64,6 +68,44 @@ Json heat_rows(const Summary& summary, PageViews& views) {
         Json self = Json::array();
         for (const std::optional<Cost>& of_rank : cost.self_by_rank) self.push_back(or_null(of_rank));
         rows.push_back({{"function", views.index_of(cost.function)}, {"self", std::move(self)}});
+    }
+    return rows;
+}
+
+Json page_loops(const Report& report, PageViews& views) {
+    Json rows = Json::array();
+    for (const Loop& loop : report.loops) {
+        rows.push_back({{"function", views.index_of(loop.function)},
+                        {"cost", loop.cost},
+                        {"place", printable(loop_place(loop))},
+                        {"figures", loop_figures(loop)},
+                        {"advice", loop_advice(loop)}});
+    }
+    return rows;
+}
+
+Json page_libraries(const Report& report) {
+    Json rows = Json::array();
+    if (report.profile.job.run_directory.empty()) return rows;
+    const LibraryCensus census = read_census(report.profile.job.run_directory, report.jobs);
+    const std::vector<LibraryRow> listed = list_libraries(census, {}, FileFinder{report.search}).rows;
+    for (const LibraryRow& row : listed) {
+        const LoadedObject& object = *row.object;
+        const bool differs = std::ranges::any_of(listed, [&](const LibraryRow& other) {
+            return other.soname == row.soname && other.object->module.build_id != object.module.build_id;
+        });
+        const Json shown{{"soname", printable(row.soname)},
+                         {"path", printable(object.module.path)},
+                         {"buildId", printable(object.module.build_id)},
+                         {"foundBy", printable(describe_rule(object.found_by))},
+                         {"debug", row.debug},
+                         {"ranks", format_ranks(object.ranks)},
+                         {"hosts", printable(format_hosts(hosts_of(census, object.ranks)))},
+                         {"differs", differs}};
+        rows.insert(
+            differs ? std::ranges::find_if(rows, [](const Json& other) { return other["differs"] == false; })
+                    : rows.end(),
+            shown);
     }
     return rows;
 }
@@ -153,8 +195,10 @@ std::string page_data(const Report& report) {
                         : shape == CostShape::arcs ? "arcs"
                                                    : "flat"},
               {"findings", page_findings(report)},
-              {"crashes", ""},
-              {"libraries", Json::array()},
+              {"crashes", crash_section(report)},
+              {"toolText", join(tool_sections(report), "")},
+              {"loops", page_loops(report, views)},
+              {"libraries", page_libraries(report)},
               {"pruned", what_was_pruned(report, detailed)},
               {"all", views.view(summary, job_limits)},
               {"ranks", page_ranks(report, detailed, views)},

@@ -13,6 +13,7 @@ std::span<const ReportFormat> report_formats() {
         ReportFormat{"csv", csv_report},
         ReportFormat{"html", html_report, true, ask_for_page},
         ReportFormat{"folded", folded_report, false, [](View& view) { view.tree = true; }},
+        ReportFormat{"pprof", pprof_report},
         ReportFormat{"callgrind", callgrind_report},
     };
     return formats;

@@ -6,8 +6,10 @@
 #include <string>
 #include <string_view>
 
+#include "resolver/analysis/loops.hpp"
 #include "resolver/analysis/summary.hpp"
 #include "resolver/debuginfo/symbol_search.hpp"
+#include "resolver/model/tool_results.hpp"
 #include "resolver/text/layout.hpp"
 
 namespace mpiprof {
@@ -15,12 +17,14 @@ namespace mpiprof {
 struct Report {
     const ResolvedProfile& resolved;
     const Summary& summary;
+    const ToolResults& tool_results;
     std::vector<Problem> warnings;
     std::optional<std::size_t> top;  ///< rows for each list; 0 is all, and unset the format's own default
     bool verbose = false;
     TextStyle style;
     SymbolSearch search;  ///< for finding source files
     unsigned jobs = 0;
+    std::span<const Loop> loops;  ///< where the format shows them
 
     const Profile& profile = resolved.profile;
     const Symbols& symbols = resolved.symbols;
@@ -40,6 +44,7 @@ std::string text_report(const Report& report);
 std::string json_report(const Report& report);
 std::string csv_report(const Report& report);
 std::string html_report(const Report& report);
+std::string pprof_report(const Report& report);
 std::string folded_report(const Report& report);
 std::string callgrind_report(const Report& report);
 

@@ -5,7 +5,9 @@
 
 #include "resolver/report/activity_text.hpp"
 #include "resolver/report/code_text.hpp"
+#include "resolver/report/crash_text.hpp"
 #include "resolver/report/module_table.hpp"
+#include "resolver/report/tool_text.hpp"
 #include "resolver/report/wording.hpp"
 #include "resolver/text/text_table.hpp"
 #include "wrappers/message/numbers.hpp"
@@ -94,13 +96,13 @@ std::vector<std::string> cost_sections(const Report& report) {
 }  // namespace
 
 std::string text_report(const Report& report) {
-    std::vector<std::string> sections;
+    std::vector<std::string> sections = tool_sections(report);
+    sections.insert(sections.begin(), {headline(report), crash_section(report)});
     if (report.summary.cost.total != 0) {
-        sections = cost_sections(report);
+        std::ranges::move(cost_sections(report), std::back_inserter(sections));
     } else if (report.summary.view.by == Grouping::rank) {
-        sections = {rank_table(report)};
+        sections.push_back(rank_table(report));
     }
-    sections.insert(sections.begin(), headline(report));
     std::string& warnings = sections.emplace_back();
     for (const Problem& warning : report.warnings) warnings += format_warning(warning, report.style);
     std::erase(sections, "");

@@ -29,7 +29,9 @@ std::string describe_metric(const Report& report) {
     const Metric& metric = report.profile.metrics[report.summary.metric];
     const auto [total, samples] = report.summary.metrics[report.summary.metric];
     if (metric.unit == "samples") return count_of(samples, "sample");
-    const std::string amount = metric.unit == "ns" ? format_duration(total) : format_count(total);
+    const std::string amount = metric.unit == "ns" || metric.unit == "bytes"
+                                   ? format_cost(metric, static_cast<double>(total))
+                                   : format_count(total);
     const std::string name =
         metric.unit == "instructions" ? "instructions (" + metric.name + ")" : metric.name;
     return amount + ' ' + name + (metric.sampled ? " in " + count_of(samples, "sample") : "");
@@ -93,6 +95,8 @@ std::string short_module(const Profile& profile, ModuleId module) {
 }
 
 std::string format_cost(const Metric& metric, double cost) {
+    if (metric.unit == "bytes")
+        return (cost < 0 ? "-" : "") + format_size(static_cast<std::uint64_t>(std::abs(cost)));
     return metric.unit == "ns" ? format_duration(std::llround(cost)) : format_rounded(cost);
 }
 

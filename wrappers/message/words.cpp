@@ -1,6 +1,8 @@
 #include "wrappers/message/words.hpp"
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 namespace mpiprof {
 namespace {
@@ -19,6 +21,19 @@ std::size_t printable_length(std::string_view text) {
     const char32_t lowest = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;  // 0x80-0x9f are controls
     const bool surrogate = code >= 0xd800 && code <= 0xdfff;
     return code >= lowest && code <= 0x10ffff && !surrogate ? length : 0;
+}
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+    std::vector<std::size_t> row(to.size() + 1);
+    std::iota(row.begin(), row.end(), std::size_t{0});
+    for (const char c : from) {
+        std::size_t diagonal = row[0]++;
+        for (std::size_t i = 1; i < row.size(); ++i) {
+            const std::size_t replaced = diagonal + (c == to[i - 1] ? 0 : 1);
+            diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+        }
+    }
+    return row.back();
 }
 
 bool needs_no_quotes(char c) {
@@ -83,6 +98,20 @@ std::string shell_line(std::span<const std::string> words) {
     std::vector<std::string> quoted;
     for (const std::string& word : words) quoted.push_back(shell_quote(word));
     return join(quoted, " ");
+}
+
+std::optional<std::string> nearest_word(std::string_view word, std::span<const std::string> candidates) {
+    std::optional<std::string> nearest;
+    std::size_t least = word.size() > 4 ? 3 : 2;
+    for (const std::string& candidate : candidates) {
+        const bool begins_it = word.size() > 3 && candidate.starts_with(word);
+        const std::size_t distance = begins_it ? 1 : edit_distance(word, candidate);
+        if (distance < least) {
+            least = distance;
+            nearest = candidate;
+        }
+    }
+    return nearest;
 }
 
 }  // namespace mpiprof

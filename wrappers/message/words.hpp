@@ -1,6 +1,7 @@
 // Splitting and joining text, and making outside text safe for a terminal or a shell.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -24,5 +25,8 @@ std::string shell_quote(std::string_view word);
 
 /// A command that the user can paste.
 std::string shell_line(std::span<const std::string> words);
+
+/// The candidate that `word` is probably a slip for.
+std::optional<std::string> nearest_word(std::string_view word, std::span<const std::string> candidates);
 
 }  // namespace mpiprof

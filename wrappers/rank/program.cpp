@@ -33,6 +33,7 @@ Error exec_failure(const std::string& file, int error) {
 /// Runs in the child, and returns only with the reason why the exec failed.
 int exec_at_gate(const Launch& launch, const Inheritance& inheritance, int gate) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_PTRACER, getppid());  // strace is a sibling, and Yama allows only ancestors
     const std::vector<char*> arguments = exec_array(launch.command);
     const std::vector<char*> variables = exec_array(launch.environment.entries());
     if (char go = 0; read(gate, &go, 1) != 1) _exit(exit_status::cannot_start);

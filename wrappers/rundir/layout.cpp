@@ -9,7 +9,8 @@ namespace mpiprof {
 namespace {
 
 constexpr RankNumber ranks_per_folder = 1000;
-constexpr std::array<std::string_view, 3> profile_prefixes{"perf.data", "callgrind.out.", "cpu.prof."};
+constexpr std::array<std::string_view, 5> profile_prefixes{"perf.data", "callgrind.out.", "cpu.prof.",
+                                                           "cachegrind.out.", "massif.out."};
 
 /// Empty where the folder is missing: a run may be read while its ranks still start.
 std::vector<std::filesystem::path> folder_entries(const std::filesystem::path& folder) {

@@ -26,7 +26,8 @@ bool is_run_directory(const std::filesystem::path& folder);
 /// The ranks that have a folder, in rising order.
 std::vector<RankNumber> list_ranks(const std::filesystem::path& run);
 
-/// The profilers' own files in a rank's folder, sorted: perf.data*, callgrind.out.<pid>*, cpu.prof.<pid>*.
+/// The profilers' own files in a rank's folder, sorted: perf.data*, callgrind.out.<pid>*, cpu.prof.<pid>*,
+/// cachegrind.out.<pid> and massif.out.<pid>.
 std::vector<std::filesystem::path> list_profiles(const std::filesystem::path& rank_folder);
 
 }  // namespace mpiprof

@@ -18,6 +18,8 @@ Record start_lines(const RankStart& start) {
     record.add_text("program", start.program);
     record.add_text("tool", start.tool);
     if (start.skipped) record.add("skipped", {});
+    record.add_text("cpu", start.cpu.model);
+    record.add_number("vector_bits", start.cpu.vector_bits);
     record.add_number("started_ns", start.started_ns);
     record.add_text("rank_variable", start.rank_variable);
     record.add("interfaces", start.interfaces);
@@ -35,6 +37,7 @@ std::optional<RankStart> read_start_file(const std::filesystem::path& file) {
                      .program = record.text("program"),
                      .tool = record.text("tool"),
                      .skipped = record.find("skipped") != nullptr,
+                     .cpu = {record.text("cpu"), record.number<std::uint32_t>("vector_bits").value_or(0)},
                      .started_ns = record.number<std::int64_t>("started_ns").value_or(0),
                      .rank_variable = record.text("rank_variable"),
                      .interfaces = record.texts("interfaces")};

@@ -9,6 +9,7 @@
 
 #include "wrappers/message/problem.hpp"
 #include "wrappers/message/ranges.hpp"
+#include "wrappers/rundir/cpu.hpp"
 
 namespace mpiprof {
 
@@ -18,8 +19,9 @@ struct RankStart {
     std::string host;
     std::string boot_id;  ///< tells whether a kernel's symbols are this rank's
     std::string program;
-    std::string tool;             ///< the one that runs: never "auto"; "none" on a skipped rank
-    bool skipped = false;         ///< left out by --ranks
+    std::string tool;      ///< the one that runs: never "auto"; "none" on a skipped rank
+    bool skipped = false;  ///< left out by --ranks
+    Cpu cpu;
     std::int64_t started_ns = 0;  ///< since the epoch
     std::string rank_variable;    ///< the one that gave the rank; empty where none did
     /// How the launcher offers to connect the ranks: "pmix", "pmi". An MPI library that speaks

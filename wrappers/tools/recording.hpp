@@ -69,6 +69,11 @@ struct Tool {
     std::unique_ptr<ToolRecording> (*record)(const ToolContext&) = nullptr;
 };
 
+template <class Kind>
+std::unique_ptr<ToolRecording> record_with(const ToolContext& context) {
+    return std::make_unique<Kind>(context);
+}
+
 /// Throws a usage Error for --frequency, --call-graph, --stack-size and --event.
 void refuse_sampling_options(const ToolPlan& plan);
 

@@ -10,6 +10,10 @@ namespace mpiprof {
 extern const Tool perf_tool;
 extern const Tool pprof_tool;
 extern const Tool callgrind_tool;
+extern const Tool cachegrind_tool;
+extern const Tool memcheck_tool;
+extern const Tool massif_tool;
+extern const Tool strace_tool;
 extern const Tool none_tool;
 
 std::span<const Tool* const> all_tools();

@@ -16,6 +16,10 @@ function element(tag, attributes = {}, ...children) {
     return made;
 }
 
+function showSection(id, shown) {
+    byId(id).hidden = document.querySelector(`nav a[href="#${id}"]`).hidden = !shown;
+}
+
 function scaled(value, units) {
     let unit = 0;
     for (; Math.abs(value) >= 999.5 && unit + 1 < units.length; ++unit) value /= 1000;
@@ -23,8 +27,9 @@ function scaled(value, units) {
 }
 
 const formatTime = (ns) => (ns === 0 ? '0' : scaled(ns, [' ns', ' µs', ' ms', ' s']));
-const formatCost = (cost) =>
-    (data.unit === 'ns' ? formatTime(cost) : scaled(cost, ['', 'k', 'M', 'G', 'T', 'P']));
+const formatBytes = (bytes) => scaled(bytes, [' B', ' kB', ' MB', ' GB', ' TB']);
+const formatCount = (count) => scaled(count, ['', 'k', 'M', 'G', 'T', 'P']);
+const formatCost = {ns: formatTime, bytes: formatBytes}[data.unit] ?? formatCount;
 const formatShare = (part, whole) => `${(whole > 0 ? (100 * part) / whole : 0).toFixed(1)}%`;
 const baseName = (path) => (path ?? '').split('/').pop();
 const sourceOf = (file, line) => baseName(file) + (file && line ? `:${line}` : '');

@@ -93,7 +93,7 @@ function searchFlame() {
 
 function showFlame(view) {
     const hasStacks = data.shape === 'stacks';
-    byId('stacks').hidden = document.querySelector('a[href="#stacks"]').hidden = !hasStacks;
+    showSection('stacks', hasStacks);
     if (!hasStacks || !view.cost?.total) return byId('flame').replaceChildren();
     zoomFlame(flame.root = buildFlame(view));
     byId('flame-detail').textContent =

@@ -112,7 +112,7 @@ function showHeat(choose) {
         ...data.heat.map((row) => heatRow(markedName(data.functions[row.function]), row.self, formatCost)),
     ].filter((row) => row.most > 0);
     const useful = data.ranks.length > 1 && heat.rows.length > 0;
-    byId('balance').hidden = document.querySelector('a[href="#balance"]').hidden = !useful;
+    showSection('balance', useful);
     if (!useful) return;
     byId('heat-names')
         .append(...heat.rows.map((row) => element('div', {class: 'code', title: row.name}, row.name)));

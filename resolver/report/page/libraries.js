@@ -1,7 +1,7 @@
 // Which file each rank loaded for each library. Those on which ranks disagree come first.
 
 function showLibraries(rank) {
-    byId('loaded').hidden = document.querySelector('a[href="#loaded"]').hidden = data.libraries.length === 0;
+    showSection('loaded', data.libraries.length > 0);
     const query = byId('library-search').value;
     const rows = data.libraries.filter((row) => contains(`${row.soname} ${row.path}`, query) &&
                                            (!rank || listHolds(row.ranks, rank.number)));

@@ -62,5 +62,6 @@ function setUpControls() {
 setUpTheme();
 setUpControls();
 showFindings();
+showLoops();
 showHeat(chooseRank);
 chooseRank(-1);

@@ -72,5 +72,7 @@ function showFindings() {
                         finding.remedy ? element('pre', {}, finding.remedy) : null)));
     byId('failures').hidden = data.crashes === '';
     byId('crashes').append(element('pre', {}, data.crashes));
+    byId('tool-results').hidden = data.toolText === '';
+    byId('tool-text').textContent = data.toolText;
     byId('pruned').textContent = data.pruned;
 }

@@ -12,9 +12,10 @@ struct CallEdge {
     Cost inclusive = 0;
 };
 
-class CallGraph {
+class FunctionGraph {
 public:
-    explicit CallGraph(std::size_t functions) : self_(functions), incoming_(functions), edges_(functions) {}
+    explicit FunctionGraph(std::size_t functions)
+        : self_(functions), incoming_(functions), edges_(functions) {}
 
     void add_self(FunctionId function, Cost cost) { self_[function] += cost; }
 

@@ -1,4 +1,4 @@
-#include "resolver/analysis/call_graph.hpp"
+#include "resolver/analysis/function_graph.hpp"
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@ namespace {
 /// Tarjan's strongly connected components, with a stack of its own, since call chains may be deep.
 class CycleFinder {
 public:
-    CycleFinder(const CallGraph& graph, std::size_t size) : graph_{graph}, marks_(size) {}
+    CycleFinder(const FunctionGraph& graph, std::size_t size) : graph_{graph}, marks_(size) {}
 
     std::vector<std::vector<FunctionId>> groups() && {
         for (const FunctionId start : graph_.functions()) {
@@ -55,7 +55,7 @@ private:
         ungrouped_.erase(first, ungrouped_.end());
     }
 
-    const CallGraph& graph_;
+    const FunctionGraph& graph_;
     Table<Function, Mark> marks_;
     std::uint32_t discovered_ = 0;
     std::vector<FunctionId> path_;
@@ -65,7 +65,7 @@ private:
 
 }  // namespace
 
-void CallGraph::add_call(FunctionId caller, FunctionId callee, Cost inclusive) {
+void FunctionGraph::add_call(FunctionId caller, FunctionId callee, Cost inclusive) {
     if (caller == callee) return;
     incoming_[callee] += inclusive;
     std::vector<CallEdge>& edges = edges_[caller];
@@ -74,11 +74,11 @@ void CallGraph::add_call(FunctionId caller, FunctionId callee, Cost inclusive) {
         inclusive;
 }
 
-std::vector<std::vector<FunctionId>> CallGraph::groups() const {
+std::vector<std::vector<FunctionId>> FunctionGraph::groups() const {
     return CycleFinder{*this, self_.size()}.groups();
 }
 
-Table<Function, Cost> CallGraph::inclusive_costs() const {
+Table<Function, Cost> FunctionGraph::inclusive_costs() const {
     Table<Function, Cost> inclusive(self_.size());
     Table<Function, FunctionId> head_of(self_.size());
     for (const std::vector<FunctionId>& group : groups()) {

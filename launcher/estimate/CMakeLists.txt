@@ -1,0 +1,1 @@
+mpiprof_library(estimate USES analysis listing process)

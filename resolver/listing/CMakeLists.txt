@@ -1,0 +1,1 @@
+mpiprof_library(listing USES symbols code)

@@ -1,0 +1,113 @@
+"""Hot-loop analysis, checked against objdump's disassembly of loops whose work is known."""
+
+import functools
+import json
+import platform
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import build, line_of, mpiprof, need, run
+
+KERNELS = "loops/kernels.c"
+SCALAR = ("-fno-tree-vectorize",)
+AVX2 = ("-O3", "-mavx2", "-mfma")
+ROUNDS = 200
+
+x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="these builds are for x86-64")
+
+
+def loops_of(*arguments, **options):
+    document = json.loads(mpiprof("loops", "--format=json", *arguments, **options).stdout)
+    costs = [loop["self"] for loop in document["loops"]]
+    assert costs == sorted(costs, reverse=True)
+    return {loop["function"]: loop for loop in reversed(document["loops"])}
+
+
+@functools.cache
+def measured(flags):
+    need("llvm-mca-19")
+    if flags == AVX2 and " avx2" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this CPU has no AVX2")
+    with tempfile.TemporaryDirectory() as folder:
+        mpiprof("--tool=callgrind", "--no-report", "-o", f"{folder}/run", build(KERNELS, *flags, compiler="gcc"), ROUNDS)
+        return loops_of("--cpu=skylake", f"{folder}/run")
+
+
+def disassembled_loop(program, name, objdump="objdump"):
+    """The instructions from the target of the function's first backward branch to that branch."""
+    text = run(objdump, f"--disassemble={name}", "--no-show-raw-insn", program).stdout
+    rows = [(int(address, 16), code) for address, code in re.findall(r"^\s+([0-9a-f]+):\t(.*)$", text, re.M)]
+    for address, code in rows:
+        target = re.search(rf"^(?:j|b\.)\w+\s+([0-9a-f]+) <{name}", code)
+        if target and int(target[1], 16) < address:
+            return [row for row in rows if int(target[1], 16) <= row[0] <= address]
+    raise AssertionError(f"no loop in {text}")
+
+
+def counts(loop):
+    return tuple(loop[field] for field in ("flops", "bytes_loaded", "bytes_stored", "vector_bits"))
+
+
+@x86_only
+@pytest.mark.parametrize("flags, name, expected, per_call, diagnosis", [
+    (SCALAR, "daxpy", (2, 16, 8, 0), 1024, "It is scalar"),
+    (AVX2, "daxpy", (8, 64, 32, 256), 256, "256-bit vectors"),
+    (SCALAR, "sum", (1, 8, 0, 0), 1024, "dependency chain"),
+    (SCALAR, "divide", (1, 8, 8, 0), 1024, "bound by its 1 division"),
+    (AVX2, "divide", (4, 32, 32, 256), 256, "bound by its 1 division"),
+])
+def test_counts_and_diagnosis(flags, name, expected, per_call, diagnosis):
+    loop = measured(flags)[name]
+    body = disassembled_loop(build(KERNELS, *flags, compiler="gcc"), name)
+    assert (int(loop["address"], 16), loop["instructions"]) == (body[0][0], len(body))
+    assert counts(loop) == expected
+    assert loop["iterations"] == ROUNDS * per_call
+    assert loop["self"] == loop["iterations"] * len(body)
+    assert diagnosis in loop["advice"]
+    assert (loop["estimate"]["bottleneck"] == "dependency") == (name == "sum")
+
+
+@x86_only
+def test_source_lines_and_the_cycles_of_a_chain():
+    daxpy = measured(SCALAR)["daxpy"]
+    assert daxpy["first_line"] == daxpy["last_line"] == line_of(KERNELS, "the daxpy loop")
+    assert measured(SCALAR)["sum"]["estimate"]["cycles"] == pytest.approx(4, abs=0.05)  # Skylake's addsd
+
+
+@x86_only
+def test_a_branchy_loop_gets_no_estimate():
+    loop = measured(SCALAR)["choose"]
+    assert (loop["branchy"], loop["estimate"], loop["iterations"]) == (True, None, ROUNDS * 2048)
+    assert "estimate inapplicable" in loop["advice"]
+
+
+def test_stripped_and_sampled_and_without_llvm_mca(work):
+    shutil.copy(build(KERNELS, *SCALAR, compiler="gcc"), "kernels")
+    run("strip", "kernels")
+    mpiprof("--tool=perf", "-o", "run", "./kernels", 100_000)
+    loops = loops_of("run", env={"PATH": "/nowhere"})
+    assert all(name.startswith("kernels+0x") and loop["iterations"] is None for name, loop in loops.items())
+    assert any(loop["divisions"] == 1 for loop in loops.values())
+    assert "llvm-mca is not installed" in mpiprof("loops", "run", env={"PATH": "/nowhere"}).stdout
+    assert "bound by its 1 division" in Path("run/report.html").read_text()
+
+
+@pytest.mark.parametrize("flags, expected", [(SCALAR, (2, 16, 8, 0)), (("-O3",), (4, 32, 16, 128)),
+                                             (("-O3", "-march=armv8.2-a+sve"), None)])
+def test_aarch64(work, flags, expected):
+    need("llvm-mca-19")
+    program = build(KERNELS, *flags, compiler="aarch64-linux-gnu-gcc")
+    # No profiler runs foreign code, so this profile is written from the disassembly.
+    body = disassembled_loop(program, "daxpy", "aarch64-linux-gnu-objdump")
+    Path("callgrind.out.1").write_text(
+        f"positions: instr\nevents: Ir\nob={program}\nfn=daxpy\n"
+        + "".join(f"{address:#x} 100\n" for address, _ in body) + f"totals: {100 * len(body)}\n")
+    loop = loops_of("--cpu=neoverse-n1", "callgrind.out.1")["daxpy"]
+    assert (loop["instructions"], loop["iterations"]) == (len(body), 100)
+    if expected:
+        assert counts(loop) == expected and loop["estimate"]["cycles"] > 0
+    else:
+        assert loop["undecoded"] > 0 and "does not apply" in loop["advice"]
