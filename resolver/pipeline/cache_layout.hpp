@@ -61,8 +61,8 @@ auto members(Is<CrashFacts> auto& it) {
 }
 
 auto members(Is<Rank> auto& it) {
-    return std::tie(it.number, it.host, it.data, it.exit_code, it.signal, it.wall_ns, it.cpu_ns,
-                    it.lost_samples, it.mpi_timings, it.fate);
+    return std::tie(it.number, it.host, it.cpu_model, it.vector_bits, it.data, it.exit_code, it.signal,
+                    it.wall_ns, it.cpu_ns, it.lost_samples, it.mpi_timings, it.fate);
 }
 
 /// The costs follow apart, one rank at a time.

@@ -53,6 +53,8 @@ public:
         // The end first: a rank that ends while its files are read must not pass for complete.
         end_ = read_rank_end(folder_);
         rank_.host = start->host;
+        rank_.cpu_model = start->cpu.model;
+        rank_.vector_bits = start->cpu.vector_bits;
         if (end_) take_end(*end_);
         images_ = read_process_images(folder_);
         rank_.fate = read_fate(folder_, end_, images_, recording_.tables);
