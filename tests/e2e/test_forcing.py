@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MPIPROF, PREFIX, TOOLS, as_ordinary_user, build, mpiprof, need, run
+from harness import MPIPROF, PREFIX, TOOLS, as_ordinary_user, build, mpiprof, need, report, run
 from two_libraries import (SHARED, SONAME, both_modes, caller, flat, indirect_caller, library, libs, middle,
                            opener, place, right, row, rpath, runpath, script, wrong)
 
@@ -47,6 +47,7 @@ def test_forcing_behind_a_script_holds_under_each_profiler(work, mode, tool):
     listing = libs("run")
     assert row(listing)["found_by"] == "forced"
     assert not [item for item in listing["libraries"] if "valgrind" in item["path"]]
+    assert [rank["data"] for rank in report("run")["ranks"]] == ["complete"]
 
 
 @both_modes
@@ -198,7 +199,8 @@ def test_a_megabyte_of_initial_exec_tls_runs_also_behind_a_script(work, mode):
 
 @pytest.mark.parametrize("tool", TOOLS)
 def test_a_megabyte_of_initial_exec_tls_runs_under_each_profiler(work, tool):
-    assert mpiprof(f"--tool={tool}", large_tls_program()).stdout == "t\n"
+    assert mpiprof(f"--tool={tool}", "-o", "run", large_tls_program()).stdout == "t\n"
+    assert [rank["data"] for rank in report("run")["ranks"]] == ["complete"]
 
 
 def test_where_the_auditor_cannot_make_room_for_tls_the_remedy_works(work):
@@ -210,7 +212,7 @@ def test_where_the_auditor_cannot_make_room_for_tls_the_remedy_works(work):
 
 @both_modes
 def test_the_smallest_thread_stack_still_works(work, mode):
-    plainly(*mode, build("loader/small_stack.c", "-pthread", compiler="gcc"))
+    plainly(*mode, build("loader/small_stack.c", "-pthread", "-ldl", compiler="gcc"))
 
 
 @both_modes
@@ -222,7 +224,7 @@ def test_a_program_built_with_address_sanitizer_runs(work, mode):
 
 @both_modes
 def test_a_static_program_runs_with_a_note(work, mode):
-    program = build("loader/small_stack.c", "-static", "-pthread", compiler="gcc")
+    program = build("loader/small_stack.c", "-static", "-pthread", "-DWITHOUT_DLOPEN", compiler="gcc")
     assert "is statically linked" in flat(plainly(*mode, program).stderr)
     assert "was not started" in flat(mpiprof("libs", "--no-run", *mode, program, status=125).stderr)
 

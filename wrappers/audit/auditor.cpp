@@ -103,7 +103,7 @@ void make_room_for_tls(const ElfView& library) {
 }
 
 /// The loader tells an auditor nothing of itself, but profilers see its code run.
-void record_auditor() {
+[[gnu::noinline]] void record_auditor() {
     for (std::string_view rest = load_log.start().variable("LD_AUDIT"); !rest.empty();) {
         const std::string_view path = take_until(rest, ":");
         if (file_name_of(path) != auditor_name) continue;
@@ -130,7 +130,7 @@ char* la_objsearch(const char* name, uintptr_t* cookie, unsigned flag) {
 
 unsigned la_objopen(link_map* map, Lmid_t /*space*/, uintptr_t* /*cookie*/) {
     using namespace mpiprof;
-    HeaderBuffer buffer;
+    static HeaderBuffer buffer;  // a thread that calls dlopen may have a small stack
     const ElfView object = view_of(*map, buffer);
     load_log.add(object, map->l_name, last_search);
     last_search = {};

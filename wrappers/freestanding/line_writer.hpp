@@ -10,11 +10,15 @@
 
 namespace mpiprof {
 
-/// FOLDER/KIND.<pid>.txt
-inline PathText process_file(std::string_view folder, std::string_view kind) {
+/// Sets `path` to FOLDER/KIND.<pid>.txt.
+inline void name_process_file(PathText& path, std::string_view folder, std::string_view kind) {
     const auto pid = static_cast<std::uint64_t>(system_call(SYS_getpid));
+    path.clear().add(folder).add("/").add(kind).add(".").add_number(pid).add(".txt");
+}
+
+inline PathText process_file(std::string_view folder, std::string_view kind) {
     PathText path;
-    path.add(folder).add("/").add(kind).add(".").add_number(pid).add(".txt");
+    name_process_file(path, folder, kind);
     return path;
 }
 

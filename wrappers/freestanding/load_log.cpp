@@ -6,24 +6,19 @@ namespace mpiprof {
 namespace {
 
 /// The path of an open file with all links resolved, as the kernel and the profilers show it.
-class RealPath {
-public:
-    RealPath(const RawFile& file, std::string_view otherwise) : view_{otherwise} {
-        if (!file.is_open()) return;
-        FixedText<40> link;
-        link.add("/proc/self/fd/").add_number(static_cast<std::uint64_t>(file.descriptor()));
-        const long size = system_call(SYS_readlinkat, AT_FDCWD, link.c_str(), bytes_.data(), bytes_.size());
-        if (size > 0) view_ = {bytes_.data(), static_cast<std::size_t>(size)};
-    }
-    RealPath(const RealPath&) = delete;
-    RealPath& operator=(const RealPath&) = delete;
+/// It lasts until the next call: a thread that calls dlopen may have no room for it on its stack.
+std::string_view resolved_path(const RawFile& file, std::string_view otherwise) {
+    static std::array<char, PATH_MAX> bytes;
+    if (!file.is_open()) return otherwise;
+    FixedText<40> link;
+    link.add("/proc/self/fd/").add_number(static_cast<std::uint64_t>(file.descriptor()));
+    const long size = system_call(SYS_readlinkat, AT_FDCWD, link.c_str(), bytes.data(), bytes.size());
+    return size > 0 ? std::string_view{bytes.data(), static_cast<std::size_t>(size)} : otherwise;
+}
 
-    std::string_view view() const { return view_; }
-
-private:
-    std::array<char, PATH_MAX> bytes_{};
-    std::string_view view_;
-};
+std::string_view program_path(const ProcessStart& start) {
+    return resolved_path(RawFile{start.program(), O_PATH}, start.executed);
+}
 
 bool is_vdso(std::string_view name) {
     return name.starts_with("linux-vdso.so");
@@ -35,9 +30,8 @@ bool is_mpi_library(std::string_view soname) {
 
 /// Behind a script, --no-run spares the script's own means: a stopped `dirname` would derail it.
 bool is_scripts_tool(const ProcessStart& start) {
-    const RealPath program{RawFile{start.program(), O_PATH}, start.executed};
-    const std::string_view name = file_name_of(program.view());
-    std::string_view folder = program.view();
+    std::string_view folder = program_path(start);
+    const std::string_view name = file_name_of(folder);
     folder.remove_suffix(name.size());
     return starts_other_programs(name) || lists("/bin/ /sbin/ /usr/bin/ /usr/sbin/", " ", folder);
 }
@@ -64,7 +58,7 @@ void write_load(LineWriter& writer, const ElfView& object, std::string_view name
     const RawFile handle{is_vdso(name) ? "" : file, O_PATH};
     const struct stat status = handle.status();
     const auto build_id = object.build_id();
-    writer.key("load").text(RealPath{handle, is_vdso(name) ? "[vdso]" : file}.view());
+    writer.key("load").text(resolved_path(handle, is_vdso(name) ? "[vdso]" : file));
     writer.text(object.soname()).text(build_id.view()).hex(object.bias());
     writer.number(static_cast<std::uint64_t>(status.st_size));
     writer.number(static_cast<std::uint64_t>(status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec));
@@ -87,12 +81,15 @@ bool LoadLog::open(const ProcessStart& start, std::string_view witness) {
     return true;
 }
 
+const char* LoadLog::file() {
+    name_process_file(file_, folder_.view(), "process");
+    return file_.c_str();
+}
+
 void LoadLog::introduce(LineWriter& writer) {
     const long pid = system_call(SYS_getpid);
     if (pid == pid_) return;
-    writer.key("image")
-        .text(RealPath{RawFile{start_.program(), O_PATH}, start_.executed}.view())
-        .text(witness_);
+    writer.key("image").text(program_path(start_)).text(witness_);
     if (pid_ == 0) {
         writer.text(start_.variable("LD_LIBRARY_PATH")).text(start_.variable("LD_PRELOAD"));
     } else {
@@ -106,7 +103,7 @@ void LoadLog::add(const ElfView& object, const char* name, const SearchSeen& sea
     const ForcedEntry forced = is_program ? ForcedEntry{} : forced_.for_object(object, name);
     const bool violated = forced && !forced.is(object, name);
     {
-        LineWriter writer{file().c_str()};
+        LineWriter writer{file()};
         introduce(writer);
         write_load(writer, object, name, is_program ? start_.program() : name);
         if (!search.step.empty()) writer.key("found").text(search.step).text(search.requester);
@@ -118,7 +115,7 @@ void LoadLog::add(const ElfView& object, const char* name, const SearchSeen& sea
 }
 
 void LoadLog::add_fact(std::string_view key, std::uint64_t value) {
-    LineWriter writer{file().c_str()};
+    LineWriter writer{file()};
     introduce(writer);
     writer.key(key).number(value);
 }

@@ -41,10 +41,11 @@ public:
 private:
     /// Starts the record where this is the first line of the process, or of a forked child.
     void introduce(LineWriter& writer);
-    PathText file() const { return process_file(folder_.view(), "process"); }
+    const char* file();
 
     ProcessStart start_;
     PathText folder_;
+    PathText file_;
     std::string_view witness_;
     ForcedTable forced_;
     long pid_ = 0;

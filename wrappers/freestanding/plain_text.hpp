@@ -13,10 +13,16 @@ namespace mpiprof {
 template <std::size_t Capacity>
 class FixedText {
 public:
+    FixedText& clear() {
+        size_ = 0;
+        return add("");
+    }
+
     FixedText& add(std::string_view text) {
         for (const char c : text) {
             if (size_ + 1 < Capacity) bytes_[size_++] = c;
         }
+        bytes_[size_] = '\0';
         return *this;
     }
 

@@ -73,7 +73,7 @@ int record_if_new(dl_phdr_info* object, std::size_t /*size*/, void* is_first) {
     return 0;
 }
 
-void open_recorder() {
+[[gnu::noinline]] void open_recorder() {
     const bool through_loader = getauxval(AT_BASE) == 0;
     const ProcessStart start{
         .arguments = through_loader ? &program_invocation_name : static_cast<char**>(__libc_stack_end) + 1,
