@@ -149,9 +149,13 @@ std::string crash_section(const Report& report) {
             break;
         }
         text += failure_headline(report, job.failures[i], i == 0 && job.failures.size() > 1);
-        if (i < failures_in_full || report.verbose) text += failure_details(report, job.failures[i]);
+        const bool in_full = i < failures_in_full || report.verbose;
+        const std::string details = in_full ? failure_details(report, job.failures[i]) : "";
+        if (!details.empty()) text += details + '\n';
     }
-    return text + bystanders(job, report.style);
+    text += bystanders(job, report.style);
+    if (text.ends_with("\n\n")) text.pop_back();
+    return text;
 }
 
 }  // namespace mpiprof

@@ -52,6 +52,7 @@ bool returned_from_main(const CrashRecord& crash) {
 Fate read_fate(const std::filesystem::path& rank_folder, const std::optional<RankEnd>& end,
                std::span<const ProcessImage> images, Interner& tables) {
     Fate fate;
+    if (end) fate = {.stop_signal = end->stop_signal, .ended_ns = end->ended_ns};
     const std::vector<CrashRecord> records = read_crash_records(rank_folder);
     const CrashRecord* const crash = decisive_record(records, end);
     if (crash == nullptr) return fate;
