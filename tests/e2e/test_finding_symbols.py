@@ -1,9 +1,8 @@
-"""Each source of debug files, and each verdict on a candidate, on profiles of the bare tools."""
+"""Each source of debug files, on profiles of the bare tools."""
 
 import io
 import lzma
 import os
-import re
 import shutil
 import socket
 import subprocess
@@ -11,68 +10,14 @@ import tarfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
-from bare_tools import (build_id, build_id_path, debug_file, library, module, place, program, record,
-                        stripped)
-from harness import MPIPROF, as_ordinary_user, function, line_of, mpiprof, need, report, run
+from bare_tools import build_id, build_id_path, debug_file, library, module, place, record, stripped
+from harness import MPIPROF, as_ordinary_user, function, mpiprof, need, report, run
+from stripped_app import assert_named, assert_refused, verdicts
 
-NO_BUILD_ID = "-Wl,--build-id=none"
-STEPS = {"perf": 20_000_000, "pprof": 20_000_000, "callgrind": 100_000}
-
-
-@pytest.fixture(scope="module")
-def recordings(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("my app").resolve()
-    installed = stripped(library(), folder / "libwork.so.1")
-    command = program(folder, installed)
-    profiles = {}
-
-    def profile(tool):
-        if tool not in profiles:
-            options = ["--dump-instr=yes"] if tool == "callgrind" else []
-            profiles[tool] = record(tool, folder / f"{tool}.out", command, STEPS[tool], options=options)
-        return profiles[tool]
-
-    return SimpleNamespace(folder=folder, library=installed, profile=profile)
-
-
-@pytest.fixture
-def app(recordings, work, monkeypatch):
-    """A program that ran with a stripped library. Ask for a profile before replacing the library."""
-    monkeypatch.setenv("HOME", str(work))
-    stripped(library(), recordings.library)
-    return recordings
-
-
-def verdicts(*arguments, **options):
-    """The trail of the library: {path: (accepted or refused, source, reason)}."""
-    text = mpiprof("report", "--verbose", "--no-match", *arguments, **options).stdout
-    trail = re.search(r"^/.*libwork\.so\.1( \(build-id \w+\))?\n((  (accepted|refused ) .*\n)+)", text, re.M)
-    rows = re.findall(r"  (accepted|refused) +(.*) \(([^(]*)\): (.*)", trail[2])
-    return {path: (verdict, source, reason) for verdict, path, source, reason in rows}
-
-
-def assert_named(*arguments, verified=True, **options):
-    document = report("--no-match", *arguments, **options)
-    kernel = function(document, "hidden_kernel")
-    assert kernel["line"] == line_of("debuginfo/library.c", "double hidden_kernel")
-    assert kernel["named_by"] == "debuginfo" and kernel["self"] > module(document, "libwork")["self"] * 0.9
-    assert module(document, "libwork")["verified"] is verified
-    return document
-
-
-def assert_refused(candidate, reason, *arguments):
-    document = report("--no-match", *arguments)
-    rejected = {row["path"]: row["reason"] for row in module(document, "libwork")["rejected"]}
-    assert reason in rejected[str(candidate)]
-    assert not {"hidden_kernel", "added_in_front"} & {row["name"] for row in document["functions"]}
-    return "\n".join(document["warnings"])
-
-
-# Sources
+pytest_plugins = ["stripped_app"]
 
 
 def test_the_file_itself(app):
@@ -162,6 +107,13 @@ def test_a_missing_dwz_file_is_said(app, dwz_pair):
     dwz_pair[1].unlink()
     warnings = report(app.profile("perf"), "--debug-dir=tree")["warnings"]
     assert any("lacks its dwz file /usr/lib/debug/.dwz/work.debug" in warning for warning in warnings)
+
+
+def test_the_vdso_is_taken_from_this_process(work):
+    source = "int main() { struct timespec t; for (int i = 0; i < 3000000; ++i) clock_gettime(1, &t); }"
+    run("gcc", "-include", "time.h", "-xc", "-", "-o", "clock", input=source)
+    document = report(record("perf", "perf.data", "./clock"), env={"HOME": work})
+    assert module(document, "[vdso]")["verified"] is True
 
 
 # Packages
@@ -314,102 +266,3 @@ def test_a_silent_debuginfod_server_costs_one_warning(app):
         client = {"DEBUGINFOD_URLS": url, "DEBUGINFOD_TIMEOUT": 1, "no_proxy": "127.0.0.1"}
         warnings = report(app.profile("perf"), env=client)["warnings"]
     assert len([warning for warning in warnings if f"no debug files from {url}" in warning]) == 1
-
-
-# Verdicts
-
-
-def test_a_differing_build_id_is_refused(app):
-    profile = app.profile("perf")
-    place(library("-DMOVED"), app.library)
-    warnings = assert_refused(app.library, "build-id differs", profile)
-    assert f"{app.library} gives no names: build-id differs" in warnings
-
-
-def test_a_rebuild_is_refused_and_the_rerun_offered(app, work):
-    rebuild = place(library("-DMOVED"), work / "build/any-name")
-    warnings = assert_refused(rebuild, "build-id differs", app.profile("perf"), "--debug-dir=build")
-    assert "rebuild with -g" in warnings and f"mpiprof --lib {rebuild}" in warnings
-
-
-@pytest.mark.parametrize("layout", ["-Wl,-z,separate-code", "-Wl,-z,noseparate-code"])
-def test_a_differing_build_id_is_accepted_for_the_same_code(work, layout):
-    installed = stripped(library(layout, "-g0", "-Wl,--build-id=md5"), work / "libwork.so.1")
-    profile = record("perf", "perf.data", program(work, library()), STEPS["perf"], options=["--buildid-mmap"])
-    rebuild = place(library(layout, "-Wl,--build-id=uuid"), work / "build/libwork.so.1")
-    assert build_id(installed) != build_id(rebuild)
-    assert_named(profile, "--debug-dir=build")
-    assert "byte for byte the same" in verdicts(profile, "--debug-dir=build")[str(rebuild)][2]
-    mpiprof("resolve", profile, "--debug-dir=build", "-o", "out")
-    assert "hidden_kernel" in run("perf", "--buildid-dir", "out/buildid", "report", "-i", profile).stdout
-
-
-def test_a_debuglink_is_held_to_its_crc(work):
-    debug = debug_file(library(NO_BUILD_ID), work / ".debug/work.dbg")
-    stripped(library(NO_BUILD_ID), work / "libwork.so.1", f"--add-gnu-debuglink={debug}")
-    profile = record("pprof", "cpu.prof", program(work, library()), STEPS["pprof"])
-    assert_named(profile, verified=False)
-    assert verdicts(profile)[str(debug)] == ("accepted", "debuglink", "the debuglink's CRC matches")
-    place(debug, work / "search/renamed")
-    debug_file(library(NO_BUILD_ID, "-DMOVED"), debug)
-    assert_refused(debug, "CRC differs", profile)
-    assert_named(profile, "--debug-dir=search", verified=False)
-
-
-def test_a_run_knows_a_file_without_build_id_by_its_code_hash(work):
-    installed = place(library(NO_BUILD_ID), work / "libwork.so.1")
-    mpiprof("--tool=pprof", "--no-report", "-o", "run", program(work, library()), STEPS["pprof"])
-    shutil.copytree("run", "same-run")
-    installed.touch()
-    assert verdicts("run")[str(installed)] == ("accepted", "the file itself", "same code hash")
-    place(library(NO_BUILD_ID, "-DMOVED"), installed)
-    assert_refused(installed, "code hash differs", "same-run")
-
-
-def test_without_a_build_id_a_fitting_file_is_unverified(app):
-    profile = app.profile("pprof")
-    place(library(), app.library)
-    assert_named(profile, verified=False)
-    assert "unverified" in mpiprof("report", profile).stdout
-
-
-def test_another_mapping_size_is_refused(app):
-    profile = app.profile("pprof")
-    os.utime(place(library("-DGROWN"), app.library), (0, 0))
-    assert_refused(app.library, "another size or offset", profile)
-
-
-def test_functions_in_other_places_are_refused(app):
-    profile = app.profile("callgrind")
-    os.utime(place(library("-DMOVED"), app.library), (0, 0))
-    assert_refused(app.library, "the profile", profile)
-
-
-def test_a_file_written_after_the_profile_is_refused_and_so_is_its_copy(app, work):
-    profile = app.profile("pprof")
-    place(library("-DMOVED"), app.library).touch()
-    assert_refused(app.library, "written after the profile", profile)
-    copy = place(app.library, work / "build/libwork.so.1")
-    assert_refused(copy, "written after the profile", profile, "--debug-dir=build")
-
-
-def test_another_processors_file_is_refused(app, work):
-    need("aarch64-linux-gnu-gcc")
-    profile = app.profile("perf")
-    foreign = work / "search/libwork.so.1"
-    foreign.parent.mkdir()
-    run("aarch64-linux-gnu-gcc", "-shared", "-g", "-xc", "-", "-o", foreign, input="int f() { return 1; }")
-    assert "rebuild" not in assert_refused(foreign, "another processor", profile, "--debug-dir=search")
-
-
-def test_what_is_no_elf_file_is_refused(app):
-    profile = app.profile("perf")
-    app.library.write_text("INPUT(libwork.so.2)\n")
-    assert_refused(app.library, "ELF", profile)
-
-
-def test_the_vdso_is_taken_from_this_process(work):
-    source = "int main() { struct timespec t; for (int i = 0; i < 3000000; ++i) clock_gettime(1, &t); }"
-    run("gcc", "-include", "time.h", "-xc", "-", "-o", "clock", input=source)
-    document = report(record("perf", "perf.data", "./clock"), env={"HOME": work})
-    assert module(document, "[vdso]")["verified"] is True

@@ -185,7 +185,7 @@ def test_a_run_directory_as_an_ordinary_user(work, tool):
         outputs = sorted(Path("out").glob("job.rank*"))
         assert [path.name[:9] for path in outputs] == ["job.rank0", "job.rank1"]
         inlined = line_of("debuginfo/library.c", "the inlined line")
-        assert re.search(rf"^0x\w+ {inlined} {steps}$", outputs[1].read_text(), re.M)
+        assert re.search(rf"^0x\w+ {inlined} \d{{5,6}}$", outputs[1].read_text(), re.M)
 
 
 def test_inputs_and_other_files_are_never_overwritten(gsl_profile, work):

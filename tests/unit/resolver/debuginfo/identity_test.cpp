@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -78,6 +79,21 @@ TEST(FileFinder, TheRunsCopyStandsForAFileThatOnlyANodeHad) {
     const ModuleFiles files = FileFinder{{}}.find(module, Reach::local);
     EXPECT_TRUE(files.verified);
     EXPECT_EQ(files.candidates.at(0).found_by, "the run's copy");
+}
+
+TEST(FileFinder, AStampWithoutHashHoldsAFileToItsSizeAndTime) {
+    const std::string path = this_program()->path();
+    struct stat status {};
+    ASSERT_EQ(stat(path.c_str(), &status), 0);
+    const auto size = static_cast<std::uint64_t>(status.st_size);
+    const std::int64_t time = status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
+    const auto reason = [&](FileStamp stamp) {
+        return FileFinder{{}}.find({.path = path, .stamp = stamp}, Reach::local).candidates.at(0).reason;
+    };
+
+    EXPECT_EQ(reason({size, time}), "same size and time");
+    EXPECT_EQ(reason({size + 1, time}), "size or time differs");
+    EXPECT_EQ(reason({size, time - 1}), "size or time differs");
 }
 
 TEST(FileFinder, AKernelImageIsTakenOnlyByBuildId) {
