@@ -34,22 +34,6 @@ struct ClientLibrary {
         load<decltype(debuginfod_find_executable)>("debuginfod_find_executable");
 };
 
-/// The client takes its settings only from the environment. The user's own value wins.
-class EnvironmentDefault {
-public:
-    EnvironmentDefault(const char* name, const char* value) : name_{std::getenv(name) ? nullptr : name} {
-        if (name_ != nullptr) setenv(name_, value, 0);
-    }
-    EnvironmentDefault(const EnvironmentDefault&) = delete;
-    EnvironmentDefault& operator=(const EnvironmentDefault&) = delete;
-    ~EnvironmentDefault() {
-        if (name_ != nullptr) unsetenv(name_);
-    }
-
-private:
-    const char* name_;
-};
-
 struct Download {
     Progress* progress = nullptr;
     std::string activity;
@@ -66,6 +50,22 @@ int show_download(debuginfod_client* /*client*/, long done, long total) {
 }
 
 }  // namespace
+
+/// The client takes its settings only from the environment. The user's own value wins.
+class EnvironmentDefault {
+public:
+    EnvironmentDefault(const char* name, const char* value) : name_{std::getenv(name) ? nullptr : name} {
+        if (name_ != nullptr) setenv(name_, value, 0);
+    }
+    EnvironmentDefault(const EnvironmentDefault&) = delete;
+    EnvironmentDefault& operator=(const EnvironmentDefault&) = delete;
+    ~EnvironmentDefault() {
+        if (name_ != nullptr) unsetenv(name_);
+    }
+
+private:
+    const char* name_;
+};
 
 struct DebuginfodServers::State {
     std::string urls;
