@@ -61,6 +61,8 @@ class CacheReader {
 public:
     explicit CacheReader(Bytes bytes) : cursor_{bytes} {}
 
+    std::size_t position() const { return cursor_.position(); }
+
     template <class Value>
     Value take() {
         Value value{};

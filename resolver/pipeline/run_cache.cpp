@@ -27,6 +27,16 @@ std::uint32_t extend_checksum(std::uint32_t checksum, std::string_view bytes) {
     return libdeflate_crc32(checksum, bytes.data(), bytes.size());
 }
 
+std::uint32_t checksum_of_mapped(std::string_view content) {
+    std::uint32_t checksum = 0;
+    PageReturn pages{bytes_of(content)};
+    for (std::size_t position = 0; position < content.size(); position += PageReturn::step) {
+        checksum = extend_checksum(checksum, content.substr(position, PageReturn::step));
+        pages.advance_to(position);
+    }
+    return checksum;
+}
+
 void add_to_fingerprint(RunFingerprint& fingerprint, const std::string& name, std::uint64_t size) {
     fingerprint.size += size;
     fingerprint.hash = extend_checksum(fingerprint.hash, name + ' ' + std::to_string(size) + '\n');
@@ -96,7 +106,7 @@ RunFingerprint fingerprint_run(const std::string& run, unsigned jobs) {
     return whole;
 }
 
-CachedRun decode_run_cache(Bytes body) {
+CachedRun decode_run_cache(Bytes body, PageReturn pages) {
     CacheReader reader{body};
     CachedRun cached;
     Profile& profile = cached.resolved.profile;
@@ -110,6 +120,7 @@ CachedRun decode_run_cache(Bytes body) {
         const auto costs = reader.take<RankCosts>();
         check_costs(profile, costs);
         profile.costs.put(rank, costs);
+        pages.advance_to(reader.position());
     }
     return cached;
 }
@@ -120,10 +131,11 @@ std::optional<CachedRun> read_run_cache(const std::string& run) {
         Cursor cursor{file.bytes()};
         const std::string_view content = as_text(cursor.take(cursor.remaining() - sizeof(std::uint32_t)));
         if (!content.starts_with(cache_magic) ||
-            cursor.read<std::uint32_t>() != extend_checksum(0, content)) {
+            cursor.read<std::uint32_t>() != checksum_of_mapped(content)) {
             return std::nullopt;
         }
-        return decode_run_cache(bytes_of(content.substr(cache_magic.size())));
+        const Bytes body = bytes_of(content.substr(cache_magic.size()));
+        return decode_run_cache(body, PageReturn{body});
     } catch (const Error&) {
         return std::nullopt;
     } catch (const MalformedInput&) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "resolver/bytes/cursor.hpp"
+#include "resolver/import/page_return.hpp"
 #include "resolver/model/symbols.hpp"
 
 namespace mpiprof {
@@ -32,7 +33,7 @@ struct CachedRun {
 std::optional<CachedRun> read_run_cache(const std::string& run);
 
 /// What lies between the file's magic number and its checksum. Throws MalformedInput.
-CachedRun decode_run_cache(Bytes body);
+CachedRun decode_run_cache(Bytes body, PageReturn pages = {});
 
 /// Replaces the cache by a rename. Does nothing where that is not possible: a cache is never worth an error.
 void write_run_cache(const std::string& run, const CachedRun& content);

@@ -36,7 +36,7 @@ bool take_letter(std::string_view& text, char letter) {
     return true;
 }
 
-std::string_view take_word(std::string_view& text) {
+std::string_view take_token(std::string_view& text) {
     const std::string_view word = text.substr(0, text.find_first_of(" \t"));
     text.remove_prefix(word.size());
     skip_blanks(text);
@@ -117,9 +117,9 @@ void CallgrindParser::parse_keyed(std::string_view text) {
 /// A target counts from the last cost line, and the next cost line does too.
 void CallgrindParser::parse_target(std::string_view fields) {
     const char* const start = fields.data();
-    line_.value = take_word(fields);
+    line_.value = take_token(fields);
     if (line_.key == "jcnd" && line_.value.find('/') == std::string_view::npos) {
-        const std::string_view second = take_word(fields);
+        const std::string_view second = take_token(fields);
         line_.value = {start, second.data() + second.size()};
     }
     line_.position = fields.empty() ? CallgrindPosition{} : take_position(fields);
@@ -186,7 +186,7 @@ std::uint64_t CallgrindParser::take_number(std::string_view& fields) const {
 
 std::vector<std::string_view> callgrind_words(std::string_view value) {
     std::vector<std::string_view> words;
-    for (skip_blanks(value); !value.empty();) words.push_back(take_word(value));
+    for (skip_blanks(value); !value.empty();) words.push_back(take_token(value));
     return words;
 }
 

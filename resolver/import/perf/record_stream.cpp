@@ -1,12 +1,12 @@
 #include "resolver/import/perf/record_stream.hpp"
 
 #include <fmt/core.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <deque>
 
 #include "resolver/bytes/decompress.hpp"
+#include "resolver/import/page_return.hpp"
 
 namespace mpiprof::perf {
 namespace {
@@ -41,7 +41,7 @@ bool is_message_text(Bytes bytes) {
 class RecordStream {
 public:
     RecordStream(FileHeader& header, bool file_backed, const std::function<void(const Record&)>& visit)
-        : header_{header}, visit_{visit}, file_backed_{file_backed} {}
+        : header_{header}, visit_{visit}, pages_{file_backed ? header.records : Bytes{}} {}
 
     std::size_t run() {
         Cursor cursor{header_.records};
@@ -83,7 +83,7 @@ private:
                 take_in(*record);
             }
             if (waiting_size_ > max_waiting_size) hand_out_until(latest_);
-            if (file_backed_) give_back_pages(cursor.position());
+            pages_.advance_to(cursor.position());
         }
         if (!unfinished_.empty()) throw MalformedInput{"its compressed data ends within a record"};
     }
@@ -145,20 +145,9 @@ private:
         }
     }
 
-    /// A record that still waits in such a page brings it back.
-    void give_back_pages(std::size_t position) {
-        constexpr std::size_t step = std::size_t{4} << 20;
-        if (position < given_back_ + 3 * step) return;
-        const std::byte* const start = header_.records.data() + given_back_;
-        const std::size_t to_boundary = step - reinterpret_cast<std::uintptr_t>(start) % step;
-        madvise(const_cast<std::byte*>(start + to_boundary), step, MADV_DONTNEED);
-        given_back_ += step;
-    }
-
     FileHeader& header_;
     const std::function<void(const Record&)>& visit_;
-    bool file_backed_;
-    std::size_t given_back_ = 0;
+    PageReturn pages_;
 
     std::vector<Waiting> waiting_;
     std::size_t waiting_size_ = 0;
