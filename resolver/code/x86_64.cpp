@@ -29,7 +29,7 @@ std::uint64_t signed_distance(Bytes field) {
 void set_branch_form(Instruction& instruction, std::byte code) {
     if (code == opcode::short_jump) code = opcode::jump;
     // The short form of a conditional jump is 7x, the long one 0f 8x.
-    if (code >> 4 == std::byte{0x8}) code ^= std::byte{0xf0};
+    if ((code >> 4) == std::byte{0x8}) code ^= std::byte{0xf0};
     instruction.kind = code == opcode::call ? Instruction::Kind::call : Instruction::Kind::jump;
     instruction.form = std::to_integer<std::uint64_t>(code);
 }

@@ -26,6 +26,18 @@ std::uint8_t displacement_offset(const cs_insn& instruction, std::int64_t displa
     return 0;
 }
 
+/// Capstone 4 takes the operand of a scalar comparison for a whole vector.
+std::uint16_t access_size_of(const cs_insn& instruction, const cs_x86_op& operand) {
+    switch (instruction.id) {
+        case X86_INS_LEA: return 0;
+        case X86_INS_COMISS:
+        case X86_INS_VCOMISS: return sizeof(float);
+        case X86_INS_COMISD:
+        case X86_INS_VCOMISD: return sizeof(double);
+        default: return operand.size;
+    }
+}
+
 }  // namespace
 
 std::optional<X86Encoding> read_x86_64_encoding(Bytes code) {
@@ -40,7 +52,7 @@ std::optional<X86Encoding> read_x86_64_encoding(Bytes code) {
     for (const cs_x86_op& operand : std::span{detail.x86.operands, detail.x86.op_count}) {
         if (operand.type != X86_OP_MEM || operand.mem.base != X86_REG_RIP) continue;
         encoding.displacement = displacement_offset(*instruction, operand.mem.disp);
-        encoding.access_size = instruction->id == X86_INS_LEA ? 0 : operand.size;
+        encoding.access_size = access_size_of(*instruction, operand);
     }
     return encoding;
 }

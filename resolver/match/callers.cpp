@@ -12,7 +12,9 @@ CallersByAddress find_callers(const Build& build) {
         callers.try_emplace(routine.address);
         for (const Target& target : routine.references) {
             const Routine* callee = target.is_inside() ? build.routine_around(target.address) : nullptr;
-            if (callee != nullptr) callers[callee->address].push_back(&routine);
+            if (callee == nullptr) continue;
+            std::vector<const Routine*>& known = callers[callee->address];
+            if (known.empty() || known.back() != &routine) known.push_back(&routine);
         }
     }
     return callers;
@@ -21,7 +23,12 @@ CallersByAddress find_callers(const Build& build) {
 }  // namespace
 
 CallerCheck::CallerCheck(const Build& stripped, const Build& reference)
-    : reference_{reference}, our_callers_{find_callers(stripped)}, their_callers_{find_callers(reference)} {}
+    : our_callers_{find_callers(stripped)}, their_callers_{find_callers(reference)} {
+    for (const Routine& callee : reference.routines) {
+        for (const Routine* caller : their_callers_.at(callee.address))
+            their_calls_.emplace(caller->address, callee.name);
+    }
+}
 
 bool CallerCheck::objects(const Routine& ours, const Routine& theirs, const Partners& partners) const {
     const Callers& our_callers = our_callers_.at(ours.address);
@@ -30,7 +37,7 @@ bool CallerCheck::objects(const Routine& ours, const Routine& theirs, const Part
     for (const Routine* caller : our_callers) {
         const auto partner = partners.in_reference.find(caller->address);
         if (partner == partners.in_reference.end()) continue;
-        if (!refers_to(partner->second, theirs.name)) return true;
+        if (!their_calls_.contains({partner->second, theirs.name})) return true;
         is_confirmed = true;
     }
     if (is_confirmed) return false;
@@ -40,15 +47,6 @@ bool CallerCheck::objects(const Routine& ours, const Routine& theirs, const Part
     return std::ranges::all_of(their_callers, [&](const Routine* caller) {
         return caller->is_global || partners.in_stripped.contains(caller->address);
     });
-}
-
-bool CallerCheck::refers_to(Address caller, std::string_view name) const {
-    const Routine* routine = reference_.routine_around(caller);
-    return routine != nullptr && std::ranges::any_of(routine->references, [&](const Target& target) {
-               const Routine* callee =
-                   target.is_inside() ? reference_.routine_around(target.address) : nullptr;
-               return callee != nullptr && callee->name == name;
-           });
 }
 
 }  // namespace mpiprof::matching

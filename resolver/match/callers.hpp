@@ -1,6 +1,7 @@
 // A function that was changed makes no claims on its callees, but it can still speak against a name.
 #pragma once
 
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -24,11 +25,9 @@ public:
 private:
     using Callers = std::vector<const Routine*>;
 
-    bool refers_to(Address caller, std::string_view name) const;
-
-    const Build& reference_;
     std::unordered_map<Address, Callers> our_callers_;
     std::unordered_map<Address, Callers> their_callers_;
+    std::set<std::pair<Address, std::string_view>> their_calls_;  ///< a caller, and the name of a callee
 };
 
 }  // namespace mpiprof::matching

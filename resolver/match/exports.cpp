@@ -73,7 +73,7 @@ std::optional<std::string> ExportTrial::refusal() const {
         return fmt::format("{} of {} exported functions have the code of another function in it", misleading,
                            compared);
     }
-    if (equal * 5 < compared) {
+    if (equal * 10 < compared) {
         return fmt::format(
             "built from other source or with other options: {} of {} exported functions are equal", equal,
             compared);

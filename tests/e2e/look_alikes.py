@@ -57,7 +57,8 @@ def rebuilt(functions, seed):
         if luck < 0.1:
             if not function.exported:
                 impostor = replace(function, name=f"impostor_of_{function.name}")
-                result += [impostor, Function(f"added_{next(fresh)}", FIRST_CALLER, 0, (impostor.name,) * 2, True)]
+                caller = Function(f"added_{next(fresh)}", FIRST_CALLER, 0, (impostor.name,) * 2, True)
+                result += [impostor, caller]
             function = replace(function, preamble=f"n ^= {next(fresh)};")
         elif luck < 0.15:
             function = replace(function, number=next(fresh))

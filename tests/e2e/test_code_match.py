@@ -43,7 +43,8 @@ def places(library, addresses, *options):
     answers = mpiprof("symbolize", "--obj", library, *options, input=lines).stdout.strip().split("\n\n")
     assert len(answers) == len(addresses)
     frames = [answer.split("\n")[-2:] for answer in answers]
-    return {address: (name.split()[0], place) for address, (name, place) in zip(addresses, frames) if name != "??"}
+    return {address: (name.split()[0], place)
+            for address, (name, place) in zip(addresses, frames) if name != "??"}
 
 
 def score(library, truth, *options):
@@ -127,7 +128,8 @@ def builds(request, tmp_path_factory):
 
 @pytest.mark.parametrize("reference, least", [("old.a", 0.8), ("new.so", 0.3), ("new.a", 0.3)])
 def test_look_alikes_never_get_a_wrong_name(work, builds, reference, least):
-    share, wrong = score(builds / "old-stripped.so", symbols(builds / "old.so"), "--match-with", builds / reference)
+    truth = symbols(builds / "old.so")
+    share, wrong = score(builds / "old-stripped.so", truth, "--match-with", builds / reference)
     assert wrong == []
     assert share >= least
 
@@ -140,7 +142,8 @@ def test_lines_come_from_the_same_instruction_of_the_rebuild(work, builds):
     with_lines = [place for place in matched.values() if not place[1].startswith("??")]
 
     assert len(with_lines) > 10
-    assert with_lines == list(places(builds / "new.so", [entry_in_new[name] + 8 for name, _ in with_lines]).values())
+    twins = [entry_in_new[name] + 8 for name, _ in with_lines]
+    assert with_lines == list(places(builds / "new.so", twins).values())
 
 
 def test_a_rebuild_in_a_debug_dir_serves_as_reference(work, builds):
@@ -161,4 +164,5 @@ def test_an_unfit_reference_is_refused_with_the_reason(work, builds, reference, 
     (address,) = [address for address, names in symbols(builds / "old.so").items() if "leaf_0" in names]
     document = modules_report(builds / "old-stripped.so", address, "--match-with", builds / reference)
     assert [row["named_by"] for row in document["functions"]] == ["address"]
-    assert any(reason in row["reason"] for row in document["modules"][0]["rejected"] if reference in row["path"])
+    rejected = document["modules"][0]["rejected"]
+    assert any(reason in row["reason"] for row in rejected if reference in row["path"])
