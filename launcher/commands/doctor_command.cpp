@@ -27,10 +27,11 @@ Command doctor_command() {
             "finding with its fix. The program is inspected, not run. No setting is changed. "
             "The status is 3 if a check fails; warnings do not count.",
         .groups = {{"Options",
-                    {{"tool", "NAME", "try only perf, pprof or callgrind, and fail without it"},
+                    {{"tool", "NAME", "try only perf, pprof or callgrind, and fail without it", 0, false,
+                      examined_tools()},
                      {"output", "DIR", "where the run directory will be; default the working directory", 'o'},
                      remote_prefix_option(),
-                     {"format", "FORMAT", "text (the default) or json"},
+                     {"format", "FORMAT", "text (the default) or json", 0, false, {"text", "json"}},
                      {"verbose", "", "print each line that mpiprof runs"}}}},
         .examples = {{"This host, with the mpirun on PATH", "mpiprof doctor"},
                      {"Two hosts, and whether the program fits the launcher",

@@ -9,11 +9,11 @@
 #include "launcher/job/job_options.hpp"
 #include "launcher/job/rank_outcomes.hpp"
 #include "launcher/loader/loader_options.hpp"
-#include "launcher/process/search_path.hpp"
 #include "launcher/terminal/terminal.hpp"
 #include "resolver/libraries/census_inputs.hpp"
 #include "resolver/libraries/listing.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/system/search_path.hpp"
 
 namespace mpiprof {
 namespace {

@@ -41,7 +41,7 @@ int profile_job(const Command& self, Arguments arguments) {
     const SymbolSearch search = symbol_search(options);
     const Job job = plan_job(given);
     if (options.has("dry-run")) {
-        write_output(shell_line(job_words(job)) + '\n');
+        write_output(shell_line(rehearse_job(job)) + '\n');
         return 0;
     }
 

@@ -42,9 +42,8 @@ public:
         expected_.library_path = shell.get("LD_LIBRARY_PATH").value_or("");
         expected_.preload = shell.get("LD_PRELOAD").value_or("");
         route_.verbose = options.has("verbose");
-        const auto tool = options.choice("tool", {"perf", "pprof", "callgrind"});
-        order_.add("tools",
-                   tool ? std::vector{*tool} : std::vector<std::string>{"perf", "pprof", "callgrind"});
+        const auto tool = options.choice("tool", examined_tools());
+        order_.add("tools", tool ? std::vector{*tool} : examined_tools());
     }
 
     Checkup run(std::span<const OptionGroup> groups, Arguments arguments) {
@@ -173,6 +172,10 @@ private:
 };
 
 }  // namespace
+
+std::vector<std::string> examined_tools() {
+    return {"perf", "pprof", "callgrind"};
+}
 
 Checkup examine(std::span<const OptionGroup> groups, Arguments arguments, const Options& options) {
     return Examination{options}.run(groups, arguments);

@@ -8,6 +8,9 @@
 
 namespace mpiprof {
 
+/// The profilers that are tried.
+std::vector<std::string> examined_tools();
+
 /// `arguments` are the command's: `options`, then a launcher's line, whose program may be left out.
 Checkup examine(std::span<const OptionGroup> groups, Arguments arguments, const Options& options);
 

@@ -1,7 +1,7 @@
 #include "launcher/errand/node_program.hpp"
 
-#include "launcher/process/search_path.hpp"
 #include "wrappers/message/problem.hpp"
+#include "wrappers/system/search_path.hpp"
 
 namespace mpiprof {
 

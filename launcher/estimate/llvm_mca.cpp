@@ -7,8 +7,8 @@
 #include <sstream>
 
 #include "launcher/process/child_process.hpp"
-#include "launcher/process/search_path.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/system/search_path.hpp"
 
 namespace mpiprof {
 namespace {

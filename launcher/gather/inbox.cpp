@@ -1,6 +1,9 @@
 #include "launcher/gather/inbox.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
+#include <cerrno>
 
 namespace mpiprof {
 

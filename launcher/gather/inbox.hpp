@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
-#include "launcher/process/descriptor.hpp"
 #include "wrappers/ship/frames.hpp"
+#include "wrappers/system/descriptor.hpp"
 
 namespace mpiprof {
 

@@ -35,8 +35,8 @@ struct Job {
 /// Throws an Error for whatever can be known to be wrong before any rank starts.
 Job plan_job(const JobLine& given);
 
-/// The line that run_job would start.
-std::vector<std::string> job_words(const Job& job);
+/// Checks and notes what run_job would, and returns the line that it would start.
+std::vector<std::string> rehearse_job(const Job& job);
 
 struct JobResult {
     std::filesystem::path run;

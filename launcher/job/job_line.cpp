@@ -6,9 +6,9 @@
 
 #include "launcher/mpi/split_line.hpp"
 #include "launcher/process/child_process.hpp"
-#include "launcher/process/search_path.hpp"
 #include "wrappers/message/problem.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/system/search_path.hpp"
 
 namespace mpiprof {
 namespace {

@@ -8,8 +8,12 @@
 namespace mpiprof {
 namespace {
 
+std::vector<std::string> call_graph_names() {
+    return {"dwarf", "fp", "none"};
+}
+
 std::optional<CallGraph> call_graph(const Options& options) {
-    const auto kind = options.choice("call-graph", {"dwarf", "fp", "none"});
+    const auto kind = options.choice("call-graph", call_graph_names());
     if (!kind) return std::nullopt;
     if (kind == "dwarf") return CallGraph::dwarf;
     return kind == "fp" ? CallGraph::frame_pointers : CallGraph::none;
@@ -30,11 +34,13 @@ std::optional<std::uint32_t> stack_size(const Options& options) {
 
 OptionGroup tool_options() {
     return {"Measuring",
-            {{"tool", "NAME", join(tool_names(), ", ") + "; auto is perf where it is allowed, else pprof"},
+            {{"tool", "NAME", join(tool_names(), ", ") + "; auto is perf where it is allowed, else pprof", 0,
+              false, tool_names()},
              {"tool-arg", "ARG", "pass this to the tool", 0, true},
              {"ranks", "LIST", "profile only these, as in 0,4-7; loads are still recorded on all"},
              {"frequency", "HZ", "samples a second"},
-             {"call-graph", "KIND", "how perf takes stacks: dwarf (the default), fp or none"},
+             {"call-graph", "KIND", "how perf takes stacks: dwarf (the default), fp or none", 0, false,
+              call_graph_names()},
              {"stack-size", "BYTES", "how much of the stack a dwarf sample copies, up to 64K"},
              {"event", "LIST", "what perf samples", 'e', true},
              {"max-size", "SIZE", "end a rank's recording, but not its program, at this size; default 1G"},

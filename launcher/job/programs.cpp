@@ -1,7 +1,7 @@
 #include "launcher/job/programs.hpp"
 
-#include "launcher/process/search_path.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/system/search_path.hpp"
 
 namespace mpiprof {
 namespace {

@@ -14,6 +14,7 @@
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/run_record.hpp"
+#include "wrappers/system/processes.hpp"
 #include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {
@@ -62,10 +63,11 @@ void print_notes(const Job& job) {
 
 }  // namespace
 
-std::vector<std::string> job_words(const Job& job) {
+std::vector<std::string> rehearse_job(const Job& job) {
     const fs::path run = wanted_run_directory(job);
     if (job.output) refuse_used_folder(run);
     require_tool(job);
+    print_notes(job);
     return words_for(job, run);
 }
 
@@ -95,11 +97,8 @@ void exec_rank(Job job) {
     join_run_directory(run);
     if (!is_run_directory(run)) write_run_record(run, new_run_record(job));
 
-    std::vector<std::string> words = words_for(job, run);
-    std::vector<char*> argv;
-    for (std::string& word : words) argv.push_back(word.data());
-    argv.push_back(nullptr);
-    execv(argv.front(), argv.data());
+    const std::vector<std::string> words = words_for(job, run);
+    execv(words.front().c_str(), exec_array(words).data());
     throw Error{{.what = "cannot start " + words.front() + ": " + system_message(errno)}};
 }
 

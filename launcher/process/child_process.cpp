@@ -1,14 +1,17 @@
 #include "launcher/process/child_process.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <array>
 
-#include "launcher/process/search_path.hpp"
+#include "launcher/process/captured_output.hpp"
 #include "launcher/process/spawn.hpp"
 #include "launcher/process/watchdog.hpp"
+#include "wrappers/system/search_path.hpp"
 
 namespace mpiprof {
 namespace {
@@ -59,12 +62,9 @@ class Supervision {
 public:
     explicit Supervision(const ChildRequest& request)
         : request_{request},
-          output_{request.on_line ? open_pipe() : PipeEnds{}},
+          output_{request.on_line ? std::make_optional<CapturedOutput>(request.on_line) : std::nullopt},
           pid_{start()},
-          watchdog_{pid_} {
-        output_.writing = OwnedDescriptor{};
-        fcntl(output_.reading.get(), F_SETFL, O_NONBLOCK);
-    }
+          watchdog_{pid_} {}
     Supervision(const Supervision&) = delete;
     Supervision& operator=(const Supervision&) = delete;
     ~Supervision() {
@@ -72,18 +72,18 @@ public:
     }
 
     ChildEnd await_end() {
+        constexpr int output_poll_ms = 5;
         while (!ended()) {
-            std::array<pollfd, 2> waited{
-                {{signals_.descriptor(), POLLIN, 0}, {output_.reading.get(), POLLIN, 0}}};
-            poll(waited.data(), waited.size(), request_.patience ? 200 : -1);
-            read_output();
+            if (output_ && output_->read_some()) {
+                if (!end_.timed_out) last_heard_ = Clock::now();
+            } else {
+                pollfd waited{signals_.descriptor(), POLLIN, 0};
+                poll(&waited, 1, output_ ? output_poll_ms : -1);
+            }
             while (const auto signal = signals_.take()) handle(*signal);
             if (!ended()) enforce_patience();
         }
-        // A daemon that the child left behind may hold the pipe open, so its end is not waited for.
-        while (read_output()) {
-        }
-        if (!unfinished_line_.empty()) request_.on_line(unfinished_line_);
+        if (output_) output_->finish();
         return end_;
     }
 
@@ -98,9 +98,9 @@ private:
     void prepare_child() const {
         signals_.restore_mask();
         if (request_.output_to_stderr) dup2(STDERR_FILENO, STDOUT_FILENO);
-        if (!request_.on_line) return;
-        dup2(output_.writing.get(), STDOUT_FILENO);
-        dup2(output_.writing.get(), STDERR_FILENO);
+        if (!output_) return;
+        dup2(output_->descriptor(), STDOUT_FILENO);
+        dup2(output_->descriptor(), STDERR_FILENO);
         dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     }
 
@@ -119,23 +119,6 @@ private:
         if (WIFEXITED(status)) end_.exit_code = WEXITSTATUS(status);
     }
 
-    bool read_output() {
-        if (output_.reading.get() < 0) return false;
-        std::array<char, 65536> buffer;
-        const ssize_t size = read(output_.reading.get(), buffer.data(), buffer.size());
-        if (size == 0) output_.reading = OwnedDescriptor{};
-        if (size <= 0) return false;
-        unfinished_line_.append(buffer.data(), static_cast<std::size_t>(size));
-        std::string_view rest = unfinished_line_;
-        for (std::size_t end = rest.find('\n'); end != std::string_view::npos; end = rest.find('\n')) {
-            request_.on_line(rest.substr(0, end));
-            rest.remove_prefix(end + 1);
-        }
-        unfinished_line_.erase(0, unfinished_line_.size() - rest.size());
-        if (!end_.timed_out) last_heard_ = Clock::now();
-        return true;
-    }
-
     void enforce_patience() {
         if (!request_.patience) return;
         const auto overdue = Clock::now() - last_heard_ - *request_.patience;
@@ -145,11 +128,10 @@ private:
 
     const ChildRequest& request_;
     SignalQueue signals_;
-    PipeEnds output_;
+    std::optional<CapturedOutput> output_;
     pid_t pid_;
     Watchdog watchdog_;
     ChildEnd end_;
-    std::string unfinished_line_;
     Clock::time_point last_heard_ = Clock::now();
 };
 

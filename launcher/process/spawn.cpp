@@ -14,6 +14,7 @@
 #endif
 
 #include "wrappers/message/problem.hpp"
+#include "wrappers/system/processes.hpp"
 
 namespace mpiprof {
 
@@ -23,13 +24,10 @@ namespace bp = boost::process::v1;
 namespace bp = boost::process;
 #endif
 
-pid_t spawn(const std::filesystem::path& file, std::vector<std::string> words,
+pid_t spawn(const std::filesystem::path& file, const std::vector<std::string>& words,
             const std::function<void()>& prepare) {
     // Boost's own `args` mishandles empty words before 1.82, and replaces the first by the file's path.
-    std::vector<char*> argv;
-    argv.reserve(words.size() + 1);
-    for (std::string& word : words) argv.push_back(word.data());
-    argv.push_back(nullptr);
+    std::vector<char*> argv = exec_array(words);
     const auto before_exec = [&](auto& executor) {
         executor.cmd_line = argv.data();
         prepare();

@@ -4,7 +4,9 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include <thread>
+#include <array>
+
+#include "wrappers/system/processes.hpp"
 
 namespace mpiprof {
 namespace {
@@ -22,11 +24,7 @@ void end_orphan(pid_t child) {
     kill(child, SIGTERM);
     kill(child, SIGCONT);
     const auto deadline = std::chrono::steady_clock::now() + termination_grace;
-    while (std::chrono::steady_clock::now() < deadline) {
-        if (kill(child, 0) != 0) return;
-        std::this_thread::sleep_for(std::chrono::milliseconds{20});
-    }
-    kill(child, SIGKILL);
+    if (!wait_until(deadline, [child] { return kill(child, 0) != 0; })) kill(child, SIGKILL);
 }
 
 [[noreturn]] void keep_watch(pid_t child, int socket) {

@@ -10,7 +10,7 @@
 #include <chrono>
 #include <csignal>
 
-#include "launcher/process/descriptor.hpp"
+#include "wrappers/system/descriptor.hpp"
 
 namespace mpiprof {
 

@@ -8,7 +8,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <fstream>
 
 #include "wrappers/loader/dependencies.hpp"
@@ -21,14 +20,15 @@
 #include "wrappers/ship/host_survey.hpp"
 #include "wrappers/ship/scratch_directory.hpp"
 #include "wrappers/ship/spool.hpp"
+#include "wrappers/system/processes.hpp"
 
 namespace mpiprof {
 namespace {
 
 namespace fs = std::filesystem;
 
-void run_silently(std::array<std::string, 3> words) {
-    const std::array<char*, 4> argv{words[0].data(), words[1].data(), words[2].data(), nullptr};
+void run_silently(const std::vector<std::string>& words) {
+    const std::vector<char*> argv = exec_array(words);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);

@@ -1,1 +1,1 @@
-mpiprof_library(ship USES plan)
+mpiprof_library(ship USES plan system)
