@@ -42,10 +42,15 @@ def await_ready(process):
     raise AssertionError(f"the program never got ready:\n{Path('stderr.txt').read_text()}")
 
 
+def process_fields(pid):
+    """State, parent, group and so on."""
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
+
+
 def process_state(pid):
     """The letter that ps shows; None for a process that is gone."""
     try:
-        state = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
+        state = process_fields(pid)[0]
     except OSError:
         return None
     return None if state == "Z" else state

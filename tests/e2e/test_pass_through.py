@@ -114,7 +114,7 @@ def test_python_with_mpi4py(work, tool):
     result = mpiprof(f"--tool={tool}", *QUIET, *ranks, "-np", "2", "/usr/bin/python3", "-S", "-c",
                      "import sys; sys.path.append('/usr/lib/python3/dist-packages');" + code)
     assert result.stdout == f"{2 * sum(range(10**5))}\n"
-    document = report("run")
+    document = report("run", "--no-match")
     assert [rank["data"] for rank in document["ranks"]] == ["skipped" if ranks else "complete", "complete"]
     assert any("python3" in module["path"] and module["self"] > 0 for module in document["modules"])
     assert list(rank_folder("run", 0).glob("process.*"))

@@ -1,15 +1,15 @@
 """Jobs that abort, crash or are killed keep their profiles. scripts/failure-matrix runs every case."""
 
+import contextlib
 import itertools
 import os
 import signal
-from pathlib import Path
 
 import pytest
 
 from cluster import LAUNCHERS, cluster  # noqa: F401
 from harness import MPIPROF, TOOLS, build, function, report, run
-from running import UNITS, await_ready, eventually, processes_in, rank_folder, rank_record, started
+from running import UNITS, await_ready, eventually, process_fields, processes_in, rank_record, started
 
 FAILURES = ["abort", "fortran-abort", "segfault", "sigterm", "ctrl-c"]
 SIGNALS = {"sigterm": signal.SIGTERM, "ctrl-c": signal.SIGINT}
@@ -32,13 +32,18 @@ def doomed_job(launcher, tool, failure, line):
     return [MPIPROF, f"--tool={tool}", "-o", "run", "--no-report", *line, program, failure, UNITS[tool]]
 
 
+def mpiprof_process(work):
+    """The first of mpiprof's processes; a cluster host starts it some way down."""
+    own = {pid for pid, words in processes_in(work).items() if words[0] == str(MPIPROF)}
+    (pid,) = [pid for pid in own if int(process_fields(pid)[1]) not in own]
+    return pid
+
+
 def check_survival(work, launcher, failure, command):
     with started(*command) as job:
         if failure in SIGNALS:
             await_ready(job)
-            (pid,) = [pid for pid, words in processes_in(work).items()
-                      if words[0] == str(MPIPROF) and os.getpgid(pid) == job.pid]
-            os.kill(pid, SIGNALS[failure])
+            os.kill(mpiprof_process(work), SIGNALS[failure])
         job.communicate(timeout=600)
     status = job.returncode if job.returncode >= 0 else 128 - job.returncode
     if failure in SIGNALS:
@@ -47,7 +52,7 @@ def check_survival(work, launcher, failure, command):
         assert status == (11 if launcher == "mpich" else 139)  # what each launcher gives without mpiprof
     else:
         assert status == 7
-    document = report("run")
+    document = report("run", "--no-match")
     assert [rank["data"] for rank in document["ranks"]] == ["complete"] * 2, document["warnings"]
     assert function(document, "last_work")["self_min"] > 0
     eventually(lambda: not processes_in(work))
@@ -68,9 +73,10 @@ def test_on_two_hosts(cluster, work, launcher, tool, failure):  # noqa: F811
 
 @pytest.mark.parametrize("tool", TOOLS)
 def test_sigkill_to_a_rank_leaves_a_whole_profile_and_no_process(work, tool):
-    script = "trap '' TERM; setsid sleep 1000 & \"$0\" never; echo survived"
+    script = """trap '' TERM; setsid "$0" never & "$0" never; echo survived"""
     with started(MPIPROF, "exec", f"--tool={tool}", "-o", "run", "sh", "-c", script,
                  build("passing/steady.c", compiler="gcc")) as rank:
+        await_ready(rank)
         await_ready(rank)
         os.killpg(rank.pid, signal.SIGKILL)
         assert rank.stdout.read() == ""
@@ -82,8 +88,7 @@ def test_sigkill_to_a_rank_leaves_a_whole_profile_and_no_process(work, tool):
 @pytest.mark.parametrize("tool", TOOLS)
 def test_sigkill_to_everything_keeps_what_the_timer_flushed(work, tool):
     def has_costs():
-        output = run(MPIPROF, "report", "run", status=None).stdout
-        return "steady" in output and rank_folder("run").exists()
+        return "\nsteady," in run(MPIPROF, "report", "--format=csv", "run", status=None).stdout
 
     with started(MPIPROF, "exec", f"--tool={tool}", "-o", "run", build("passing/steady.c", compiler="gcc"),
                  "never", env={"MPIPROF_FLUSH_SECONDS": "1"}) as rank:
@@ -92,8 +97,8 @@ def test_sigkill_to_everything_keeps_what_the_timer_flushed(work, tool):
         victims = list(processes_in(work))
         for number in (signal.SIGSTOP, signal.SIGKILL):
             for pid in victims:
-                if Path(f"/proc/{pid}").exists():
+                with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, number)
-    document = report("run")
+    document = report("run", "--no-match")
     assert document["ranks"][0]["data"] == "partial"
     assert function(document, "steady")["self"] > 0

@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -86,12 +87,17 @@ def test_max_size_ends_the_recording_and_not_the_program(work, tool):
         return {file.name: file.stat().st_size for file in rank_folder("run").iterdir()
                 if re.match(r"perf\.data|cpu\.prof|callgrind\.out", file.name)}
 
+    def has_stopped_growing():
+        before = sizes()
+        time.sleep(1.5)
+        return sizes() == before
+
     program = build("passing/steady.c", compiler="gcc")
     with started(MPIPROF, f"--tool={tool}", *QUIET, "--max-size=12K", program, "stop",
                  env={"MPIPROF_FLUSH_SECONDS": "1"}) as job:
         await_ready(job)
         eventually(lambda: sum(sizes().values()) >= 12 << 10)
-        run("sleep", "1")
+        eventually(has_stopped_growing)
         Path("stop").touch()
         assert (job.stdout.read(), job.wait()) == ("finished\n", 0)
     document = report("run")

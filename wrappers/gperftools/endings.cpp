@@ -11,6 +11,7 @@
 
 #include "wrappers/crash/interposed.hpp"
 #include "wrappers/gperftools/profiler.hpp"
+#include "wrappers/system/gentle_kill.hpp"
 
 MPIPROF_INTERPOSER void mpiprof_before_death();
 
@@ -20,9 +21,9 @@ namespace {
 using SignalAction = struct sigaction;
 using HandlerInstaller = Interposed<sighandler_t(int, sighandler_t)>;
 
-constexpr std::array ending_signals{SIGHUP,    SIGINT,    SIGQUIT, SIGTRAP, SIGUSR1, SIGUSR2,
-                                    SIGPIPE,   SIGALRM,   SIGTERM, SIGXCPU, SIGXFSZ, SIGSYS,
-                                    SIGSTKFLT, SIGVTALRM, SIGIO,   SIGPWR};
+constexpr std::array ending_signals{SIGHUP,      SIGINT,    SIGQUIT, SIGTRAP, SIGUSR1, SIGUSR2,
+                                    SIGPIPE,     SIGALRM,   SIGTERM, SIGXCPU, SIGXFSZ, SIGSYS,
+                                    gentle_kill, SIGVTALRM, SIGIO,   SIGPWR};
 
 constinit Interposed<int(int, const SignalAction*, SignalAction*)> real_sigaction{"sigaction"};
 constinit HandlerInstaller real_signal{"signal"};

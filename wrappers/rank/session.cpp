@@ -100,13 +100,9 @@ Session open_session(const ThisRank& rank) {
     const bool has_choice = tools.size() > 1 && !tools[1]->find_missing();
     if (rank.is_skipped()) {
         if (has_choice) vote_for_best_tool(rank.run, rank.identity);
-        return open_plain_session(rank);
+        return open_under(none_tool, rank);
     }
     return has_choice ? open_under_either(*tools[0], *tools[1], rank) : open_under(*tools[0], rank);
-}
-
-Session open_plain_session(const ThisRank& rank) {
-    return open_under(none_tool, rank);
 }
 
 }  // namespace mpiprof

@@ -30,7 +30,4 @@ struct Session {
 /// Throws an Error where the program must not, or cannot, start.
 Session open_session(const ThisRank& rank);
 
-/// The same without a profiler.
-Session open_plain_session(const ThisRank& rank);
-
 }  // namespace mpiprof

@@ -7,6 +7,7 @@
 
 #include <tuple>
 
+#include "wrappers/system/gentle_kill.hpp"
 #include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {
@@ -15,9 +16,6 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-/// Stands in for SIGKILL. Programs do not handle it, so they die as abruptly, but valgrind and the
-/// driver of gperftools can write their files first.
-constexpr int gentle_kill = SIGSTKFLT;
 constexpr std::chrono::seconds grace{grace_seconds};
 constexpr int tick_ms = 250;
 

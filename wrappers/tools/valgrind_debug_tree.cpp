@@ -84,7 +84,7 @@ void fill_debug_tree(const fs::path& root, std::span<const std::string> debug_di
         for_each_object<fs::directory_iterator>(folder, [&](const DebugCandidate& object) {
             const auto match = best.find(object.build_id);
             if (match == best.end() || match->second.worth <= object.worth) return;
-            const fs::path link = root.string() + real_path(object.file) + ".debug";
+            const fs::path link = root.string() + real_path(object.file);
             std::error_code ignored;
             fs::create_directories(link.parent_path(), ignored);
             fs::create_symlink(match->second.file, link, ignored);

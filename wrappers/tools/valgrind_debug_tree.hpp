@@ -1,4 +1,4 @@
-// --debug-dir in the one layout that valgrind reads without a debuglink: ROOT/<the object's path>.debug.
+// --debug-dir in the one layout that valgrind reads without a debuglink: ROOT/<the object's path>.
 #pragma once
 
 #include <filesystem>
