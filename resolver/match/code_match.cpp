@@ -6,11 +6,23 @@
 #include "resolver/match/pairing.hpp"
 #include "resolver/match/reference_files.hpp"
 #include "wrappers/message/numbers.hpp"
+#include "wrappers/message/words.hpp"
 
 namespace mpiprof {
 namespace {
 
 using namespace matching;
+
+constexpr const char* archive_beside = "the archive beside it";
+
+/// MPICH may hold 40 MB of generated code. Every run has cost in it, and reports fold that into MPI's calls.
+bool is_huge_mpi_library(const ElfFile& file) {
+    constexpr std::size_t huge = 16 << 20;
+    return file.image().size() > huge &&
+           std::ranges::any_of(file.dynamic_symbols(), [](const ElfSymbol& symbol) {
+               return symbol.section != 0 && symbol.name == "PMPI_Init";
+           });
+}
 
 /// Tries one reference after another on a stripped file, and keeps the one that names most.
 class Matcher {
@@ -25,6 +37,10 @@ public:
         match_.functions = std::move(trial.functions);
         match_.reference = path;
         named_bytes_ = trial.named_bytes;
+    }
+
+    void pass_over(const std::string& path, const char* found_by, std::string reason) {
+        match_.candidates.push_back({path, found_by, false, std::move(reason)});
     }
 
     bool has_reference() const { return !match_.reference.empty(); }
@@ -110,8 +126,14 @@ CodeMatch match_code(const ModuleFiles& files, const SymbolSearch& search) {
     for (const std::string& path : search.match_with) matcher.consider(path, "--match-with");
     if (!matcher.has_reference()) {
         for (const std::string& path : files.other_builds) matcher.consider(path, "another build");
-        for (const std::string& path : archives_beside(*files.code))
-            matcher.consider(path, "the archive beside it");
+        for (const std::string& path : archives_beside(*files.code)) {
+            if (is_huge_mpi_library(*files.code)) {
+                matcher.pass_over(path, archive_beside,
+                                  "it would take seconds; --match-with=" + shell_quote(path) + " uses it");
+            } else {
+                matcher.consider(path, archive_beside);
+            }
+        }
     }
     return std::move(matcher).result();
 }

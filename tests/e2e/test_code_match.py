@@ -84,6 +84,15 @@ def test_single_precision_fftw_is_refused(work):
     assert "another library" in reason
 
 
+def test_the_archive_of_a_huge_mpi_library_waits_to_be_asked_for(work):
+    library = installed("libmpich.so.12", "libmpich.a")
+    if library.stat().st_size <= 16 << 20:
+        pytest.skip("this MPICH is small")
+    sizes = function_sizes(library)
+    document = modules_report(library, max(sizes.keys() - symbols(library, "-D").keys(), key=sizes.get))
+    assert any("--match-with=" in row["reason"] for row in document["modules"][0]["rejected"])
+
+
 def test_gsl_agrees_with_its_debug_package(work):
     library = installed("libgsl.so.27", "libgsl.a")
     packages = sorted(Path(os.environ.get("MPIPROF_TEST_PACKAGES", work)).glob("libgsl-dbg_*.deb"))
