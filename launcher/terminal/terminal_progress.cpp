@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <condition_variable>
+#include <csignal>
 #include <cstdio>
 #include <mutex>
 #include <thread>
@@ -20,7 +21,17 @@ struct TerminalProgress::State {
     std::mutex mutex;
     std::condition_variable_any wake;
     std::string line;
-    std::jthread painter{[this](const std::stop_token& stop) { paint_until(stop); }};
+    std::jthread painter;
+
+    /// The painter hears no signal: it would take a child's SIGCHLD from the thread that waits for it.
+    State() {
+        sigset_t all;
+        sigset_t former;
+        sigfillset(&all);
+        pthread_sigmask(SIG_BLOCK, &all, &former);
+        painter = std::jthread{[this](const std::stop_token& stop) { paint_until(stop); }};
+        pthread_sigmask(SIG_SETMASK, &former, nullptr);
+    }
 
     void paint_until(const std::stop_token& stop) {
         const bool terminal = isatty(STDERR_FILENO) != 0;
