@@ -34,6 +34,7 @@ RankStart start_record(const ThisRank& rank, std::string_view tool) {
             .program = rank.command.front(),
             .tool = std::string{tool},
             .skipped = rank.is_skipped(),
+            .cpu = this_cpu(),
             .started_ns = epoch_ns(),
             .rank_variable = rank.identity.variable,
             .interfaces = rank.identity.interfaces};
