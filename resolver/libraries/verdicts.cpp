@@ -109,11 +109,14 @@ void judge_forcing(const LibraryCensus& census, Verdicts& verdicts) {
     }
 }
 
-Problem forwarding_note(const std::string& variable, const std::string& effect, std::string cause) {
+/// `entry` is spelled out, since the shell's own spelling may be one that only mpiprof expands.
+Problem forwarding_note(const std::string& variable, const std::string& entry, const std::string& effect,
+                        std::string cause) {
     return {.what = "forwarding " + variable + " made " + effect,
             .cause = std::move(cause),
-            .remedy = "to get the same without mpiprof, give Open MPI -x " + variable + " or MPICH -genv " +
-                      variable + " \"$" + variable + "\"; --no-forward profiles the plain line"};
+            .remedy = "to get this from Open MPI alone, add -x " + variable + '=' + shell_quote(entry) +
+                      ":$" + variable +
+                      "\nMPICH has -genv for it, and srun --export; --no-forward profiles the plain line"};
 }
 
 void judge_forwarding(const LibraryCensus& census, Verdicts& verdicts) {
@@ -125,8 +128,8 @@ void judge_forwarding(const LibraryCensus& census, Verdicts& verdicts) {
             (copy.path.empty() ? "not have found " + copy.name : "have loaded " + copy.path);
         verdicts.push_back(
             {Kind::forwarded, copy.name, ranks,
-             forwarding_note("LD_LIBRARY_PATH", name_ranks(census, ranks) + " load " + loaded->module.path,
-                             cause)});
+             forwarding_note("LD_LIBRARY_PATH", std::filesystem::path{loaded->opened_as}.parent_path(),
+                             name_ranks(census, ranks) + " load " + loaded->module.path, cause)});
     }
     for (const auto& [entry, ranks] : ranks_by(census, &LoaderRecord::added_preloads)) {
         Ranks loading;
@@ -137,9 +140,10 @@ void judge_forwarding(const LibraryCensus& census, Verdicts& verdicts) {
             std::ranges::set_intersection(object.ranks, ranks, std::back_inserter(loading));
         }
         if (loading.empty()) continue;
-        verdicts.push_back({Kind::forwarded, std::string{base_name(entry)}, loading,
-                            forwarding_note("LD_PRELOAD", name_ranks(census, loading) + " load " + entry,
-                                            "without mpiprof, the same line would not have preloaded it")});
+        verdicts.push_back(
+            {Kind::forwarded, std::string{base_name(entry)}, loading,
+             forwarding_note("LD_PRELOAD", entry, name_ranks(census, loading) + " load " + entry,
+                             "without mpiprof, the same line would not have preloaded it")});
     }
 }
 
