@@ -65,6 +65,12 @@ Points add_frame(LogFrame frame, Points points, LogModule& owner) {
                                                                         : Points::perhaps_behind_call;
 }
 
+/// Open MPI writes a frame apart from its prefix, so ranks that crash together part the two.
+bool is_torn(std::span<const LogFrame> frames) {
+    const auto is_bare = [](const LogFrame& frame) { return frame.parsed.process.empty(); };
+    return std::ranges::any_of(frames, is_bare) && !std::ranges::all_of(frames, is_bare);
+}
+
 std::string description_of(const CodePlace& place) {
     std::string text;
     for (const SourceFrame& frame : place.frames) {
@@ -109,16 +115,19 @@ public:
 
 private:
     void read_frames() {
-        std::map<std::string_view, Points> next_of_process;
+        std::vector<LogFrame> frames;
         for (std::size_t line = 0; line < lines_.size(); ++line) {
-            const std::optional<BacktraceLine> parsed = parse_backtrace_line(lines_[line]);
-            if (!parsed) {
-                next_of_process.clear();  // it may be a frame that another rank's output has torn
-                continue;
-            }
+            if (const auto parsed = parse_backtrace_line(lines_[line])) frames.push_back({line, *parsed});
+        }
+        const bool order_holds = !is_torn(frames);
+        std::map<std::string_view, Points> next_of_process;
+        std::size_t next_line = 0;
+        for (const LogFrame& frame : frames) {
+            if (!order_holds || frame.line != next_line) next_of_process.clear();
+            next_line = frame.line + 1;
             Points& points =
-                next_of_process.try_emplace(parsed->process, Points::perhaps_behind_call).first->second;
-            points = add_frame({line, *parsed}, points, module_at(parsed->path));
+                next_of_process.try_emplace(frame.parsed.process, Points::perhaps_behind_call).first->second;
+            points = add_frame(frame, points, module_at(frame.parsed.path));
         }
     }
 

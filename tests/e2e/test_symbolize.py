@@ -217,6 +217,13 @@ def test_log_of_open_mpi(work):
     assert_names_the_crash(crash_log(build(CRASH, "-DWITH_MPI"), "mpirun", "-np", "1"))
 
 
+def test_log_torn_by_ranks_that_crash_together(work):
+    lines = run(build(CRASH, compiler="gcc"), status=None).stderr.splitlines(keepends=True)
+    handler, trampoline, *rest = lines
+    Path("job.err").write_text(f"[node1:7] [ 0] [node1:8] [ 1] {trampoline}{handler}{''.join(rest)}")
+    assert_names_the_crash(mpiprof("symbolize", "--log", "job.err"))
+
+
 @pytest.mark.parametrize("age", [-100, 100], ids=["younger than the log", "older, but other code"])
 def test_log_gets_no_names_from_a_rebuilt_program(work, age):
     shutil.copy(build(CRASH, compiler="gcc"), "crash")
