@@ -112,7 +112,6 @@ private:
                    .matched_with = match.reference,
                    .verified = files_.verified,
                    .candidates = files_.candidates};
-        if (!files_.debug && !match.reference.empty()) sources.symbols_from = match.reference;
         sources.candidates.insert(sources.candidates.end(), match.candidates.begin(), match.candidates.end());
         const auto lacks_name = [](const Function& function) {
             return function.named_by == NamedBy::address;
