@@ -95,7 +95,8 @@ private:
         std::vector<std::string> causes;
         for (const Problem& problem : result.problems()) causes.push_back(problem.what);
         if (!result.heard_all()) causes.push_back(result.why_unheard());
-        if (causes.empty() && record_.exit_status.value_or(0) != 0) return std::nullopt;
+        const bool job_failed = record_.exit_status.value_or(0) != 0;
+        if (causes.empty() && job_failed && !may_reach_other_nodes()) return std::nullopt;
         if (causes.empty()) causes.emplace_back("the hosts that the line reaches now do not have them");
 
         const auto missing = missing_ranks();
@@ -103,6 +104,11 @@ private:
             .what = "the files of " + (missing ? name_ranks(*missing) : "the ranks") + " have not come home",
             .cause = join(causes, "\n") + '\n' + whereabouts(result),
             .remedy = retry_remedy(run_, route_)};
+    }
+
+    /// Outside an allocation, each srun gets nodes of its own.
+    bool may_reach_other_nodes() const {
+        return route_.line.dialect == &slurm() && !Environment::current().get("SLURM_JOB_ID");
     }
 
     std::string whereabouts(const ErrandResult& result) const {

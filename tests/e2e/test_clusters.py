@@ -55,10 +55,11 @@ def heavy_caller(hosts):
 @pytest.mark.parametrize("launcher", LAUNCHERS)
 def test_one_build_profiles_under_every_launcher(hosts, launcher):
     program = build("launch/hello.c", compiler=LAUNCHERS[launcher].compiler)
-    result = hosts.mpiprof("--tool=pprof", "--quiet", "-o", "run", *hosts.line(launcher), program, user="mpiuser")
+    result = hosts.mpiprof("--tool=pprof", "--quiet", "-o", "run", *hosts.line(launcher), program,
+                           user="mpiuser")
     assert sorted(result.stdout.splitlines()) == ["rank 0 of 2 on node1", "rank 1 of 2 on node2"]
     assert "of one rank each" not in result.stderr
-    assert [(rank["host"], rank["data"]) for rank in report("run")["ranks"]] == [
+    assert [(rank["host"], rank["data"]) for rank in report("--no-match", "run")["ranks"]] == [
         (host, "complete") for host in NODES]
 
 
@@ -139,7 +140,8 @@ def test_a_library_that_only_the_nodes_have_is_named(hosts):
     assert function(report("run"), "heavy_work")["file"].endswith("heavy.c")
 
 
-@pytest.mark.parametrize("launcher, variant", [("openmpi4", None), ("openmpi5", 2), ("mpich", 2), ("srun", None)])
+@pytest.mark.parametrize("launcher, variant",
+                         [("openmpi4", None), ("openmpi5", 2), ("mpich", 2), ("srun", None)])
 def test_a_bad_forced_file_on_one_host_stops_all_before_they_begin(hosts, launcher, variant):
     for host, build_number in (("head", 1), ("node1", 1), ("node2", variant)):
         if build_number:
@@ -162,5 +164,6 @@ def test_mpiprof_in_another_place_on_the_nodes(hosts):
 
 
 def test_a_program_that_a_node_lacks_is_named_with_the_host(hosts):
-    result = hosts.mpiprof("--tool=none", *hosts.line("mpich", ["node2"]), hosts.private / "absent", status=127)
+    result = hosts.mpiprof("--tool=none", *hosts.line("mpich", ["node2"]), hosts.private / "absent",
+                           status=127)
     assert "rank 0 (node2): " in result.stderr

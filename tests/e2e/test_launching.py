@@ -36,7 +36,8 @@ def test_arguments_pass_untouched_in_each_section(work, name):
 
 
 def test_without_a_launcher_input_output_and_status_pass(work):
-    result = mpiprof("--tool=none", "--no-report", "sh", "-c", "cat; echo $0; exit 7", ":", input="in\n", status=7)
+    result = mpiprof("--tool=none", "--no-report", "sh", "-c", "cat; echo $0; exit 7", ":",
+                     input="in\n", status=7)
     assert result.stdout == "in\n:\n"
     (folder,) = work.glob("mpiprof.sh.*")
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
@@ -98,13 +99,14 @@ def test_a_run_is_never_overwritten_but_a_failed_start_can_be_repeated(work):
     assert (work / "run" / "run.txt").read_text() == record
 
 
-@pytest.mark.parametrize("tool, verdict", [("pprof", "this was 2 jobs"), ("none", "this was probably 2 jobs")])
+@pytest.mark.parametrize("tool, verdict",
+                         [("pprof", "this was 2 jobs"), ("none", "this was probably 2 jobs")])
 def test_one_rank_jobs_are_explained(work, tool, verdict):
     program = build("launch/hello.c", compiler="mpicc.mpich")
     result = mpiprof(f"--tool={tool}", "--quiet", "-o", "run", launcher("openmpi4"), "-np", 2, program)
     assert result.stdout.count("rank 0 of 1") == 2
     assert verdict in result.stderr and "mpiexec.mpich" in result.stderr
-    assert any(verdict in warning for warning in report("run")["warnings"])
+    assert any(verdict in warning for warning in report("--no-match", "run")["warnings"])
 
 
 def test_a_large_job_is_told_its_data_rate_and_left_unreported(work):
@@ -146,9 +148,10 @@ def test_a_signal_to_the_whole_group_reaches_the_launcher_once(work):
     script.write_text("""#!/usr/bin/python3
 import signal, sys
 if sys.argv[1] != "--version":
-    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1, signal.SIGUSR2])
+    awaited = [signal.SIGUSR1, signal.SIGUSR2]
+    signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
     print("ready 0", flush=True)
-    while "mpiprof-rank" in sys.argv[1] and signal.sigwait([signal.SIGUSR1, signal.SIGUSR2]) == signal.SIGUSR1:
+    while "mpiprof-rank" in sys.argv[1] and signal.sigwait(awaited) == signal.SIGUSR1:
         print("got", flush=True)
 """)
     script.chmod(0o755)
