@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "resolver/analysis/call_structure.hpp"
-#include "resolver/analysis/function_graph.hpp"
+#include "resolver/analysis/jumps.hpp"
 
 namespace mpiprof {
 namespace {
@@ -12,7 +12,11 @@ namespace {
 class ArcStructure final : public CallStructure {
 public:
     ArcStructure(const Subject& subject, const CombinedCosts& costs)
-        : subject_{subject}, graph_{build_graph(subject, costs)}, size_{subject.symbols.functions.size()} {
+        : subject_{subject},
+          graph_{build_graph(subject, costs)},
+          joined_{graph_},
+          size_{subject.symbols.functions.size()} {
+        adopt_orphans(joined_, subject);
         find_outside();
         divide_functions();
     }
@@ -69,7 +73,7 @@ public:
             expanded[row.function] = true;
             const auto known = std::ssize(pending);
             for (const CallEdge& edge : graph_.calls(row.function)) {
-                const Cost cost = std::min(edge.inclusive, inclusive[edge.callee]);
+                const Cost cost = std::min({edge.inclusive, inclusive[edge.callee], inclusive[row.function]});
                 if (cost > 0) pending.push_back({edge.callee, row.depth + 1, cost});
             }
             std::ranges::stable_sort(pending.begin() + known, pending.end(), {}, &TreeRow::total);
@@ -84,11 +88,13 @@ private:
 
     static FunctionGraph build_graph(const Subject& subject, const CombinedCosts& costs) {
         FunctionGraph graph{subject.symbols.functions.size()};
+        const Table<Location, FunctionId> jumpers = find_jumpers(subject, costs);
         // An inlined function is shown as called by the one that holds it.
         const auto innermost = [&](LocationId location, Cost cost) {
             const std::span<const Frame> frames = subject.frames(location);
             for (std::size_t i = 1; i < frames.size(); ++i)
                 graph.add_call(frames[i].function, frames[i - 1].function, cost);
+            if (jumpers[location]) graph.add_call(jumpers[location], frames.back().function, cost);
             return frames.front().function;
         };
         for (const StackId id : costs.stacks.ids()) {
@@ -103,7 +109,7 @@ private:
         return graph;
     }
 
-    bool is_root(FunctionId function) const { return graph_.incoming(function) == 0; }
+    bool is_root(FunctionId function) const { return joined_.incoming(function) == 0; }
 
     bool is_mpi(FunctionId function) const {
         return subject_.roles[function] == Role::mpi_call || subject_.roles[function] == Role::mpi_inside;
@@ -127,14 +133,14 @@ private:
     void find_outside() {
         outside_ = Table<Function, bool>(size_);
         std::vector<FunctionId> pending;
-        for (const FunctionId id : graph_.functions()) {
+        for (const FunctionId id : joined_.functions()) {
             if (is_root(id) && !is_mpi(id)) pending.push_back(id);
         }
         for (const FunctionId id : pending) outside_[id] = true;
         while (!pending.empty()) {
             const FunctionId caller = pending.back();
             pending.pop_back();
-            for (const CallEdge& edge : graph_.calls(caller)) {
+            for (const CallEdge& edge : joined_.calls(caller)) {
                 if (outside_[edge.callee] || leaves_program(caller, edge.callee)) continue;
                 outside_[edge.callee] = true;
                 pending.push_back(edge.callee);
@@ -145,9 +151,9 @@ private:
     /// A function's share is that of its callers, weighted by what their calls cost.
     void divide_functions() {
         Table<Function, std::vector<std::pair<FunctionId, double>>> callers(size_);
-        for (const FunctionId caller : graph_.functions()) {
+        for (const FunctionId caller : joined_.functions()) {
             compute_share_.add(outside_[caller] ? 1 : 0);
-            for (const auto& [callee, inclusive] : graph_.calls(caller)) {
+            for (const auto& [callee, inclusive] : joined_.calls(caller)) {
                 if (!leaves_program(caller, callee))
                     callers[callee].emplace_back(caller, static_cast<double>(inclusive));
             }
@@ -156,10 +162,10 @@ private:
             if (!outside_[function] || is_root(function)) return;
             double computed = 0;
             for (const auto& [caller, cost] : callers[function]) computed += compute_share_[caller] * cost;
-            compute_share_[function] = computed / static_cast<double>(graph_.incoming(function));
+            compute_share_[function] = computed / static_cast<double>(joined_.incoming(function));
         };
         constexpr int rounds_in_a_cycle = 32;
-        for (const std::vector<FunctionId>& group : graph_.groups()) {
+        for (const std::vector<FunctionId>& group : joined_.groups()) {
             for (int round = group.size() == 1 ? 1 : rounds_in_a_cycle; round > 0; --round) {
                 std::ranges::for_each(group, settle);
             }
@@ -169,7 +175,8 @@ private:
     std::vector<TreeRow> roots(const Table<Function, Cost>& inclusive) const {
         std::vector<TreeRow> rows;
         for (const FunctionId id : graph_.functions()) {
-            if (is_root(id) && inclusive[id] > 0) rows.push_back({.function = id, .total = inclusive[id]});
+            if (graph_.incoming(id) == 0 && inclusive[id] > 0 && (outside_[id] || !subject_.view.fold))
+                rows.push_back({.function = id, .total = inclusive[id]});
         }
         std::ranges::stable_sort(rows, {}, &TreeRow::total);
         return rows;
@@ -177,6 +184,7 @@ private:
 
     const Subject& subject_;
     FunctionGraph graph_;
+    FunctionGraph joined_;  ///< with the orphans adopted
     std::size_t size_;
     Table<Function, bool> outside_;
     Table<Function, double> compute_share_;

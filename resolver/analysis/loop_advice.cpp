@@ -12,6 +12,16 @@ bool is_bound_by_division(const Loop& loop) {
     return (loop.divisions + loop.square_roots) * weight_of_a_division >= loop.body.size();
 }
 
+/// The stack stays in the first-level cache.
+std::uint32_t bytes_off_the_stack(const Loop& loop) {
+    std::uint32_t bytes = 0;
+    for (const ListedInstruction& instruction : loop.body) {
+        const Operation operation = instruction.operation.value_or(Operation{});
+        bytes += operation.on_stack ? 0 : operation.bytes_loaded + operation.bytes_stored;
+    }
+    return bytes;
+}
+
 std::string what_it_divides(const Loop& loop) {
     const std::string divisions = loop.divisions > 0 ? count_of(loop.divisions, "division") : "";
     const std::string roots = loop.square_roots > 0 ? count_of(loop.square_roots, "square root") : "";
@@ -45,7 +55,7 @@ std::string advice_on_width(const Loop& loop) {
         return "It is vectorized, but " + std::to_string(loop.spills) +
                " of its instructions spill to the stack: splitting the loop would free registers.";
     }
-    const bool moves_much = loop.bytes_loaded + loop.bytes_stored >= 4 * loop.flops;
+    const bool moves_much = bytes_off_the_stack(loop) >= 4 * loop.flops;
     return "It is vectorized with " + used +
            (moves_much
                 ? " and does little arithmetic for each byte, so memory sets its speed: fuse it with its neighbours, or block it for the cache."

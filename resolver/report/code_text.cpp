@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t default_code_rows = 12;
 
 /// Below this width a row cannot hold the numbers, a name and its place, and takes two lines.
-constexpr std::size_t one_line_width = 110;
+constexpr std::size_t one_line_width = 120;
 
 struct CodeRow {
     Frame place;

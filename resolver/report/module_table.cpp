@@ -111,13 +111,13 @@ std::string unnamed_shares(const Report& report) {
                        join(libraries, ", "));
 }
 
-Notes mark_legend(const Report& report) {
+Notes mark_legend(const Report& report, bool every_reference) {
     Notes notes;
     bool any_unverified = false;
     for (const ModuleCost& module : report.summary.modules) {
         const ModuleSources& sources = report.symbols.modules[module.module];
         any_unverified |= module.self > module.unnamed && !sources.verified && !sources.symbols_from.empty();
-        if (module.matched == 0) continue;
+        if (module.matched == 0 || !(every_reference || is_notable(report, module.matched))) continue;
         notes.push_back({fmt::format("code-match: names in {} come from equal code in {}",
                                      short_module(report.profile, module.module), sources.matched_with)});
     }
@@ -147,7 +147,7 @@ std::string module_table(const Report& report) {
                               short_module(report.profile, module.module), names_from(report, module),
                               module_mark(report, module)});
     }
-    Notes notes = mark_legend(report);
+    Notes notes = mark_legend(report, true);
     add_remedies(notes, report, &ModuleCost::unnamed, SIZE_MAX);
     return format_table(table, report.style) +
            (notes.empty() ? "" : '\n' + format_notes(notes, report.style)) +
@@ -161,7 +161,7 @@ std::string module_table(const ResolvedProfile& resolved, const TextStyle& style
 
 std::vector<Problem> naming_findings(const Report& report) {
     if (report.summary.cost.total == 0) return {};
-    Notes notes = mark_legend(report);
+    Notes notes = mark_legend(report, report.verbose);
     notes.push_back({unnamed_shares(report)});
     add_remedies(notes, report,
                  report.summary.view.fold ? &ModuleCost::unnamed_compute : &ModuleCost::unnamed,

@@ -12,7 +12,7 @@ namespace mpiprof {
 struct TextStyle {
     static constexpr std::size_t narrowest = 40;
 
-    std::size_t width = 120;
+    std::size_t width = 132;
     bool colour = false;
 };
 

@@ -18,8 +18,8 @@ struct FittedColumn {
 /// How narrow a column may get before another one is dropped instead.
 std::size_t comfortable_width(const FittedColumn& fitted) {
     switch (fitted.column->kind) {
-        case Column::Kind::text: return std::min<std::size_t>(fitted.width, 18);
-        case Column::Kind::name: return std::min<std::size_t>(fitted.width, 32);
+        case Column::Kind::text: return std::min<std::size_t>(fitted.width, 16);
+        case Column::Kind::name: return std::min<std::size_t>(fitted.width, 24);
         default: return fitted.width;
     }
 }

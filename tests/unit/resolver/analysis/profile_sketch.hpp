@@ -41,9 +41,12 @@ public:
         LocationId& id = locations_[std::string{function}];
         if (id) return id;
         const std::vector<std::string_view> parts = split(function, '@');
-        const ModuleId module =
-            resolved_.profile.modules.add({.path = std::string{parts.size() > 1 ? parts[1] : "a.out"}});
-        resolved_.symbols.modules.add({.verified = true});
+        const std::string path{parts.size() > 1 ? parts[1] : "a.out"};
+        ModuleId& module = modules_[path];
+        if (!module) {
+            module = resolved_.profile.modules.add({.path = path});
+            resolved_.symbols.modules.add({.verified = true});
+        }
         const FunctionId named = resolved_.symbols.functions.add(
             {.name = std::string{parts[0]}, .module = module, .named_by = NamedBy::symbols});
         resolved_.symbols.locations.add({.frames = {{named}}});
@@ -71,6 +74,7 @@ private:
 
     ResolvedProfile resolved_;
     Table<Rank, RankCosts> costs_;
+    std::map<std::string, ModuleId> modules_;
     std::map<std::string, LocationId> locations_;
 };
 

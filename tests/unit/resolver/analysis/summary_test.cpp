@@ -138,6 +138,17 @@ TEST(Arcs, ACycleIsCollapsed) {
     for (const TreeRow& row : summary.tree) EXPECT_LE(row.total, 40);
 }
 
+TEST(Arcs, CodeThatMpiReachesByAJumpIsNotComputing) {
+    ProfileSketch sketch{CostShape::arcs};
+    sketch.add_rank();
+    sketch.spend("main", 5);
+    sketch.spend("jumped_to@libhwloc.so", 60);
+    sketch.call("main", "PMPI_Init@libmpi.so.40", 60);
+    sketch.call("PMPI_Init@libmpi.so.40", "jumper@libhwloc.so", 60);
+    EXPECT_EQ(sketch.row(sketch.summary({.fold = true}), "jumped_to").self, 0);
+    EXPECT_EQ(sketch.row(sketch.summary(), "jumped_to").self, 60);
+}
+
 TEST(Arcs, MpiCallsAreExactAndSharedFunctionsDivided) {
     ProfileSketch sketch{CostShape::arcs};
     sketch.add_rank();
