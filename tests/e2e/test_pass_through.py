@@ -34,7 +34,7 @@ def test_the_program_inherits_what_it_would_without_mpiprof(work, tool):
 
 @pytest.mark.parametrize("tool", TOOLS)
 def test_a_rank_dies_of_the_programs_signal_with_a_whole_profile(work, tool):
-    mpiprof("exec", f"--tool={tool}", "-o", "run", "sh", "-c", "kill -USR1 $$; sleep 9", status=-signal.SIGUSR1)
+    mpiprof("exec", f"--tool={tool}", "-o", "run", "sh", "-c", "kill -USR1 $$", status=-signal.SIGUSR1)
     end = rank_record("run", "end.txt")
     assert (end["signal"], end["profile"]) == (str(signal.SIGUSR1.value), "complete")
 
@@ -64,7 +64,7 @@ def test_stop_and_continue_are_mirrored(work, stop):
 
 
 def test_a_terminal_can_be_read_and_its_interrupt_arrives_once(work):
-    script = "trap 'echo interrupted' INT; read -r a; echo got $a; read -r a; read -r a </dev/tty; echo got $a"
+    script = "trap 'echo interrupted' INT; read a; echo got $a; read a; read a </dev/tty; echo got $a"
     pid, terminal = pty.fork()
     if pid == 0:
         os.execv(MPIPROF, [MPIPROF, "exec", "--tool=none", "-o", "run", "sh", "-c", script])
@@ -84,7 +84,8 @@ def test_a_script_can_use_low_descriptors_under_gperftools(work):
     assert report("run")["metrics"][0]["total"] > 0
 
 
-@pytest.mark.parametrize("content, mode, status", [(None, 0, 127), ("", 0o644, 126), ("#!/no/shell", 0o755, 127)])
+@pytest.mark.parametrize("content, mode, status",
+                         [(None, 0, 127), ("", 0o644, 126), ("#!/no/shell", 0o755, 127)])
 def test_a_program_that_cannot_start_on_the_node(work, content, mode, status):
     if content is not None:
         Path("program").write_text(content)
@@ -99,7 +100,8 @@ def test_scripts_forks_threads_and_execs_count_once_each(work, tool):
     program = build("passing/family.c", "-pthread", compiler="gcc")
     assert mpiprof(f"--tool={tool}", *QUIET, "./job.sh", program, UNITS[tool]).stdout == "over\n"
     document = report("run", "--strict")
-    costs = [function(document, name)["self"] for name in ("before_fork", "in_child", "in_thread", "after_exec")]
+    workers = ("before_fork", "in_child", "in_thread", "after_exec")
+    costs = [function(document, name)["self"] for name in workers]
     assert min(costs) > 0
     if tool == "callgrind":
         assert len(set(costs)) == 1
@@ -109,10 +111,11 @@ def test_scripts_forks_threads_and_execs_count_once_each(work, tool):
 def test_python_with_mpi4py(work, tool):
     if run("/usr/bin/python3", "-c", "import mpi4py", status=None).returncode != 0:
         pytest.skip("mpi4py is not installed")
-    code = "from mpi4py import MPI; n = MPI.COMM_WORLD.allreduce(sum(range(10**5))); MPI.COMM_WORLD.rank or print(n)"
+    code = ("from mpi4py.MPI import COMM_WORLD as world\n"
+            "total = world.allreduce(sum(range(10**5)))\n"
+            "if world.rank == 0: print(total)")
     ranks = ["--ranks=1"] if tool == "callgrind" else []
-    result = mpiprof(f"--tool={tool}", *QUIET, *ranks, "-np", "2", "/usr/bin/python3", "-S", "-c",
-                     "import sys; sys.path.append('/usr/lib/python3/dist-packages');" + code)
+    result = mpiprof(f"--tool={tool}", *QUIET, *ranks, "-np", "2", "/usr/bin/python3", "-c", code)
     assert result.stdout == f"{2 * sum(range(10**5))}\n"
     document = report("run", "--no-match")
     assert [rank["data"] for rank in document["ranks"]] == ["skipped" if ranks else "complete", "complete"]

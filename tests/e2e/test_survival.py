@@ -15,8 +15,9 @@ FAILURES = ["abort", "fortran-abort", "segfault", "sigterm", "ctrl-c"]
 SIGNALS = {"sigterm": signal.SIGTERM, "ctrl-c": signal.SIGINT}
 MATRIX = list(itertools.product(["openmpi4", "openmpi5", "mpich"], TOOLS, FAILURES))
 WHOLE = os.environ.get("MPIPROF_FAILURE_MATRIX") == "1"
-ONE_HOST = [("openmpi4", "pprof", "segfault"), ("openmpi4", "perf", "ctrl-c"), ("openmpi5", "pprof", "sigterm"),
-            ("mpich", "pprof", "fortran-abort"), ("mpich", "callgrind", "abort"), ("mpich", "perf", "segfault")]
+ONE_HOST = [("openmpi4", "pprof", "segfault"), ("openmpi4", "perf", "ctrl-c"),
+            ("openmpi5", "pprof", "sigterm"), ("mpich", "pprof", "fortran-abort"),
+            ("mpich", "callgrind", "abort"), ("mpich", "perf", "segfault")]
 TWO_HOSTS = [("openmpi5", "perf", "abort"), ("mpich", "pprof", "ctrl-c")]
 
 # conda-forge's mpifort would look for conda's own compiler.
@@ -102,3 +103,15 @@ def test_sigkill_to_everything_keeps_what_the_timer_flushed(work, tool):
     document = report("run", "--no-match")
     assert document["ranks"][0]["data"] == "partial"
     assert function(document, "steady")["self"] > 0
+
+
+@pytest.mark.cluster
+def test_a_signal_that_slurm_sends_to_every_process_arrives_once(cluster, work):  # noqa: F811
+    line = cluster.line("srun", ["node1"])
+    program = build("launch/count_signals.c", compiler="gcc")
+    with started(*cluster.words(MPIPROF, "--tool=perf", "-o", "run", "--no-report", *line, program)) as job:
+        await_ready(job)
+        os.kill(mpiprof_process(work), signal.SIGUSR1)
+        assert job.stdout.readline() == "checkpoint\n"
+        os.kill(mpiprof_process(work), signal.SIGTERM)
+        assert job.stdout.read() == ""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MPIPROF, TOOLS, as_ordinary_user, build, mpiprof, need, report, run
+from harness import FIXTURES, MPIPROF, TOOLS, as_ordinary_user, build, mpiprof, need, report, run
 from running import await_ready, eventually, rank_folder, rank_record, started
 
 QUIET = ["-o", "run", "--no-report"]
@@ -28,7 +28,8 @@ def tools_of(count):
 
 
 def test_four_ranks_fit_into_64_kib_of_locked_memory(work):
-    with_little_locked_memory(*QUIET, "-np", "4", build("passing/family.c", compiler="gcc"), 50_000_000, "only")
+    program = build("passing/family.c", compiler="gcc")
+    with_little_locked_memory(*QUIET, "-np", "4", program, 50_000_000, "only")
     assert tools_of(4) == {"perf"}
     assert all(rank["data"] == "complete" and rank["total"] > 0 for rank in report("run")["ranks"])
 
@@ -139,8 +140,8 @@ def test_an_instruction_that_valgrind_lacks_is_explained(work):
 
 def test_valgrinds_abort_on_dwarf_5_is_explained(work):
     need("valgrind")
-    program = build("passing/family.c", "-gdwarf-5", "-w", Path(__file__).parents[1] / "fixtures/survival/unrunnable.c",
-                    "-Wl,--allow-multiple-definition", compiler="clang")
+    second_unit = ["-Wl,--allow-multiple-definition", FIXTURES / "passing/steady.c"]
+    program = build("passing/family.c", "-gdwarf-5", *second_unit, compiler="clang")
     if run("valgrind", "--tool=none", program, 1, "only", status=None).returncode == 0:
         pytest.skip("this valgrind reads clang's DWARF 5")
     assert "-gdwarf-4" in mpiprof("--tool=callgrind", "-o", "run", program, 1, "only", status=1).stderr

@@ -28,6 +28,6 @@ std::string tool_notice(const ToolPlan& plan);
 std::uint64_t expected_bytes_per_minute(const ToolPlan& plan);
 
 /// How long a rank may go on, to finish its profile, after the launcher has killed it.
-inline constexpr int grace_seconds = 5;
+inline constexpr int grace_seconds = 10;
 
 }  // namespace mpiprof
