@@ -73,14 +73,16 @@ public:
 
     ChildEnd await_end() {
         constexpr int output_poll_ms = 5;
+        constexpr int child_poll_ms = 500;
         while (!ended()) {
             if (output_ && output_->read_some()) {
                 if (!end_.timed_out) last_heard_ = Clock::now();
             } else {
                 pollfd waited{signals_.descriptor(), POLLIN, 0};
-                poll(&waited, 1, output_ ? output_poll_ms : -1);
+                poll(&waited, 1, output_ ? output_poll_ms : child_poll_ms);
             }
             while (const auto signal = signals_.take()) handle(*signal);
+            if (!ended()) reap();  // SIGCHLD is lost where another thread, which does not block it, gets it
             if (!ended()) enforce_patience();
         }
         if (output_) output_->finish();

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import LAUNCHERS
+from cluster import LAUNCHERS, cluster  # noqa: F401
 from harness import MPIPROF, SOURCE, as_ordinary_user, build, line_of, mpiprof, need, report, run
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the fixture's instruction is x86-64's")
@@ -254,3 +254,14 @@ def test_doctor_explains_the_death_of_mpirun(work):
     text = " ".join((result.stdout + result.stderr).split())
     assert "mpirun died of SIGILL" in text and "instruction: ud2" in text
     assert re.search(r"in read_timer \(dying_launcher.c:\d+\) of \S+/mpirun", text)
+
+
+@pytest.mark.cluster
+def test_the_failing_host_is_named(cluster, work):  # noqa: F811
+    program = build("crashes/ranks.c", "-pthread", compiler=LAUNCHERS["openmpi4"].need().compiler)
+    launch = cluster.line("openmpi4", ["node1", "node2"])
+    cluster.mpiprof("--tool=none", "-o", "run", *launch, program, "wait", "segv", status=None)
+    document = report("run")
+    (crash,) = document["crashes"]
+    assert (crash["ranks"], crash["hosts"], names(crash)[0]) == ([1], ["node2"], "store")
+    assert document["killed_ranks"] == [0]
