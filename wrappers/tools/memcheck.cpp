@@ -27,11 +27,9 @@ public:
 
 private:
     std::vector<std::string> tool_options() const override {
-        std::vector<std::string> options{
-            "--xml=yes", "--xml-file=" + file_pattern("memcheck.xml."), "--num-callers=40",
-            "--show-leak-kinds=definite", "--errors-for-leak-kinds=definite",
-            // Beside an auditor, libc's clean-up shows two invalid frees that are none.
-            "--run-libc-freeres=no"};
+        std::vector<std::string> options{"--xml=yes", "--xml-file=" + file_pattern("memcheck.xml."),
+                                         "--num-callers=40", "--show-leak-kinds=definite",
+                                         "--errors-for-leak-kinds=definite"};
         if (const auto file = open_mpi_suppressions()) options.push_back("--suppressions=" + file->string());
         return options;
     }
