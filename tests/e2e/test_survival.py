@@ -40,7 +40,8 @@ def mpiprof_process(work):
     return pid
 
 
-def check_survival(work, launcher, failure, command):
+def check_survival(work, failure, command, segfault_status):
+    """`segfault_status` is what the launcher gives for a segfault without mpiprof."""
     with started(*command) as job:
         if failure in SIGNALS:
             await_ready(job)
@@ -50,7 +51,7 @@ def check_survival(work, launcher, failure, command):
     if failure in SIGNALS:
         assert status != 0
     elif failure == "segfault":
-        assert status == (11 if launcher == "mpich" else 139)  # what each launcher gives without mpiprof
+        assert status == segfault_status
     else:
         assert status == 7
     document = report("run", "--no-match")
@@ -62,14 +63,15 @@ def check_survival(work, launcher, failure, command):
 @pytest.mark.parametrize("launcher, tool, failure", MATRIX if WHOLE else ONE_HOST)
 def test_on_one_host(work, launcher, tool, failure):
     line = [LAUNCHERS[launcher].program, "-np", "2"]
-    check_survival(work, launcher, failure, doomed_job(launcher, tool, failure, line))
+    job = doomed_job(launcher, tool, failure, line)
+    check_survival(work, failure, job, 11 if launcher == "mpich" else 139)
 
 
 @pytest.mark.cluster
 @pytest.mark.parametrize("launcher, tool, failure", MATRIX if WHOLE else TWO_HOSTS)
 def test_on_two_hosts(cluster, work, launcher, tool, failure):  # noqa: F811
     job = doomed_job(launcher, tool, failure, cluster.line(launcher))
-    check_survival(work, launcher, failure, cluster.words(*job))
+    check_survival(work, failure, cluster.words(*job), 255 if launcher == "mpich" else 139)
 
 
 @pytest.mark.parametrize("tool", TOOLS)
