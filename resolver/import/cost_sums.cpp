@@ -30,15 +30,22 @@ StreamId CostSums::stream(std::uint32_t pid, std::uint32_t tid) {
     return stream_ids_.find_or_add(pid, tid, [&] { return streams_.add({.pid = pid, .tid = tid}); });
 }
 
+Id<StackCost> CostSums::row_for(StreamId stream, const StackCost& cost) {
+    const auto add_row = [&] { return append_row(streams_[stream].stacks, {cost.stack, cost.metric}); };
+    while (first_rows_.size() <= cost.stack.index) first_rows_.add({});
+    FirstRow& first = first_rows_[cost.stack];
+    if (!first.row) first = {stream, cost.metric, add_row()};
+    if (first.stream == stream && first.metric == cost.metric) return first.row;
+    return further_rows_.find_or_add(cost.stack.index, key_of(stream.index, cost.metric.index), add_row);
+}
+
 void CostSums::add(StreamId stream, const StackCost& cost) {
     volume_.add(cost.cost);
     ++count_;
-    std::vector<StackCost>& rows = streams_[stream].stacks;
-    const auto row = stack_rows_.find_or_add(cost.stack.index, key_of(stream.index, cost.metric.index), [&] {
-        return append_row(rows, {cost.stack, cost.metric});
-    });
-    rows[row.index].cost += cost.cost;
-    rows[row.index].samples += cost.samples;
+    const Id<StackCost> row = row_for(stream, cost);
+    StackCost& sum = streams_[stream].stacks[row.index];
+    sum.cost += cost.cost;
+    sum.samples += cost.samples;
 }
 
 void CostSums::add(StreamId stream, const ArcCost& arc) {

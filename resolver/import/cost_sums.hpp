@@ -47,9 +47,19 @@ public:
     RankCosts take() &&;
 
 private:
+    /// Most stacks belong to one thread and metric. Their row is found without hashing.
+    struct FirstRow {
+        StreamId stream;
+        MetricId metric;
+        Id<StackCost> row;
+    };
+
+    Id<StackCost> row_for(StreamId stream, const StackCost& cost);
+
     Table<Stream> streams_;
     IdMap<Stream> stream_ids_;
-    IdMap<StackCost> stack_rows_;
+    Table<StackNode, FirstRow> first_rows_;
+    IdMap<StackCost> further_rows_;
     IdMap<ArcCost> arc_rows_;
     CostVolume volume_;
     std::uint64_t count_ = 0;

@@ -84,14 +84,29 @@ LabelId Interner::label(std::string_view function, std::string_view file, std::u
     return label_ids_.emplace(hash, labels_.add({std::string{function}, std::string{file}, line}))->second;
 }
 
+LocationId Interner::add_location(const Location& location) {
+    outermost_.add({});
+    return locations_.add(location);
+}
+
+LocationId& Interner::first_location_at(ModuleId module, ElfAddress address) {
+    constexpr std::size_t block_size = std::tuple_size_v<CodeBlock>;
+    const auto block = code_block_ids_.find_or_add(value(address) / block_size, module.index,
+                                                   [&] { return code_blocks_.add({}); });
+    return code_blocks_[block][value(address) % block_size];
+}
+
 LocationId Interner::location(const Location& location) {
+    if (const auto* const address = std::get_if<ElfAddress>(&location.position)) {
+        LocationId& first = first_location_at(location.module, *address);
+        if (!first) first = add_location(location);
+        if (locations_[first].label == location.label) return first;
+    }
     constexpr auto kinds = static_cast<std::uint32_t>(std::variant_size_v<Position>);
     const auto kind = static_cast<std::uint32_t>(location.position.index());
     return location_ids_.find_or_add(std::visit(PositionNumber{}, location.position),
-                                     key_of(location.module.index * kinds + kind, location.label.index), [&] {
-                                         outermost_.add({});
-                                         return locations_.add(location);
-                                     });
+                                     key_of(location.module.index * kinds + kind, location.label.index),
+                                     [&] { return add_location(location); });
 }
 
 StackId Interner::stack(StackId caller, LocationId location) {

@@ -2,6 +2,7 @@
 // its own, and these are absorbed in rank order: ids never depend on the number of threads.
 #pragma once
 
+#include <array>
 #include <deque>
 #include <string>
 #include <string_view>
@@ -49,6 +50,12 @@ public:
     void move_into(Profile& profile) &&;
 
 private:
+    /// Exact tools list code instruction by instruction. A table for each few bytes of code keeps those
+    /// look-ups in the processor's cache; only a second location at one place needs the large map.
+    using CodeBlock = std::array<LocationId, 64>;
+
+    LocationId add_location(const Location& location);
+    LocationId& first_location_at(ModuleId module, ElfAddress address);
     IdTranslation own_ids() const;
 
     const SavedCopies* copies_ = nullptr;
@@ -60,6 +67,8 @@ private:
     std::unordered_map<std::string, ModuleId> module_ids_;
     std::unordered_multimap<std::size_t, LabelId> label_ids_;  ///< by hash
     IdMap<Location> location_ids_;
+    Table<CodeBlock> code_blocks_;
+    IdMap<CodeBlock> code_block_ids_;
     IdMap<StackNode> stack_ids_;
     Table<Location, StackId> outermost_;  ///< spares exact tools, whose stacks have one frame, the hashing
     ModuleId unknown_;

@@ -69,7 +69,6 @@ LocationId CallgrindPlaces::locate_entry(const CallgrindNames& names, const Call
     const auto address = position.address ? position.address : names.entry;
     if (!address || is_unknown_name(names.object)) return location;
     Module& module = tables_[module_of(names.object)];
-    if (!module.build_id.empty() || module.stamp) return location;
     return entries_.find_or_add(location.index, 0, [&] {
         // valgrind has one name of its own for all the start code.
         const std::string_view name = names.function == "(below main)" ? std::string_view{} : names.function;

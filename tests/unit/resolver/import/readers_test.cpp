@@ -176,6 +176,16 @@ TEST(CallgrindReader, UndoesBothCompressions) {
     EXPECT_EQ(profile.modules[ModuleId{1}].evidence.entries.at(0).name, "f");
 }
 
+TEST(CallgrindReader, NotesEntriesForAModuleWithABuildIdToo) {
+    const std::vector<ProcessImage> images{{.loads = {{.path = "/b", .build_id = "bb"}}}};
+    Recording recording;
+    format_of(bytes_of(callgrind_text))
+        ->read({.bytes = bytes_of(callgrind_text), .images = images}, recording);
+    const Module& module = recording.tables[ModuleId{1}];
+    EXPECT_EQ(module.build_id, "bb");
+    EXPECT_EQ(module.evidence.entries.at(0).address, ElfAddress{0x200});
+}
+
 TEST(CallgrindReader, ReadsWindowsTextAndSeveralParts) {
     std::string windows = "\xef\xbb\xbf";
     for (const char letter : callgrind_text) windows += letter == '\n' ? " \r\n\r\n" : std::string{letter};
