@@ -1,12 +1,14 @@
 #include "launcher/commands/command.hpp"
 #include "launcher/job/job.hpp"
 #include "launcher/job/job_options.hpp"
+#include "launcher/job/misplaced_launcher.hpp"
 #include "launcher/loader/loader_options.hpp"
 
 namespace mpiprof {
 namespace {
 
 int become_rank(const Command& self, Arguments arguments) {
+    refuse_launcher_as_program("", self.groups, arguments);
     const JobLine given = read_program_line(self.groups, arguments);
     if (!given.options.has("output")) {
         throw usage_error("exec needs the run directory that all its ranks share", "add -o DIR");

@@ -1,6 +1,7 @@
 // mpiprof libs
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "launcher/commands/command.hpp"
@@ -12,6 +13,8 @@
 #include "launcher/terminal/terminal.hpp"
 #include "resolver/libraries/census_inputs.hpp"
 #include "resolver/libraries/listing.hpp"
+#include "wrappers/freestanding/process_start.hpp"
+#include "wrappers/loader/library_file.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/system/search_path.hpp"
 
@@ -39,9 +42,13 @@ public:
         LibraryListing listing = list_libraries(census, request_, finder_);
         listing.warnings.insert(listing.warnings.end(), other_warnings.begin(), other_warnings.end());
         write_output(as_json_ ? listing_json(listing) : listing_text(listing, listing_style()));
-        if (!check_ || !listing.ranks_disagree) return 0;
-        print_problem({.what = "--check: the ranks did not load the same libraries",
-                       .remedy = "the warnings say which, and why"});
+        if (!check_ || (!listing.ranks_disagree && !listing.rows.empty())) return 0;
+        print_problem(
+            listing.ranks_disagree
+                ? Problem{.what = "--check: the ranks did not load the same libraries",
+                          .remedy = "the warnings say which, and why"}
+                : Problem{.what = "--check: no library is listed, so nothing was checked",
+                          .remedy = "without --match and --symbol, all that were loaded are listed"});
         return exit_status::check_failed;
     }
 
@@ -75,12 +82,31 @@ int list_recorded(const Options& options) {
     return printer.print(census, warnings);
 }
 
+void note_what_will_run(Job& job) {
+    const auto script = std::ranges::find_if(job.programs, [](const std::filesystem::path& program) {
+        return inspect_program(program).kind == ProgramKind::other ||
+               starts_other_programs(base_name(real_path(program)));
+    });
+    if (script == job.programs.end()) return;
+    job.notes.push_back({.what = "--no-run lets " + script->filename().string() + " itself run",
+                         .cause =
+                             "scripts, interpreters and the tools in /usr/bin go on until they load MPI; "
+                             "other programs are stopped before main"});
+}
+
+Problem nothing_stopped() {
+    return {.what = "--no-run stopped nothing: the job ran to its end",
+            .cause = "no process was seen to load MPI, or to be more than a script or its tools",
+            .remedy = "name the compiled program itself, or give the script a small input"};
+}
+
 int list_by_running(const JobLine& given) {
     const ListingPrinter printer{given.options};
     Job job = plan_job(given);
     job.plan.tool = {.name = "none", .mpi_timing = false};
     job.plan.loader.stop_before_main = given.options.has("no-run");
     job.output_to_stderr = true;
+    if (job.plan.loader.stop_before_main) note_what_will_run(job);
     const JobResult result = run_job(job);
     if (result.stopped) return result.status;
     if (result.ranks == 0) return result.status != 0 ? result.status : exit_status::unreadable_input;
@@ -92,9 +118,13 @@ int list_by_running(const JobLine& given) {
                      ", so it may not have loaded all that it would",
              .remedy = "its records are kept: mpiprof libs " + shell_quote(result.run.string())});
     }
-    const int status = printer.print(read_census(result.run), warnings);
+    const bool keep_run = job.output || !warnings.empty();
+    const LibraryCensus census = read_census(result.run);
+    if (job.plan.loader.stop_before_main && !census.stopped && census.not_started.empty())
+        warnings.push_back(nothing_stopped());
+    const int status = printer.print(census, warnings);
     std::error_code ignored;
-    if (!job.output && warnings.empty()) std::filesystem::remove_all(result.run, ignored);
+    if (!keep_run) std::filesystem::remove_all(result.run, ignored);
     return status;
 }
 
@@ -107,12 +137,20 @@ void refuse_unknown_name(const std::string& name) {
          .remedy = "check the name; runs are called mpiprof.<program>.<date>-<time> unless -o named them"}};
 }
 
+void refuse_measuring_option(const std::string& word) {
+    const std::vector<OptionGroup> measuring{tool_options()};
+    if (!word.starts_with("--") || find_option(measuring, word) == nullptr) return;
+    throw usage_error(word + " is no option of libs, which runs no profiler",
+                      "leave it out; or profile with mpiprof run, and then: mpiprof libs RUN");
+}
+
 int run_libs(const Command& self, Arguments arguments) {
     const std::size_t leading = count_leading_options(self.groups, arguments);
     if (leading >= arguments.size()) {
         throw usage_error("libs needs something to look at",
                           "name a run directory or a perf.data, or give a line: mpiprof libs -np 4 ./a.out");
     }
+    refuse_measuring_option(arguments[leading]);
     if (is_recording(arguments[leading])) return list_recorded(Options{self.groups, arguments});
     if (leading + 1 == arguments.size()) refuse_unknown_name(arguments.back());
     return list_by_running(read_job_line("libs", self.groups, arguments));
@@ -125,7 +163,7 @@ Command libs_command() {
         "Listing",
         {{"match", "TEXT", "only libraries with this in their name or path"},
          {"symbol", "NAME", "say which object provides this symbol, and which ones it shadows"},
-         {"check", "", "exit with 3 where ranks loaded different builds"},
+         {"check", "", "exit with 3 where ranks loaded different builds, or nothing matches"},
          {"format", "FORMAT", "text (the default) or json"}}};
     return {
         .summary = "show which libraries each rank loaded, and why",

@@ -5,9 +5,11 @@
 #include "launcher/commands/symbol_options.hpp"
 #include "launcher/job/job.hpp"
 #include "launcher/job/job_options.hpp"
+#include "launcher/job/misplaced_launcher.hpp"
 #include "launcher/job/rank_outcomes.hpp"
 #include "launcher/loader/loader_options.hpp"
 #include "launcher/terminal/terminal.hpp"
+#include "resolver/libraries/library_warnings.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 
@@ -26,8 +28,17 @@ std::string report_line(const JobResult& result, const Options& options) {
     return shell_line(words);
 }
 
+void print_library_warnings(const std::string& run) {
+    try {
+        std::ranges::for_each(library_warnings(run), print_problem);
+    } catch (const Error& error) {
+        print_problem(error.problem());  // the exit status stays the job's
+    }
+}
+
 void leave_report_for_later(const JobResult& result, const Options& options) {
     std::ranges::for_each(recorded_warnings(result.run), print_problem);
+    print_library_warnings(result.run);
     if (options.has("quiet")) return;
     print_problem(
         {.what = "recorded " + count_of(result.ranks, "rank") + " in " + result.run.string(),
@@ -37,6 +48,7 @@ void leave_report_for_later(const JobResult& result, const Options& options) {
 
 int profile_job(const Command& self, Arguments arguments) {
     const JobLine given = read_job_line("", self.groups, arguments);
+    if (!given.line.has_launcher()) refuse_forgotten_exec(self.groups, arguments);
     const Options& options = given.options;
     const SymbolSearch search = symbol_search(options);
     const Job job = plan_job(given);

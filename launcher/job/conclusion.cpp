@@ -4,6 +4,7 @@
 
 #include "launcher/gather/gather.hpp"
 #include "launcher/job/lone_ranks.hpp"
+#include "launcher/job/misplaced_launcher.hpp"
 #include "launcher/job/run_directory.hpp"
 #include "wrappers/ship/rank_ends.hpp"
 
@@ -47,7 +48,11 @@ private:
     void judge(const std::vector<RankOutcome>& ranks) {
         result_.ranks = ranks.size();
         stop(rank_failures(ranks), failure_status(ranks));
-        if (result_.stopped || !job_.line.has_launcher()) return;
+        if (result_.stopped) return;
+        if (!job_.line.has_launcher()) {
+            if (!ranks.empty()) warn(explain_inner_launcher(ranks.front().folder));
+            return;
+        }
         if (!job_.plan.loader.stop_before_main) warn(explain_lone_ranks(ranks, *job_.line.dialect));
         if (!interrupted_) warn(gather_objects(result_.run, job_.route()));
     }

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <iterator>
 
+#include "launcher/job/misplaced_launcher.hpp"
 #include "launcher/mpi/split_line.hpp"
 #include "launcher/process/child_process.hpp"
 #include "wrappers/message/problem.hpp"
@@ -14,11 +15,12 @@ namespace mpiprof {
 namespace {
 
 BrokenLauncher missing_launcher(const std::string& name) {
-    return {{.what = "cannot find the launcher " + name,
-             .remedy = "load your MPI (module load openmpi, or apt install openmpi-bin), or name its "
-                       "launcher:\nmpiprof /opt/mpi/bin/mpirun -np 4 ./a.out"},
-            exit_status::not_found,
-            ""};
+    const char* remedy =
+        is_srun(name)
+            ? "run this on a host of the Slurm cluster, or use your MPI's launcher:\nmpiprof mpirun -np 4 ./a.out"
+            : "load your MPI (module load openmpi, or apt install openmpi-bin), or name its "
+              "launcher:\nmpiprof /opt/mpi/bin/mpirun -np 4 ./a.out";
+    return {{.what = "cannot find the launcher " + name, .remedy = remedy}, exit_status::not_found, ""};
 }
 
 std::string default_launcher() {
@@ -81,7 +83,9 @@ JobLine read_job_line(std::string_view command, std::span<const OptionGroup> gro
     refuse_foreign_launcher(rest);
     const bool launched = !rest.empty() && rest.front() != "--" &&
                           (rest.front().starts_with('-') || is_launcher_name(rest.front()));
-    return launched ? read_launched(command, groups, arguments, true) : read_program_line(groups, arguments);
+    if (launched) return read_launched(command, groups, arguments, true);
+    refuse_launcher_as_program(command, groups, arguments);
+    return read_program_line(groups, arguments);
 }
 
 JobLine read_launcher_line(std::string_view command, std::span<const OptionGroup> groups,

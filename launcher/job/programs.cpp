@@ -45,6 +45,12 @@ Error missing_program(const LaunchLine& line, const LineSection& section) {
     const fs::path file = in_working_directory(line, section);
     const bool is_bare = name.find('/') == std::string::npos;
     std::error_code ignored;
+    if (name.find('=') < name.find('/') && !fs::exists(file, ignored)) {
+        return Error{
+            {.what = "cannot find the program " + shell_quote(name),
+             .remedy = "to set a variable, put this among mpiprof's options: --env " + shell_quote(name)},
+            exit_status::not_found};
+    }
     if (name.empty() || !fs::exists(file, ignored)) {
         return Error{{.what = "cannot find the program " + shell_quote(name) + (is_bare ? " on PATH" : ""),
                       .remedy = "check its name and path; `mpiprof --help` lists mpiprof's own commands"},

@@ -10,6 +10,7 @@
 #include "wrappers/message/problem.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/layout.hpp"
+#include "wrappers/rundir/run_record.hpp"
 
 namespace mpiprof {
 namespace {
@@ -81,6 +82,8 @@ fs::path claim_run_directory(const fs::path& run, bool may_rename) {
 void join_run_directory(const fs::path& run) {
     std::error_code ignored;
     if (is_used(run) && !fs::exists(ranks_root(run), ignored)) throw used_folder(run);
+    // Only a job that mpiprof launched has an id, and all its ranks are its own.
+    if (is_run_directory(run) && !read_run_record(run).id.empty()) throw used_folder(run);
     make_run_folders(run);
 }
 

@@ -9,6 +9,7 @@
 #include "launcher/job/job.hpp"
 #include "launcher/job/preflight.hpp"
 #include "launcher/job/run_directory.hpp"
+#include "launcher/job/valgrind_options.hpp"
 #include "launcher/loader/loader_options.hpp"
 #include "launcher/process/child_process.hpp"
 #include "wrappers/message/words.hpp"
@@ -49,6 +50,7 @@ RunRecord new_run_record(const Job& job) {
 }
 
 void require_tool(const Job& job) {
+    refuse_bad_valgrind_options(job.plan.tool);
     if (may_use_other_hosts(job.line, Environment::current())) return;
     if (const auto problem = find_missing_tool(job.plan.tool))
         throw Error{*problem, exit_status::cannot_start};

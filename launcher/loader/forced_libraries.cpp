@@ -31,6 +31,11 @@ ForcedLibrary forced_file(const std::string& path) {
                            "use --lib-dir " + shell_quote(path));
     }
     const LibraryFile file = inspect_library(path);
+    if (file.defect.starts_with("cannot be read")) {
+        throw cannot_force(
+            "the forced library " + path + ' ' + file.defect,
+            "check the permissions of the file and its folders: namei -l " + shell_quote(path));
+    }
     if (!file.defect.empty()) {
         const bool has_debug_only = file.defect.find("debug file") != std::string::npos;
         throw cannot_force("the forced library " + path + ' ' + file.defect,

@@ -7,6 +7,7 @@
 #include "resolver/libraries/causes.hpp"
 #include "resolver/libraries/disagreements.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/rundir/unseen_program.hpp"
 
 namespace mpiprof {
 namespace {
@@ -75,22 +76,76 @@ void judge_unexpected(const LibraryCensus& census, Verdicts& verdicts) {
     }
 }
 
+/// The program of a process, if that is only a shell or the like; else null.
+const LoadedObject* starter_of(const LibraryCensus& census, const std::vector<ObjectIndex>& process) {
+    const auto program =
+        std::ranges::find_if(process, [&](ObjectIndex index) { return census.objects[index].is_program; });
+    if (program == process.end() || !is_mere_starter(census.objects[*program].name)) return nullptr;
+    return &census.objects[*program];
+}
+
+/// The ranks of which only shells and the like were recorded, by the name of one of those.
+std::map<std::string, Ranks> unseen_ranks(const LibraryCensus& census) {
+    std::map<RankNumber, std::string> starters;
+    std::set<RankNumber> explained{census.not_started.begin(), census.not_started.end()};
+    for (const auto& [process, ranks] : census.load_orders) {
+        const LoadedObject* starter = starter_of(census, process);
+        if (starter == nullptr) {
+            explained.insert(ranks.begin(), ranks.end());
+        } else {
+            for (const RankNumber rank : ranks) starters[rank] = base_name(starter->name);
+        }
+    }
+    std::map<std::string, Ranks> unseen;
+    for (const auto& [rank, starter] : starters) {
+        if (!explained.contains(rank)) unseen[starter].push_back(rank);
+    }
+    return unseen;
+}
+
+void judge_unseen(const LibraryCensus& census, Verdicts& verdicts) {
+    for (const auto& [starter, ranks] : unseen_ranks(census)) {
+        verdicts.push_back(
+            {Kind::unseen, "", ranks,
+             escaped_program("the program behind " + starter + ", if any, was not seen on " +
+                             name_ranks(census, ranks) +
+                             ": its libraries are neither listed nor forced, and pprof misses it")});
+    }
+}
+
+/// A loaded library that differs from one of `sonames` only in its version; or null.
+const LoadedObject* other_version_of(const LibraryCensus& census, const std::vector<std::string>& sonames) {
+    const auto stem = [](std::string_view name) { return name.substr(0, name.find(".so")); };
+    for (const LoadedObject& object : census.objects) {
+        for (const std::string& soname : sonames) {
+            if (object.name != soname && stem(object.name) == stem(soname)) return &object;
+        }
+    }
+    return nullptr;
+}
+
 Problem never_loaded(const LibraryCensus& census, const ForcingRequest& request) {
     const bool is_one_file =
         base_name(request.path).find(".so") != std::string_view::npos && request.sonames.size() == 1;
     const bool audited =
         std::ranges::all_of(census.settings, [](const auto& entry) { return entry.first.audited; });
+    const std::string preload = "--env LD_PRELOAD=" + (is_one_file ? shell_quote(request.path) : "FILE");
+    if (!unseen_ranks(census).empty()) {
+        return {.what = "the program was not seen, so it may have run without the forced " + request.path,
+                .remedy = audited ? "" : "if the loader said that it found no such library, add " + preload};
+    }
     std::string cause = "no process asked for " +
                         (request.sonames.size() == 1 ? request.sonames.front() : "any of their sonames");
     if (census.stopped) cause += " before main, where --no-run stopped it";
+    if (const LoadedObject* other = other_version_of(census, request.sonames))
+        cause += "\n" + other->name + " was loaded, from " + other->module.path;
     std::string remedy =
         "the program may need another soname, or hold the code itself: see readelf -d PROGRAM";
     if (!audited) {
         cause +=
             "\nbehind a script and without the auditor, it cannot be forced where the loader finds no copy "
             "at all, or where the script resets LD_PRELOAD";
-        remedy += "\nto load it from the start, add --env LD_PRELOAD=" +
-                  (is_one_file ? shell_quote(request.path) : "FILE");
+        remedy += "\nto load it from the start, add " + preload;
     }
     return {.what = is_one_file ? "the forced library " + request.path + " was never loaded"
                                 : "the forced libraries in " + request.path + " were never loaded",
@@ -101,7 +156,10 @@ Problem never_loaded(const LibraryCensus& census, const ForcingRequest& request)
 void judge_forcing(const LibraryCensus& census, Verdicts& verdicts) {
     if (census.objects.empty()) return;
     std::set<std::string> loaded;
-    for (const LoadedObject& object : census.objects) loaded.insert(object.name);
+    for (const auto& [process, ranks] : census.load_orders) {
+        if (starter_of(census, process) != nullptr) continue;
+        for (const ObjectIndex index : process) loaded.insert(census.objects[index].name);
+    }
     const auto was_loaded = [&loaded](const std::string& soname) { return loaded.contains(soname); };
     for (const auto& [request, ranks] : ranks_by(census, &LoaderRecord::forcing)) {
         if (std::ranges::any_of(request.sonames, was_loaded)) continue;
@@ -171,7 +229,7 @@ void drop_repeats(Verdicts& verdicts) {
 std::vector<LibraryVerdict> judge_libraries(const LibraryCensus& census, const std::string& match) {
     Verdicts verdicts;
     for (const auto judge : {judge_failed_starts, judge_disagreements, judge_passed_over, judge_unexpected,
-                             judge_forcing, judge_forwarding}) {
+                             judge_unseen, judge_forcing, judge_forwarding}) {
         judge(census, verdicts);
     }
     keep_matching(census, match, verdicts);

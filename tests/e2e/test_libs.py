@@ -129,7 +129,7 @@ def test_no_run_stops_the_program_but_not_the_script_that_leads_to_it(work, mode
     program = caller(rpath(wrong()))
     for command in ([program], ["env", program], [script(f'cd "$(dirname {program})" && ./caller')]):
         listing = libs(*mode, "--no-run", *command)
-        assert (listing["output"], row(listing)["path"]) == ("", str(wrong()))
+        assert "wrong" not in listing["output"] and row(listing)["path"] == str(wrong())
     libs(*mode, "--no-run", "touch", "started")
     assert not Path("started").exists()
 

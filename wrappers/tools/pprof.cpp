@@ -7,6 +7,8 @@
 
 #include "wrappers/gperftools/control_block.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/rundir/process_record.hpp"
+#include "wrappers/rundir/unseen_program.hpp"
 #include "wrappers/system/descriptor.hpp"
 #include "wrappers/tools/tool_table.hpp"
 
@@ -15,6 +17,7 @@ namespace {
 
 constexpr std::uint32_t pprof_frequency = 100;
 constexpr std::uint32_t highest_pprof_frequency = 4000;
+constexpr std::string_view driver_name = "libmpiprof-gperftools.so";
 constexpr std::string_view libprofiler_name = "libprofiler.so.0";
 
 /// A path; or the bare name where the loader's cache has it.
@@ -41,13 +44,25 @@ void copy_text(std::array<char, size>& target, const std::string& text) {
     std::snprintf(target.data(), size, "%s", text.c_str());
 }
 
+/// A program that the auditor saw, where gperftools entered only the shells in front of it.
+std::optional<std::string> find_escaped_program(const std::filesystem::path& rank_folder) {
+    const auto is_profiler = [](const Load& load) { return base_name(load.path) == driver_name; };
+    std::optional<std::string> escaped;
+    for (const ProcessImage& image : read_process_images(rank_folder)) {
+        if (is_mere_starter(image.program) || !image.started) continue;
+        if (std::ranges::any_of(image.loads, is_profiler)) return std::nullopt;
+        escaped = base_name(image.program);
+    }
+    return escaped;
+}
+
 class PprofRecording : public ToolRecording {
 public:
     explicit PprofRecording(ToolContext context) : context_{std::move(context)} {}
 
     void prepare(Launch& launch) override {
         share_control_block();
-        launch.preloads.push_back(context_.library_folder / "libmpiprof-gperftools.so");
+        launch.preloads.push_back(context_.library_folder / driver_name);
         Environment& environment = launch.environment;
         environment.set(control_block_variable,
                         "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(memory_.get()));
@@ -106,6 +121,8 @@ private:
                            .cause = "it cannot enter a static or setuid program, or one that fails to load",
                            .remedy = "for a static program, use --tool=perf"};
         }
+        if (const auto program = find_escaped_program(context_.rank_folder))
+            return escaped_program("gperftools never entered " + *program + ", so it has no profile");
         if (block_->parts_finished == block_->parts_begun) return std::nullopt;
         return Problem{.what = "up to " + std::to_string(block_->flush_seconds) + " s of samples are missing",
                        .cause = "a process was killed outright, or outlived the program",
