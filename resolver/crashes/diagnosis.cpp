@@ -15,7 +15,7 @@ namespace {
 constexpr std::uint64_t null_region = 64 << 10;
 
 constexpr const char* find_memory_error =
-    "to find where the pointer went wrong, rebuild with -g -fsanitize=address or run with --tool=memcheck";
+    "to find where the pointer went wrong, rebuild with -g -fsanitize=address";
 
 Diagnosis diagnose_segmentation_fault(const CrashFacts& crash) {
     const std::uint64_t address = *crash.fault_address;
@@ -104,13 +104,15 @@ Diagnosis diagnose_fault(const CrashFacts& crash, const Disassembly& instruction
 
 }  // namespace
 
-Diagnosis diagnose(const CrashFacts& crash) {
+Diagnosis diagnose(const CrashFacts& crash, std::string_view tool) {
     if (crash.ending != Ending::signal) return {};
     if (!crash.fault_address) return diagnose_sent_signal(crash);
     const Architecture architecture =
         crash.architecture == "aarch64" ? Architecture::aarch64 : Architecture::x86_64;
     const auto decoded = disassemble(architecture, crash.instruction, crash.instruction_address);
     Diagnosis diagnosis = diagnose_fault(crash, decoded.value_or(Disassembly{}));
+    if (diagnosis.remedy == find_memory_error && tool != "memcheck")
+        diagnosis.remedy += " or run with --tool=memcheck";
     // valgrind reports a failed division at the last memory access before it.
     const bool is_exact = !crash.under_valgrind || crash.number != SIGFPE;
     if (is_exact && !crash.instruction.empty())

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "wrappers/rundir/crash_facts.hpp"
 
@@ -15,7 +16,8 @@ struct Diagnosis {
     std::string extension;    ///< of the instruction set, where its lack is the cause
 };
 
-Diagnosis diagnose(const CrashFacts& crash);
+/// `tool` is the one that the process ran under, which no remedy suggests again.
+Diagnosis diagnose(const CrashFacts& crash, std::string_view tool = {});
 
 /// For a death of which nothing is known but its signal.
 Diagnosis diagnose_signal(int signal);

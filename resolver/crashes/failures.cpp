@@ -30,9 +30,9 @@ bool was_told_to_stop(const Rank& rank) {
     return rank.fate.stop_signal && (!crash || crash->ending == Ending::exit);
 }
 
-Failure failure_of(const Rank& rank) {
+Failure failure_of(const Rank& rank, const JobDescription& job) {
     if (const auto& crash = rank.fate.crash)
-        return {{}, &rank, crash->ending, crash->number, crash->time_ns, diagnose(*crash)};
+        return {{}, &rank, crash->ending, crash->number, crash->time_ns, diagnose(*crash, job.tool)};
     if (rank.signal)
         return {{}, &rank, Ending::signal, *rank.signal, rank.fate.ended_ns, diagnose_signal(*rank.signal)};
     return {{}, &rank, Ending::exit, rank.exit_code.value_or(0), rank.fate.ended_ns};
@@ -67,6 +67,20 @@ bool looks_stopped(const Failure& failure) {
     return failure.ending == Ending::signal && is_stop_signal(failure.number);
 }
 
+/// Where calls were not timed, nothing shows it.
+bool has_finalized(const Rank& rank) {
+    return std::ranges::count(rank.mpi_timings, "MPI_Finalize", &MpiTiming::function) != 0;
+}
+
+/// A launcher ends the job when a rank leaves without MPI_Finalize, whatever its status.
+RankGroup find_early_leavers(const Profile& profile) {
+    RankGroup leavers;
+    for (const Rank& rank : profile.ranks) {
+        if (rank.exit_code == 0 && !rank.fate.stop_signal && !has_finalized(rank)) leavers.add(rank);
+    }
+    return leavers;
+}
+
 }  // namespace
 
 void RankGroup::add(const Rank& rank) {
@@ -87,7 +101,7 @@ JobFailures find_failures(const Profile& profile) {
         if (was_told_to_stop(rank)) {
             if (ended_badly(rank)) job.stopped.add(rank);
         } else if (rank.fate.crash || ended_badly(rank)) {
-            single.push_back(failure_of(rank));
+            single.push_back(failure_of(rank, profile.job));
         } else if (!has_ended(rank)) {
             job.silent.add(rank);
         }
@@ -108,6 +122,7 @@ JobFailures find_failures(const Profile& profile) {
         job.failures[entry->second].group.add(*failure.first);
     }
     if (job.failures.empty()) job.silent = {};
+    if (job.failures.empty() && !job.stopped.ranks.empty()) job.left_early = find_early_leavers(profile);
     return job;
 }
 

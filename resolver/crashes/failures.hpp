@@ -29,6 +29,7 @@ struct Failure {
 struct JobFailures {
     std::vector<Failure> failures;  ///< the earliest first, as far as the hosts' clocks agree
     RankGroup stopped;              ///< by the launcher or the user: not their own fault
+    RankGroup left_early;           ///< where none failed: ended well, and then the others were stopped
     RankGroup silent;               ///< beside a failure, those that have not recorded their end
 };
 

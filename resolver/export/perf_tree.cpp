@@ -95,6 +95,21 @@ bool files_suffice(const ModuleFiles& files, const std::string& build_id, const 
            std::ranges::none_of(files.candidates, is_mini);
 }
 
+/// The names may stem from an earlier report, whose options led to a file that today's do not.
+ModuleFiles find_again(Module module, const ModuleSources& sources, const FileFinder& finder) {
+    // What came from a server is in its client's cache by now, and nothing else is worth another wait.
+    const auto was_downloaded = [](const Candidate& one) {
+        return one.accepted && one.found_by == by_debuginfod;
+    };
+    const Reach reach =
+        std::ranges::any_of(sources.candidates, was_downloaded) ? Reach::servers : Reach::local;
+    ModuleFiles files = finder.find(module, reach);
+    if (files.code || files.debug || module.kind != ModuleKind::file) return files;
+    module.saved_copy = sources.symbols_from;
+    files = finder.find(module, Reach::local);
+    return files.verified ? files : ModuleFiles{};
+}
+
 class PerfTreeWriter {
 public:
     PerfTreeWriter(const Symbols& symbols, OutputFolder& output, const std::string& tree)
@@ -151,16 +166,12 @@ std::vector<Problem> write_perf_tree(const ResolvedProfile& resolved, const File
         const Module& module = resolved.profile.modules[id];
         const ModuleSources& sources = resolved.symbols.modules[id];
         if (code[id].empty()) continue;
-        // What came from a server is in its client's cache by now, and nothing else is worth another wait.
-        const auto was_downloaded = [](const Candidate& one) {
-            return one.accepted && one.found_by == by_debuginfod;
-        };
-        const ModuleFiles files = finder.find(
-            module, std::ranges::any_of(sources.candidates, was_downloaded) ? Reach::servers : Reach::local);
+        if (module.kind == ModuleKind::file && sources.symbols_from.empty()) continue;  // all were refused
+        const ModuleFiles files = find_again(module, sources, finder);
         try {
             if (files.code || files.debug) {
                 writer.add(module, files, sources, code[id]);
-            } else if (module.kind == ModuleKind::file && !sources.symbols_from.empty()) {
+            } else if (module.kind == ModuleKind::file) {
                 throw MalformedInput{"the file that gave them is gone"};
             }
         } catch (const MalformedInput& obstacle) {

@@ -51,6 +51,15 @@ public:
         }
     }
 
+    /// A rank that died early leaves an empty file, which only the names of its siblings give away.
+    void add_empty_siblings() {
+        std::set<std::string> patterns;
+        for (const FoundFile& file : files) patterns.insert(path_pattern(file.path));
+        for (const std::string& path : empty_files_) {
+            if (patterns.contains(path_pattern(path)) && is_new(path)) files.push_back({path, {}});
+        }
+    }
+
     std::vector<std::string> runs;
     std::vector<FoundFile> files;
 
@@ -76,8 +85,11 @@ private:
         if (path.extension() == ".old") return;  // perf's backup of the recording before
         try {
             const ProfileFile file{path, ProfileFile::Extent::start};
-            if (file.bytes().empty() ? is_named_like_a_profile(path) : file.format() != nullptr)
+            if (file.bytes().empty() ? is_named_like_a_profile(path) : file.format() != nullptr) {
                 add_file(path, file);
+            } else if (file.bytes().empty()) {
+                empty_files_.push_back(path);
+            }
         } catch (const Error&) {
             if (is_named_like_a_profile(path)) throw;
         }
@@ -124,6 +136,7 @@ private:
     }
 
     std::set<fs::path> seen_;
+    std::vector<std::string> empty_files_;
     std::size_t matches_ = 0;
 };
 
@@ -194,6 +207,7 @@ Problem numbering_note(const std::vector<RankFiles>& ranks) {
 Inputs find_inputs(const std::vector<std::string>& names) {
     InputSearch search;
     for (const std::string& name : names) search.add(name);
+    search.add_empty_siblings();
     std::ranges::sort(search.files, precedes_naturally, &FoundFile::path);
     drop_empty_stems(search.files);
     const std::vector<ProcessFiles> processes = group_by_process(search.files);

@@ -80,6 +80,14 @@ std::optional<std::vector<RankNumber>> ranks_by_position(const std::vector<Named
     return choices.front();
 }
 
+std::string path_pattern(std::string_view path) {
+    const std::vector<std::string_view> pieces = split_at_numbers(path);
+    std::string pattern;
+    for (std::size_t index = 0; index < pieces.size(); ++index)
+        pattern += index % 2 == 0 ? pieces[index] : "0";
+    return pattern;
+}
+
 bool precedes_naturally(std::string_view one, std::string_view other) {
     const std::vector<std::string_view> left = split_at_numbers(one);
     const std::vector<std::string_view> right = split_at_numbers(other);

@@ -21,6 +21,9 @@ struct NamedProcess {
 /// One number for each path, where all paths have one shape and one of their numbers can only be the rank.
 std::optional<std::vector<RankNumber>> ranks_by_position(const std::vector<NamedProcess>& processes);
 
+/// The same for all paths that differ only in their numbers.
+std::string path_pattern(std::string_view path);
+
 /// Orders "perf.9" before "perf.10".
 bool precedes_naturally(std::string_view one, std::string_view other);
 

@@ -132,8 +132,12 @@ std::string bystanders(const JobFailures& job, const TextStyle& style) {
         return group.ranks.empty() ? ""
                                    : wrap(name_group(group) + std::string{predicate}, style.width, "", 2);
     };
-    return sentence(job.stopped, job.failures.empty() ? " did not fail: stopped by a signal from outside"
-                                                      : " did not fail: killed by the launcher afterwards") +
+    const bool is_unprovoked = job.failures.empty() && job.left_early.ranks.empty();
+    return sentence(job.left_early,
+                    " ended first, with status 0: unless you or a time limit stopped the job, "
+                    "the likely cause is a return or exit without MPI_Finalize") +
+           sentence(job.stopped, is_unprovoked ? " did not fail: stopped by a signal from outside"
+                                               : " did not fail: killed by the launcher afterwards") +
            sentence(job.silent, " recorded no end: killed outright, or still running");
 }
 

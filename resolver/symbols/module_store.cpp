@@ -3,6 +3,8 @@
 #include <map>
 #include <mutex>
 
+#include "resolver/symbols/given_references.hpp"
+
 namespace mpiprof {
 namespace {
 
@@ -55,7 +57,9 @@ struct ModuleStore::State {
 };
 
 ModuleStore::ModuleStore(const SymbolSearch& search, Progress& progress)
-    : state_{new State{search, progress}} {}
+    : state_{new State{search, progress}} {
+    require_references(search);
+}
 
 ModuleStore::~ModuleStore() = default;
 

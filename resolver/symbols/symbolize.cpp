@@ -4,7 +4,9 @@
 #include <atomic>
 
 #include "resolver/parallel/parallel_for.hpp"
+#include "resolver/symbols/given_references.hpp"
 #include "resolver/symbols/module_naming.hpp"
+#include "resolver/symbols/stack_check.hpp"
 
 namespace mpiprof {
 namespace {
@@ -16,7 +18,9 @@ ModuleNames name_module(const NamingTask& task) {
     }
     if (task.locations.empty()) return {.sources = {.verified = !module.build_id.empty()}};
     if (module.kind == ModuleKind::kernel) return name_kernel(task);
-    return name_from_files(task, task.store.files(module, Reach::servers));
+    const ModuleFiles& files = task.store.files(module, Reach::servers);
+    const std::optional<ModuleFiles> refused = refuse_by_stacks(task, files);
+    return name_from_files(task, refused ? *refused : files);
 }
 
 /// Puts the modules' tables together, giving their rows new ids.
@@ -76,7 +80,10 @@ Symbols symbolize(const Profile& profile, ModuleStore& modules, unsigned jobs) {
 
     SymbolsBuilder builder{profile};
     for (ModuleNames& names : named) builder.add(std::move(names));
-    return std::move(builder).finish();
+    Symbols symbols = std::move(builder).finish();
+    for (Problem& warning : idle_reference_warnings(profile, symbols, modules.search()))
+        symbols.warnings.push_back(std::move(warning));
+    return symbols;
 }
 
 }  // namespace mpiprof

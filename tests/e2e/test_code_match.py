@@ -166,7 +166,6 @@ def test_a_rebuild_in_a_debug_dir_serves_as_reference(work, builds):
     ("unoptimized.so", "other options"),
     ("new-stripped.so", "stripped too"),
     ("cut.a", "beyond the end"),
-    ("old.c", "ELF"),
 ])
 def test_an_unfit_reference_is_refused_with_the_reason(work, builds, reference, reason):
     (builds / "cut.a").write_bytes((builds / "old.a").read_bytes()[:20000])
@@ -175,3 +174,19 @@ def test_an_unfit_reference_is_refused_with_the_reason(work, builds, reference, 
     assert [row["named_by"] for row in document["functions"]] == ["address"]
     rejected = document["modules"][0]["rejected"]
     assert any(reason in row["reason"] for row in rejected if reference in row["path"])
+
+
+@pytest.mark.parametrize("reference", ["nonesuch", ".", "source.c"])
+def test_what_cannot_be_a_reference_is_an_error(work, reference):
+    Path("source.c").write_text("int main;\n")
+    Path("callgrind.out").write_text("# callgrind format\nevents: Ir\nfn=solve\n1 7\ntotals: 7\n")
+    error = mpiprof("report", "--match-with", reference, "callgrind.out", status=1).stderr
+    assert "--match-with: " in error and reference in error
+
+
+@pytest.mark.parametrize("reference, is_idle", [("libfftw3f.a", True), ("libfftw3.a", False)])
+def test_a_reference_that_names_nothing_gets_a_warning(work, reference, is_idle):
+    library = shutil.copy(installed("libfftw3.so.3", reference), work)
+    sizes = function_sizes(library)
+    document = modules_report(library, max(sizes, key=sizes.get), "--match-with", LIBRARIES / reference)
+    assert any("names nothing" in warning for warning in document["warnings"]) == is_idle

@@ -46,6 +46,11 @@ def test_a_signal_that_is_survived_is_no_crash(tmp_path, death, handler):
     assert compare(tmp_path, death, handler) == []
 
 
+def test_a_handler_has_as_much_stack_as_it_would_alone(tmp_path):
+    ((_, number, _),) = compare(tmp_path, "segv", "large-frame")
+    assert int(number) == signal.SIGSEGV
+
+
 def test_abort_kills_although_its_handler_returns(tmp_path):
     ((_, number, _),) = compare(tmp_path, "abort", "returns")
     assert int(number) == signal.SIGABRT

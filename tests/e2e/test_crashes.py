@@ -265,3 +265,16 @@ def test_the_failing_host_is_named(cluster, work):  # noqa: F811
     (crash,) = document["crashes"]
     assert (crash["ranks"], crash["hosts"], names(crash)[0]) == ([1], ["node2"], "store")
     assert document["killed_ranks"] == [0]
+
+
+def test_a_rank_that_leaves_without_finalize_is_named(work):
+    summary, _ = job("wait", "return")
+    assert re.search(r"rank 1 \S+ ended first, with status 0: .* without MPI_Finalize", summary)
+    assert re.search(r"rank 0 \S+ did not fail: killed by the launcher", summary)
+
+
+@pytest.mark.parametrize("tool", ["none", "memcheck"])
+def test_memcheck_is_suggested_unless_it_ran(work, tool):
+    (crash,) = record(alone(), "segv", tool=tool)[1]["crashes"]
+    assert "-fsanitize=address" in crash["remedy"]
+    assert ("--tool=memcheck" in crash["remedy"]) == (tool != "memcheck")

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from bare_tools import build_id, build_id_path, debug_file, library, module, place, record, stripped
-from harness import MPIPROF, as_ordinary_user, function, mpiprof, need, report, run
+from bare_tools import build_id, build_id_path, debug_file, library, module, place, program, record, stripped
+from harness import MPIPROF, as_ordinary_user, build, function, mpiprof, need, report, run
 from stripped_app import assert_named, assert_refused, verdicts
 
 pytest_plugins = ["stripped_app"]
@@ -266,3 +266,22 @@ def test_a_silent_debuginfod_server_costs_one_warning(app):
         client = {"DEBUGINFOD_URLS": url, "DEBUGINFOD_TIMEOUT": 1, "no_proxy": "127.0.0.1"}
         warnings = report(app.profile("perf"), env=client)["warnings"]
     assert len([warning for warning in warnings if f"no debug files from {url}" in warning]) == 1
+
+
+def test_a_file_in_which_the_callers_follow_no_call_is_refused(work):
+    ran = library("-fno-optimize-sibling-calls")
+    installed = place(ran, work / "app/libwork.so.1")
+    profile = record("pprof", work / "cpu.prof", program(work / "app", installed), 20_000_000)
+    installed.unlink()
+    place(ran, work / "right/libwork.so.1")
+    assert_named(profile, "--debug-dir=right", verified=False)
+    wrong = place(library("-DMOVED"), work / "wrong/libwork.so.1")
+    assert "gives no names" in assert_refused(wrong, "follow no call", profile, "--debug-dir=wrong")
+
+
+@pytest.mark.parametrize("tool, options", [("pprof", []), ("perf", ["-B", "--call-graph=dwarf"])])
+def test_an_interrupted_instruction_is_no_evidence_against_a_file(work, tool, options):
+    command = build("debuginfo/interrupted.c", compiler="gcc")
+    document = report("--no-match", record(tool, work / "profile", command, options=options))
+    assert function(document, "on_alarm")["self"] > 0
+    assert module(document, "interrupted")["verified"] is False

@@ -178,3 +178,13 @@ def test_a_killed_recorder_leaves_named_stacks(work, options):
     assert (document["metric"], document["ranks"][0]["data"]) == ("cpu-clock", "partial")
     assert "perf did not finish it" in json.dumps(document["warnings"])
     assert function(document, "main")["total"] >= function(document, "first")["self"] > 0
+
+
+def test_an_empty_file_among_its_siblings_is_a_missing_rank(work):
+    (work / "g").mkdir()
+    for name in ("cg.rank0", "cg.rank2"):
+        (work / "g" / name).write_text("# callgrind format\nevents: Ir\nfn=solve\n1 7\ntotals: 7\n")
+    for name in ("cg.rank1", "job3.out"):
+        (work / "g" / name).touch()
+    assert [row["rank"] for row in report("g")["ranks"]] == [0, 1, 2]
+    assert "cg.rank1" in mpiprof("report", "--strict", "g", status=3).stdout

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from bare_tools import debug_file, library, module, place, program, record, stripped
+from bare_tools import build_id_path, debug_file, library, module, place, program, record, stripped
 from harness import MPIPROF, TOOLS, as_ordinary_user, build, function, line_of, mpiprof, need, report, run
 
 GSL_ARCHIVES = list(Path("/usr/lib").glob("*/libgsl.a"))
@@ -234,3 +234,21 @@ def test_public_callgrind_files_keep_their_totals(work):
         documents = [report("--no-match", one) for one in (path, Path("out") / path.name)]
         assert documents[0]["metrics"] == documents[1]["metrics"], path
         shutil.rmtree("out")
+
+
+def test_the_file_of_an_earlier_report_is_used_while_it_is_the_same_build(work):
+    need("perf")
+    installed = place(library(), work / "app/libwork.so.1")
+    mpiprof("--tool=perf", "-o", "run", program(work / "app", installed), 20_000_000)
+    installed.unlink()
+    for kept_by_the_run in ("cache", "objects"):
+        shutil.rmtree(work / "run" / kept_by_the_run, ignore_errors=True)
+    kept = place(library(), work / "right/libwork.so.1")
+    assert module(report("--debug-dir=right", "run"), "libwork")["symbols_from"] == str(kept)
+    entry = build_id_path(kept) + "/elf"
+    mpiprof("resolve", "run", "-o", "out")
+    assert (work / "out/buildid" / entry).read_bytes() == kept.read_bytes()
+
+    place(library("-DMOVED"), kept)
+    result = mpiprof("resolve", "run", "-o", "later")
+    assert "is gone" in result.stdout + result.stderr and not (work / "later/buildid" / entry).exists()

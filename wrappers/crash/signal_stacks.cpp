@@ -2,8 +2,11 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
+#include <algorithm>
 #include <cstddef>
+#include <utility>
 
 #include "wrappers/crash/interposed.hpp"
 
@@ -12,15 +15,26 @@ namespace {
 
 using ThreadRoutine = void* (*)(void*);
 
-/// Address space only, until a signal comes. The program's handler for SIGSEGV runs here too.
+constexpr std::size_t guard_size = 64 << 10;  // a whole page on every machine
+constexpr std::size_t least_room = 512 << 10;
+constexpr std::size_t most_room = 64 << 20;
+
+/// Address space only, until a signal comes. The program's handler for SIGSEGV runs here too, so it is as
+/// large as the stack that the handler would have had.
 struct SignalStack {
-    std::byte guard[64 << 10];  ///< a whole page on every machine
-    std::byte room[512 << 10];
+    std::byte* room = nullptr;  ///< behind a guard
+    std::size_t size = 0;
 };
 
-struct ThreadStart {
+struct ThreadCall {
     ThreadRoutine routine;
     void* argument;
+};
+
+/// A new thread finds this in its signal stack, which nothing uses yet.
+struct ThreadStart {
+    ThreadCall call;
+    SignalStack stack;
 };
 
 constinit Interposed<int(const stack_t*, stack_t*)> next_sigaltstack{"sigaltstack"};
@@ -29,18 +43,33 @@ constinit Interposed<int(pthread_t*, const pthread_attr_t*, ThreadRoutine, void*
 
 constinit std::atomic<bool> providing{};
 constinit pthread_key_t release_at_exit{};
-constinit thread_local SignalStack* own_stack = nullptr;
+constinit thread_local SignalStack own_stack;
 
-SignalStack* map_stack() {
-    void* const memory = mmap(nullptr, sizeof(SignalStack), PROT_READ | PROT_WRITE,
+SignalStack map_stack(std::size_t wanted) {
+    const std::size_t size = std::clamp(wanted, least_room, most_room);
+    void* const memory = mmap(nullptr, guard_size + size, PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    if (memory == MAP_FAILED) return nullptr;
-    mprotect(memory, sizeof SignalStack::guard, PROT_NONE);
-    return static_cast<SignalStack*>(memory);
+    if (memory == MAP_FAILED) return size > least_room ? map_stack(least_room) : SignalStack{};
+    madvise(memory, guard_size + size, MADV_NOHUGEPAGE);  // or one ThreadStart could cost 2 MiB
+    mprotect(memory, guard_size, PROT_NONE);
+    return {static_cast<std::byte*>(memory) + guard_size, size};
+}
+
+void unmap_stack(SignalStack stack) {
+    munmap(stack.room - guard_size, guard_size + stack.size);
+}
+
+std::size_t thread_stack_size(const pthread_attr_t* attributes) {
+    pthread_attr_t defaults;
+    pthread_attr_init(&defaults);
+    std::size_t size = 0;
+    pthread_attr_getstacksize(attributes != nullptr ? attributes : &defaults, &size);
+    pthread_attr_destroy(&defaults);
+    return size;
 }
 
 bool is_own(const stack_t& stack) {
-    return own_stack != nullptr && stack.ss_sp == own_stack->room;
+    return own_stack.room != nullptr && stack.ss_sp == own_stack.room;
 }
 
 stack_t current_stack() {
@@ -50,41 +79,37 @@ stack_t current_stack() {
 }
 
 void use_own_stack_if_none() {
-    if (own_stack == nullptr || is_program_stack(current_stack())) return;
-    const stack_t stack{.ss_sp = own_stack->room, .ss_size = sizeof own_stack->room};
+    if (own_stack.room == nullptr || is_program_stack(current_stack())) return;
+    const stack_t stack{.ss_sp = own_stack.room, .ss_size = own_stack.size};
     next_sigaltstack(&stack, nullptr);
 }
 
-void release_stack(void* stack) {
+void release_stack(void* /*room*/) {
     const stack_t none{.ss_flags = SS_DISABLE};
     if (is_own(current_stack()) && next_sigaltstack(&none, nullptr) != 0) return;
-    own_stack = nullptr;
-    munmap(stack, sizeof(SignalStack));
+    unmap_stack(std::exchange(own_stack, {}));
 }
 
-/// A new thread finds what to run in its signal stack, which nothing uses yet.
-ThreadStart& start_in(SignalStack* stack) {
-    return *reinterpret_cast<ThreadStart*>(stack->room);
-}
-
-[[gnu::noinline]] ThreadStart adopt_stack(void* stack) {
-    own_stack = static_cast<SignalStack*>(stack);
-    const ThreadStart start = start_in(own_stack);
-    pthread_setspecific(release_at_exit, stack);
+[[gnu::noinline]] ThreadCall adopt_stack(void* room) {
+    const ThreadStart start = *static_cast<ThreadStart*>(room);
+    own_stack = start.stack;
+    pthread_setspecific(release_at_exit, room);
     use_own_stack_if_none();
-    return start;
+    return start.call;
 }
 
 /// Ends in a tail call, so that no profile shows it.
-void* start_thread_with(void* stack) {
-    const auto [routine, argument] = adopt_stack(stack);
+void* start_thread_with(void* room) {
+    const auto [routine, argument] = adopt_stack(room);
     return routine(argument);
 }
 
 }  // namespace
 
 void provide_signal_stacks() {
-    own_stack = map_stack();
+    rlimit limit{};
+    getrlimit(RLIMIT_STACK, &limit);
+    own_stack = map_stack(limit.rlim_cur);
     use_own_stack_if_none();
     providing = pthread_key_create(&release_at_exit, release_stack) == 0;
 }
@@ -102,11 +127,11 @@ MPIPROF_INTERPOSER int sigaltstack(const stack_t* stack, stack_t* previous) noex
 
 MPIPROF_INTERPOSER int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                                       ThreadRoutine routine, void* argument) noexcept {
-    SignalStack* const stack = providing ? map_stack() : nullptr;
-    if (stack == nullptr) return next_pthread_create(thread, attributes, routine, argument);
-    start_in(stack) = {routine, argument};
-    const int error = next_pthread_create(thread, attributes, start_thread_with, stack);
-    if (error != 0) munmap(stack, sizeof(SignalStack));
+    const SignalStack stack = providing ? map_stack(thread_stack_size(attributes)) : SignalStack{};
+    if (stack.room == nullptr) return next_pthread_create(thread, attributes, routine, argument);
+    *reinterpret_cast<ThreadStart*>(stack.room) = {{routine, argument}, stack};
+    const int error = next_pthread_create(thread, attributes, start_thread_with, stack.room);
+    if (error != 0) unmap_stack(stack);
     return error;
 }
 
