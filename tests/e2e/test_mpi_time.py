@@ -1,5 +1,6 @@
 """Wall time and samples in MPI, against what programs measure and count themselves."""
 
+import signal
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,8 @@ from harness import MPIPROF, SOURCE, TOOLS, as_ordinary_user, build, line_of, mp
 SHARES = "shares/shares.c"
 TRANSPORTS = {
     "shared memory": ("mpicc.openmpi", ["mpirun.openmpi", "--mca", "btl", "self,vader"]),
-    "tcp": ("mpicc.openmpi", ["mpirun.openmpi", "--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo"]),
+    "tcp": ("mpicc.openmpi",
+            ["mpirun.openmpi", "--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo"]),
     "mpich": ("mpicc.mpich", ["mpiexec.mpich"]),
 }
 
@@ -23,7 +25,8 @@ def test_barrier_time_agrees_with_mpi_wtime(work, transport):
     compiler, launcher = TRANSPORTS[transport]
     program = build(SHARES, compiler=compiler)
     result = run(*as_ordinary_user(), MPIPROF, "-o", "run", *launcher, "-np", 4, program, 8_000_000, 2)
-    measured = {int(rank): float(seconds) * 1e9 for rank, seconds in map(str.split, result.stdout.splitlines())}
+    measured = {int(rank): float(seconds) * 1e9
+                for rank, seconds in map(str.split, result.stdout.splitlines())}
 
     document = report("run")
     assert document["imbalance"]["rank"] == 2
@@ -45,7 +48,8 @@ def test_fortran_calls_count_once_and_arrive_whole(work, mpi, binding, tool):
     mpiprof(f"--tool={tool}", "-o", "run", f"mpiexec.{mpi}", "-np", 2, program)
     assert Path("named-in-fortran").exists()
     document = report("run")
-    counts = {name: call(document, f"MPI_{name}")["calls"] for name in ("Init", "Barrier", "Sendrecv", "File_open")}
+    counts = {name: call(document, f"MPI_{name}")["calls"]
+              for name in ("Init", "Barrier", "Sendrecv", "File_open")}
     assert counts == {"Init": 2, "Barrier": 14, "Sendrecv": 2, "File_open": 2}
     assert Path(call(document, "MPI_Barrier")["sites"][0]["caller"]["file"]).name == "calls.F90"
 
@@ -103,3 +107,10 @@ def test_the_quickstart_example_shows_fftw_kernels(work, tool):
     hottest = next(row for row in document["functions"] if row["module"] == fftw["path"])
     assert hottest["named_by"] == "code-match"
     assert hottest["name"] in result.stderr and "libfftw3.a" in result.stderr
+
+
+def test_timings_from_long_before_a_kill_are_not_used(work):
+    mpiprof("-o", "run", build("mpi_time/deadlock.c"), status=128 + signal.SIGALRM)
+    document = report("run")
+    assert document["ranks"][0]["mpi_wall_ns"] is None
+    assert call(document, "MPI_Recv")["total"] > 0

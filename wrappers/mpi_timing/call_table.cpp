@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -19,7 +20,8 @@ namespace {
 constexpr std::array function_names{MPIPROF_FOR_EACH_MPI_FUNCTION(MPIPROF_NAME)};
 #undef MPIPROF_NAME
 
-constexpr std::int64_t save_interval_ns = 30'000'000'000;
+constexpr std::int64_t shortest_save_interval_ns = 250'000'000;
+constexpr std::int64_t longest_save_interval_ns = 30'000'000'000;
 constexpr unsigned site_bits = 13;
 constexpr std::size_t site_count = std::size_t{1} << site_bits;
 constexpr std::size_t longest_probe = 32;
@@ -34,6 +36,8 @@ struct Tally {
 /// A hash table of call sites, then one tally for each function to take what finds no room.
 constinit std::array<Tally, site_count + function_names.size()> tallies{};
 constinit std::atomic<std::int64_t> next_save_ns{0};
+constinit std::int64_t loaded_ns = 0;
+constinit std::atomic<bool> is_final{false};
 constinit std::atomic<pid_t> counting_process{0};
 constinit std::atomic<int> known_world_size{0};
 constinit std::array<char, PATH_MAX> rank_folder{};
@@ -55,6 +59,7 @@ Tally& tally_for(MpiFunction function, const void* return_address) {
 bool write_tallies(const char* path) {
     std::FILE* const file = std::fopen(path, "we");
     if (file == nullptr) return false;
+    if (!is_final) std::fprintf(file, "so-far\t%" PRId64 "\n", monotonic_ns() - loaded_ns);
     if (known_world_size > 0) std::fprintf(file, "world-size\t%d\n", known_world_size.load());
     for (const Tally& tally : tallies) {
         const std::uint64_t key = tally.key.load(relaxed);
@@ -68,7 +73,7 @@ bool write_tallies(const char* path) {
 }
 
 /// A failure leaves the last good record, and never reaches the program.
-[[gnu::destructor]] void save_tallies() {
+void save_tallies() {
     // A forked child inherits its parent's tallies, and must not report them again.
     if (rank_folder[0] == '\0' || counting_process.load() != getpid()) return;
     static constinit std::atomic_flag saving{};
@@ -83,8 +88,14 @@ bool write_tallies(const char* path) {
     saving.clear();
 }
 
+[[gnu::destructor]] void save_at_exit() {
+    is_final = true;
+    save_tallies();
+}
+
 /// Read at once, since the program may clear its environment later.
 [[gnu::constructor]] void note_rank_folder() {
+    loaded_ns = monotonic_ns();
     const char* const folder = std::getenv("MPIPROF_RANK_DIR");
     if (folder != nullptr) std::snprintf(rank_folder.data(), rank_folder.size(), "%s", folder);
 }
@@ -100,7 +111,10 @@ void count_call(MpiFunction function, const void* return_address, std::int64_t s
     if (now < next_save_ns.load(relaxed) && !starts && function != MpiFunction::finalize) return;
 
     if (starts) known_world_size = world_size(return_address);
-    next_save_ns.store(now + save_interval_ns, relaxed);
+    if (function == MpiFunction::finalize) is_final = true;
+    const std::int64_t interval =
+        std::clamp((now - loaded_ns) / 20, shortest_save_interval_ns, longest_save_interval_ns);
+    next_save_ns.store(now + interval, relaxed);
     pid_t nobody = 0;
     counting_process.compare_exchange_strong(nobody, getpid());
     save_tallies();

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "wrappers/message/words.hpp"
+#include "wrappers/rundir/rank_record.hpp"
 #include "wrappers/rundir/record.hpp"
 
 namespace mpiprof {
@@ -26,11 +27,19 @@ std::map<std::uint32_t, Record> read_mpi_records(const std::filesystem::path& ra
     return records;
 }
 
+/// The time that a killed process spent in MPI after its last save would pass for computing.
+bool is_stale(const Record& record, const std::filesystem::path& rank_folder) {
+    const auto covered_ns = record.number<std::int64_t>("so-far");
+    const auto end = covered_ns ? read_rank_end(rank_folder) : std::nullopt;
+    return end && *covered_ns < end->wall_ns - end->wall_ns / 10;
+}
+
 }  // namespace
 
 std::vector<TimedMpiCall> read_mpi_times(const std::filesystem::path& rank_folder) {
     std::vector<TimedMpiCall> times;
     for (const auto& [pid, record] : read_mpi_records(rank_folder)) {
+        if (is_stale(record, rank_folder)) return {};
         for (const RecordLine& line : record.lines) {
             const auto address = line.number<std::uint64_t>(1, 16);
             const auto calls = line.number<std::uint64_t>(2);

@@ -17,7 +17,8 @@ struct TimedMpiCall {
     std::int64_t wall_ns = 0;
 };
 
-/// Of all processes in a rank's folder, by pid.
+/// Of all processes in a rank's folder, by pid. None where a killed process saved them too long before its
+/// end.
 std::vector<TimedMpiCall> read_mpi_times(const std::filesystem::path& rank_folder);
 
 /// The size of MPI_COMM_WORLD as MPI itself saw it; the largest, where several processes started MPI.

@@ -35,8 +35,8 @@ struct Record {
     void add_problem(std::string key, const Problem& problem);
 
     template <class Integer>
-    void add_number(std::string key, Integer number) {
-        add_text(std::move(key), std::to_string(number));
+    void add_number(const std::string& key, Integer number) {
+        add_text(key, std::to_string(number));
     }
 
     /// The first line with this key, or null.
