@@ -5,21 +5,32 @@ option(MPIPROF_TESTS "Build the unit tests" OFF)
 option(MPIPROF_WERROR "Treat compiler warnings as errors" OFF)
 set(MPIPROF_SANITIZE "" CACHE STRING "Sanitizers for everything but the libraries that enter the profiled program")
 
+# Most of the compile time is in the headers that a folder's sources share.
+option(CMAKE_UNITY_BUILD "Compile each folder as one source; turn it off for quicker rebuilds" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
+string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON) # the parts also go into the resolver's shared library
 
 # The build tree has the layout of an installation: the programs find their parts by relative path.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/mpiprof)
 
 include_directories(${PROJECT_SOURCE_DIR})
-add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers
+add_compile_options(-fno-semantic-interposition -Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers
                     $<$<BOOL:${MPIPROF_WERROR}>:-Werror>)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC 12 sees overlaps in "text" + std::string that are none, and takes a unity build's sources for headers.
+  add_compile_options(-Wno-restrict $<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
+endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
@@ -55,6 +66,8 @@ endfunction()
 mpiprof_add_subfolders(wrappers)
 mpiprof_add_subfolders(resolver)
 mpiprof_add_subfolders(launcher)
+
+include(scripts/package/install.cmake)
 
 if(MPIPROF_TESTS)
   enable_testing()

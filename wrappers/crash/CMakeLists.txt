@@ -3,7 +3,7 @@
 # the other libraries, whose constructors may crash or start threads.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(mpiprof-crash MODULE ${sources} ../mpi_timing/next_definition.cpp)
-set_target_properties(mpiprof-crash PROPERTIES CXX_VISIBILITY_PRESET hidden LINKER_LANGUAGE C)
+set_target_properties(mpiprof-crash PROPERTIES CXX_VISIBILITY_PRESET hidden LINKER_LANGUAGE C UNITY_BUILD OFF)
 target_compile_options(mpiprof-crash PRIVATE -O2 -fno-exceptions -fno-rtti -fasynchronous-unwind-tables
                        -ftls-model=initial-exec)
 target_link_options(mpiprof-crash PRIVATE -static-libgcc LINKER:--as-needed LINKER:--no-undefined LINKER:-z,now

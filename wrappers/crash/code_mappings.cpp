@@ -39,7 +39,7 @@ void visit_line(std::string_view line, void (*visit)(const CodeMapping&)) {
 
 void for_each_code_mapping(void (*visit)(const CodeMapping&)) {
     static constinit std::array<char, 4096> block{};
-    static constinit FixedText<PATH_MAX + 128> line;
+    static constinit CrashText<PATH_MAX + 128> line;
     const int file = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
     if (file < 0) return;
     for (ssize_t size = 0; (size = read(file, block.data(), block.size())) > 0;) {

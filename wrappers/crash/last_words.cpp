@@ -48,7 +48,7 @@ private:
     std::atomic<pid_t> finished_{};
 };
 
-constinit FixedText<PATH_MAX> rank_folder;
+constinit CrashText<PATH_MAX> rank_folder;
 constinit pid_t first_process = 0;
 constinit bool valgrind = false;
 
@@ -56,7 +56,7 @@ constinit bool valgrind = false;
 constinit OncePerProcess recording;
 constinit RecordWriter record;
 constinit WalkedStack stack;
-constinit FixedText<PATH_MAX> record_path;
+constinit CrashText<PATH_MAX> record_path;
 constinit bool stopped_in_code = false;
 
 void write_process(std::int64_t time_ns) {

@@ -17,7 +17,7 @@ struct Hex {
 
 /// Text in a fixed buffer. What does not fit is dropped.
 template <std::size_t Capacity>
-class FixedText {
+class CrashText {
 public:
     void add(char character) {
         if (size_ < Capacity) characters_[size_++] = character;
@@ -90,7 +90,7 @@ public:
     }
 
 private:
-    FixedText<64 << 10> text_;
+    CrashText<64 << 10> text_;
 };
 
 }  // namespace mpiprof
