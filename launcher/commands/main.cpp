@@ -16,7 +16,7 @@ namespace mpiprof {
 namespace {
 
 /// The first is the default.
-constexpr std::array commands{
+constexpr std::array command_table{
     NamedCommand{"run", run_command},           NamedCommand{"exec", exec_command},
     NamedCommand{"libs", libs_command},         NamedCommand{"report", report_command},
     NamedCommand{"resolve", resolve_command},   NamedCommand{"symbolize", symbolize_command},
@@ -27,7 +27,7 @@ constexpr std::array commands{
 
 std::string command_list() {
     std::string text = "\nCommands (mpiprof COMMAND --help tells more):\n";
-    for (const NamedCommand& command : commands) {
+    for (const NamedCommand& command : command_table) {
         std::string name{command.name};
         name.resize(11, ' ');
         text += "  " + name + command.describe().summary + '\n';
@@ -48,17 +48,20 @@ bool asks_for_help(const Command& command, Arguments arguments) {
 std::optional<std::string> describe_self(Arguments arguments) {
     if (arguments.empty()) return std::nullopt;
     if (arguments.front() == "--version") return "mpiprof " MPIPROF_VERSION "\n";
-    if (arguments.front() == "--manual") return manual_page(commands);
-    if (arguments.front() == "--complete") return completions(commands, arguments.subspan(1));
+    if (arguments.front() == "--manual") return manual_page(command_table);
+    if (arguments.front() == "--complete") return completions(command_table, arguments.subspan(1));
     return std::nullopt;
 }
 
 int dispatch(Arguments arguments) {
     if (const auto answer = describe_self(arguments)) return std::fputs(answer->c_str(), stdout) < 0 ? 1 : 0;
     const std::string_view first = arguments.empty() ? std::string_view{} : arguments.front();
-    const auto* const named = std::ranges::find(commands, first, &NamedCommand::name);
-    const bool is_named = named != commands.end();
-    const Command command = (is_named ? named : commands.begin())->describe();
+    if (first == "help")
+        return dispatch(arguments.size() > 1 ? std::vector<std::string>{arguments[1], "--help"}
+                                             : std::vector<std::string>{"--help"});
+    const auto* const named = std::ranges::find(command_table, first, &NamedCommand::name);
+    const bool is_named = named != command_table.end();
+    const Command command = (is_named ? named : command_table.begin())->describe();
     const Arguments own = arguments.subspan(is_named ? 1 : 0);
 
     if (arguments.empty() || asks_for_help(command, own)) {

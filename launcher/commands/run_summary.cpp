@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 
 #include "launcher/commands/findings.hpp"
@@ -26,6 +27,7 @@ std::string write_page(Findings& findings) {
 }  // namespace
 
 void print_run_summary(const LoadRequest& request, bool verbose) {
+    std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size may cost the page, but not the job's status
     const std::string run = shell_line(request.inputs);
     try {
         Findings findings = examine(request, {.fold = true});

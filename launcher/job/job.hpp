@@ -46,7 +46,7 @@ struct JobResult {
 };
 
 /// Returns when the ranks' records are whole and in the run directory.
-JobResult run_job(Job job);
+JobResult run_job(const Job& job);
 
 /// Becomes one rank of a job that another launcher has started.
 [[noreturn]] void exec_rank(Job job);

@@ -73,7 +73,7 @@ std::vector<std::string> rehearse_job(const Job& job) {
     return words_for(job, run);
 }
 
-JobResult run_job(Job job) {
+JobResult run_job(const Job& job) {
     require_tool(job);
     const fs::path run = claim_run_directory(wanted_run_directory(job), !job.output);
     RunRecord record = new_run_record(job);

@@ -48,12 +48,16 @@ Role module_role(const Module& module) {
     return is_libc ? Role::system : Role::program;
 }
 
-/// Outside MPI's libraries only a standard name counts: programs have their own mpi_setup.
+/// Outside MPI's libraries only a standard name counts, spelled as C or Fortran reserve it:
+/// programs have their own mpi_setup_ and mpi_start.
 Role function_role(const Function& function, Role of_module) {
     if (const auto call = mpi_call_name(function.name)) {
         const bool is_standard = std::ranges::find(timed_mpi_functions, *call) != timed_mpi_functions.end();
-        if (of_module == Role::mpi_inside || is_standard) return Role::mpi_call;
+        const bool is_reserved = !function.name.starts_with("mpi_") || function.name.ends_with('_');
+        if (of_module == Role::mpi_inside || (is_standard && is_reserved)) return Role::mpi_call;
     }
+    // Where the profile names no modules, as cachegrind's, mpiprof's own recorders are known by name.
+    if (function.name.starts_with("mpiprof::") && of_module == Role::program) return Role::loader;
     const bool linked_in_openmp = starts_with_any(function.name, {"gomp_", "GOMP_barrier", "__kmp_"});
     return linked_in_openmp ? Role::openmp : of_module;
 }

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <mutex>
+#include <type_traits>
 
 #include "wrappers/message/problem.hpp"
 
@@ -20,7 +21,7 @@ struct CostPacker {
 
     template <class Integer>
     void number(Integer field) {
-        auto rest = static_cast<std::uint64_t>(field);
+        std::uint64_t rest = static_cast<std::make_unsigned_t<Integer>>(field);
         for (; rest >= 0x80; rest >>= 7) bytes += static_cast<char>(rest | 0x80);
         bytes += static_cast<char>(rest);
     }

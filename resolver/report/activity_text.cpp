@@ -22,7 +22,7 @@ std::string share_of(Cost part, const Split& whole) {
 std::string split_in_words(const Split& split) {
     std::string text = "compute " + share_of(split.compute(), split);
     if (split.mpi > 0) text += ", MPI " + share_of(split.mpi, split);
-    if (split.openmp_wait > 0) text += ", OpenMP waiting " + share_of(split.openmp_wait, split);
+    if (split.openmp_wait > 0) text += ", OpenMP waiting or scheduling " + share_of(split.openmp_wait, split);
     if (split.startup > 0) text += ", start-up " + share_of(split.startup, split);
     return text;
 }

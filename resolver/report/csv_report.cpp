@@ -10,7 +10,7 @@ namespace {
 
 /// A spreadsheet would run text that starts like a formula, so that gets an apostrophe in front.
 std::string csv_cell(std::string_view raw) {
-    const std::string text = (raw.find_first_of("=+-@") == 0 ? "'" : "") + printable(raw);
+    std::string text = (raw.find_first_of("=+-@") == 0 ? "'" : "") + printable(raw);
     if (text.find_first_of(",;\"") == std::string::npos) return text;
     std::string quoted = "\"";
     for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);

@@ -64,7 +64,7 @@ Json page_ranks(const Report& report, const std::vector<std::size_t>& detailed, 
 Json heat_rows(const Summary& summary, PageViews& views) {
     Json rows = Json::array();
     for (const FunctionCost& cost : summary.functions) {
-        if (cost.self_by_rank.empty() || cost.self < summary.cost.total / 1000) break;
+        if (cost.self_by_rank.empty() || cost.self < summary.cost.compute() / 200) break;
         Json self = Json::array();
         for (const std::optional<Cost>& of_rank : cost.self_by_rank) self.push_back(or_null(of_rank));
         rows.push_back({{"function", views.index_of(cost.function)}, {"self", std::move(self)}});

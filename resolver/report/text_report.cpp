@@ -102,6 +102,9 @@ std::string text_report(const Report& report) {
         std::ranges::move(cost_sections(report), std::back_inserter(sections));
     } else if (report.summary.view.by == Grouping::rank) {
         sections.push_back(rank_table(report));
+    } else if (report.profile.job.tool == "none") {
+        sections.push_back(wrap("No profiler ran, so there are no costs; mpiprof libs shows what was loaded.",
+                                report.style.width));
     }
     std::string& warnings = sections.emplace_back();
     for (const Problem& warning : report.warnings) warnings += format_warning(warning, report.style);

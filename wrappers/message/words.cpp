@@ -102,7 +102,7 @@ std::string shell_line(std::span<const std::string> words) {
 
 std::optional<std::string> nearest_word(std::string_view word, std::span<const std::string> candidates) {
     std::optional<std::string> nearest;
-    std::size_t least = word.size() > 4 ? 3 : 2;
+    std::size_t least = word.size() > 3 ? 3 : 2;
     for (const std::string& candidate : candidates) {
         const bool begins_it = word.size() > 3 && candidate.starts_with(word);
         const std::size_t distance = begins_it ? 1 : edit_distance(word, candidate);

@@ -29,7 +29,11 @@ function scaled(value, units) {
 const formatTime = (ns) => (ns === 0 ? '0' : scaled(ns, [' ns', ' µs', ' ms', ' s']));
 const formatBytes = (bytes) => scaled(bytes, [' B', ' kB', ' MB', ' GB', ' TB']);
 const formatCount = (count) => scaled(count, ['', 'k', 'M', 'G', 'T', 'P']);
-const formatCost = {ns: formatTime, bytes: formatBytes}[data.unit] ?? formatCount;
+const formatCost = {
+    ns: formatTime,
+    bytes: formatBytes
+}[data.unit] ??
+    formatCount;
 const formatShare = (part, whole) => `${(whole > 0 ? (100 * part) / whole : 0).toFixed(1)}%`;
 const baseName = (path) => (path ?? '').split('/').pop();
 const sourceOf = (file, line) => baseName(file) + (file && line ? `:${line}` : '');

@@ -57,7 +57,7 @@ function zoomFlame(zoomed) {
     flame.zoomed = zoomed;
     flame.drawn = [zoomed];
     for (const node of flame.drawn)
-        flame.drawn.push(...node.children.filter((child) => child.total > zoomed.total / 600));
+        flame.drawn.push(...node.children.filter((child) => child.total > zoomed.total / 300));
     const buttons = flame.drawn.map((node) => frameButton(node, false));
     for (let node = zoomed.parent; node; node = node.parent) buttons.push(frameButton(node, true));
     byId('flame').replaceChildren(...buttons);

@@ -117,8 +117,9 @@ function showHeat(choose) {
     byId('heat-names')
         .append(...heat.rows.map((row) => element('div', {class: 'code', title: row.name}, row.name)));
     byId('heat-ratios').append(...heat.rows.map((row) => element('div', {class: 'number'}, row.ratio)));
-    byId('heat-axis')
-        .append(...[0, -1].map((end) => element('span', {}, `rank ${data.ranks.at(end).number}`)));
+    const labelled = data.ranks.length <= 12 ? data.ranks : [data.ranks[0], data.ranks.at(-1)];
+    byId('heat-axis').append(...labelled.map((rank) => element('span', {}, `rank ${rank.number}`)));
+    byId('heat-axis').style.justifyContent = labelled === data.ranks ? 'space-around' : 'space-between';
     byId('heat-scale').style.background =
         `linear-gradient(90deg, ${heatColours.map((colour) => `rgb(${colour})`)})`;
     byId('heat-detail').textContent = 'Click a column to see that rank alone.';

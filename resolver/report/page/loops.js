@@ -5,7 +5,8 @@ function showLoops() {
     byId('loop-list').append(...data.loops.map((loop) => {
         const code = data.functions[loop.function];
         const share = element('b', {}, formatShare(loop.cost, data.all.cost.total));
-        const title = element('p', {}, share, ' ', element('code', {}, code.name), markOf(code), ` at ${loop.place}`);
+        const title =
+            element('p', {}, share, ' ', element('code', {}, code.name), markOf(code), ` at ${loop.place}`);
         const figures = element('p', {class: 'faint'}, loop.figures.join('\n'));
         return element('li', {}, title, figures, element('p', {}, loop.advice));
     }));

@@ -1,7 +1,9 @@
 // The first screen: what ran, where the time went, the findings, and crashes.
 
-const activities =
-    [['compute', 'compute'], ['mpi', 'MPI'], ['openmp', 'OpenMP waiting'], ['startup', 'start-up']];
+const activities = [
+    ['compute', 'compute'], ['mpi', 'MPI'], ['openmp', 'OpenMP waiting or scheduling'],
+    ['startup', 'start-up']
+];
 
 function splitBar(title, split, format) {
     const parts = activities.filter(([key]) => split[key] > 0);

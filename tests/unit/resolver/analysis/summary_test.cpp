@@ -33,7 +33,7 @@ TEST(Stacks, AllUnderTheOutermostCallIsThatCalls) {
     sketch.add_rank();
     sketch.spend("main;ompi_barrier_f@libmpi_mpifh.so.40;PMPI_Allreduce@libmpi.so.40;memcpy@libc.so.6", 30);
     sketch.spend("main;memcpy@libc.so.6", 7);
-    sketch.spend("main;mpi_setup_", 3);
+    sketch.spend("main;mpi_setup_;mpi_start", 3);
     sketch.spend("main;PMPI_Init@libmpi.so.40;memcpy@libc.so.6", 20);
     sketch.spend(";_dl_start@ld-linux-x86-64.so.2;constructor", 2);
     sketch.spend(";opal_progress@libopen-pal.so.40;sched_yield@libc.so.6", 4);
