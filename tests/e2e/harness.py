@@ -104,7 +104,7 @@ def function(document, name):
 
 @functools.cache
 def build(source, *flags, compiler="mpicc", name=None):
-    """Compiles a file of tests/fixtures with -O2 -g and `flags`. Tests share the result: copy it to change it."""
+    """Compiles a file of tests/fixtures with -O2 -g and `flags`. Tests share it: change only a copy."""
     need(compiler)
     path = FIXTURES / source
     inputs = [(file.name, file.read_bytes()) for file in sorted(path.parent.iterdir())

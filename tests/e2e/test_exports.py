@@ -23,7 +23,8 @@ def profile(request):
 
 def test_folded_stacks_hold_all_the_cost(profile):
     document = report(profile)
-    lines = [line.rsplit(" ", 1) for line in mpiprof("report", "--format=folded", profile).stdout.splitlines()]
+    folded = mpiprof("report", "--format=folded", profile).stdout
+    lines = [line.rsplit(" ", 1) for line in folded.splitlines()]
     assert sum(int(cost) for _, cost in lines) == document["metrics"][0]["total"]
     in_heavy = [int(cost) for stack, cost in lines if stack.split(";")[-1] == "heavy"]
     assert sum(in_heavy) == function(document, "heavy")["self"]
@@ -51,6 +52,18 @@ def test_callgrind_annotate_reads_the_export(profile, work):
     assert report("callgrind.out.all")["metrics"][0]["total"] == document["metrics"][0]["total"]
 
 
+def test_google_pprof_reads_the_export_with_its_labels(profile, work):
+    need("go")
+    mpiprof("report", "--format=pprof", "-o", "profile.pb.gz", profile)
+    own = report("--ranks=1", profile)
+    share = 100 * function(own, "heavy")["self"] / own["metrics"][0]["total"]
+    top = run("go", "tool", "pprof", "-top", "-noinlines", "-symbolize=none", "-relative_percentages",
+              "-tagfocus=rank=1", "profile.pb.gz").stdout
+    assert float(re.search(r"^ *\S+ +([\d.]+)% .* heavy$", top, re.M)[1]) == pytest.approx(share, abs=0.02)
+    tags = run("go", "tool", "pprof", "-tags", "-symbolize=none", "profile.pb.gz")
+    assert own["ranks"][0]["host"] in tags.stdout + tags.stderr
+
+
 def diff(*arguments, **options):
     return json.loads(mpiprof("diff", "--format=json", *arguments, **options).stdout)
 
@@ -73,7 +86,8 @@ def test_diff_across_a_rebuild(work):
 
 
 def test_diff_refuses_different_tools(profile, work):
-    mpiprof("--tool=pprof", "--no-report", "-o", "other", build("shares/recursion.c", compiler="gcc"), 5_000_000)
+    program = build("shares/recursion.c", compiler="gcc")
+    mpiprof("--tool=pprof", "--no-report", "-o", "other", program, 5_000_000)
     assert "same --tool" in mpiprof("diff", profile, "other", status=1).stderr
 
 
@@ -103,4 +117,5 @@ def test_annotate_flags_newer_source_and_copes_with_stripped_code(work):
 
     hottest = report("run-stripped")["functions"][0]
     assert hottest["named_by"] == "address"
-    assert re.search(r"\d\.\d% .*\b(imul|madd)\b", mpiprof("annotate", "run-stripped", hottest["name"]).stdout)
+    text = mpiprof("annotate", "run-stripped", hottest["name"]).stdout
+    assert re.search(r"\d\.\d% .*\b(imul|madd)\b", text)

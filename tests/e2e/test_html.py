@@ -102,6 +102,23 @@ def test_callgrind_shows_callers_and_callees(driver, runs):
         assert all(name in callees for name in ("heavy", "light", "MPI_Barrier"))
 
 
+def test_thousands_of_ranks_stay_small_and_show_their_outlier(driver, work):
+    Path("ranks").mkdir()
+    for rank in range(4096):
+        costs = [(5000 if (rank, index) == (3001, 0) else 1000) - index for index in range(40)]
+        Path(f"ranks/callgrind.out.rank{rank}").write_text(
+            "events: Ir\n" + "".join(f"fn=step{index}\n1 {cost}\n" for index, cost in enumerate(costs)))
+    mpiprof("report", "--format=html", "-o", "page.html", "ranks")
+    assert Path("page.html").stat().st_size < 10_000_000
+    with Page(driver, Path("page.html")) as page:
+        assert "3001" in page.one("#pruned").text and "pruned" in page.one("#pruned").text
+        assert float(page.texts("#heat-ratios div")[1]) == pytest.approx(5, abs=0.01)
+        page.one("#heat-cells").send_keys(RIGHT, ENTER)
+        assert page.texts(NAME_CELLS)[0] == "step0"
+        page.one("#functions tr.opens").send_keys(ENTER)
+        assert "--ranks=1" in page.one("#functions tr.opened").text
+
+
 AWKWARD = {
     "markup": b"</script><img src=x onerror=alert(1)><!--",
     "separators": b"semi;colon,\"quoted\" 'too'",

@@ -32,7 +32,8 @@ def measured(flags):
     if flags == AVX2 and " avx2" not in Path("/proc/cpuinfo").read_text():
         pytest.skip("this CPU has no AVX2")
     with tempfile.TemporaryDirectory() as folder:
-        mpiprof("--tool=callgrind", "--no-report", "-o", f"{folder}/run", build(KERNELS, *flags, compiler="gcc"), ROUNDS)
+        program = build(KERNELS, *flags, compiler="gcc")
+        mpiprof("--tool=callgrind", "--no-report", "-o", f"{folder}/run", program, ROUNDS)
         return loops_of("--cpu=skylake", f"{folder}/run")
 
 

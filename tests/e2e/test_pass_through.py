@@ -64,12 +64,13 @@ def test_stop_and_continue_are_mirrored(work, stop):
 
 
 def test_a_terminal_can_be_read_and_its_interrupt_arrives_once(work):
-    script = "trap 'echo interrupted' INT; read a; echo got $a; read a; read a </dev/tty; echo got $a"
+    script = ("trap 'echo interrupted; over=1' INT; read a; echo got $a; until [ $over ]; do sleep 0.1; done;"
+              "read a </dev/tty; echo got $a")
     pid, terminal = pty.fork()
     if pid == 0:
         os.execv(MPIPROF, [MPIPROF, "exec", "--tool=none", "-o", "run", "sh", "-c", script])
     seen = b""
-    for keys, answer in ((b"one\n", b"got one"), (b"\x03", b"interrupted"), (b"two\ntwo\n", b"got two")):
+    for keys, answer in ((b"one\n", b"got one"), (b"\x03", b"interrupted"), (b"two\n", b"got two")):
         os.write(terminal, keys)
         while answer not in seen:
             seen += os.read(terminal, 1000)

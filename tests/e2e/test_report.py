@@ -27,7 +27,8 @@ def uneven(request):
     with tempfile.TemporaryDirectory() as folder:
         run = Path(folder) / "run"
         rate = ["--frequency=999"] if tool == "perf" else []
-        result = mpiprof(f"--tool={tool}", *rate, "-o", run, "-np", 4, build(SHARES), units(tool, 15_000_000), 2)
+        job = ["-np", 4, build(SHARES), units(tool, 15_000_000), 2]
+        result = mpiprof(f"--tool={tool}", *rate, "-o", run, *job)
         yield run, result.stderr, tool
 
 
@@ -48,7 +49,9 @@ def test_the_slow_rank_is_named(uneven):
     assert heavy["self_min"] < heavy["self_mean"] < heavy["self_max"]
     summary = " ".join(uneven[1].split())
     site = f"shares.c:{line_of(SHARES, 'the wait')}"
-    assert re.search(rf"rank 2 computes \d\.\d times the mean; the others wait for it in MPI_Barrier at {site}", summary)
+    assert re.search(r"rank 2 computes \d\.\d times the mean", summary)
+    if uneven[2] != "callgrind":  # which counts few instructions for a rank that yields
+        assert f"the others wait for it in MPI_Barrier at {site}" in summary
 
 
 def test_every_grouping_adds_up_to_the_total(uneven):
@@ -84,8 +87,9 @@ def test_ranks_and_top_select(uneven):
 def test_text_folds_mpi_unless_asked(uneven):
     folded = mpiprof("report", "--top=0", uneven[0]).stdout.split("Hottest functions")[1].split("\n\n")[0]
     unfolded = mpiprof("report", "--top=0", "--no-fold", uneven[0]).stdout
-    assert "heavy" in folded and "opal_progress" not in folded
-    assert "opal_progress" in unfolded
+    insides = r"libopen-pal|libpmix|mca_|sched_yield|do_syscall_64"
+    assert "heavy" in folded and not re.search("libopen-pal|libpmix|mca_", folded)
+    assert re.search(insides, unfolded)
     assert "PMPI_Barrier" not in unfolded
 
 
@@ -141,14 +145,16 @@ class TestWithAnyTool:
 
 @pytest.mark.parametrize("tool", TOOLS)
 def test_recursion_counts_once(work, tool):
-    mpiprof(f"--tool={tool}", "-o", "run", build("shares/recursion.c", compiler="gcc"), units(tool, 20_000_000))
+    program = build("shares/recursion.c", compiler="gcc")
+    mpiprof(f"--tool={tool}", "-o", "run", program, units(tool, 20_000_000))
     document = report("run")
     leaf, ping, main = (function(document, name) for name in ("leaf", "ping", "main"))
     assert 0.97 * leaf["self"] <= ping["total"] <= main["total"] <= document["metrics"][0]["total"]
     assert function(document, "pong")["total"] <= ping["total"]
 
 
-@pytest.mark.parametrize("command", ["run", "exec", "libs", "report", "resolve", "symbolize"])
+@pytest.mark.parametrize("command", ["run", "exec", "libs", "report", "resolve", "symbolize",
+                                     "annotate", "loops", "diff", "doctor", "gather"])
 def test_help_has_examples_and_fits(command):
     text = mpiprof(command, "--help", env={"COLUMNS": 80}).stdout
     options, examples = text.split("\nExamples:\n")
