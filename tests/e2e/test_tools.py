@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from cluster import cluster  # noqa: F401
 from harness import FIXTURES, MPIPROF, TOOLS, as_ordinary_user, build, mpiprof, need, report, run
 from running import await_ready, eventually, rank_folder, rank_record, started
 
@@ -119,13 +120,28 @@ def test_a_full_disk_costs_the_profile_and_not_the_run(work, tool):
     assert re.search("mpiprof: .*profile is incomplete", result.stderr)
 
 
-@pytest.mark.parametrize("debuglink", [False, True])
-def test_debug_dir_gives_valgrinds_own_files_source_lines(work, debuglink):
+def split_off_debug_file(debuglink):
     os.makedirs("debug/deep")
     shutil.copy(build("passing/steady.c", compiler="gcc"), "steady")
     run("objcopy", "--only-keep-debug", "steady", "steady.dbg")
     run("objcopy", "--strip-all", *["--add-gnu-debuglink=steady.dbg"] * debuglink, "steady")
     os.rename("steady.dbg", "debug/deep/any name")
+
+
+@pytest.mark.cluster
+def test_debug_dir_reaches_valgrind_on_remote_nodes(cluster, work):  # noqa: F811
+    split_off_debug_file(debuglink=False)
+    line = [*cluster.line("openmpi4"), "./steady", "."]
+    cluster.mpiprof("--tool=callgrind", *QUIET, "--debug-dir=debug", *line)
+    for rank in (0, 1):
+        (profile,) = rank_folder("run", rank).glob("callgrind.out.*")
+        assert "steady.c" in profile.read_text()
+    assert [rank["host"] for rank in report("run")["ranks"]] == ["node1", "node2"]
+
+
+@pytest.mark.parametrize("debuglink", [False, True])
+def test_debug_dir_gives_valgrinds_own_files_source_lines(work, debuglink):
+    split_off_debug_file(debuglink)
     for name, options in (("bare", []), ("helped", ["--debug-dir=debug"])):
         mpiprof("--tool=callgrind", "--no-report", "-o", name, *options, "./steady", ".")
         (profile,) = rank_folder(name).glob("callgrind.out.*")

@@ -19,7 +19,7 @@ ForcedTable ForcedTable::read(std::string_view rank_folder) {
 
 template <class Predicate>
 ForcedEntry ForcedTable::find(Predicate matches) const {
-    constexpr std::string_view zero{"", 1};
+    constexpr std::string_view zero{"\0", 1};
     for (std::string_view rest = bytes_; !rest.empty();) {
         const ForcedEntry entry{take_until(rest, zero), take_until(rest, zero), take_until(rest, zero)};
         if (matches(entry.soname)) return entry;

@@ -20,7 +20,7 @@ namespace {
 constexpr std::array function_names{MPIPROF_FOR_EACH_MPI_FUNCTION(MPIPROF_NAME)};
 #undef MPIPROF_NAME
 
-constexpr std::int64_t shortest_save_interval_ns = 250'000'000;
+constexpr std::int64_t shortest_save_interval_ns = 2'000'000'000;
 constexpr std::int64_t longest_save_interval_ns = 30'000'000'000;
 constexpr unsigned site_bits = 13;
 constexpr std::size_t site_count = std::size_t{1} << site_bits;
@@ -118,6 +118,7 @@ void count_call(MpiFunction function, const void* return_address, std::int64_t s
     pid_t nobody = 0;
     counting_process.compare_exchange_strong(nobody, getpid());
     save_tallies();
+    tally.wall_ns.fetch_add(monotonic_ns() - now, relaxed);  // to the program, this was part of the call
 }
 
 }  // namespace mpiprof

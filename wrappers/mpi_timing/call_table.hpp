@@ -20,7 +20,7 @@ inline std::int64_t monotonic_ns() {
 
 /// Adds a call that ends now. Takes no lock and is safe from any thread.
 /// The record is rewritten at exit, after MPI_Init and MPI_Finalize, and whenever the run has grown by a
-/// twentieth, or by 30 seconds: a process may be killed at any time.
+/// twentieth (2 to 30 seconds): a process may be killed at any time.
 void count_call(MpiFunction function, const void* return_address, std::int64_t started_ns);
 
 }  // namespace mpiprof
