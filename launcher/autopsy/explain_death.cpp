@@ -1,6 +1,6 @@
 #include "launcher/autopsy/explain_death.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 #include <cstdlib>

@@ -1,6 +1,6 @@
 #include "resolver/crashes/diagnosis.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 

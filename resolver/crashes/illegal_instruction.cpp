@@ -1,6 +1,6 @@
 #include "resolver/crashes/illegal_instruction.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

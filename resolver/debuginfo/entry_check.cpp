@@ -1,7 +1,7 @@
 #include "resolver/debuginfo/entry_check.hpp"
 
 #include <cxxabi.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>

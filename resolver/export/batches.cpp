@@ -1,6 +1,6 @@
 #include "resolver/export/batches.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

@@ -1,6 +1,6 @@
 #include "resolver/export/callgrind_rewrite.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_map>

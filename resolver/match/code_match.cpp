@@ -1,6 +1,6 @@
 #include "resolver/match/code_match.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "resolver/code/instructions.hpp"
 #include "resolver/match/pairing.hpp"

@@ -1,5 +1,5 @@
 // All ranks and metrics as one callgrind file, for KCachegrind and callgrind_annotate.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

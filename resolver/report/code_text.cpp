@@ -1,6 +1,6 @@
 #include "resolver/report/code_text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "resolver/report/difference_report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

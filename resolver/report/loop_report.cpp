@@ -1,6 +1,6 @@
 #include "resolver/report/loop_report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "resolver/report/wording.hpp"
 #include "resolver/text/json.hpp"

@@ -1,6 +1,6 @@
 #include "resolver/report/module_table.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

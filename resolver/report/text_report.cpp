@@ -1,5 +1,5 @@
 // The report for a terminal: what ran, where the time went, the code, and what to do about problems.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "resolver/unwind/stack_warnings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>

@@ -1,6 +1,6 @@
 #include "wrappers/message/numbers.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cctype>
 #include <cmath>

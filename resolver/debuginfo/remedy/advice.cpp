@@ -1,6 +1,6 @@
 #include "resolver/debuginfo/remedy/advice.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

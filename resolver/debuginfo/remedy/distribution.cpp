@@ -1,6 +1,6 @@
 #include "resolver/debuginfo/remedy/distribution.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 #include <fstream>

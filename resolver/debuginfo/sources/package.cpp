@@ -1,7 +1,7 @@
 #include "resolver/debuginfo/sources/package.hpp"
 
 #include <elf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <libdeflate.h>
 
 #include <cerrno>

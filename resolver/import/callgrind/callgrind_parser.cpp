@@ -1,6 +1,6 @@
 #include "resolver/import/callgrind/callgrind_parser.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "resolver/import/callgrind/callgrind_reader.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "resolver/import/callgrind/callgrind_places.hpp"
 #include "wrappers/message/numbers.hpp"

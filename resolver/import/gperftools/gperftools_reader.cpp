@@ -1,6 +1,6 @@
 #include "resolver/import/gperftools/gperftools_reader.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "resolver/import/perf/events.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "resolver/import/perf/record_stream.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <deque>
