@@ -58,7 +58,7 @@ def test_google_pprof_reads_the_export_with_its_labels(profile, work):
     own = report("--ranks=1", profile)
     share = 100 * function(own, "heavy")["self"] / own["metrics"][0]["total"]
     top = run("go", "tool", "pprof", "-top", "-noinlines", "-symbolize=none", "-relative_percentages",
-              "-tagfocus=rank=1", "profile.pb.gz").stdout
+              "-tagfocus=rank=^1$", "profile.pb.gz").stdout
     assert float(re.search(r"^ *\S+ +([\d.]+)% .* heavy$", top, re.M)[1]) == pytest.approx(share, abs=0.02)
     tags = run("go", "tool", "pprof", "-tags", "-symbolize=none", "profile.pb.gz")
     assert own["ranks"][0]["host"] in tags.stdout + tags.stderr
