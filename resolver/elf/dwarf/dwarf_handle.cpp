@@ -19,14 +19,17 @@ constexpr std::array naming_sections{".debug_info",     ".debug_abbrev",   ".deb
 void substitute(Elf_Scn* section, Bytes bytes) {
     GElf_Shdr header;
     if (gelf_getshdr(section, &header) == nullptr) return;
-    Elf_Data* const data = bytes.empty() ? nullptr : elf_getdata(section, nullptr);
-    if (data != nullptr) {
+    bool substituted = false;
+    // Older versions of libdw read the translated view of a section, newer ones the raw.
+    for (const auto view : {elf_getdata, elf_rawdata}) {
+        Elf_Data* const data = bytes.empty() ? nullptr : view(section, nullptr);
+        if (data == nullptr) continue;
         data->d_buf = const_cast<std::byte*>(bytes.data());
         data->d_size = bytes.size();
         data->d_type = ELF_T_BYTE;
-    } else {
-        header.sh_type = SHT_NOBITS;
+        substituted = true;
     }
+    if (!substituted) header.sh_type = SHT_NOBITS;
     header.sh_flags &= ~std::uint64_t{SHF_COMPRESSED};
     gelf_update_shdr(section, &header);
 }
