@@ -1,5 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(mpiprof ${sources})
+set_source_files_properties(large_blocks.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(mpiprof PRIVATE MPIPROF_VERSION="${PROJECT_VERSION}")
 mpiprof_sanitize(mpiprof)
 

@@ -68,7 +68,9 @@ int run_report(const Command& self, Arguments arguments) {
                           "add -o profile.pb.gz");
     }
 
-    Findings findings = examine(load_request(options, options.operands()), view);
+    LoadRequest request = load_request(options, options.operands());
+    if (!options.has("thorough")) request.thrifty_on = view.ranks;
+    Findings findings = examine(request, view);
     if (format.name == "html" && !view.inline_frames) findings.add_loops();
     const Report report = findings.report(top, options.has("verbose"), output_style(options));
     write_output(format.write(report), output);
@@ -89,6 +91,7 @@ Command report_command() {
          {"tree", "", "show the call tree, from the top down"},
          {"no-fold", "", "show the functions inside MPI, OpenMP's runtime and start-up too"},
          {"top", "N", "rows to show; 0 shows all"},
+         {"thorough", "", "match archives and look up debug packages also for code that costs little"},
          {"strict", "", "exit with 3 where a rank's data is partial or missing"},
          {"verbose", "", "list each file that was considered for names, with its verdict"}}};
     return {

@@ -1,26 +1,33 @@
 #include "resolver/analysis/jumps.hpp"
 
-#include <map>
+#include <unordered_map>
 
 namespace mpiprof {
 
 Table<Location, FunctionId> find_jumpers(const Subject& subject, const CombinedCosts& costs) {
     const Profile& profile = subject.profile;
-    const auto name_at = [&](LocationId id) {
-        const Location& location = profile.locations[id];
+    const auto name_at = [&](const Location& location) {
         return std::pair{location.module,
                          location.label ? std::string_view{profile.labels[location.label].function} : ""};
     };
-    std::map<std::pair<ModuleId, std::string_view>, FunctionId> called;
+    using Name = std::pair<ModuleId, std::string_view>;
+    const auto hash = [](const Name& name) {
+        return std::hash<std::string_view>{}(name.second) + name.first.index;
+    };
+    std::unordered_map<Name, FunctionId, decltype(hash)> called;
     for (const ArcCost& arc : costs.arcs) {
         const FunctionId callee = subject.physical_function(arc.callee);
-        const auto [entry, is_new] = called.try_emplace(name_at(arc.callee), callee);
+        const auto [entry, is_new] = called.try_emplace(name_at(profile.locations[arc.callee]), callee);
         if (entry->second != callee || entry->first.second.empty())
             entry->second = {};  // the name tells nothing
     }
     Table<Location, FunctionId> jumpers(profile.locations.size());
-    for (const LocationId id : jumpers.ids()) {
-        const auto entry = called.find(name_at(id));
+    auto entry = called.end();
+    for (const Location* previous = nullptr; const LocationId id : jumpers.ids()) {
+        const Location& location = profile.locations[id];
+        if (previous == nullptr || location.label != previous->label || location.module != previous->module)
+            entry = called.find(name_at(location));
+        previous = &location;
         if (entry != called.end() && entry->second != subject.physical_function(id))
             jumpers[id] = entry->second;
     }

@@ -20,7 +20,8 @@ constexpr std::size_t entries_for_each_stray = 10;
 /// A file that `resolve` wrote also has marks in brackets, and addresses for names.
 std::string_view bare_name(std::string_view name) {
     if (name.find("+0x") != std::string_view::npos) return {};
-    return name.substr(0, std::min(name.find_first_of("@'("), name.find(" [")));
+    for (const std::string_view end : {"(", "@", "'", " ["}) name = name.substr(0, name.find(end));
+    return name;
 }
 
 bool symbol_is_called(const ElfSymbol& symbol, std::string_view name) {
@@ -39,7 +40,6 @@ public:
         : functions_{file.has_symbol_table() ? file.symbols() : file.dynamic_symbols()} {
         std::erase_if(functions_, [](const ElfSymbol& one) { return !one.is_function || one.section == 0; });
         std::ranges::sort(functions_, {}, &ElfSymbol::address);
-        for (const ElfSymbol& function : functions_) by_name_.emplace(bare_name(function.name), &function);
     }
 
     std::span<const ElfSymbol> starting_at(ElfAddress address) const {
@@ -54,8 +54,12 @@ public:
     }
 
     /// The function of this name, where the file has some and none of them is at `address`.
-    const ElfSymbol* elsewhere(std::string_view name, ElfAddress address) const {
+    const ElfSymbol* elsewhere(std::string_view name, ElfAddress address) {
         if (name.empty()) return nullptr;
+        if (by_name_.empty()) {
+            for (const ElfSymbol& function : functions_)
+                by_name_.emplace(bare_name(function.name), &function);
+        }
         const auto [first, last] = by_name_.equal_range(name);
         const auto is_here = [&](const auto& named) { return holds(*named.second, address); };
         return first == last || std::any_of(first, last, is_here) ? nullptr : first->second;
@@ -67,7 +71,7 @@ private:
     }
 
     std::vector<ElfSymbol> functions_;
-    std::unordered_multimap<std::string_view, const ElfSymbol*> by_name_;
+    std::unordered_multimap<std::string_view, const ElfSymbol*> by_name_;  ///< made on first use
 };
 
 }  // namespace
@@ -83,7 +87,7 @@ EntryCheck check_entries(const ElfFile& file, std::span<const KnownEntry> entrie
                                 value(entry.address))};
     }
 
-    const FunctionMap functions{file};
+    FunctionMap functions{file};
     EntryCheck check;
     std::size_t strays = 0;
     for (const KnownEntry& entry : entries) {

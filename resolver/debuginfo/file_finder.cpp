@@ -105,8 +105,8 @@ ModuleFiles FileFinder::find(const Module& module, Reach reach) const {
     return files;
 }
 
-std::string FileFinder::remedy(const Module& module, const ModuleFiles& files) const {
-    return naming_remedy(module, files, state_->distribution);
+std::string FileFinder::remedy(const Module& module, const ModuleFiles& files, Packages packages) const {
+    return naming_remedy(module, files, packages == Packages::searched ? &state_->distribution : nullptr);
 }
 
 }  // namespace mpiprof

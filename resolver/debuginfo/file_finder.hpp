@@ -27,6 +27,9 @@ struct ModuleFiles {
 /// Whether a look-up is worth a download.
 enum class Reach { local, servers };
 
+/// Whether a remedy is worth reading the system's lists of packages.
+enum class Packages { searched, spared };
+
 class FileFinder {
 public:
     /// Throws an Error for a folder or package of `search` that cannot be read.
@@ -37,7 +40,8 @@ public:
     ModuleFiles find(const Module& module, Reach reach) const;
 
     /// What would name the module's unnamed code: the package and the command that fetches it, or the re-run.
-    std::string remedy(const Module& module, const ModuleFiles& files) const;
+    std::string remedy(const Module& module, const ModuleFiles& files,
+                       Packages packages = Packages::searched) const;
 
 private:
     struct State;

@@ -1,6 +1,9 @@
 #include "resolver/debuginfo/inquiry.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <filesystem>
 
 #include "resolver/debuginfo/build_id.hpp"
@@ -32,6 +35,10 @@ Inquiry::Trial* Inquiry::open(const Lead& lead) {
         trials_.push_back({.lead = lead, .verdict = {.reason = lead.failure}});
         return nullptr;
     }
+    const std::error_code error{lead.image || access(lead.path.c_str(), F_OK) == 0 ? 0 : errno,
+                                std::generic_category()};
+    if (error && lead.claim == Lead::Claim::guess) return nullptr;
+
     const auto is_known = [&](const Trial& trial) { return is_same_file(trial.lead.path, lead.path); };
     if (const auto known = std::ranges::find_if(trials_, is_known); known != trials_.end()) {
         const bool is_news = lead.crc && !known->lead.crc && known->file && !known->verdict.accepted();
@@ -39,13 +46,10 @@ Inquiry::Trial* Inquiry::open(const Lead& lead) {
         return is_news ? &*known : nullptr;
     }
 
-    std::error_code error;
-    const bool is_absent = !lead.image && !std::filesystem::exists(lead.path, error);
-    if (is_absent && lead.claim == Lead::Claim::guess) return nullptr;
-
     Trial& trial = trials_.emplace_back(Trial{.lead = lead, .file = lead.image});
-    if (is_absent) {
-        trial.verdict.reason = error ? error.message() : "it does not exist";
+    if (error) {
+        const bool is_absent = error.value() == ENOENT || error.value() == ENOTDIR;
+        trial.verdict.reason = is_absent ? "it does not exist" : error.message();
     } else if (!trial.file) {
         try {
             trial.file = ElfFile::open(lead.path);

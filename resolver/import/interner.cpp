@@ -91,9 +91,13 @@ LocationId Interner::add_location(const Location& location) {
 
 LocationId& Interner::first_location_at(ModuleId module, ElfAddress address) {
     constexpr std::size_t block_size = std::tuple_size_v<CodeBlock>;
-    const auto block = code_block_ids_.find_or_add(value(address) / block_size, module.index,
-                                                   [&] { return code_blocks_.add({}); });
-    return code_blocks_[block][value(address) % block_size];
+    const std::uint64_t number = value(address) / block_size;
+    if (number != last_block_.number || module != last_block_.module) {
+        last_block_ = {module, number, code_block_ids_.find_or_add(number, module.index, [&] {
+                           return code_blocks_.add({});
+                       })};
+    }
+    return code_blocks_[last_block_.id][value(address) % block_size];
 }
 
 LocationId Interner::location(const Location& location) {

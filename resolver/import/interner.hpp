@@ -69,6 +69,11 @@ private:
     IdMap<Location> location_ids_;
     Table<CodeBlock> code_blocks_;
     IdMap<CodeBlock> code_block_ids_;
+    struct {
+        ModuleId module;
+        std::uint64_t number = 0;
+        Id<CodeBlock> id;
+    } last_block_;
     IdMap<StackNode> stack_ids_;
     Table<Location, StackId> outermost_;  ///< spares exact tools, whose stacks have one frame, the hashing
     ModuleId unknown_;

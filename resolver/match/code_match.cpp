@@ -120,14 +120,17 @@ private:
 
 }  // namespace
 
-CodeMatch match_code(const ModuleFiles& files, const SymbolSearch& search) {
+CodeMatch match_code(const ModuleFiles& files, const SymbolSearch& search, Archives archives) {
     if (!search.match || !files.code || !can_decode(files.code->architecture())) return {};
     Matcher matcher{files.code};
     for (const std::string& path : search.match_with) matcher.consider(path, "--match-with");
     if (!matcher.has_reference()) {
         for (const std::string& path : files.other_builds) matcher.consider(path, "another build");
         for (const std::string& path : archives_beside(*files.code)) {
-            if (is_huge_mpi_library(*files.code)) {
+            if (archives == Archives::spared) {
+                matcher.pass_over(path, archive_beside,
+                                  "the code without names costs little; --thorough uses it");
+            } else if (is_huge_mpi_library(*files.code)) {
                 matcher.pass_over(path, archive_beside,
                                   "it would take seconds; --match-with=" + shell_quote(path) + " uses it");
             } else {

@@ -26,7 +26,11 @@ struct CodeMatch {
     std::vector<Candidate> candidates;
 };
 
+/// Whether the static archive beside a library, which the user did not ask for, is worth its time.
+enum class Archives { used, spared };
+
 /// Tries search.match_with, files.other_builds and the static archive beside files.code.
-CodeMatch match_code(const ModuleFiles& files, const SymbolSearch& search);
+CodeMatch match_code(const ModuleFiles& files, const SymbolSearch& search,
+                     Archives archives = Archives::used);
 
 }  // namespace mpiprof

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "resolver/model/profile.hpp"
+#include "resolver/model/short_list.hpp"
 
 namespace mpiprof {
 
@@ -41,9 +42,11 @@ struct Frame {
     std::uint32_t line = 0;
 };
 
+using Frames = ShortList<Frame>;
+
 struct ResolvedLocation {
     std::optional<ElfAddress> address;
-    std::vector<Frame> frames;  ///< innermost first, never empty; the last is the physical function
+    Frames frames;  ///< innermost first, never empty; the last is the physical function
 };
 
 /// A file that was considered for a module.

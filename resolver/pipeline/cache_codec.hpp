@@ -94,6 +94,11 @@ public:
         for (auto count = take<std::uint64_t>(); count > 0; --count) get(items.emplace_back());
     }
 
+    template <class Item>
+    void get(ShortList<Item>& items) {
+        for (auto count = take<std::uint64_t>(); count > 0; --count) items.push_back(take<Item>());
+    }
+
     template <class Item, std::size_t size>
     void get(std::array<Item, size>& items) {
         if (take<std::size_t>() != size) throw MalformedInput{"an array has another size"};

@@ -5,6 +5,7 @@
 #include "resolver/import/import.hpp"
 #include "resolver/import/saved_copies.hpp"
 #include "resolver/pipeline/better_names.hpp"
+#include "resolver/pipeline/effort_by_cost.hpp"
 #include "resolver/pipeline/run_cache.hpp"
 #include "resolver/symbols/symbolize.hpp"
 #include "resolver/unwind/frame_unwinder.hpp"
@@ -14,10 +15,15 @@
 namespace mpiprof {
 namespace {
 
-ResolvedProfile resolve_inputs(const Inputs& inputs, ModuleStore& modules, unsigned jobs,
+Symbols find_names(const Profile& profile, ModuleStore& modules, const LoadRequest& request) {
+    return symbolize(profile, modules, request.jobs,
+                     request.thrifty_on ? effort_by_cost(profile, *request.thrifty_on) : EffortPolicy{});
+}
+
+ResolvedProfile resolve_inputs(const Inputs& inputs, ModuleStore& modules, const LoadRequest& request,
                                Progress& progress) {
-    Profile profile = import_profiles(inputs, make_frame_unwinder(modules).get(), jobs, progress);
-    Symbols symbols = symbolize(profile, modules, jobs);
+    Profile profile = import_profiles(inputs, make_frame_unwinder(modules).get(), request.jobs, progress);
+    Symbols symbols = find_names(profile, modules, request);
     for (Problem& warning : stack_warnings(profile, symbols, modules))
         profile.warnings.push_back(std::move(warning));
     return {std::move(profile), std::move(symbols)};
@@ -52,7 +58,7 @@ bool can_unwind_further(const CachedRun& cached, ModuleStore& modules) {
 ResolvedProfile refresh_cached_run(const std::string& run, CachedRun cached, ModuleStore& modules,
                                    const LoadRequest& request) {
     const Profile& profile = cached.resolved.profile;
-    ChosenNames names = choose_better_names(profile, symbolize(profile, modules, request.jobs), profile,
+    ChosenNames names = choose_better_names(profile, find_names(profile, modules, request), profile,
                                             cached.resolved.symbols, request.search.match);
     cached.resolved.symbols = std::move(names.symbols);
     if (names.improved && request.search.match) write_run_cache(run, cached);
@@ -74,7 +80,7 @@ ResolvedProfile load_run(const Inputs& inputs, ModuleStore& modules, const LoadR
     }
 
     CachedRun fresh{.fingerprint = fingerprint,
-                    .resolved = resolve_inputs(inputs, modules, request.jobs, progress)};
+                    .resolved = resolve_inputs(inputs, modules, request, progress)};
     auto& [profile, symbols] = fresh.resolved;
     fresh.unwinding_files = find_unwinding_files(profile, modules);
     if (cached) {
@@ -95,7 +101,7 @@ ResolvedProfile load_profile(const LoadRequest& request, Progress& progress) {
     ModuleStore modules{request.search, progress};
     const bool is_one_run = inputs.runs.size() == 1 && inputs.ranks.empty();
     return is_one_run ? load_run(inputs, modules, request, progress)
-                      : resolve_inputs(inputs, modules, request.jobs, progress);
+                      : resolve_inputs(inputs, modules, request, progress);
 }
 
 }  // namespace mpiprof

@@ -1,6 +1,7 @@
 // From run directories or profilers' own files to a profile with names.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,9 @@ struct LoadRequest {
     std::vector<std::string> inputs;
     SymbolSearch search;
     unsigned jobs = 0;
+
+    /// Where set, the dear ways to a name are spared for code that costs little on these ranks.
+    std::optional<RankSelection> thrifty_on;
 };
 
 /// Imports and symbolizes. A run directory keeps the result, so that it outlives the binaries.

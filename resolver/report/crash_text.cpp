@@ -39,7 +39,7 @@ std::string what_happened(const Failure& failure) {
 }
 
 void add_frames(const Report& report, LocationId location, std::vector<StackRow>& rows) {
-    const std::vector<Frame>& frames = report.symbols.locations[location].frames;
+    const std::span<const Frame> frames = report.symbols.locations[location].frames;
     for (const Frame& frame : frames) {
         const Function& function = report.symbols.functions[frame.function];
         rows.push_back(

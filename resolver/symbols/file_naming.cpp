@@ -28,24 +28,42 @@ public:
           labels_{task.module().evidence} {}
 
     ModuleNames run() && {
-        std::vector<std::pair<ElfAddress, LocationId>> addressed;
+        std::vector<Addressed> addressed;
+        addressed.reserve(task_.locations.size());
         std::vector<LocationId> others;
         for (const LocationId id : task_.locations) {
             const std::optional<ElfAddress> address = address_of(task_.profile.locations[id].position);
-            if (address) addressed.emplace_back(*address, id);
+            if (address) addressed.push_back({*address, id});
             if (!address) others.push_back(id);
         }
-        std::ranges::sort(addressed);
-        name_addresses(addressed);
-        for (const LocationId id : others) {
-            names_.locations.push_back(
-                {id, {std::nullopt, {frame_without_address(task_.profile.locations[id])}}});
+        std::ranges::stable_sort(addressed, {}, &Addressed::address);
+        const std::vector<Stretch> stretches = divide(addressed);
+        std::vector<ElfAddress> starts;
+        for (const Stretch& stretch : stretches) starts.push_back(stretch.front().address);
+
+        std::vector<CodePlace> places = symbolizer_.look_up_exactly(starts);
+        const Effort effort = effort_for(stretches, places, others);
+        symbolizer_.name_by_matching(starts, places,
+                                     effort.match_archive ? Archives::used : Archives::spared);
+        for (const CodePlace& place : places) {
+            if (place.named_by != NamedBy::address) functions_.physical(place);
         }
-        note_sources();
+        for (std::size_t index = 0; index < places.size(); ++index) name(stretches[index], places[index]);
+        for (const LocationId id : others)
+            task_.resolved[id] = {std::nullopt, {frame_without_address(task_.profile.locations[id])}};
+        note_sources(effort);
         return std::move(names_);
     }
 
 private:
+    struct Addressed {
+        ElfAddress address;
+        LocationId id;
+    };
+
+    /// Locations for which the files give one answer. Exact tools have hundreds in a function.
+    using Stretch = std::span<const Addressed>;
+
     std::optional<ElfAddress> address_of(const Position& position) const {
         if (const auto* const address = std::get_if<ElfAddress>(&position)) return *address;
         if (const auto* const offset = std::get_if<FileOffset>(&position)) {
@@ -56,33 +74,50 @@ private:
         return ElfAddress{value(*address) + *shift_};
     }
 
-    void name_addresses(std::span<const std::pair<ElfAddress, LocationId>> addressed) {
-        std::vector<ElfAddress> addresses;
-        for (const auto& [address, id] : addressed) addresses.push_back(address);
-        const std::vector<CodePlace> places = symbolizer_.look_up(addresses);
-        for (const CodePlace& place : places) {
-            if (place.named_by != NamedBy::address) functions_.physical(place);
+    std::vector<Stretch> divide(std::span<const Addressed> addressed) {
+        std::vector<Stretch> stretches;
+        for (auto first = addressed.begin(); first != addressed.end();) {
+            const ElfAddress last = symbolizer_.last_alike(first->address);
+            const auto behind = std::find_if(first, addressed.end(),
+                                             [&](const Addressed& one) { return one.address > last; });
+            stretches.emplace_back(std::exchange(first, behind), behind);
         }
+        return stretches;
+    }
+
+    Effort effort_for(std::span<const Stretch> stretches, std::span<const CodePlace> places,
+                      std::vector<LocationId> unnamed) const {
+        if (!task_.effort) return {};
         for (std::size_t index = 0; index < places.size(); ++index) {
-            const auto [address, id] = addressed[index];
-            names_.locations.push_back(
-                {id, {address, frames_at(address, places[index], task_.profile.locations[id])}});
+            if (places[index].named_by != NamedBy::address) continue;
+            for (const Addressed& one : stretches[index]) unnamed.push_back(one.id);
+        }
+        return task_.effort(task_.id, unnamed);
+    }
+
+    void name(Stretch stretch, const CodePlace& place) {
+        const bool is_named = place.named_by != NamedBy::address;
+        const Frames frames = is_named ? functions_.frames_of(place) : Frames{};
+        for (const auto& [address, id] : stretch) {
+            const LabelId label = task_.profile.locations[id].label;
+            ResolvedLocation& resolved = task_.resolved[id];
+            resolved = {address, is_named ? frames : Frames{unnamed_frame(address, place, label)}};
+            Frame& innermost = resolved.frames.front();
+            if (is_named && !innermost.file) innermost = functions_.frame(innermost.function, line_of(label));
         }
     }
 
-    std::vector<Frame> frames_at(ElfAddress address, const CodePlace& place, const Location& location) {
-        const Label* const label = location.label ? &task_.profile.labels[location.label] : nullptr;
-        const SourcePlace labelled =
-            label != nullptr && label->line != 0 ? SourcePlace{label->file, label->line} : SourcePlace{};
-        if (place.named_by != NamedBy::address) {
-            std::vector<Frame> frames = functions_.frames_of(place);
-            if (!frames.front().file) frames.front() = functions_.frame(frames.front().function, labelled);
-            return frames;
-        }
-        if (label == nullptr) return {functions_.frame(unnamed(place.entry), place.frames.back().place)};
-        const LabelCheck::Verdict verdict = labels_.judge(address, *label, place.code);
-        return {verdict.label_holds ? labelled_frame(*label, verdict.entry)
-                                    : functions_.frame(unnamed(verdict.entry), labelled)};
+    SourcePlace line_of(LabelId id) const {
+        const Label* const label = id ? &task_.profile.labels[id] : nullptr;
+        return label != nullptr && label->line != 0 ? SourcePlace{label->file, label->line} : SourcePlace{};
+    }
+
+    Frame unnamed_frame(ElfAddress address, const CodePlace& place, LabelId id) {
+        if (!id) return functions_.frame(unnamed(place.entry), place.frames.back().place);
+        const Label& label = task_.profile.labels[id];
+        const LabelCheck::Verdict verdict = labels_.judge(address, label, place.code);
+        return verdict.label_holds ? labelled_frame(label, verdict.entry)
+                                   : functions_.frame(unnamed(verdict.entry), line_of(id));
     }
 
     Frame frame_without_address(const Location& location) {
@@ -101,10 +136,13 @@ private:
     }
 
     FunctionId unnamed(ElfAddress entry) {
-        return functions_.plain(short_name_ + '+' + format_hex(value(entry)), entry, NamedBy::address);
+        if (!last_unnamed_ || names_.functions[last_unnamed_].entry != entry)
+            last_unnamed_ =
+                functions_.plain(short_name_ + '+' + format_hex(value(entry)), entry, NamedBy::address);
+        return last_unnamed_;
     }
 
-    void note_sources() {
+    void note_sources(const Effort& effort) {
         const CodeMatch& match = symbolizer_.match();
         const std::shared_ptr<const ElfFile>& source = files_.debug ? files_.debug : files_.code;
         ModuleSources& sources = names_.sources;
@@ -117,7 +155,8 @@ private:
             return function.named_by == NamedBy::address;
         };
         if (std::any_of(names_.functions.begin(), names_.functions.end(), lacks_name)) {
-            sources.remedy = task_.store.finder().remedy(task_.module(), files_);
+            sources.remedy = task_.store.finder().remedy(
+                task_.module(), files_, effort.find_package ? Packages::searched : Packages::spared);
         }
         names_.warnings = files_.warnings;
         for (Problem& warning : symbolizer_.warnings()) names_.warnings.push_back(std::move(warning));
@@ -131,6 +170,7 @@ private:
     LabelCheck labels_;
     ModuleNames names_;
     FunctionTable functions_{task_.id, names_};
+    FunctionId last_unnamed_;
 };
 
 }  // namespace

@@ -114,8 +114,17 @@ struct FileSymbolizer::State {
         return place;
     }
 
-    const MatchedFunction* matched_function(ElfAddress address) {
-        if (!match) match = match_code(files, search);
+    /// Null where each address may have an answer of its own.
+    std::optional<AddressRange> code_without_lines(ElfAddress address) {
+        if (debug_info) return std::nullopt;
+        if (const CodeSymbol* const symbol = symbols.find(address))
+            return symbol->extent == CodeSymbol::Extent::stated ? std::optional{symbol->range} : std::nullopt;
+        const bool may_have_twin = !search.match_with.empty() || !files.other_builds.empty();
+        return may_have_twin || is_in_plt(address) ? std::nullopt : outline_around(address);
+    }
+
+    const MatchedFunction* matched_function(ElfAddress address, Archives archives) {
+        if (!match) match = match_code(files, search, archives);
         const std::vector<MatchedFunction>& functions = match->functions;
         const auto after = std::ranges::upper_bound(
             functions, address, {}, [](const MatchedFunction& one) { return one.range.begin; });
@@ -123,7 +132,8 @@ struct FileSymbolizer::State {
                                                                                        : nullptr;
     }
 
-    void name_by_matching(std::span<const ElfAddress> addresses, std::span<CodePlace> places) {
+    void name_by_matching(std::span<const ElfAddress> addresses, std::span<CodePlace> places,
+                          Archives archives) {
         struct Batch {
             std::vector<ElfAddress> addresses;
             std::vector<CodePlace*> places;
@@ -132,7 +142,7 @@ struct FileSymbolizer::State {
         for (std::size_t index = 0; index < places.size(); ++index) {
             CodePlace& place = places[index];
             if (place.named_by != NamedBy::address || !place.code || is_in_plt(addresses[index])) continue;
-            const MatchedFunction* const function = matched_function(addresses[index]);
+            const MatchedFunction* const function = matched_function(addresses[index], archives);
             if (function == nullptr) continue;
             name_after({function->range, function->name, function->range.begin}, NamedBy::code_match, place);
             if (!has_usable_dwarf(function->twin_file.get())) continue;
@@ -161,14 +171,31 @@ FileSymbolizer::FileSymbolizer(ModuleFiles files, SymbolSearch search)
 FileSymbolizer::~FileSymbolizer() = default;
 
 std::vector<CodePlace> FileSymbolizer::look_up(std::span<const ElfAddress> addresses) {
+    std::vector<CodePlace> places = look_up_exactly(addresses);
+    name_by_matching(addresses, places, Archives::used);
+    return places;
+}
+
+std::vector<CodePlace> FileSymbolizer::look_up_exactly(std::span<const ElfAddress> addresses) {
     std::vector<SourceStack> stacks = state_->debug_info ? source_stacks(*state_->debug_info, addresses)
                                                          : std::vector<SourceStack>(addresses.size());
     std::vector<CodePlace> places;
     places.reserve(addresses.size());
     for (SourceStack& stack : stacks)
         places.push_back(state_->place_of(addresses[places.size()], std::move(stack)));
-    if (state_->search.match) state_->name_by_matching(addresses, places);
     return places;
+}
+
+void FileSymbolizer::name_by_matching(std::span<const ElfAddress> addresses, std::span<CodePlace> places,
+                                      Archives archives) {
+    if (state_->search.match) state_->name_by_matching(addresses, places, archives);
+}
+
+ElfAddress FileSymbolizer::last_alike(ElfAddress address) {
+    const std::optional<AddressRange> code = state_->code_without_lines(address);
+    if (!code) return address;
+    return ElfAddress{value(std::min(code->end, state_->symbols.next_start(address).value_or(code->end))) -
+                      1};
 }
 
 const CodeMatch& FileSymbolizer::match() const {

@@ -40,6 +40,14 @@ public:
     /// One answer for each address, in their order. One call for many is far cheaper than many calls.
     std::vector<CodePlace> look_up(std::span<const ElfAddress> addresses);
 
+    /// The two halves of that: what the module's own files say, and then what other builds add.
+    std::vector<CodePlace> look_up_exactly(std::span<const ElfAddress> addresses);
+    void name_by_matching(std::span<const ElfAddress> addresses, std::span<CodePlace> places,
+                          Archives archives);
+
+    /// All addresses from this one to the result get the same answer. Later ones may too.
+    ElfAddress last_alike(ElfAddress address);
+
     /// Empty until an address in a function without a name has made it worth the work.
     const CodeMatch& match() const;
 

@@ -23,10 +23,9 @@ FunctionId FunctionTable::physical(const CodePlace& place) {
     return id;
 }
 
-std::vector<Frame> FunctionTable::frames_of(const CodePlace& place) {
+Frames FunctionTable::frames_of(const CodePlace& place) {
     const NamedBy named_by = place.named_by == NamedBy::code_match ? NamedBy::code_match : NamedBy::debuginfo;
-    std::vector<Frame> frames;
-    frames.reserve(place.frames.size());
+    Frames frames;
     for (const SourceFrame& call : std::span{place.frames}.first(place.frames.size() - 1)) {
         if (!place.name_of(call).empty())
             frames.push_back(frame(inlined(*call.function, named_by), call.place));
@@ -51,8 +50,10 @@ FunctionTable::Declaration FunctionTable::declaration_of(const Subprogram& funct
 
 SourceFileId FunctionTable::file(std::string_view path) {
     if (path.empty()) return {};
+    if (path == last_file_.first) return last_file_.second;
     SourceFileId& id = files_[path];
     if (!id) id = names_.files.add({std::string{path}});
+    last_file_ = {path, id};
     return id;
 }
 

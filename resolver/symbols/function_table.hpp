@@ -16,7 +16,6 @@ namespace mpiprof {
 struct ModuleNames {
     Table<SourceFile> files;
     Table<Function> functions;
-    std::vector<std::pair<LocationId, ResolvedLocation>> locations;
     ModuleSources sources;
     std::vector<Problem> warnings;
 };
@@ -30,7 +29,7 @@ public:
     FunctionId physical(const CodePlace& place);
 
     /// Call physical() for all places first, so that inlined copies of a function can join its own.
-    std::vector<Frame> frames_of(const CodePlace& place);
+    Frames frames_of(const CodePlace& place);
 
     /// A function that is told from others by its name and entry alone.
     FunctionId plain(std::string name, std::optional<ElfAddress> entry, NamedBy named_by,
@@ -48,6 +47,7 @@ private:
     ModuleId module_;
     ModuleNames& names_;
     std::unordered_map<std::string_view, SourceFileId> files_;
+    std::pair<std::string_view, SourceFileId> last_file_;  ///< neighbouring code mostly has the same
     std::unordered_map<ElfAddress, FunctionId> by_entry_;
     std::map<Declaration, FunctionId> by_declaration_;
     std::map<std::pair<std::optional<ElfAddress>, std::string>, FunctionId> by_name_;

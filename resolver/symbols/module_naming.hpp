@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "resolver/symbols/effort.hpp"
 #include "resolver/symbols/function_table.hpp"
 #include "resolver/symbols/module_store.hpp"
 
@@ -13,6 +14,10 @@ struct NamingTask {
     ModuleId id;
     std::span<const LocationId> locations;
     ModuleStore& store;
+    const EffortPolicy& effort;
+
+    /// Of the whole profile. The task fills in its own locations, with the ids of its ModuleNames.
+    Table<Location, ResolvedLocation>& resolved;
 
     const Module& module() const { return profile.modules[id]; }
 };

@@ -33,6 +33,7 @@ std::optional<std::string> demangle_fortran(std::string_view symbol, std::string
 
 /// Takes any number of `.word` and `.word.123` from the end.
 std::string_view without_suffixes(std::string_view symbol, std::initializer_list<std::string_view> words) {
+    if (symbol.find('.') == std::string_view::npos) return symbol;
     while (true) {
         std::string_view stem = symbol;
         const std::size_t last = stem.find_last_not_of("0123456789");

@@ -32,7 +32,7 @@ ModuleNames name_runtime_addresses(const NamingTask& task, const RuntimeLookUp& 
             frame.function = functions.plain(rest, std::nullopt, NamedBy::address);
             names.sources.remedy = remedy;
         }
-        names.locations.push_back({id, {std::nullopt, {frame}}});
+        task.resolved[id] = {std::nullopt, {frame}};
     }
     return names;
 }

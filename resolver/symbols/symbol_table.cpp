@@ -33,6 +33,7 @@ void list_code_symbols(const ElfFile& file, const std::vector<ElfSymbol>& table,
     const auto is_local = [](const ElfSymbol& symbol) { return symbol.binding == ElfSymbol::Binding::local; };
     const bool has_locals = std::ranges::any_of(
         table, [&](const ElfSymbol& symbol) { return symbol.is_function && is_local(symbol); });
+    list.reserve(list.size() + table.size());
     std::string_view source_file;
     std::uint32_t units = 0;
     for (const ElfSymbol& symbol : table) {
@@ -59,6 +60,7 @@ public:
             const std::string_view whole = without_piece_suffix(listed.symbol.name);
             if (whole.size() != listed.symbol.name.size()) by_name_.try_emplace(whole);
         }
+        if (by_name_.empty()) return;
         // Where only copies are left of a function, the first that can be entered stands for it.
         for (const ListedSymbol& listed : list) {
             const std::string_view name = without_version(listed.symbol.name);
@@ -72,6 +74,7 @@ public:
     }
 
     ElfAddress entry_of(const ListedSymbol& listed) const {
+        if (by_name_.empty()) return listed.symbol.address;
         const std::string_view whole = without_piece_suffix(listed.symbol.name);
         const auto family = whole.size() == listed.symbol.name.size() ? by_name_.end() : by_name_.find(whole);
         if (family == by_name_.end()) return listed.symbol.address;
@@ -110,6 +113,33 @@ CodeSymbol merge_aliases(std::span<const ListedSymbol> aliases, const WholeFunct
     return merged;
 }
 
+/// By address. Among equal aliases the first wins: that is the last of .symtab, as in llvm-symbolizer, or the
+/// shortest of .dynsym, whose order means nothing. The first `in_full_table` are from .symtab.
+std::vector<ListedSymbol> in_order_of_choice(const std::vector<ListedSymbol>& list,
+                                             std::size_t in_full_table) {
+    struct Key {
+        ElfAddress address;
+        std::uint32_t rank;
+        std::uint32_t index;
+    };
+    std::vector<Key> keys;
+    keys.reserve(list.size());
+    for (std::uint32_t index = 0; index < list.size(); ++index) {
+        const ElfSymbol& symbol = list[index].symbol;
+        const std::size_t rank =
+            index < in_full_table ? in_full_table - 1 - index : in_full_table + symbol.name.size();
+        keys.push_back({symbol.address, static_cast<std::uint32_t>(rank), index});
+    }
+    std::ranges::sort(keys, [](const Key& one, const Key& other) {
+        if (one.address != other.address) return one.address < other.address;
+        return one.rank != other.rank ? one.rank < other.rank : one.index < other.index;
+    });
+    std::vector<ListedSymbol> sorted;
+    sorted.reserve(list.size());
+    for (const Key& key : keys) sorted.push_back(list[key.index]);
+    return sorted;
+}
+
 }  // namespace
 
 SymbolTable::SymbolTable(std::vector<CodeSymbol> symbols) : symbols_{std::move(symbols)} {
@@ -120,6 +150,7 @@ SymbolTable::SymbolTable(std::vector<CodeSymbol> symbols) : symbols_{std::move(s
     };
     symbols_.erase(std::unique(symbols_.begin(), symbols_.end(), together), symbols_.end());
 
+    enclosing_.reserve(symbols_.size());
     std::vector<std::uint32_t> open;
     for (std::uint32_t index = 0; index < symbols_.size(); ++index) {
         AddressRange& range = symbols_[index].range;
@@ -132,11 +163,21 @@ SymbolTable::SymbolTable(std::vector<CodeSymbol> symbols) : symbols_{std::move(s
     }
 }
 
+std::size_t SymbolTable::count_up_to(ElfAddress address) const {
+    const auto start = [](const CodeSymbol& symbol) { return symbol.range.begin; };
+    return static_cast<std::size_t>(std::ranges::upper_bound(symbols_, address, {}, start) -
+                                    symbols_.begin());
+}
+
+std::optional<ElfAddress> SymbolTable::next_start(ElfAddress address) const {
+    const std::size_t next = count_up_to(address);
+    return next < symbols_.size() ? std::optional{symbols_[next].range.begin} : std::nullopt;
+}
+
 const CodeSymbol* SymbolTable::find(ElfAddress address) const {
-    const auto after = std::ranges::upper_bound(symbols_, address, {},
-                                                [](const CodeSymbol& symbol) { return symbol.range.begin; });
-    if (after == symbols_.begin()) return nullptr;
-    for (auto index = static_cast<std::size_t>(after - symbols_.begin() - 1);; index = enclosing_[index]) {
+    const std::size_t count = count_up_to(address);
+    if (count == 0) return nullptr;
+    for (std::size_t index = count - 1;; index = enclosing_[index]) {
         const CodeSymbol& symbol = symbols_[index];
         const bool is_outermost = enclosing_[index] == index;
         // Inside a function, a symbol without a size is only a label.
@@ -164,20 +205,17 @@ bool is_preferred_alias(const ElfSymbol& one, const ElfSymbol& other) {
 }
 
 SymbolTable read_symbol_table(const ElfFile* code, const ElfFile* debug) {
-    // Among equal aliases the first in this list wins. That is the last of .symtab, as in llvm-symbolizer; or
-    // the shortest of .dynsym, whose order means nothing. MiniDebugInfo leaves out what .dynsym has.
     std::vector<ListedSymbol> list;
     const ElfFile* const full = debug != nullptr && debug->has_symbol_table() ? debug : code;
     if (full != nullptr) list_code_symbols(*full, full->symbols(), list);
-    std::ranges::reverse(list);
-    const auto listed_in_full = static_cast<std::ptrdiff_t>(list.size());
+    const std::size_t in_full_table = list.size();
+    // MiniDebugInfo leaves out what .dynsym has.
     if (code != nullptr) list_code_symbols(*code, code->dynamic_symbols(), list);
-    std::ranges::stable_sort(list.begin() + listed_in_full, list.end(), {},
-                             [](const ListedSymbol& listed) { return listed.symbol.name.size(); });
-    std::ranges::stable_sort(list, {}, [](const ListedSymbol& listed) { return listed.symbol.address; });
+    list = in_order_of_choice(list, in_full_table);
 
     const WholeFunctions wholes{list};
     std::vector<CodeSymbol> symbols;
+    symbols.reserve(list.size());
     for (auto first = list.begin(); first != list.end();) {
         const auto last = std::find_if(first, list.end(), [&](const ListedSymbol& listed) {
             return listed.symbol.address != first->symbol.address;

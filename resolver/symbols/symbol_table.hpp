@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -34,9 +35,14 @@ public:
     /// The innermost one, or null.
     const CodeSymbol* find(ElfAddress address) const;
 
+    /// Of the first symbol that starts behind `address`.
+    std::optional<ElfAddress> next_start(ElfAddress address) const;
+
     std::span<const CodeSymbol> symbols() const { return symbols_; }  ///< by address
 
 private:
+    std::size_t count_up_to(ElfAddress address) const;
+
     std::vector<CodeSymbol> symbols_;
     std::vector<std::uint32_t> enclosing_;  ///< for each, an earlier one that reaches into it, or itself
 };

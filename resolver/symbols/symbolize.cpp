@@ -26,11 +26,10 @@ ModuleNames name_module(const NamingTask& task) {
 /// Puts the modules' tables together, giving their rows new ids.
 class SymbolsBuilder {
 public:
-    explicit SymbolsBuilder(const Profile& profile) {
-        symbols_.locations = Table<Location, ResolvedLocation>(profile.locations.size());
-    }
+    explicit SymbolsBuilder(Table<Location, ResolvedLocation> resolved)
+        : symbols_{.locations = std::move(resolved)} {}
 
-    void add(ModuleNames names) {
+    void add(ModuleNames names, std::span<const LocationId> locations) {
         Table<SourceFile, SourceFileId> file_ids;
         for (SourceFile& file : names.files) {
             SourceFileId& id = known_files_[file.path];
@@ -42,12 +41,11 @@ public:
             if (function.file) function.file = file_ids[function.file];
             function_ids.add(symbols_.functions.add(std::move(function)));
         }
-        for (auto& [id, location] : names.locations) {
-            for (Frame& frame : location.frames) {
+        for (const LocationId id : locations) {
+            for (Frame& frame : symbols_.locations[id].frames) {
                 frame.function = function_ids[frame.function];
                 if (frame.file) frame.file = file_ids[frame.file];
             }
-            symbols_.locations[id] = std::move(location);
         }
         symbols_.modules.add(std::move(names.sources));
         for (Problem& warning : names.warnings) {
@@ -65,21 +63,22 @@ private:
 
 }  // namespace
 
-Symbols symbolize(const Profile& profile, ModuleStore& modules, unsigned jobs) {
+Symbols symbolize(const Profile& profile, ModuleStore& modules, unsigned jobs, const EffortPolicy& effort) {
     Table<Module, std::vector<LocationId>> locations(profile.modules.size());
     for (const LocationId id : profile.locations.ids()) locations[profile.locations[id].module].push_back(id);
 
+    Table<Location, ResolvedLocation> resolved(profile.locations.size());
     std::vector<ModuleNames> named(profile.modules.size());
     std::atomic<std::uint64_t> done = 0;
     parallel_for(named.size(), jobs, [&](std::size_t index) {
         const ModuleId id{static_cast<std::uint32_t>(index)};
         modules.progress().update("naming the code of each library", done, named.size());
-        named[index] = name_module({profile, id, locations[id], modules});
+        named[index] = name_module({profile, id, locations[id], modules, effort, resolved});
         ++done;
     });
 
-    SymbolsBuilder builder{profile};
-    for (ModuleNames& names : named) builder.add(std::move(names));
+    SymbolsBuilder builder{std::move(resolved)};
+    for (const ModuleId id : locations.ids()) builder.add(std::move(named[id.index]), locations[id]);
     Symbols symbols = std::move(builder).finish();
     for (Problem& warning : idle_reference_warnings(profile, symbols, modules.search()))
         symbols.warnings.push_back(std::move(warning));

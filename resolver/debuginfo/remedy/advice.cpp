@@ -52,26 +52,33 @@ std::string one_or_other(const std::string& first, const std::string& second) {
     return first.empty() || second.empty() ? first + second : first + "\nor " + second;
 }
 
-std::string remedy_for_file(const Module& module, const ModuleFiles& files, Distribution& distribution) {
+std::string package_for(const Module& module, const ModuleFiles& files, Distribution* distribution) {
+    if (distribution == nullptr) return "";
+    if (!files.code) return files.debug ? "" : distribution->package_for_build(module.build_id);
+    const bool is_installed = std::ranges::any_of(files.candidates, [](const Candidate& candidate) {
+        return candidate.accepted && is_at_own_path(candidate);
+    });
+    return is_installed ? distribution->package_for_file(module.path, files.code->build_id())
+                        : distribution->package_for_build(files.code->build_id());
+}
+
+std::string remedy_for_file(const Module& module, const ModuleFiles& files, Distribution* distribution) {
     if (!files.code) {
         if (has_lines(files) && !files.segments.empty()) return "";
         const std::string again = replacement(files) != nullptr ? "profile again: the file has changed" : "";
-        const std::string package = files.debug ? "" : distribution.package_for_build(module.build_id);
-        return one_or_other(one_or_other(package, again), bring_the_file(module));
+        return one_or_other(one_or_other(package_for(module, files, distribution), again),
+                            bring_the_file(module));
     }
     if (has_lines(files)) return "";
 
     const Candidate* const rebuild = offered_rebuild(files);
     const std::string rerun = rebuild != nullptr ? rerun_with(module, rebuild->path) : "";
-    const bool is_installed = std::ranges::any_of(files.candidates, [](const Candidate& candidate) {
-        return candidate.accepted && is_at_own_path(candidate);
-    });
-    const std::string package = is_installed
-                                    ? distribution.package_for_file(module.path, files.code->build_id())
-                                    : distribution.package_for_build(files.code->build_id());
+    const std::string package = package_for(module, files, distribution);
     if (!package.empty() || !rerun.empty()) return one_or_other(package, rerun);
-    return "add --debug-dir FOLDER with its unstripped build or its debug file\n"
-           "or --match-with FILE with another build that has symbols, or its static archive";
+    return one_or_other(
+        distribution == nullptr ? "add --thorough, to look for its archive and its debug package" : "",
+        "add --debug-dir FOLDER with its unstripped build or its debug file\n"
+        "or --match-with FILE with another build that has symbols, or its static archive");
 }
 
 }  // namespace
@@ -102,14 +109,16 @@ std::vector<Problem> refusal_warnings(const Module& module, const ModuleFiles& f
     return warnings;
 }
 
-std::string naming_remedy(const Module& module, const ModuleFiles& files, Distribution& distribution) {
+std::string naming_remedy(const Module& module, const ModuleFiles& files, Distribution* distribution) {
     switch (module.kind) {
         case ModuleKind::file: return remedy_for_file(module, files, distribution);
         case ModuleKind::kernel:
             if (files.debug) return "";
             return one_or_other(
                 "report on the machine that was profiled, as a user who may read /proc/kallsyms",
-                module.build_id.empty() ? "" : distribution.package_for_kernel(module.kernel.release));
+                module.build_id.empty() || distribution == nullptr
+                    ? ""
+                    : distribution->package_for_kernel(module.kernel.release));
         case ModuleKind::vdso:
             return files.code || module.build_id.empty() ? ""
                                                          : "report on a machine that runs the same kernel";

@@ -13,6 +13,7 @@ namespace mpiprof {
 std::vector<Problem> refusal_warnings(const Module& module, const ModuleFiles& files);
 
 /// As FileFinder::remedy.
-std::string naming_remedy(const Module& module, const ModuleFiles& files, Distribution& distribution);
+/// Without a distribution it names no package.
+std::string naming_remedy(const Module& module, const ModuleFiles& files, Distribution* distribution);
 
 }  // namespace mpiprof

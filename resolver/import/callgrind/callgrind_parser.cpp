@@ -20,7 +20,7 @@ constexpr bool is_digit(char letter) {
     return letter >= '0' && letter <= '9';
 }
 
-void skip_blanks(std::string_view& text) {
+inline void skip_blanks(std::string_view& text) {
     while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
 }
 
@@ -30,14 +30,31 @@ std::string_view trimmed(std::string_view text) {
     return text;
 }
 
-bool take_letter(std::string_view& text, char letter) {
+inline bool take_letter(std::string_view& text, char letter) {
     if (!text.starts_with(letter)) return false;
     text.remove_prefix(1);
     return true;
 }
 
+/// Most numbers have a few decimal digits, and from_chars takes longer to start than to read those.
+inline std::optional<std::uint64_t> take_digits(std::string_view& text) {
+    constexpr std::size_t digits_that_always_fit = 19;
+    std::uint64_t number = 0;
+    std::size_t size = 0;
+    for (; size < text.size() && is_digit(text[size]); ++size)
+        number = number * 10 + static_cast<std::uint64_t>(text[size] - '0');
+    const bool is_hex = size == 1 && text.starts_with("0x");
+    if (is_hex || size > digits_that_always_fit) [[unlikely]] {
+        const auto [stop, error] = std::from_chars(text.data() + (is_hex ? 2 : 0), text.data() + text.size(),
+                                                   number, is_hex ? 16 : 10);
+        size = error == std::errc{} ? static_cast<std::size_t>(stop - text.data()) : 0;
+    }
+    text.remove_prefix(size);
+    return size != 0 ? std::optional{number} : std::nullopt;
+}
+
 std::string_view take_token(std::string_view& text) {
-    const std::string_view word = text.substr(0, text.find_first_of(" \t"));
+    const std::string_view word = {text.begin(), std::ranges::find_if(text, is_blank)};
     text.remove_prefix(word.size());
     skip_blanks(text);
     return word;
@@ -172,16 +189,12 @@ CallgrindPosition CallgrindParser::take_position(std::string_view& fields) const
     return position;
 }
 
-std::uint64_t CallgrindParser::take_number(std::string_view& fields) const {
-    const char* const end = fields.data() + fields.size();
-    std::uint64_t number = 0;
-    const auto [stop, error] = fields.starts_with("0x") ? std::from_chars(fields.data() + 2, end, number, 16)
-                                                        : std::from_chars(fields.data(), end, number);
-    if (error != std::errc{} || (stop != end && !is_blank(*stop)))
+inline std::uint64_t CallgrindParser::take_number(std::string_view& fields) const {
+    const std::optional<std::uint64_t> number = take_digits(fields);
+    if (!number || (!fields.empty() && !is_blank(fields.front())))
         fail("lacks a whole number where one belongs");
-    fields = {stop, end};
     skip_blanks(fields);
-    return number;
+    return *number;
 }
 
 std::vector<std::string_view> callgrind_words(std::string_view value) {

@@ -19,6 +19,7 @@ void CallgrindPlaces::set_process(std::uint32_t pid) {
     if (pid == std::exchange(pid_, pid)) return;
     recorded_.reset();
     modules_ = {};
+    last_ = {};
 }
 
 ModuleId CallgrindPlaces::module_of(std::string_view object) {
@@ -56,12 +57,23 @@ Location CallgrindPlaces::recover(RuntimeAddress address, LabelId label) {
     return {module_of({}), address, label};
 }
 
+const CallgrindPlaces::LastAnswer& CallgrindPlaces::identify(const CallgrindNames& names,
+                                                             std::uint64_t line) {
+    const std::array question{key_of_name(names.object), key_of_name(names.file), key_of_name(names.function),
+                              line};
+    if (question != last_.question) {
+        last_ = {question, is_unknown_name(names.object) ? ModuleId{} : module_of(names.object),
+                 label_of(names, line)};
+    }
+    return last_;
+}
+
 LocationId CallgrindPlaces::locate(const CallgrindNames& names, const CallgrindPosition& position) {
-    const LabelId label = label_of(names, position.line);
+    const auto& [question, module, label] = identify(names, position.line);
     const auto address = position.address ? position.address : names.entry;
     if (!address) return tables_.location({module_of(names.object), {}, label});
-    if (is_unknown_name(names.object)) return tables_.location(recover(RuntimeAddress{*address}, label));
-    return tables_.location({module_of(names.object), ElfAddress{*address}, label});
+    if (!module) return tables_.location(recover(RuntimeAddress{*address}, label));
+    return tables_.location({module, ElfAddress{*address}, label});
 }
 
 LocationId CallgrindPlaces::locate_entry(const CallgrindNames& names, const CallgrindPosition& position) {

@@ -38,6 +38,14 @@ private:
     LabelId label_of(const CallgrindNames& names, std::uint64_t line);
     Location recover(RuntimeAddress address, LabelId label);
 
+    /// A line of code has many instructions, and each asks for the same two things.
+    struct LastAnswer {
+        std::array<std::uint64_t, 4> question{UINT64_MAX};
+        ModuleId module;  ///< none for an unknown object
+        LabelId label;
+    };
+    const LastAnswer& identify(const CallgrindNames& names, std::uint64_t line);
+
     const ProfileSource& source_;
     Interner& tables_;
     std::uint32_t pid_ = 0;
@@ -49,6 +57,7 @@ private:
     IdMap<struct NamePair> name_pairs_;
     std::uint32_t name_pair_count_ = 0;
     IdMap<Location> entries_;
+    LastAnswer last_;
 };
 
 }  // namespace mpiprof

@@ -96,7 +96,7 @@ TEST_F(WrittenCache, NeverYieldsAnIdOutsideItsTable) {
             const CachedRun cached = decode_run_cache(bytes_of(body));
             const Symbols& symbols = cached.resolved.symbols;
             for (const ResolvedLocation& location : symbols.locations) {
-                ASSERT_LT(location.frames.at(0).function.index, symbols.functions.size());
+                ASSERT_LT(location.frames.front().function.index, symbols.functions.size());
             }
         } catch (const MalformedInput&) {
             ++refused;
