@@ -7,6 +7,7 @@
 #include "resolver/analysis/roles.hpp"
 #include "resolver/libraries/library_warnings.hpp"
 #include "resolver/logs/read_logs.hpp"
+#include "resolver/pipeline/rank_reading.hpp"
 
 namespace mpiprof {
 
@@ -35,9 +36,13 @@ Findings examine(const LoadRequest& request, const View& view) {
     findings.tool_results = read_logs(profile, view.ranks);
 
     const std::string& run = profile.job.run_directory;
-    const std::vector<Problem> about_libraries = run.empty() ? std::vector<Problem>{} : library_warnings(run);
-    for (const auto* source : {&about_libraries, &profile.warnings, &symbols.warnings,
-                               &std::as_const(findings).tool_results.warnings}) {
+    if (!run.empty()) {
+        progress.update("comparing the ranks' libraries", 0, 0);
+        findings.libraries = request.reading().census(run, request.jobs);
+        findings.warnings = library_warnings(run, *findings.libraries);
+    }
+    for (const auto* source :
+         {&profile.warnings, &symbols.warnings, &std::as_const(findings).tool_results.warnings}) {
         findings.warnings.insert(findings.warnings.end(), source->begin(), source->end());
     }
     return findings;

@@ -1,16 +1,12 @@
-// Picks the subcommand, and turns every error into a message and an exit status.
-#include <unistd.h>
-
+// Picks the subcommand.
 #include <algorithm>
 #include <array>
 #include <cstdio>
-#include <exception>
 
 #include "launcher/commands/command.hpp"
 #include "launcher/commands/completion.hpp"
-#include "launcher/commands/help.hpp"
+#include "launcher/commands/invoke.hpp"
 #include "launcher/commands/manual.hpp"
-#include "launcher/terminal/terminal.hpp"
 
 namespace mpiprof {
 namespace {
@@ -35,15 +31,6 @@ std::string command_list() {
     return text;
 }
 
-bool asks_for_help(const Command& command, Arguments arguments) {
-    const auto is_help = [](const std::string& word) { return word == "--help" || word == "-h"; };
-    if (command.ends_in_program) {
-        const Arguments rest = arguments.subspan(count_leading_options(command.groups, arguments));
-        return !rest.empty() && is_help(rest.front());
-    }
-    return std::any_of(arguments.begin(), std::ranges::find(arguments, "--"), is_help);
-}
-
 /// --manual and --complete serve the installed man page and the shells.
 std::optional<std::string> describe_self(Arguments arguments) {
     if (arguments.empty()) return std::nullopt;
@@ -64,21 +51,10 @@ int dispatch(Arguments arguments) {
     const Command command = (is_named ? named : command_table.begin())->describe();
     const Arguments own = arguments.subspan(is_named ? 1 : 0);
 
-    if (arguments.empty() || asks_for_help(command, own)) {
-        std::FILE* const stream = arguments.empty() ? stderr : stdout;
-        const std::size_t width = text_style(fileno(stream)).width;
-        std::fputs(help_text(command, width, is_named ? "" : command_list()).c_str(), stream);
-        return arguments.empty() ? exit_status::usage : 0;
-    }
-    try {
-        return command.run(command, own);
-    } catch (const Error& error) {
-        print_problem(error.problem());
-        return error.status().value_or(command.failure_status);
-    } catch (const std::exception& error) {
-        print_problem({.what = error.what()});
-        return command.failure_status;
-    }
+    if (!arguments.empty() && !asks_for_help(command, own))
+        return exit_status_of(command, [&] { return command.run(command, own); });
+    print_help(command, arguments.empty() ? stderr : stdout, is_named ? "" : command_list());
+    return arguments.empty() ? exit_status::usage : 0;
 }
 
 }  // namespace

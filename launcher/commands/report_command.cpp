@@ -1,9 +1,10 @@
 // mpiprof report
+#include "launcher/commands/report_command.hpp"
+
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "launcher/commands/command.hpp"
 #include "launcher/commands/findings.hpp"
 #include "launcher/commands/symbol_options.hpp"
 #include "launcher/commands/view_options.hpp"
@@ -53,7 +54,9 @@ int check_completeness(const Report& report) {
     return exit_status::check_failed;
 }
 
-int run_report(const Command& self, Arguments arguments) {
+}  // namespace
+
+int run_report(const Command& self, Arguments arguments, RankReading& reading) {
     const Options options{self.groups, arguments};
     if (options.operands().empty()) {
         throw usage_error("report needs something to report on",
@@ -69,6 +72,7 @@ int run_report(const Command& self, Arguments arguments) {
     }
 
     LoadRequest request = load_request(options, options.operands());
+    request.shared_reading = &reading;
     if (!options.has("thorough")) request.thrifty_on = view.ranks;
     Findings findings = examine(request, view);
     if (format.name == "html" && !view.inline_frames) findings.add_loops();
@@ -78,8 +82,6 @@ int run_report(const Command& self, Arguments arguments) {
     if (format.name != "text" || output) std::ranges::for_each(report.warnings, print_problem);
     return options.has("strict") ? check_completeness(report) : 0;
 }
-
-}  // namespace
 
 Command report_command() {
     const OptionGroup reporting{
@@ -107,7 +109,9 @@ Command report_command() {
                       "mpiprof report --package libgsl-dbg_*.deb perf.data"},
                      {"one page to look at, or to mail", "mpiprof report --format=html -o report.html RUN"},
                      {"every function, for a script", "mpiprof report --format=json RUN"}},
-        .run = run_report};
+        .run = [](const Command& self, Arguments arguments) {
+            return run_report(self, arguments, RankReading::alone());
+        }};
 }
 
 }  // namespace mpiprof

@@ -75,7 +75,10 @@ public:
     std::int64_t sleb128() { return static_cast<std::int64_t>(leb128(true)); }
 
 private:
-    [[noreturn]] static void fail() { throw MalformedInput{"a field reaches beyond the end of its data"}; }
+    // Kept out of line, so that the checks are small enough to be inlined.
+    [[noreturn, gnu::cold, gnu::noinline]] static void fail() {
+        throw MalformedInput{"a field reaches beyond the end of its data"};
+    }
 
     std::uint64_t leb128(bool has_sign) {
         std::uint64_t result = 0;

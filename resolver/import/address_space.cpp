@@ -36,6 +36,7 @@ void AddressSpace::map(Mapping mapping) {
     const std::uint64_t end = mapping.end;
     mappings_.emplace(end, std::move(mapping));
     pushed_ = {};
+    last_found_ = nullptr;
 }
 
 void AddressSpace::map_all(const AddressSpace& other) {
@@ -43,18 +44,16 @@ void AddressSpace::map_all(const AddressSpace& other) {
 }
 
 const Mapping* AddressSpace::find(RuntimeAddress address) const {
+    if (last_found_ != nullptr && last_found_->contains(address)) return last_found_;
     const auto holder = mappings_.upper_bound(value(address));
-    if (holder == mappings_.end() || holder->second.begin > value(address)) return nullptr;
-    return holder->second.module ? &holder->second : nullptr;
+    if (holder == mappings_.end() || holder->second.begin > value(address) || !holder->second.module)
+        return nullptr;
+    return last_found_ = &holder->second;
 }
 
 std::size_t AddressSpace::count_mapped(std::span<const RuntimeAddress> addresses) const {
-    const Mapping* mapping = nullptr;
-    for (std::size_t count = 0; count < addresses.size(); ++count) {
-        if (mapping == nullptr || !mapping->contains(addresses[count])) mapping = find(addresses[count]);
-        if (mapping == nullptr) return count;
-    }
-    return addresses.size();
+    const auto is_mapped = [&](RuntimeAddress address) { return find(address) != nullptr; };
+    return static_cast<std::size_t>(std::ranges::find_if_not(addresses, is_mapped) - addresses.begin());
 }
 
 LocationId AddressSpace::locate(RuntimeAddress address, Interner& tables) const {

@@ -46,6 +46,10 @@ struct Mapping {
 
 class AddressSpace {
 public:
+    AddressSpace() = default;
+    AddressSpace(AddressSpace&&) = default;
+    AddressSpace& operator=(AddressSpace&&) = default;
+
     /// Replaces whatever lay in its range, as mmap does.
     void map(Mapping mapping);
 
@@ -66,8 +70,9 @@ public:
 private:
     void split_at(std::uint64_t address);
 
-    std::map<std::uint64_t, Mapping> mappings_;  ///< by their ends
-    IdMap<StackNode> pushed_;                    ///< the answers of `push` since the last change
+    std::map<std::uint64_t, Mapping> mappings_;    ///< by their ends
+    IdMap<StackNode> pushed_;                      ///< the answers of `push` since the last change
+    mutable const Mapping* last_found_ = nullptr;  ///< a caller mostly lies in the module of its callee
 };
 
 /// The module for a path in the kernel's words, such as "[vdso]" or "//anon".

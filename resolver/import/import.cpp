@@ -1,23 +1,16 @@
 #include "resolver/import/import.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
 
 #include "resolver/import/profile_file.hpp"
-#include "resolver/import/profile_merger.hpp"
-#include "resolver/import/run/run_import.hpp"
 #include "wrappers/message/numbers.hpp"
 
 namespace mpiprof {
 namespace {
-
-/// Where a rank of the profile comes from: a run, or files.
-struct RankOrigin {
-    RankNumber number = 0;
-    const Run* run = nullptr;
-    RankNumber number_in_run = 0;
-    const RankFiles* files = nullptr;
-};
 
 /// The ranks of each further input are numbered on from those before.
 std::vector<RankOrigin> list_origins(const std::vector<Run>& runs, const std::vector<RankFiles>& files) {
@@ -32,8 +25,7 @@ std::vector<RankOrigin> list_origins(const std::vector<Run>& runs, const std::ve
     return origins;
 }
 
-/// Sets `failure` where the files give nothing at all.
-Recording read_rank_files(const RankFiles& files, const Unwinder* unwinder, std::optional<Problem>& failure) {
+Recording read_rank_files(const RankFiles& files, const Unwinder* unwinder) {
     Recording recording;
     ReadOutcome outcome;
     for (const std::string& path : files.paths)
@@ -43,7 +35,7 @@ Recording read_rank_files(const RankFiles& files, const Unwinder* unwinder, std:
     }
     if (outcome.whole + outcome.damaged == 0) {
         recording.rank.data = RankData::missing;
-        failure = outcome.unreadable.front();
+        recording.failure = outcome.unreadable.front();
     } else if (outcome.whole != files.paths.size()) {
         recording.rank.data = RankData::partial;
     }
@@ -105,32 +97,54 @@ void describe_runs(Profile& profile, const std::vector<Run>& runs, bool has_othe
 
 }  // namespace
 
-Profile import_profiles(const Inputs& inputs, const Unwinder* unwinder, unsigned jobs, Progress& progress) {
-    std::vector<Run> runs;
-    for (const std::string& folder : inputs.runs) runs.push_back(open_run(folder));
-    const std::vector<RankOrigin> origins = list_origins(runs, inputs.ranks);
+Importer::Importer(const Inputs& inputs) : inputs_{inputs} {
+    for (const std::string& folder : inputs.runs) runs_.push_back(open_run(folder));
+    origins_ = list_origins(runs_, inputs.ranks);
+}
 
-    std::vector<std::optional<Problem>> failures(origins.size());
+void Importer::require_files(std::size_t first, std::size_t count) const {
+    for (const RankOrigin& origin : std::span{origins_}.subspan(first, count)) {
+        if (origin.files == nullptr) continue;
+        for (const std::string& path : origin.files->paths) {
+            if (access(path.c_str(), F_OK) != 0)
+                throw Error{{"cannot read " + path + ": " + system_message(errno)}};
+        }
+    }
+}
+
+ProfilePart Importer::read(std::size_t first, std::size_t count, const Unwinder* unwinder, unsigned jobs,
+                           Progress& progress) const {
     std::atomic<std::size_t> done = 0;
-    const bool is_lone_file = runs.empty() && origins.size() == 1;
-    Profile profile = merge_recordings(origins.size(), jobs, !is_lone_file, [&](std::size_t index) {
-        const RankOrigin& origin = origins[index];
-        progress.update("reading the ranks' profiles", done, origins.size());
+    return merge_recordings(count, jobs, [&](std::size_t index) {
+        const RankOrigin& origin = origins_.at(first + index);
+        progress.update("reading the ranks' profiles", done, count);
         Recording recording = origin.run != nullptr
                                   ? read_run_rank(*origin.run, origin.number_in_run, unwinder)
-                                  : read_rank_files(*origin.files, unwinder, failures[index]);
+                                  : read_rank_files(*origin.files, unwinder);
         recording.rank.number = origin.number;
         warn_if_too_short(recording);
         ++done;
         return recording;
     });
-    const auto has_failed = [](const std::optional<Problem>& failure) { return failure.has_value(); };
-    if (!failures.empty() && std::ranges::all_of(failures, has_failed)) throw Error{*failures.front()};
+}
 
+Profile Importer::finish(ProfilePart all_ranks) const {
+    const Table<Rank, RankFacts>& ranks = all_ranks.ranks;
+    const auto has_failed = [](const RankFacts& facts) { return facts.failure.has_value(); };
+    if (!ranks.empty() && std::all_of(ranks.begin(), ranks.end(), has_failed))
+        throw Error{*ranks.begin()->failure};
+
+    const bool is_lone_file = runs_.empty() && origins_.size() == 1;
+    Profile profile = finish_profile(std::move(all_ranks), !is_lone_file);
     warn_of_lost_samples(profile);
-    if (!runs.empty()) describe_runs(profile, runs, !inputs.ranks.empty());
-    profile.warnings.insert(profile.warnings.end(), inputs.warnings.begin(), inputs.warnings.end());
+    if (!runs_.empty()) describe_runs(profile, runs_, !inputs_.ranks.empty());
+    profile.warnings.insert(profile.warnings.end(), inputs_.warnings.begin(), inputs_.warnings.end());
     return profile;
+}
+
+Profile import_profiles(const Inputs& inputs, const Unwinder* unwinder, unsigned jobs, Progress& progress) {
+    const Importer importer{inputs};
+    return importer.finish(importer.read(0, importer.rank_count(), unwinder, jobs, progress));
 }
 
 }  // namespace mpiprof

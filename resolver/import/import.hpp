@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "resolver/import/inputs.hpp"
-#include "resolver/model/profile.hpp"
-#include "resolver/model/unwinder.hpp"
+#include "resolver/import/profile_part.hpp"
+#include "resolver/import/run/run_import.hpp"
 #include "wrappers/message/progress.hpp"
 
 namespace mpiprof {
@@ -16,5 +16,37 @@ namespace mpiprof {
 /// nothing at all can be read.
 Profile import_profiles(const Inputs& inputs, const Unwinder* unwinder, unsigned jobs = 0,
                         Progress& progress = Progress::silent());
+
+/// Where a rank of the profile comes from: a run, or files.
+struct RankOrigin {
+    RankNumber number = 0;
+    const Run* run = nullptr;
+    RankNumber number_in_run = 0;
+    const RankFiles* files = nullptr;
+};
+
+/// The steps of import_profiles, for processes that share the ranks out.
+class Importer {
+public:
+    /// `inputs` must outlive the importer, and the importer the parts that it reads.
+    explicit Importer(const Inputs& inputs);
+    Importer(const Importer&) = delete;
+    Importer& operator=(const Importer&) = delete;
+
+    std::size_t rank_count() const { return origins_.size(); }
+
+    /// Throws an Error where a profiler's own file among these ranks is not to be seen from here.
+    void require_files(std::size_t first, std::size_t count) const;
+
+    ProfilePart read(std::size_t first, std::size_t count, const Unwinder* unwinder, unsigned jobs,
+                     Progress& progress = Progress::silent()) const;
+
+    Profile finish(ProfilePart all_ranks) const;
+
+private:
+    const Inputs& inputs_;
+    std::vector<Run> runs_;
+    std::vector<RankOrigin> origins_;
+};
 
 }  // namespace mpiprof

@@ -138,28 +138,32 @@ IdTranslation Interner::absorb(Interner other) {
         for (Module& module : modules_) add_evidence(module.evidence, std::exchange(module.evidence, {}));
         return own_ids();
     }
+    Profile tables;
+    std::move(other).move_into(tables);
+    return absorb(std::move(tables));
+}
 
+IdTranslation Interner::absorb(Profile other) {
     Table<Module, ModuleId> modules;
     Table<Module, std::uint64_t> shifts;  // each host's kernel lies elsewhere, and all become the first
-    for (Module& foreign : other.modules_) {
+    for (Module& foreign : other.modules) {
         const RuntimeAddress anchor = foreign.kernel.anchor_address;
         const ModuleId id = module(std::move(foreign));
         modules.add(id);
         shifts.add(value(modules_[id.index].kernel.anchor_address) - value(anchor));
     }
     Table<Label, LabelId> labels;
-    for (const Label& foreign : other.labels_)
-        labels.add(label(foreign.function, foreign.file, foreign.line));
+    for (const Label& foreign : other.labels) labels.add(label(foreign.function, foreign.file, foreign.line));
 
     IdTranslation ids;
-    for (Location& foreign : other.locations_) {
+    for (Location& foreign : other.locations) {
         if (auto* const address = std::get_if<RuntimeAddress>(&foreign.position)) {
             *address = RuntimeAddress{value(*address) + shifts[foreign.module]};
         }
         const LabelId own_label = foreign.label ? labels[foreign.label] : LabelId{};
         ids.locations.add(location({modules[foreign.module], foreign.position, own_label}));
     }
-    for (const StackNode& node : other.stacks_) {
+    for (const StackNode& node : other.stacks) {
         ids.stacks.add(stack(node.caller ? ids.stacks[node.caller] : StackId{},
                              node.location ? ids.locations[node.location] : LocationId{}));
     }

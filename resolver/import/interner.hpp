@@ -36,6 +36,8 @@ public:
     /// Stays at its address while the interner lives, as unwinders need.
     Module& operator[](ModuleId id) { return modules_[id.index]; }
 
+    const std::deque<Module>& modules() const { return modules_; }
+
     LabelId label(std::string_view function, std::string_view file, std::uint32_t line);
     LocationId location(const Location& location);
     StackId stack(StackId caller, LocationId location);
@@ -47,6 +49,10 @@ public:
     LocationId unknown_location(RuntimeAddress address);
 
     IdTranslation absorb(Interner other);
+
+    /// The same for tables that another interner has moved into a profile.
+    IdTranslation absorb(Profile other);
+
     void move_into(Profile& profile) &&;
 
 private:

@@ -2,17 +2,16 @@
 
 namespace mpiprof {
 
-Table<Metric, MetricId> MergedMetrics::add(const Recording& recording) {
-    const Table<Metric, bool> used = recording.costs.used_metrics(recording.metrics.size());
-    Table<Metric, MetricId> ids(recording.metrics.size());
-    for (const MetricId id : recording.metrics.ids()) {
-        const Metric& metric = recording.metrics[id];
-        const auto event = recording.event_codes.find(id);
-        if (!used[id]) {
+Table<Metric, MetricId> MergedMetrics::add(const RankMetrics& rank) {
+    Table<Metric, MetricId> ids(rank.all.size());
+    for (const MetricId id : rank.all.ids()) {
+        const Metric& metric = rank.all[id];
+        const auto event = rank.event_codes.find(id);
+        if (!rank.have_cost[id]) {
             intern_metric(without_cost_, metric);
         } else {
-            ids[id] = event == recording.event_codes.end() ? intern_metric(metrics_, metric)
-                                                           : add_event(metric, event->second);
+            ids[id] = event == rank.event_codes.end() ? intern_metric(metrics_, metric)
+                                                      : add_event(metric, event->second);
         }
     }
     return ids;

@@ -8,10 +8,17 @@
 
 namespace mpiprof {
 
+/// Those of one rank.
+struct RankMetrics {
+    Table<Metric> all;
+    Table<Metric, bool> have_cost;
+    std::map<MetricId, EventCode> event_codes;
+};
+
 class MergedMetrics {
 public:
-    /// What each of the recording's metrics has become; none for one without cost.
-    Table<Metric, MetricId> add(const Recording& recording);
+    /// What each of the rank's metrics has become; none for one without cost.
+    Table<Metric, MetricId> add(const RankMetrics& rank);
 
     /// The first metric is the default, so events that never fired go last.
     Table<Metric> finish() &&;

@@ -45,7 +45,8 @@ struct Recording {
     CostShape shape = CostShape::flat;
     JobDescription job;
     Rank rank;
-    std::vector<Problem> warnings;  ///< they name no rank, so that equal ones can be grouped
+    std::vector<Problem> warnings;   ///< they name no rank, so that equal ones can be grouped
+    std::optional<Problem> failure;  ///< why profilers' own files gave nothing at all
 };
 
 /// Deeper stacks are refused. perf keeps 127 frames unless told otherwise, gperftools 254.

@@ -93,6 +93,12 @@ RankLoads read_rank_loads(const std::filesystem::path& folder,
     return loads;
 }
 
+auto object_identity(const LoadedObject& object) {
+    const FileStamp stamp = object.module.stamp.value_or(FileStamp{});
+    return std::tuple_cat(std::tie(object.name, object.module.build_id, object.found_by),
+                          std::tuple{stamp.size, stamp.code_hash});
+}
+
 /// Gives equal objects one place in a census.
 class ObjectInterner {
 public:
@@ -107,23 +113,18 @@ public:
         return index;
     }
 
-private:
-    static auto identity(const LoadedObject& object) {
-        const FileStamp stamp = object.module.stamp.value_or(FileStamp{});
-        return std::tuple_cat(std::tie(object.name, object.module.build_id, object.found_by),
-                              std::tuple{stamp.size, stamp.code_hash});
-    }
-
     ObjectIndex index_of(LoadedObject object) {
         const auto [first, last] = by_path_.equal_range(object.module.path);
         for (auto known = first; known != last; ++known) {
-            if (identity(census_.objects[known->second]) == identity(object)) return known->second;
+            if (object_identity(census_.objects[known->second]) == object_identity(object))
+                return known->second;
         }
         by_path_.emplace(object.module.path, census_.objects.size());
         census_.objects.push_back(std::move(object));
         return census_.objects.size() - 1;
     }
 
+private:
     LibraryCensus& census_;
     std::unordered_multimap<std::string, ObjectIndex> by_path_;
 };
@@ -155,8 +156,13 @@ std::string likely_soname(const std::string& path) {
 
 LibraryCensus read_census(const std::string& run, unsigned jobs) {
     read_run_record(run);
+    LibraryCensus census = read_census_part(run, list_ranks(run), jobs);
+    attach_saved_objects(census, run);
+    return census;
+}
+
+LibraryCensus read_census_part(const std::string& run, std::span<const RankNumber> ranks, unsigned jobs) {
     const std::vector<ExpectedLibraries> expected = read_expected_libraries(run);
-    const Ranks ranks = list_ranks(run);
     LibraryCensus census;
     ObjectInterner interner{census};
     for (std::size_t first = 0; first < ranks.size(); first += ranks_in_a_batch) {
@@ -167,13 +173,40 @@ LibraryCensus read_census(const std::string& run, unsigned jobs) {
         for (std::size_t i = 0; i < batch.size(); ++i)
             merge_rank(std::move(batch[i]), ranks[first + i], interner, census);
     }
+    return census;
+}
+
+void append_census(LibraryCensus& census, LibraryCensus later) {
+    const auto append = [](Ranks& ranks, const Ranks& more) {
+        ranks.insert(ranks.end(), more.begin(), more.end());
+    };
+    ObjectInterner interner{census};
+    std::vector<ObjectIndex> indexes;
+    for (LoadedObject& object : later.objects) {
+        const Ranks ranks = std::exchange(object.ranks, {});
+        indexes.push_back(interner.index_of(std::move(object)));
+        append(census.objects[indexes.back()].ranks, ranks);
+    }
+    for (const auto& [foreign_order, ranks] : later.load_orders) {
+        std::vector<ObjectIndex> order;
+        for (const ObjectIndex index : foreign_order) order.push_back(indexes.at(index));
+        append(census.load_orders[std::move(order)], ranks);
+    }
+    for (const auto& [load, ranks] : later.unexpected)
+        append(census.unexpected[{indexes.at(load.first), load.second}], ranks);
+    for (const auto& [setting, ranks] : later.settings) append(census.settings[setting], ranks);
+    census.hosts.merge(later.hosts);
+    append(census.not_started, later.not_started);
+    census.stopped = census.stopped || later.stopped;
+}
+
+void attach_saved_objects(LibraryCensus& census, const std::string& run) {
     for (LoadedObject& object : census.objects) {
         if (object.module.build_id.empty()) continue;
         const std::filesystem::path copy = saved_object_path(run, object.module.build_id);
         std::error_code ignored;
         if (std::filesystem::exists(copy, ignored)) object.module.saved_copy = copy;
     }
-    return census;
 }
 
 void add_mapped_modules(LibraryCensus& census, RankNumber rank, const std::string& host,

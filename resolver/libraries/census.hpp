@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -47,6 +48,11 @@ struct LibraryCensus {
 
 /// Throws an Error where `run` is no run directory.
 LibraryCensus read_census(const std::string& run, unsigned jobs = 0);
+
+/// The steps of that, for processes that share the ranks out. `later` has only higher ranks.
+LibraryCensus read_census_part(const std::string& run, std::span<const RankNumber> ranks, unsigned jobs);
+void append_census(LibraryCensus& census, LibraryCensus later);
+void attach_saved_objects(LibraryCensus& census, const std::string& run);
 
 /// Adds what a profiler saw mapped in one rank. Ranks must come in rising order.
 void add_mapped_modules(LibraryCensus& census, RankNumber rank, const std::string& host,

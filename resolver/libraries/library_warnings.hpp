@@ -8,10 +8,12 @@
 
 namespace mpiprof {
 
+struct LibraryCensus;
 struct LibraryVerdict;
 
 /// Needs the run's records only. Fits one screen, however many ranks and libraries there are.
 std::vector<Problem> library_warnings(const std::string& run_directory);
+std::vector<Problem> library_warnings(const std::string& run_directory, const LibraryCensus& census);
 
 /// One warning for all verdicts that differ only in the library.
 std::vector<Problem> condense_verdicts(const std::vector<LibraryVerdict>& verdicts);

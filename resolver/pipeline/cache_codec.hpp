@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <string>
 #include <variant>
 
@@ -13,6 +14,16 @@ namespace mpiprof {
 
 template <class Type>
 concept CachedNumber = std::integral<Type> || std::is_enum_v<Type>;
+
+template <class First, class Second>
+auto members(const std::pair<First, Second>& it) {
+    return std::tie(it.first, it.second);
+}
+
+template <class First, class Second>
+auto members(std::pair<First, Second>& it) {
+    return std::tie(it.first, it.second);
+}
 
 class CacheWriter {
 public:
@@ -97,6 +108,12 @@ public:
     template <class Item>
     void get(ShortList<Item>& items) {
         for (auto count = take<std::uint64_t>(); count > 0; --count) items.push_back(take<Item>());
+    }
+
+    template <class Key, class Value>
+    void get(std::map<Key, Value>& entries) {
+        for (auto count = take<std::uint64_t>(); count > 0; --count)
+            entries.insert(take<std::pair<Key, Value>>());
     }
 
     template <class Item, std::size_t size>

@@ -2,13 +2,11 @@
 
 #include <algorithm>
 
-#include "resolver/import/import.hpp"
 #include "resolver/import/saved_copies.hpp"
 #include "resolver/pipeline/better_names.hpp"
 #include "resolver/pipeline/effort_by_cost.hpp"
-#include "resolver/pipeline/run_cache.hpp"
+#include "resolver/pipeline/rank_reading.hpp"
 #include "resolver/symbols/symbolize.hpp"
-#include "resolver/unwind/frame_unwinder.hpp"
 #include "resolver/unwind/stack_warnings.hpp"
 #include "wrappers/rundir/run_record.hpp"
 
@@ -20,9 +18,8 @@ Symbols find_names(const Profile& profile, ModuleStore& modules, const LoadReque
                      request.thrifty_on ? effort_by_cost(profile, *request.thrifty_on) : EffortPolicy{});
 }
 
-ResolvedProfile resolve_inputs(const Inputs& inputs, ModuleStore& modules, const LoadRequest& request,
-                               Progress& progress) {
-    Profile profile = import_profiles(inputs, make_frame_unwinder(modules).get(), request.jobs, progress);
+ResolvedProfile resolve_inputs(const Inputs& inputs, ModuleStore& modules, const LoadRequest& request) {
+    Profile profile = request.reading().profile(inputs, modules, request.jobs);
     Symbols symbols = find_names(profile, modules, request);
     for (Problem& warning : stack_warnings(profile, symbols, modules))
         profile.warnings.push_back(std::move(warning));
@@ -65,11 +62,10 @@ ResolvedProfile refresh_cached_run(const std::string& run, CachedRun cached, Mod
     return std::move(cached.resolved);
 }
 
-ResolvedProfile load_run(const Inputs& inputs, ModuleStore& modules, const LoadRequest& request,
-                         Progress& progress) {
+ResolvedProfile load_run(const Inputs& inputs, ModuleStore& modules, const LoadRequest& request) {
     const std::string& run = inputs.runs.front();
     read_run_record(run);  // a newer format is refused, whatever its cache holds
-    const RunFingerprint fingerprint = fingerprint_run(run, request.jobs);
+    const RunFingerprint fingerprint = request.reading().fingerprint(run, request.jobs);
     std::optional<CachedRun> cached = read_run_cache(run);
     if (cached && cached->fingerprint == fingerprint) {
         cached->resolved.profile.job.run_directory = run;
@@ -79,8 +75,7 @@ ResolvedProfile load_run(const Inputs& inputs, ModuleStore& modules, const LoadR
             return refresh_cached_run(run, std::move(*cached), modules, request);
     }
 
-    CachedRun fresh{.fingerprint = fingerprint,
-                    .resolved = resolve_inputs(inputs, modules, request, progress)};
+    CachedRun fresh{.fingerprint = fingerprint, .resolved = resolve_inputs(inputs, modules, request)};
     auto& [profile, symbols] = fresh.resolved;
     fresh.unwinding_files = find_unwinding_files(profile, modules);
     if (cached) {
@@ -96,12 +91,15 @@ ResolvedProfile load_run(const Inputs& inputs, ModuleStore& modules, const LoadR
 
 }  // namespace
 
+RankReading& LoadRequest::reading() const {
+    return shared_reading != nullptr ? *shared_reading : RankReading::alone();
+}
+
 ResolvedProfile load_profile(const LoadRequest& request, Progress& progress) {
     const Inputs inputs = find_inputs(request.inputs);
     ModuleStore modules{request.search, progress};
     const bool is_one_run = inputs.runs.size() == 1 && inputs.ranks.empty();
-    return is_one_run ? load_run(inputs, modules, request, progress)
-                      : resolve_inputs(inputs, modules, request, progress);
+    return is_one_run ? load_run(inputs, modules, request) : resolve_inputs(inputs, modules, request);
 }
 
 }  // namespace mpiprof

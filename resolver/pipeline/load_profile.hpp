@@ -11,6 +11,8 @@
 
 namespace mpiprof {
 
+class RankReading;
+
 struct LoadRequest {
     std::vector<std::string> inputs;
     SymbolSearch search;
@@ -18,6 +20,10 @@ struct LoadRequest {
 
     /// Where set, the dear ways to a name are spared for code that costs little on these ranks.
     std::optional<RankSelection> thrifty_on;
+
+    RankReading* shared_reading = nullptr;  ///< where other processes help
+
+    RankReading& reading() const;
 };
 
 /// Imports and symbolizes. A run directory keeps the result, so that it outlives the binaries.

@@ -90,18 +90,22 @@ bool write_content(int descriptor, const CachedRun& content) {
 
 }  // namespace
 
-RunFingerprint fingerprint_run(const std::string& run, unsigned jobs) {
-    const std::vector<RankNumber> ranks = list_ranks(run);
+std::vector<RunFingerprint> fingerprint_ranks(const std::string& run, std::span<const RankNumber> ranks,
+                                              unsigned jobs) {
     std::vector<RunFingerprint> parts(ranks.size());
     parallel_for(ranks.size(), jobs, [&](std::size_t index) {
         parts[index] = fingerprint_folder(rank_folder(run, ranks[index]));
     });
+    return parts;
+}
 
+RunFingerprint fingerprint_run(const std::string& run, std::span<const RankNumber> ranks,
+                               std::span<const RunFingerprint> of_ranks) {
     RunFingerprint whole;
     add_to_fingerprint(whole, "run", size_or_zero(run_record_path(run)));
     for (std::size_t index = 0; index < ranks.size(); ++index) {
-        add_to_fingerprint(whole, std::to_string(ranks[index]) + ' ' + std::to_string(parts[index].hash),
-                           parts[index].size);
+        add_to_fingerprint(whole, std::to_string(ranks[index]) + ' ' + std::to_string(of_ranks[index].hash),
+                           of_ranks[index].size);
     }
     return whole;
 }

@@ -20,7 +20,12 @@ struct RunFingerprint {
     bool operator==(const RunFingerprint&) const = default;
 };
 
-RunFingerprint fingerprint_run(const std::string& run, unsigned jobs);
+/// One for each of these ranks' folders.
+std::vector<RunFingerprint> fingerprint_ranks(const std::string& run, std::span<const RankNumber> ranks,
+                                              unsigned jobs);
+
+RunFingerprint fingerprint_run(const std::string& run, std::span<const RankNumber> ranks,
+                               std::span<const RunFingerprint> of_ranks);
 
 struct CachedRun {
     RunFingerprint fingerprint;

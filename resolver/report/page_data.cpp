@@ -86,8 +86,8 @@ Json page_loops(const Report& report, PageViews& views) {
 
 Json page_libraries(const Report& report) {
     Json rows = Json::array();
-    if (report.profile.job.run_directory.empty()) return rows;
-    const LibraryCensus census = read_census(report.profile.job.run_directory, report.jobs);
+    if (report.libraries == nullptr) return rows;
+    const LibraryCensus& census = *report.libraries;
     const std::vector<LibraryRow> listed = list_libraries(census, {}, FileFinder{report.search}).rows;
     for (const LibraryRow& row : listed) {
         const LoadedObject& object = *row.object;

@@ -14,6 +14,8 @@
 
 namespace mpiprof {
 
+struct LibraryCensus;
+
 struct Report {
     const ResolvedProfile& resolved;
     const Summary& summary;
@@ -24,7 +26,8 @@ struct Report {
     TextStyle style;
     SymbolSearch search;  ///< for finding source files
     unsigned jobs = 0;
-    std::span<const Loop> loops;  ///< where the format shows them
+    std::span<const Loop> loops;               ///< where the format shows them
+    const LibraryCensus* libraries = nullptr;  ///< of a run directory
 
     const Profile& profile = resolved.profile;
     const Symbols& symbols = resolved.symbols;

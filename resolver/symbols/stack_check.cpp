@@ -55,6 +55,7 @@ std::set<LocationId> call_sites(const NamingTask& task) {
 
 std::optional<ModuleFiles> refuse_by_stacks(const NamingTask& task, const ModuleFiles& files) {
     if (files.verified || !files.code || task.module().kind != ModuleKind::file) return std::nullopt;
+    if (task.profile.shape != CostShape::stacks) return std::nullopt;
     const std::set<LocationId> sites = call_sites(task);
     const auto misfits = static_cast<std::size_t>(std::ranges::count_if(sites, [&](LocationId id) {
         return site_behind(task.profile.locations[id], files) == ReturnSite::other;

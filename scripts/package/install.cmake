@@ -29,6 +29,7 @@ install(FILES README.md LICENSE DESTINATION share/doc/mpiprof)
 install(DIRECTORY docs DESTINATION share/doc/mpiprof)
 
 set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} mpiprof Unspecified /) # without mpiprof-merge
 set(CPACK_PACKAGE_CONTACT "The mpiprof authors")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "MPI-aware profiler launcher and symbol resolver")
 set(CPACK_PACKAGE_DESCRIPTION "Runs each rank of an MPI job under perf, gperftools or valgrind, shows which

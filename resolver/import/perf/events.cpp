@@ -63,12 +63,11 @@ std::uint64_t event_id(const Attribute& layout, const Record& record) {
     if (record.type == RecordType::sample) {
         if (layout.has(Field::identifier)) return word_at(record.body, 0);
         if (!layout.has(Field::id)) return 0;
-        return word_at(record.body, layout.size_of({Field::ip, Field::tid, Field::time, Field::address}));
+        return word_at(record.body, layout.size_of(Field::ip, Field::tid, Field::time, Field::address));
     }
     if (!layout.stamps_every_record()) return 0;
     if (layout.has(Field::identifier)) return word_before(record.body, 0);
-    return layout.has(Field::id) ? word_before(record.body, layout.size_of({Field::stream_id, Field::cpu}))
-                                 : 0;
+    return layout.has(Field::id) ? word_before(record.body, layout.size_of(Field::stream_id, Field::cpu)) : 0;
 }
 
 }  // namespace
@@ -105,9 +104,9 @@ std::optional<std::uint64_t> Events::time_of(const Record& record) {
     if (!layout.has(Field::time) || !layout.stamps_every_record()) return std::nullopt;
     const std::uint64_t time =
         record.type == RecordType::sample
-            ? word_at(record.body, layout.size_of({Field::identifier, Field::ip, Field::tid}))
+            ? word_at(record.body, layout.size_of(Field::identifier, Field::ip, Field::tid))
             : word_before(record.body,
-                          layout.size_of({Field::id, Field::stream_id, Field::cpu, Field::identifier}));
+                          layout.size_of(Field::id, Field::stream_id, Field::cpu, Field::identifier));
     // What perf found at its start, in /proc, has no time.
     return time == 0 || time == UINT64_MAX ? std::nullopt : std::optional{time};
 }

@@ -1,7 +1,7 @@
 // The events of a perf.data: what each is called, and how its records are laid out.
 #pragma once
 
-#include <initializer_list>
+#include <concepts>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -38,10 +38,8 @@ struct Attribute {
     bool stamps_every_record() const { return (flags >> 18 & 1) != 0; }
 
     /// The bytes that a record spends on those of these one-word fields that it holds.
-    std::size_t size_of(std::initializer_list<Field> wanted) const {
-        std::size_t bytes = 0;
-        for (const Field field : wanted) bytes += has(field) ? sizeof(std::uint64_t) : 0;
-        return bytes;
+    std::size_t size_of(std::same_as<Field> auto... wanted) const {
+        return ((has(wanted) ? sizeof(std::uint64_t) : 0) + ...);
     }
 };
 

@@ -21,6 +21,8 @@ public:
     void apply(const Record& record);
 
     AddressSpace& kernel() { return kernel_; }
+
+    /// Both last until the next record is applied.
     AddressSpace& process(std::uint32_t pid);
     const std::string& thread_name(std::uint32_t tid) { return thread_names_[tid]; }
 

@@ -36,6 +36,23 @@ public:
     }
 
 private:
+    struct SampledThread {
+        std::uint32_t pid = 0;
+        std::uint32_t tid = 0;
+        AddressSpace* process = nullptr;
+        StreamId stream;
+    };
+
+    /// Samples come in long series from one thread.
+    const SampledThread& thread_of(const Sample& sample) {
+        if (last_.process == nullptr || last_.pid != sample.pid || last_.tid != sample.tid) {
+            last_ = {sample.pid, sample.tid, &machine_.process(sample.pid),
+                     recording_.costs.stream(sample.pid, sample.tid)};
+            recording_.costs[last_.stream].name = machine_.thread_name(sample.tid);
+        }
+        return last_;
+    }
+
     void take(const Record& record) {
         Cursor body{record.body};
         if (record.type == RecordType::sample) {
@@ -46,6 +63,7 @@ private:
         } else if (record.type == RecordType::lost_samples) {
             if ((record.misc & misc::lost_by_filter) == 0) lost_samples_ += body.read<std::uint64_t>();
         } else {
+            last_ = {};
             machine_.apply(record);
         }
     }
@@ -57,10 +75,8 @@ private:
             return;
         }
         const Sample sample = parse_sample(record, event->attribute);
-        const StackId stack = stacks_.stack_of(sample, event->attribute, header_.architecture);
-        const StreamId stream = recording_.costs.stream(sample.pid, sample.tid);
-        const std::string& name = machine_.thread_name(sample.tid);
-        if (recording_.costs[stream].name != name) recording_.costs[stream].name = name;
+        const auto [pid, tid, process, stream] = thread_of(sample);
+        const StackId stack = stacks_.stack_of(sample, event->attribute, header_.architecture, *process);
 
         if (sample.counters.empty()) charge(*event, stream, stack, sample.period);
         for (const CounterValue& counter : sample.counters) {
@@ -115,6 +131,7 @@ private:
     FileHeader header_;
     Machine machine_;
     SampleStacks stacks_;
+    SampledThread last_;
     std::unordered_map<std::uint64_t, std::uint64_t> counts_;  ///< the last value of each counter
     std::size_t described_events_ = 0;
     std::uint64_t lost_records_ = 0;

@@ -80,13 +80,13 @@ Architecture architecture_by_registers(std::uint64_t mask) {
 Sample parse_sample(const Record& record, const Attribute& layout) {
     Sample sample{.mode = cpu_mode(record.misc)};
     Cursor cursor{record.body};
-    cursor.skip(layout.size_of({Field::identifier}));
+    cursor.skip(layout.size_of(Field::identifier));
     if (layout.has(Field::ip)) sample.instruction = cursor.read<RuntimeAddress>();
     if (layout.has(Field::tid)) {
         sample.pid = cursor.read<std::uint32_t>();
         sample.tid = cursor.read<std::uint32_t>();
     }
-    cursor.skip(layout.size_of({Field::time, Field::address, Field::id, Field::stream_id, Field::cpu}));
+    cursor.skip(layout.size_of(Field::time, Field::address, Field::id, Field::stream_id, Field::cpu));
     if (layout.has(Field::period)) {
         sample.period = cursor.read<std::uint64_t>();
     } else if (!layout.samples_by_frequency()) {

@@ -8,16 +8,14 @@ public:
     ProcessCode(const AddressSpace& space, Interner& tables) : space_{space}, tables_{tables} {}
 
     std::optional<Place> locate(RuntimeAddress address) const override {
-        // A caller mostly lies in the module of its callee.
-        if (last_ == nullptr || !last_->contains(address)) last_ = space_.find(address);
-        if (last_ == nullptr) return std::nullopt;
-        return Place{&tables_[last_->module->id(tables_)], last_->offset_of(address)};
+        const Mapping* const mapping = space_.find(address);
+        if (mapping == nullptr) return std::nullopt;
+        return Place{&tables_[mapping->module->id(tables_)], mapping->offset_of(address)};
     }
 
 private:
     const AddressSpace& space_;
     Interner& tables_;
-    mutable const Mapping* last_ = nullptr;
 };
 
 /// The sample's own address is the precise one; a chain starts where the interrupt came.
@@ -54,9 +52,9 @@ bool SampleStacks::unwind(const Sample& sample, const Attribute& layout, Archite
     return session_->unwind(*snapshot, ProcessCode{process, tables_}, user_frames_);
 }
 
-StackId SampleStacks::stack_of(const Sample& sample, const Attribute& layout, Architecture architecture) {
+StackId SampleStacks::stack_of(const Sample& sample, const Attribute& layout, Architecture architecture,
+                               AddressSpace& process) {
     if (sample.mode > CpuMode::user) return elsewhere_.push({}, sample.instruction, tables_);
-    AddressSpace& process = machine_.process(sample.pid);
     kernel_frames_.clear();
     user_frames_.clear();
     bool whole = read_callchain(sample, layout);

@@ -11,7 +11,8 @@ public:
     SampleStacks(Machine& machine, Interner& tables, const Unwinder* unwinder)
         : machine_{machine}, tables_{tables}, unwinder_{unwinder} {}
 
-    StackId stack_of(const Sample& sample, const Attribute& layout, Architecture architecture);
+    StackId stack_of(const Sample& sample, const Attribute& layout, Architecture architecture,
+                     AddressSpace& process);
 
 private:
     /// Each returns whether it reached the outermost frame.

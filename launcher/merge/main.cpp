@@ -1,0 +1,65 @@
+// mpiprof-merge: `mpiprof report` as an MPI program, for jobs with more ranks than one machine reads in time.
+#include "launcher/commands/invoke.hpp"
+#include "launcher/commands/report_command.hpp"
+#include "launcher/merge/mpi_team.hpp"
+#include "launcher/terminal/terminal.hpp"
+#include "resolver/team/team_reading.hpp"
+#include "wrappers/plan/rank_identity.hpp"
+
+namespace mpiprof {
+namespace {
+
+Command merge_command() {
+    Command command = report_command();
+    command.usage = {"mpirun -np N mpiprof-merge [OPTIONS] INPUT..."};
+    command.description =
+        "Makes the report of mpiprof report, with the ranks' files split over N processes. Every node must see "
+        "the inputs under the same path. A run directory keeps the result, so that further reports on it are "
+        "quick on any one machine.";
+    command.examples = {{"the summary of a large job", "mpirun -np 64 mpiprof-merge RUN"},
+                        {"its page", "srun mpiprof-merge --format=html -o report.html RUN"}};
+    return command;
+}
+
+int lead(MpiTeam& team, const Command& command, Arguments arguments) {
+    TeamReading reading{team, print_problem};
+    const int status = exit_status_of(command, [&] { return run_report(command, arguments, reading); });
+    if (!reading.dismiss()) MpiTeam::abort(status);
+    return status;
+}
+
+int serve(MpiTeam& team, const Command& command) {
+    const int status = exit_status_of(command, [&] {
+        serve_team(team);
+        return 0;
+    });
+    if (status != 0) MpiTeam::abort(status);
+    return 0;
+}
+
+int merge(Arguments arguments) {
+    const Command command = merge_command();
+    if (!arguments.empty() && arguments.front() == "--version")
+        return std::puts("mpiprof-merge " MPIPROF_VERSION) < 0 ? 1 : 0;
+    if (asks_for_help(command, arguments)) {
+        print_help(command, stdout);
+        return 0;
+    }
+    MpiTeam team;
+    const RankIdentity launched = identify_rank(Environment::current());
+    if (team.size() == 1 && launched.size > RankNumber{1}) {
+        if (launched.rank != 0) return 0;
+        print_problem(
+            {.what = "one process reads all ranks, since MPI did not connect it with the others",
+             .cause = "the launcher is not that of the MPI library that mpiprof-merge was built with",
+             .remedy = "use that library's mpirun, or give srun the right --mpi=pmix or --mpi=pmi2"});
+    }
+    return team.self() == 0 ? lead(team, command, arguments) : serve(team, command);
+}
+
+}  // namespace
+}  // namespace mpiprof
+
+int main(int argc, char** argv) {
+    return mpiprof::merge(std::vector<std::string>{argv + 1, argv + argc});
+}

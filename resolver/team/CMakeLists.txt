@@ -1,0 +1,1 @@
+mpiprof_library(team USES pipeline)

@@ -1,0 +1,50 @@
+"""Real profiles for the benchmarks to read, made in the working directory. One that is there is used again."""
+
+import re
+from pathlib import Path
+
+from .measure import SOURCE, Settings, Words, measure
+
+MELT = Path("/usr/share/lammps/examples/melt/in.melt")
+PERF = ["perf", "record", "-q", "-B", "-N", "--no-bpf-event", "--buildid-mmap", "-e", "cpu-clock:u"]
+
+
+def lammps(steps: int) -> Words:
+    script = Path(f"in.melt.{steps}")
+    script.write_text(re.sub(r"(?m)^run\s+\d+", f"run {steps}", MELT.read_text()))
+    return ["lmp", "-in", str(script), "-log", "none"]
+
+
+def made(path: str, *commands: Words) -> str:
+    for command in [] if Path(path).exists() else commands:
+        measure(command)
+    return path
+
+
+def frame_pointer_stacks(steps: int = 5000) -> str:
+    path = f"fp-{steps}.data"
+    return made(path, [*PERF, "-g", "-F", "20000", "-o", path, *lammps(steps)])
+
+
+def dwarf_stacks() -> str:
+    return made("dwarf.data", [*PERF, "--call-graph", "dwarf", "-F", "4000", "-o", "dwarf.data", *lammps(850)])
+
+
+def program_with_lines() -> str:
+    return made("lines.data", ["g++", "-O2", "-g", str(SOURCE / "scripts/benchmarks/words.cpp"), "-o", "words"],
+                [*PERF, "-F", "1000", "-o", "lines.data", "./words"])
+
+
+def callgrind_instructions() -> str:
+    return made("callgrind.out", ["valgrind", "--tool=callgrind", "--dump-instr=yes",
+                                  "--callgrind-out-file=callgrind.out", *lammps(50)])
+
+
+def gperftools_profile(settings: Settings) -> str:
+    run = made("pprof-run", [settings.mpiprof, "--tool=pprof", "--no-report", "-o", "pprof-run", *lammps(850)])
+    return str(max(Path(run, "ranks/0/0").glob("cpu.prof.*"), key=lambda path: path.stat().st_size))
+
+
+def default_run(settings: Settings) -> Path:
+    """Eight ranks under the default tool: perf, with DWARF stacks."""
+    return Path(made("run", [settings.mpiprof, "--tool=perf", "--no-report", "-o", "run", "-np", "8", *lammps(4000)]))
