@@ -7,7 +7,16 @@
 namespace mpiprof {
 namespace {
 
+void refuse_repetition(const Command& self, Arguments arguments) {
+    const Arguments rest = arguments.subspan(count_leading_options(self.groups, arguments));
+    if (rest.empty() || rest.front().substr(0, rest.front().find('=')) != "--repeat") return;
+    throw usage_error(
+        "exec cannot repeat: it is one rank, and only the launcher can start the job again",
+        "put mpiprof --repeat=N in front of mpirun or srun, or loop over the line with a new -o DIR each time");
+}
+
 int become_rank(const Command& self, Arguments arguments) {
+    refuse_repetition(self, arguments);
     refuse_launcher_as_program("", self.groups, arguments);
     const JobLine given = read_program_line(self.groups, arguments);
     if (!given.options.has("output")) {

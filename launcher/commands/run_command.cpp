@@ -7,6 +7,7 @@
 #include "launcher/job/job_options.hpp"
 #include "launcher/job/misplaced_launcher.hpp"
 #include "launcher/job/rank_outcomes.hpp"
+#include "launcher/job/repeat_job.hpp"
 #include "launcher/loader/loader_options.hpp"
 #include "launcher/terminal/terminal.hpp"
 #include "resolver/libraries/library_warnings.hpp"
@@ -57,7 +58,7 @@ int profile_job(const Command& self, Arguments arguments) {
         return 0;
     }
 
-    const JobResult result = run_job(job);
+    const JobResult result = repeat_job(job);
     if (result.ranks == 0 || result.stopped) return result.status;
     if (job.quiet || options.has("no-report") || result.ranks > large_job_ranks) {
         leave_report_for_later(result, options);
@@ -84,6 +85,10 @@ Command run_command() {
         .examples = {{"Profile four ranks", "mpiprof -np 4 ./a.out input.dat"},
                      {"Count every instruction instead of sampling",
                       "mpiprof --tool=callgrind -np 4 ./a.out"},
+                     {"Cycles, IPC and miss rates of each rank and marked region, as the median of five runs",
+                      "mpiprof --tool=stat --repeat=5 -np 4 ./a.out"},
+                     {"Profile only what lies between MPI_Pcontrol(1) and MPI_Pcontrol(0)",
+                      "mpiprof --start-paused -np 4 ./a.out"},
                      {"In front of a batch script's line, on a few of the ranks",
                       "mpiprof --ranks=0-3 -o run1 srun --mpi=pmix -n 512 ./a.out"},
                      {"Make every rank load your own build of a library",

@@ -32,8 +32,9 @@ void print_run_summary(LoadRequest request, bool verbose) {
     request.thrifty_on = RankSelection{};
     try {
         Findings findings = examine(request, {.fold = true});
-        const std::string more =
-            findings.summary.metric ? "mpiprof report [--by=line | --tree] " : "mpiprof libs ";
+        const std::string more = findings.summary.metric        ? "mpiprof report [--by=line | --tree] "
+                                 : findings.tool_results.counts ? "mpiprof report [--by=rank | --format=csv] "
+                                                                : "mpiprof libs ";
         const std::string text =
             text_report(findings.report(std::nullopt, verbose, text_style(STDERR_FILENO)));
         std::fputs(('\n' + text + "\nMore: " + more + run + '\n').c_str(), stderr);

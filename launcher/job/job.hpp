@@ -24,7 +24,8 @@ struct Job {
     std::optional<std::string> remote_prefix;
     std::vector<std::filesystem::path> programs;  ///< those that this host has
     std::vector<Problem> notes;                   ///< printed before the start, unless quiet
-    bool output_to_stderr = false;                ///< moves the program's standard output
+    std::uint32_t repetitions = 1;
+    bool output_to_stderr = false;  ///< moves the program's standard output
     bool quiet = false;
     bool verbose = false;
 
@@ -34,6 +35,9 @@ struct Job {
 /// Options that the command does not declare keep their defaults.
 /// Throws an Error for whatever can be known to be wrong before any rank starts.
 Job plan_job(const JobLine& given);
+
+/// Tells one run's folder and spool from any other's.
+std::string random_run_id();
 
 /// Checks and notes what run_job would, and returns the line that it would start.
 std::vector<std::string> rehearse_job(const Job& job);

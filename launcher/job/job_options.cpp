@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "wrappers/events/generic_events.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/tools/tool.hpp"
 
@@ -42,7 +43,10 @@ OptionGroup tool_options() {
              {"call-graph", "KIND", "how perf takes stacks: dwarf (the default), fp or none", 0, false,
               call_graph_names()},
              {"stack-size", "BYTES", "how much of the stack a dwarf sample copies, up to 64K"},
-             {"event", "LIST", "what perf samples", 'e', true},
+             {"event", "LIST", "what perf samples or stat counts; `mpiprof events` lists the names", 'e',
+              true, generic_event_names()},
+             {"start-paused", "", "measure nothing until MPI_Pcontrol(1) or mpiprof_resume()"},
+             {"no-pause", "", "measure everything, whatever MPI_Pcontrol and mpiprof_pause() ask"},
              {"max-size", "SIZE", "end a rank's recording, but not its program, at this size; default 1G"},
              {"no-mpi-timing", "", "do not time MPI calls"}}};
 }
@@ -50,6 +54,7 @@ OptionGroup tool_options() {
 OptionGroup running_options() {
     return {"Running",
             {{"output", "DIR", "the run directory, new or empty; default mpiprof.PROGRAM.DATE-TIME", 'o'},
+             {"repeat", "N", "run the job N times, and give the median and spread of its counts and times"},
              remote_prefix_option(),
              {"dry-run", "", "print the line that would run, and stop"},
              {"no-report", "", "only record; leave the report for later"},
@@ -69,7 +74,9 @@ ToolPlan tool_plan(const Options& options) {
                   .call_graph = call_graph(options),
                   .stack_size = stack_size(options),
                   .events = options.values("event"),
-                  .mpi_timing = !options.has("no-mpi-timing")};
+                  .mpi_timing = !options.has("no-mpi-timing"),
+                  .start_paused = options.has("start-paused"),
+                  .obeys_pauses = !options.has("no-pause")};
     tool.max_size = options.size("max-size").value_or(tool.max_size);
     for (const std::string& folder : options.values("debug-dir")) {
         tool.debug_dirs.push_back(std::filesystem::absolute(folder.empty() ? "." : folder));

@@ -9,7 +9,7 @@ namespace mpiprof {
 /// --tool and what tunes it.
 OptionGroup tool_options();
 
-/// --output, --remote-prefix, --dry-run, --no-report, --quiet and --verbose.
+/// --output, --repeat, --remote-prefix, --dry-run, --no-report, --quiet and --verbose.
 OptionGroup running_options();
 
 Option remote_prefix_option();

@@ -5,16 +5,11 @@
 #include "launcher/job/programs.hpp"
 #include "launcher/loader/loader_options.hpp"
 #include "wrappers/message/numbers.hpp"
+#include "wrappers/rundir/repetitions.hpp"
 #include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {
 namespace {
-
-std::string random_run_id() {
-    std::uint64_t bits = 0;
-    if (getentropy(&bits, sizeof bits) != 0) throw Error{{.what = "the kernel gives no random numbers"}};
-    return format_hex(bits).substr(2);
-}
 
 RankSelection selected_ranks(const JobLine& given) {
     const auto list = given.options.value("ranks");
@@ -58,17 +53,23 @@ std::optional<Problem> data_rate_note(const Job& job) {
 
 }  // namespace
 
+std::string random_run_id() {
+    std::uint64_t bits = 0;
+    if (getentropy(&bits, sizeof bits) != 0) throw Error{{.what = "the kernel gives no random numbers"}};
+    return format_hex(bits).substr(2);
+}
+
 Job plan_job(const JobLine& given) {
     const Options& options = given.options;
-    Job job{.line = given.line,
-            .plan = {.run_id = random_run_id(),
-                     .launched = given.line.has_launcher(),
-                     .ranks = selected_ranks(given),
-                     .tool = tool_plan(options)},
-            .output = options.value("output"),
-            .remote_prefix = remote_prefix(options),
-            .quiet = options.has("quiet"),
-            .verbose = options.has("verbose")};
+    // Not in one initializer: GCC 12 destroys a nested aggregate twice when a later member throws.
+    Job job{.line = given.line, .quiet = options.has("quiet"), .verbose = options.has("verbose")};
+    job.plan.run_id = random_run_id();
+    job.plan.launched = given.line.has_launcher();
+    job.plan.ranks = selected_ranks(given);
+    job.plan.tool = tool_plan(options);
+    job.output = options.value("output");
+    job.remote_prefix = remote_prefix(options);
+    job.repetitions = options.number("repeat", 1, most_repetitions).value_or(1);
     if (job.quiet && job.verbose)
         throw usage_error("--quiet and --verbose contradict each other", "give one");
     if (job.output == "") throw usage_error("--output is empty", "name a new or empty folder");

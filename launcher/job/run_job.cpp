@@ -46,7 +46,8 @@ RunRecord new_run_record(const Job& job) {
             .program = first_program(job),
             .tool = job.plan.tool.name,
             .size = job.plan.launched && !job.line.has_launcher() ? std::nullopt : stated_size(job.line),
-            .started_ns = std::chrono::duration_cast<std::chrono::nanoseconds>(now).count()};
+            .started_ns = std::chrono::duration_cast<std::chrono::nanoseconds>(now).count(),
+            .repetitions = job.repetitions};
 }
 
 void require_tool(const Job& job) {

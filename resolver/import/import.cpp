@@ -45,7 +45,8 @@ Recording read_rank_files(const RankFiles& files, const Unwinder* unwinder) {
 void warn_if_too_short(Recording& recording) {
     const auto is_sampled = [](const Metric& metric) { return metric.sampled; };
     if (recording.rank.data != RankData::complete || recording.costs.count() != 0 ||
-        recording.rank.lost_samples != 0 ||
+        recording.rank.lost_samples != 0 || recording.rank.wall_ns == 0 ||  // it stayed paused
+
         std::none_of(recording.metrics.begin(), recording.metrics.end(), is_sampled)) {
         return;
     }

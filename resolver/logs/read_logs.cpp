@@ -5,6 +5,7 @@
 #include "resolver/analysis/roles.hpp"
 #include "resolver/bytes/mapped_file.hpp"
 #include "resolver/logs/memcheck_xml.hpp"
+#include "resolver/logs/read_counts.hpp"
 #include "resolver/logs/strace_text.hpp"
 #include "wrappers/rundir/layout.hpp"
 
@@ -67,6 +68,7 @@ private:
 
 ToolResults read_logs(const Profile& profile, const RankSelection& ranks) {
     ToolResults results;
+    add_counts(results, profile, ranks);
     const std::string& tool = profile.job.tool;
     if (profile.job.run_directory.empty() || (tool != "memcheck" && tool != "strace")) return results;
 

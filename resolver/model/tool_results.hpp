@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "resolver/model/counts.hpp"
 #include "wrappers/message/problem.hpp"
 #include "wrappers/message/ranges.hpp"
 
@@ -53,6 +54,7 @@ struct TracedRank {
 struct ToolResults {
     std::optional<std::vector<MemoryError>> memory_errors;  ///< the program's first, then by how often
     std::optional<std::vector<TracedRank>> traces;
+    std::optional<Counts> counts;  ///< also under other tools, with --repeat
     std::vector<Problem> warnings;
 };
 

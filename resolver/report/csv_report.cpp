@@ -1,6 +1,10 @@
 // The report for spreadsheets: the one table that --by or --tree names. What is unknown is empty.
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <cmath>
 
+#include "resolver/report/count_text.hpp"
 #include "resolver/report/wording.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
@@ -99,10 +103,56 @@ std::string csv_table(const Report& report, std::string columns, const std::vect
     return columns;
 }
 
+std::string figure_cell(const Figure& figure, std::optional<double> value) {
+    if (!value) return "";
+    return figure.is_ratio() ? fmt::format("{:.6f}", *value) : csv_cell(std::llround(*value));
+}
+
+constexpr std::string_view figure_columns =
+    "calls,total,min,mean,max,max_rank,repetitions_min,repetitions_max,running,user_only,unavailable";
+
+std::string figure_cells(const CountedScope& scope, const Figure& figure) {
+    const auto cell = [&](double value) { return figure_cell(figure, value) + ','; };
+    std::string cells =
+        (scope.path.empty() ? "" : csv_cell(scope.calls)) + ',' + figure_cell(figure, figure.total) + ',';
+    const std::optional<FigureSpread>& spread = figure.spread;
+    cells +=
+        spread ? cell(spread->min) + cell(spread->mean) + cell(spread->max) + csv_cell(spread->max_rank) + ','
+               : ",,,,";
+    cells += figure.total
+                 ? cell(std::ranges::min(figure.by_repetition)) +
+                       cell(std::ranges::max(figure.by_repetition)) + fmt::format("{:.4f},", figure.running)
+                 : ",,,";
+    return cells + csv_cells(figure.user_only, figure.unavailable);
+}
+
+/// A row for each figure of the program and of each region; with --by=rank, one for each rank of it.
+std::string counts_csv(const Counts& counts, bool by_rank) {
+    std::string text =
+        "region,name,unit," + std::string{by_rank ? "rank,host,complete,value" : figure_columns} + '\n';
+    const auto add_scope = [&](const CountedScope& scope) {
+        for (const Figure& figure : scope.figures) {
+            const std::string start =
+                csv_cells(join(scope.path, "/"), figure.name, name_of(figure.unit)) + ',';
+            if (!by_rank) text += start + figure_cells(scope, figure) + '\n';
+            for (std::size_t i = 0; by_rank && i < counts.ranks.size(); ++i) {
+                const auto& [number, host, is_complete] = counts.ranks[i];
+                text += start + csv_cells(number, host, is_complete) + ',' +
+                        figure_cell(figure, figure.by_rank[i]) + '\n';
+            }
+        }
+    };
+    add_scope(counts.program);
+    std::ranges::for_each(counts.regions, add_scope);
+    return text;
+}
+
 }  // namespace
 
 std::string csv_report(const Report& report) {
     const Summary& summary = report.summary;
+    if (const auto& counts = report.tool_results.counts; counts && report.profile.job.tool == "stat")
+        return counts_csv(*counts, summary.view.by == Grouping::rank);
     const std::string code{code_columns};
     const std::string self{self_columns};
     if (summary.view.tree) return csv_table(report, code + ",depth,self,total", summary.tree);

@@ -1,5 +1,9 @@
 #include "resolver/report/tool_json.hpp"
 
+#include <cmath>
+
+#include "resolver/report/count_text.hpp"
+
 namespace mpiprof {
 namespace {
 
@@ -48,9 +52,63 @@ Json traces_json(const std::vector<TracedRank>& traces) {
     return list;
 }
 
+Json figure_value(const Figure& figure, std::optional<double> value) {
+    if (!value) return nullptr;
+    return figure.is_ratio() ? Json(*value) : Json(std::llround(*value));
+}
+
+Json figure_json(const Counts& counts, const Figure& figure) {
+    const auto of_spread = [&](double FigureSpread::*field) {
+        return figure.spread ? figure_value(figure, (*figure.spread).*field) : Json();
+    };
+    Json ranks = Json::array();
+    for (std::size_t i = 0; i < counts.ranks.size(); ++i)
+        ranks.push_back(
+            {{"rank", counts.ranks[i].number}, {"value", figure_value(figure, figure.by_rank[i])}});
+    Json repetitions = Json::array();
+    for (const double total : figure.by_repetition) repetitions.push_back(figure_value(figure, total));
+    return {{"name", figure.name},
+            {"unit", name_of(figure.unit)},
+            {"total", figure_value(figure, figure.total)},
+            {"min", of_spread(&FigureSpread::min)},
+            {"mean", of_spread(&FigureSpread::mean)},
+            {"max", of_spread(&FigureSpread::max)},
+            {"max_rank", figure.spread ? Json(figure.spread->max_rank) : Json()},
+            {"ranks", std::move(ranks)},
+            {"repetitions", std::move(repetitions)},
+            {"multiplexed", figure.is_multiplexed()},
+            {"running", figure.total ? Json(figure.running) : Json()},
+            {"overhead", figure.total && !figure.is_ratio() ? Json(std::llround(figure.overhead)) : Json()},
+            {"user_only", figure.user_only},
+            {"unavailable", or_null(figure.unavailable)}};
+}
+
+void add_figures(Json& object, const Counts& counts, const CountedScope& scope) {
+    object["counters"] = Json::array();
+    object["ratios"] = Json::array();
+    for (const Figure& figure : scope.figures)
+        object[figure.is_ratio() ? "ratios" : "counters"].push_back(figure_json(counts, figure));
+}
+
+void add_counts_json(Json& document, const Counts& counts) {
+    document["repetitions"] = counts.repetitions;
+    add_figures(document, counts, counts.program);
+    Json regions = Json::array();
+    for (const CountedScope& scope : counts.regions) {
+        Json region{{"name", scope.path.back()},
+                    {"path", scope.path},
+                    {"calls", scope.calls},
+                    {"threads", scope.threads}};
+        add_figures(region, counts, scope);
+        regions.push_back(std::move(region));
+    }
+    document["regions"] = std::move(regions);
+}
+
 }  // namespace
 
 void add_tool_results(Json& document, const ToolResults& results) {
+    if (results.counts) add_counts_json(document, *results.counts);
     if (results.memory_errors) document["memory_errors"] = memory_errors_json(*results.memory_errors);
     if (results.traces) document["system_calls"] = traces_json(*results.traces);
 }

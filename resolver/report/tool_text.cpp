@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "resolver/report/count_text.hpp"
 #include "resolver/text/text_table.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
@@ -146,7 +147,8 @@ std::string miss_rates(const Report& report) {
 
 std::vector<std::string> tool_sections(const Report& report) {
     const ToolResults& results = report.tool_results;
-    return {results.memory_errors ? memory_section(report, *results.memory_errors) : "",
+    return {results.counts ? count_section(report, *results.counts) : "",
+            results.memory_errors ? memory_section(report, *results.memory_errors) : "",
             results.traces ? trace_section(report, *results.traces) : "", miss_rates(report)};
 }
 

@@ -1,7 +1,7 @@
 # What `cmake --install` and `cpack` deliver. No installed file names the prefix, so the tree can move.
 set(here ${CMAKE_CURRENT_LIST_DIR})
 
-# The libraries that enter the profiled program are all that is built into lib/mpiprof.
+# lib/mpiprof holds only the libraries that enter the profiled program, and the copy of libpfm4.
 install(TARGETS mpiprof mpiprof-rank mpiprof-errand DESTINATION bin)
 install(DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} DESTINATION lib FILES_MATCHING PATTERN *.so)
 
@@ -14,7 +14,8 @@ endforeach()
 
 include(CMakePackageConfigHelpers)
 install(TARGETS mpiprof-resolver EXPORT mpiprof DESTINATION lib INCLUDES DESTINATION include)
-install(FILES resolver/api/resolver.hpp DESTINATION include/mpiprof)
+install(TARGETS mpiprof-regions EXPORT mpiprof INCLUDES DESTINATION include)
+install(FILES resolver/api/resolver.hpp wrappers/marks/regions.h wrappers/marks/regions.f90 DESTINATION include/mpiprof)
 install(EXPORT mpiprof NAMESPACE mpiprof:: FILE mpiprof-config.cmake DESTINATION lib/cmake/mpiprof)
 write_basic_package_version_file(mpiprof-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/mpiprof-config-version.cmake DESTINATION lib/cmake/mpiprof)

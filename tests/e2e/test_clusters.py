@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from cluster import LAUNCHERS, NODES, cluster  # noqa: F401
+from counting import about, by_rank, regions, script
 from harness import MPIPROF, PREFIX, build, function, report
 
 pytestmark = pytest.mark.cluster
@@ -80,11 +81,20 @@ def test_files_come_home_without_a_shared_folder(hosts, launcher):
     assert not spools(hosts)
 
 
-def launcher_in_front(work, hosts, script):
+def test_repeated_counts_come_home_without_a_shared_folder(hosts):
+    run, seen = unshared_run(hosts)
+    hosts.mpiprof("--tool=stat", "--repeat=2", "--quiet", "-o", run, *hosts.line("openmpi4"), script(),
+                  "+a", 1000, "-a", user="mpiuser")
+    document = report(seen)
+    assert document["repetitions"] == 2 and not spools(hosts)
+    assert by_rank(regions(document)["a"], "page-faults") == [about(1000), about(2000)]
+
+
+def launcher_in_front(work, hosts, commands):
     """Open MPI's line with a script in front, which decides what becomes of mpiprof's errands."""
     real, *options = hosts.line("openmpi4")
     front = work / "mpirun"
-    front.write_text(f'#!/bin/bash\nreal={real}\n[[ $* == *mpiprof-errand* ]] || exec $real "$@"\n{script}\n')
+    front.write_text(f'#!/bin/bash\nreal={real}\n[[ $* == *mpiprof-errand* ]] || exec $real "$@"\n{commands}\n')
     front.chmod(0o755)
     return [front, *options]
 

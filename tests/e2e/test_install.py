@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, SOURCE, as_ordinary_user, build, function, need, report, run
+from harness import BUILD, FIXTURES, SOURCE, as_ordinary_user, build, function, need, report, run
 
 
 def main_job(prefix, *wrapper):
@@ -41,6 +41,21 @@ def test_the_library_example_builds_and_agrees_with_the_report(prefix, work):
     assert "no-such-run" in run("example/hottest", "no-such-run", status=1).stderr
 
 
+def test_regions_and_event_names_work_from_an_installation(prefix, work):
+    Path("CMakeLists.txt").write_text(f"""cmake_minimum_required(VERSION 3.20)
+        project(marked CXX)
+        find_package(mpiprof REQUIRED)
+        add_executable(marked {FIXTURES / "counters/scoped.cpp"})
+        target_link_libraries(marked mpiprof::regions)""")
+    run("cmake", "-S", ".", "-B", "marked", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", "marked")
+    run(prefix / "bin/mpiprof", "--tool=stat", "-o", "run", "marked/marked")
+    assert [region["name"] for region in report("run")["regions"]] == ["scoped"]
+    assert (prefix / "include/mpiprof/regions.f90").exists()
+    lists = [run(tree / "bin/mpiprof", "events", "--all").stdout for tree in (prefix, BUILD)]
+    assert lists[0] == lists[1]
+
+
 def test_the_man_page_describes_every_command(prefix):
     need("man")
     page = run("man", "--warnings", "-l", prefix / "share/man/man1/mpiprof.1",
@@ -53,6 +68,7 @@ def test_the_man_page_describes_every_command(prefix):
                                            ("mpiprof report --for", "--format="),
                                            ("mpiprof report --by=l", "line"),
                                            ("mpiprof --tool ca", "callgrind cachegrind"),
+                                           ("mpiprof -e branch-m", "branch-misses"),
                                            ("mpiprof ./a.out --to", "")])
 def test_bash_completion(prefix, line, offered):
     script = ('source "$1/share/bash-completion/completions/mpiprof"; COMP_LINE=$2; COMP_POINT=${#2};'

@@ -10,16 +10,16 @@
 
 namespace mpiprof {
 
-/// Names a file to map. It lives in mpiprof-rank, so the program inherits no descriptor for it.
-inline constexpr const char* control_block_variable = "MPIPROF_GPERFTOOLS";
-
 struct ControlBlock {
+    static constexpr const char* variable = "MPIPROF_GPERFTOOLS";
+
     std::array<char, PATH_MAX> library;  ///< libprofiler
     std::array<char, PATH_MAX> rank_folder;
     pid_t program;
     std::int64_t flush_seconds;
     std::uint64_t largest_file;  ///< ulimit -f
 
+    std::atomic<bool> paused;   ///< samples are dropped
     std::atomic<bool> stopped;  ///< no further part begins
     std::atomic<std::uint64_t> parts_begun;
     std::atomic<std::uint64_t> parts_finished;

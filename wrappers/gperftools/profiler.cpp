@@ -15,12 +15,19 @@
 
 #include "wrappers/gperftools/imports.hpp"
 #include "wrappers/gperftools/part_file.hpp"
+#include "wrappers/system/shared_block.hpp"
 
 namespace mpiprof {
 namespace {
 
+/// As in gperftools' profiler.h, which the build does not need.
+struct ProfilerOptions {
+    int (*keeps_sample)(void*);
+    void* argument;
+};
+
 constinit ControlBlock* block = nullptr;
-int (*profiler_start)(const char*) = nullptr;
+int (*profiler_start)(const char*, const ProfilerOptions*) = nullptr;
 void (*profiler_stop)() = nullptr;
 constinit std::atomic<pid_t> profiled_process{};
 constinit sem_t main_thread_left{};
@@ -59,7 +66,8 @@ void note_load_error(const char* text) {
 void start_part() {
     if (sampling || finished || suspensions > 0 || block->stopped) return;
     begin_part();
-    sampling = profiler_start(part_placeholder) != 0;
+    const ProfilerOptions options{[](void*) { return block->paused ? 0 : 1; }, nullptr};
+    sampling = profiler_start(part_placeholder, &options) != 0;
     if (sampling) ++block->parts_begun;
     if (!sampling) note_load_error("ProfilerStart failed: the program may be profiling itself");
 }
@@ -126,21 +134,12 @@ void keep_tables_off_the_heap(void* library) {
     redirect_import(library, "_ZdaPvm", reinterpret_cast<void*>(release));
 }
 
-bool map_control_block() {
-    const char* const path = std::getenv(control_block_variable);
-    const int file = path != nullptr ? open(path, O_RDWR | O_CLOEXEC) : -1;
-    if (file < 0) return false;
-    void* const mapped = mmap(nullptr, sizeof *block, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    close(file);
-    if (mapped != MAP_FAILED) block = static_cast<ControlBlock*>(mapped);
-    return block != nullptr;
-}
-
 /// Locally, so that its libunwind does not take over the program's exceptions.
 bool load_libprofiler() {
     void* const library = dlopen(block->library.data(), RTLD_NOW | RTLD_LOCAL);
     if (library != nullptr) {
-        profiler_start = reinterpret_cast<int (*)(const char*)>(dlsym(library, "ProfilerStart"));
+        profiler_start =
+            reinterpret_cast<decltype(profiler_start)>(dlsym(library, "ProfilerStartWithOptions"));
         profiler_stop = reinterpret_cast<void (*)()>(dlsym(library, "ProfilerStop"));
     }
     if (profiler_start == nullptr || profiler_stop == nullptr) {
@@ -173,7 +172,8 @@ private:
 
 bool start_profiling() {
     const LowDescriptorsTaken taken;
-    if (!map_control_block() || block->stopped || !load_libprofiler()) return false;
+    block = map_shared_block<ControlBlock>();
+    if (block == nullptr || block->stopped || !load_libprofiler()) return false;
     profile_this_process();
     end_timer_with_main_thread();
     pthread_atfork(suspend_profiling, resume_profiling, profile_this_process);

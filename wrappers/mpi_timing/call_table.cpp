@@ -11,7 +11,9 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "wrappers/marks/pause_block.hpp"
 #include "wrappers/mpi_timing/world_size.hpp"
+#include "wrappers/system/shared_block.hpp"
 
 namespace mpiprof {
 namespace {
@@ -41,6 +43,8 @@ constinit std::atomic<bool> is_final{false};
 constinit std::atomic<pid_t> counting_process{0};
 constinit std::atomic<int> known_world_size{0};
 constinit std::array<char, PATH_MAX> rank_folder{};
+constinit const PauseBlock* pauses = nullptr;
+constinit Tally unreported_tally{};  ///< takes the calls of a pause
 
 Tally& tally_for(MpiFunction function, const void* return_address) {
     const auto index = static_cast<std::size_t>(function);
@@ -96,6 +100,7 @@ void save_tallies() {
 /// Read at once, since the program may clear its environment later.
 [[gnu::constructor]] void note_rank_folder() {
     loaded_ns = monotonic_ns();
+    pauses = map_shared_block<PauseBlock>();
     const char* const folder = std::getenv("MPIPROF_RANK_DIR");
     if (folder != nullptr) std::snprintf(rank_folder.data(), rank_folder.size(), "%s", folder);
 }
@@ -104,7 +109,8 @@ void save_tallies() {
 
 void count_call(MpiFunction function, const void* return_address, std::int64_t started_ns) {
     const std::int64_t now = monotonic_ns();
-    Tally& tally = tally_for(function, return_address);
+    Tally& tally =
+        pauses != nullptr && pauses->is_paused() ? unreported_tally : tally_for(function, return_address);
     tally.calls.fetch_add(1, relaxed);
     tally.wall_ns.fetch_add(now - started_ns, relaxed);
     const bool starts = function == MpiFunction::init || function == MpiFunction::init_thread;

@@ -19,6 +19,8 @@ void add_tool_plan(Record& record, const ToolPlan& tool) {
     record.add_number("max_size", tool.max_size);
     record.add("debug_dirs", tool.debug_dirs);
     if (tool.mpi_timing) record.add("mpi_timing", {});
+    if (tool.start_paused) record.add("start_paused", {});
+    if (tool.obeys_pauses) record.add("obeys_pauses", {});
 }
 
 ToolPlan read_tool_plan(const Record& record) {
@@ -28,7 +30,9 @@ ToolPlan read_tool_plan(const Record& record) {
                   .stack_size = record.number<std::uint32_t>("stack_size"),
                   .events = record.texts("events"),
                   .debug_dirs = record.texts("debug_dirs"),
-                  .mpi_timing = record.find("mpi_timing") != nullptr};
+                  .mpi_timing = record.find("mpi_timing") != nullptr,
+                  .start_paused = record.find("start_paused") != nullptr,
+                  .obeys_pauses = record.find("obeys_pauses") != nullptr};
     if (const auto kind = record.number<int>("call_graph")) tool.call_graph = static_cast<CallGraph>(*kind);
     tool.max_size = record.number<std::uint64_t>("max_size").value_or(tool.max_size);
     return tool;

@@ -26,6 +26,8 @@ struct ToolPlan {
     std::uint64_t max_size = std::uint64_t{1} << 30;
     std::vector<std::string> debug_dirs;  ///< absolute
     bool mpi_timing = true;
+    bool start_paused = false;
+    bool obeys_pauses = true;  ///< those of MPI_Pcontrol and mpiprof_pause
 };
 
 struct Plan {

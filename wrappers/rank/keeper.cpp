@@ -67,11 +67,23 @@ void append_problems(std::vector<Problem>& problems, const std::vector<Problem>&
     problems.insert(problems.end(), more.begin(), more.end());
 }
 
+void account_for_pauses(const PauseSwitch& pauses, RankEnd& end) {
+    if (pauses.ever_paused())
+        end.unpaused = {pauses.measured_ns(), pauses.measured_usage().value_or(Usage{}).cpu_ns};
+    if (!pauses.never_resumed()) return;
+    end.warnings.push_back(
+        {.what = "nothing was measured: the program started paused, and never resumed",
+         .cause = "it made no such call, or is static or setuid, so that mpiprof cannot hear it",
+         .remedy =
+             "call MPI_Pcontrol(1) or mpiprof_resume() before the part of interest, or leave out --start-paused"});
+}
+
 RankEnd run_program(const ThisRank& rank, Session& session, const RelayLink& link) {
+    session.pauses->note_start();
     session.program->release();
     release_standard_streams();
     SizeGuard guard{*session.recording, session.context};
-    const ProgramEnd ended = supervise(*session.program, link, guard);
+    const ProgramEnd ended = supervise(session, link, guard);
     const RecordingOutcome recorded = session.recording->finish(ended.deadline);
 
     RankEnd end{.wall_ns = ended.wall_ns,
@@ -86,6 +98,7 @@ RankEnd run_program(const ThisRank& rank, Session& session, const RelayLink& lin
         end.profile_complete = false;
         end.warnings.push_back(*guard.reason_for_stop());
     }
+    account_for_pauses(*session.pauses, end);
     append_problems(end.warnings, recorded.warnings);
     try {
         const LoaderOutcome loaded = check_loader(rank.plan.loader, session.loader, end.exit_code);

@@ -29,11 +29,9 @@ RankNumber profiled_local_ranks(const ThisRank& rank) {
 ToolContext tool_context(const ThisRank& rank) {
     Environment seen_by_program = Environment::current();
     forward_variables(rank.plan.loader, seen_by_program);
-    const std::filesystem::path prefix =
-        std::filesystem::canonical("/proc/self/exe").parent_path().parent_path();
     ToolContext context{.plan = rank.plan.tool,
                         .rank_folder = rank.folder,
-                        .library_folder = prefix / "lib" / "mpiprof",
+                        .library_folder = own_library_folder(),
                         .program = locate_executable(rank.command.front(), seen_by_program),
                         .local_ranks = profiled_local_ranks(rank)};
     const auto seconds =
@@ -63,10 +61,16 @@ Session open_under(const Tool& tool, const ThisRank& rank, bool has_alternative 
 
     Launch launch{context.program, rank.command, Environment::current()};
     preload_if_built(launch, context.library_folder / "libmpiprof-crash.so");
+    session.pauses = std::make_unique<PauseSwitch>(tool.pauses && context.plan.start_paused);
+    context.pauses = session.pauses.get();
     session.recording = tool.record(context);
     as_tool_step([&] { session.recording->prepare(launch); });
     if (tool.samples && context.plan.mpi_timing) {
         preload_if_built(launch, context.library_folder / "libmpiprof-mpi.so");
+    }
+    if (tool.pauses) {
+        preload_if_built(launch, context.library_folder / "libmpiprof-marks.so");
+        if (context.plan.obeys_pauses) session.pauses->listen(launch.environment);
     }
     session.loader = {rank.folder, context.library_folder, context.program, launch.preloads};
     session.warnings = prepare_loader(rank.plan.loader, session.loader, launch.environment);

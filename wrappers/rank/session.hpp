@@ -4,6 +4,7 @@
 #include "wrappers/loader/loader_setup.hpp"
 #include "wrappers/plan/rank_identity.hpp"
 #include "wrappers/rank/program.hpp"
+#include "wrappers/tools/pause_switch.hpp"
 
 namespace mpiprof {
 
@@ -23,6 +24,7 @@ struct Session {
     ToolContext context;
     LoaderContext loader;
     std::vector<Problem> warnings;
+    std::unique_ptr<PauseSwitch> pauses;
     std::unique_ptr<Program> program;
     std::unique_ptr<ToolRecording> recording;
 };

@@ -26,10 +26,6 @@ sigset_t only_signal(int number) {
     return signals;
 }
 
-std::int64_t nanoseconds(timeval time) {
-    return time.tv_sec * 1'000'000'000 + time.tv_usec * 1000;
-}
-
 bool nothing_is_left() {
     return descendants_in_other_groups().empty();
 }
@@ -49,17 +45,20 @@ void kill_gently(Deadline deadline) {
 
 class Supervisor {
 public:
-    Supervisor(const Program& program, const RelayLink& link) : program_{program}, link_{link} {}
+    Supervisor(const Session& session, const RelayLink& link)
+        : program_{*session.program}, recording_{*session.recording}, pauses_{*session.pauses}, link_{link} {}
 
     ProgramEnd run(SizeGuard& guard) {
         const sigset_t child_signal = only_signal(SIGCHLD);
         const OwnedDescriptor children{signalfd(-1, &child_signal, SFD_CLOEXEC | SFD_NONBLOCK)};
         for (Deadline next_tick = started_ + tick_ms * 1ms; !reap(WNOHANG);) {
-            std::array<pollfd, 2> events{{{link_.signals.get(), POLLIN}, {children.get(), POLLIN}}};
+            std::array<pollfd, 3> events{
+                {{link_.signals.get(), POLLIN}, {children.get(), POLLIN}, {pauses_.descriptor(), POLLIN}}};
             poll(events.data(), events.size(), tick_ms);
             signalfd_siginfo ignored{};
             std::ignore = read(children.get(), &ignored, sizeof ignored);
             if (events[0].revents != 0 && !pass_signal_on()) return end_for_killed_relay();
+            if (events[2].revents != 0) pauses_.serve([this](bool paused) { recording_.set_paused(paused); });
             if (events[1].revents != 0 || Clock::now() < next_tick) continue;
             next_tick = Clock::now() + tick_ms * 1ms;
             // SIGSTOP, which is how Open MPI suspends a job, cannot be caught and relayed.
@@ -81,7 +80,8 @@ private:
             end_.status = status;
             end_.ended_ns = epoch_ns();
             end_.wall_ns = std::chrono::nanoseconds{Clock::now() - started_}.count();
-            end_.cpu_ns = nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime);
+            end_.cpu_ns = Usage::from(usage).cpu_ns;
+            pauses_.note_end(Usage::from(usage));
             return true;
         }
         return false;
@@ -137,6 +137,8 @@ private:
     }
 
     const Program& program_;
+    ToolRecording& recording_;
+    PauseSwitch& pauses_;
     const RelayLink& link_;
     const Clock::time_point started_ = Clock::now();
     bool program_stopped_ = false;
@@ -145,8 +147,8 @@ private:
 
 }  // namespace
 
-ProgramEnd supervise(const Program& program, const RelayLink& link, SizeGuard& guard) {
-    return Supervisor{program, link}.run(guard);
+ProgramEnd supervise(const Session& session, const RelayLink& link, SizeGuard& guard) {
+    return Supervisor{session, link}.run(guard);
 }
 
 std::int64_t epoch_ns() {

@@ -1,7 +1,7 @@
 // The keeper's watch over a running program.
 #pragma once
 
-#include "wrappers/rank/program.hpp"
+#include "wrappers/rank/session.hpp"
 #include "wrappers/rank/size_guard.hpp"
 
 namespace mpiprof {
@@ -15,9 +15,9 @@ struct ProgramEnd {
     Deadline deadline;  ///< for finishing the profile
 };
 
-/// Delivers relayed signals, and mirrors stops, until the program has ended. Where it was killed,
-/// nothing that it started is left afterwards.
-ProgramEnd supervise(const Program& program, const RelayLink& link, SizeGuard& guard);
+/// Delivers relayed signals, mirrors stops and serves pauses until the program has ended. Where it was
+/// killed, nothing that it started is left afterwards.
+ProgramEnd supervise(const Session& session, const RelayLink& link, SizeGuard& guard);
 
 std::int64_t epoch_ns();
 

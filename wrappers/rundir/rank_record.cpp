@@ -43,6 +43,11 @@ std::optional<RankStart> read_start_file(const std::filesystem::path& file) {
                      .interfaces = record.texts("interfaces")};
 }
 
+std::optional<UnpausedTime> read_unpaused_time(const RecordLine* line) {
+    if (line == nullptr) return std::nullopt;
+    return UnpausedTime{line->number<std::int64_t>(0).value_or(0), line->number<std::int64_t>(1).value_or(0)};
+}
+
 }  // namespace
 
 std::optional<RankStart> read_rank_start(const std::filesystem::path& rank_folder) {
@@ -61,7 +66,8 @@ std::optional<RankEnd> read_rank_end(const std::filesystem::path& rank_folder) {
                    .failure = failures.empty() ? std::nullopt : std::optional{failures.front()},
                    .warnings = record.problems("warning"),
                    .stop_signal = record.number<int>("stop_signal"),
-                   .ended_ns = record.number<std::int64_t>("ended_ns").value_or(0)};
+                   .ended_ns = record.number<std::int64_t>("ended_ns").value_or(0),
+                   .unpaused = read_unpaused_time(record.find("unpaused_ns"))};
 }
 
 std::vector<RankStart> read_rank_duplicates(const std::filesystem::path& rank_folder) {
@@ -93,6 +99,9 @@ void write_rank_end(const std::filesystem::path& rank_folder, const RankEnd& end
     record.add_number("ended_ns", end.ended_ns);
     record.add_number("wall_ns", end.wall_ns);
     record.add_number("cpu_ns", end.cpu_ns);
+    if (end.unpaused)
+        record.add("unpaused_ns",
+                   {std::to_string(end.unpaused->wall_ns), std::to_string(end.unpaused->cpu_ns)});
     record.add_text("profile", end.profile_complete ? "complete" : "partial");
     if (end.failure) record.add_problem("failure", *end.failure);
     for (const Problem& warning : end.warnings) record.add_problem("warning", warning);

@@ -29,6 +29,11 @@ struct RankStart {
     std::vector<std::string> interfaces;
 };
 
+struct UnpausedTime {
+    std::int64_t wall_ns = 0;
+    std::int64_t cpu_ns = 0;
+};
+
 /// Problems here name neither rank nor host, so that readers can group equal ones.
 struct RankEnd {
     std::optional<int> exit_code;
@@ -40,7 +45,8 @@ struct RankEnd {
     std::vector<Problem> warnings;
     /// The first SIGTERM, SIGINT, SIGHUP, SIGQUIT or SIGKILL that came from outside while the program ran.
     std::optional<int> stop_signal;
-    std::int64_t ended_ns = 0;  ///< since the epoch
+    std::int64_t ended_ns = 0;             ///< since the epoch
+    std::optional<UnpausedTime> unpaused;  ///< the part that was measured, where there was a pause
 };
 
 /// Nothing where the rank has not come that far.

@@ -32,7 +32,8 @@ RunRecord read_run_record(const std::filesystem::path& run) {
             .size = record.number<RankNumber>("size"),
             .started_ns = record.number<std::int64_t>("started_ns").value_or(0),
             .exit_status = record.number<int>("exit_status"),
-            .warnings = record.problems("warning")};
+            .warnings = record.problems("warning"),
+            .repetitions = record.number<std::uint32_t>("repetitions").value_or(1)};
 }
 
 void write_run_record(const std::filesystem::path& run, const RunRecord& record) {
@@ -45,6 +46,7 @@ void write_run_record(const std::filesystem::path& run, const RunRecord& record)
     if (record.size) lines.add_number("size", *record.size);
     lines.add_number("started_ns", record.started_ns);
     if (record.exit_status) lines.add_number("exit_status", *record.exit_status);
+    if (record.repetitions > 1) lines.add_number("repetitions", record.repetitions);
     for (const Problem& warning : record.warnings) lines.add_problem("warning", warning);
     write_record(run_record_path(run), lines);
 }

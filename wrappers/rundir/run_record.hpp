@@ -23,6 +23,7 @@ struct RunRecord {
     std::int64_t started_ns = 0;     ///< since the epoch
     std::optional<int> exit_status;  ///< once the launcher has ended
     std::vector<Problem> warnings;   ///< repeated by every report
+    std::uint32_t repetitions = 1;   ///< that --repeat asked for; only the first one's record says so
 };
 
 /// Throws an Error where `run` is no run directory, or has a newer format.

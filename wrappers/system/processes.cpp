@@ -94,6 +94,10 @@ std::string file_text(const std::filesystem::path& file) {
     return text;
 }
 
+std::filesystem::path own_library_folder() {
+    return std::filesystem::canonical("/proc/self/exe").parent_path().parent_path() / "lib" / "mpiprof";
+}
+
 bool is_stopped(pid_t process) {
     const std::optional<ProcessStatus> status = process_status(process);
     return status && status->stopped;

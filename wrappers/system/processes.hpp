@@ -24,6 +24,9 @@ std::vector<char*> exec_array(std::span<const std::string> words);
 /// As much of a file as can be read; empty where that is nothing.
 std::string file_text(const std::filesystem::path& file);
 
+/// lib/mpiprof of the installation that this program belongs to.
+std::filesystem::path own_library_folder();
+
 bool is_stopped(pid_t process);
 
 /// This process's living descendants outside its own process group, parents first.

@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "wrappers/rundir/layout.hpp"
+#include "wrappers/tools/pause_switch.hpp"
 #include "wrappers/tools/tool_table.hpp"
 #include "wrappers/tools/valgrind.hpp"
 
@@ -26,10 +27,15 @@ bool ends_with_totals(const std::filesystem::path& file) {
 
 class CallgrindRecording : public ValgrindRecording {
 public:
-    explicit CallgrindRecording(const ToolContext& context) : ValgrindRecording{context, "callgrind"} {}
+    explicit CallgrindRecording(const ToolContext& context) : ValgrindRecording{context, "callgrind"} {
+        context.pauses->block().under_callgrind = true;
+    }
 
     /// Without instrumentation no blocks are counted, so no further dumps come.
-    void stop() override { tell_processes(std::array<std::string, 2>{"instrumentation", "off"}); }
+    void stop() override {
+        context().pauses->block().stopped = true;
+        tell_processes(std::array<std::string, 2>{"instrumentation", "off"});
+    }
 
     RecordingOutcome finish(Deadline deadline) override {
         RecordingOutcome outcome = ValgrindRecording::finish(deadline);
@@ -46,6 +52,7 @@ public:
 private:
     std::vector<std::string> tool_options() const override {
         return {"--callgrind-out-file=" + file_pattern("callgrind.out."), "--dump-instr=yes",
+                context().plan.start_paused ? "--instr-atstart=no" : "--instr-atstart=yes",
                 "--dump-every-bb=" + std::to_string(blocks_per_second * context().flush_interval.count()),
                 // A child inherits the counts that are not dumped yet, and would report them again.
                 "--dump-before=fork"};
@@ -65,6 +72,7 @@ private:
 
 constinit const Tool callgrind_tool{
     .name = "callgrind",
+    .pauses = true,
     .notice = "callgrind runs the program some 50 times slower; choose a small input",
     .validate = validate_valgrind_plan,
     .find_missing = find_missing_valgrind,

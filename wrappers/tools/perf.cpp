@@ -1,20 +1,21 @@
 // perf record, attached to the waiting program and driven through its control pipe. As the program's
 // parent, perf would swallow signals and change the exit status.
-#include <poll.h>
-
 #include <algorithm>
 #include <fstream>
 
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
-#include "wrappers/system/descriptor.hpp"
 #include "wrappers/system/search_path.hpp"
 #include "wrappers/tools/perf_buffers.hpp"
+#include "wrappers/tools/perf_control.hpp"
+#include "wrappers/tools/perf_events.hpp"
 #include "wrappers/tools/perf_failures.hpp"
 #include "wrappers/tools/tool_table.hpp"
 
 namespace mpiprof {
 namespace {
+
+using namespace std::chrono_literals;
 
 constexpr std::uint32_t perf_frequency = 199;
 constexpr std::uint32_t largest_stack_size = 65528;
@@ -41,6 +42,10 @@ public:
         if (!keep_files_) remove_files();
     }
 
+    void prepare(Launch& /*launch*/) override {
+        if (!context_.plan.events.empty()) events_ = spell_for_perf(asked_events());
+    }
+
     void attach(pid_t program, const Environment& /*environment*/) override {
         for (;;) {
             choose_capture();
@@ -49,14 +54,27 @@ public:
             if (perf_lacked_locked_memory(log)) {
                 ring_ /= 2;  // another of the user's jobs holds some of it
             } else if (!drop_option(unknown_perf_option(log))) {
-                throw Error{explain_perf_refusal(log)};
+                throw Error{explain_perf_refusal(log, asked_events())};
             }
+        }
+    }
+
+    /// Event by event: a plain "disable" would also end the records of what is mapped meanwhile.
+    void set_paused(bool paused) override {
+        if (!perf_->is_running()) return;
+        if (!switched_events_) switched_events_ = ask_for_event_names();
+        for (const std::string& name : *switched_events_)
+            control_.send((paused ? "disable " : "enable ") + name);
+        if (!switched_events_->empty()) {
+            control_.await_answers(120s);
+        } else if (!paused) {
+            control_.send("enable");
         }
     }
 
     void flush() override {
         if (perf_->is_running()) {
-            send("ping\n");
+            control_.send("ping");
         } else if (!stopped_ && !found_gone_) {
             found_gone_ = std::chrono::steady_clock::now();
         }
@@ -78,6 +96,10 @@ public:
 
         RecordingOutcome outcome;
         if (capture_ != wanted_capture(context_.plan)) outcome.warnings.push_back(degraded_capture());
+        // perf samples the clock in place of cycles, and says nothing.
+        if (const auto replaced = find_unavailable_event(asked_events()))
+            outcome.warnings.push_back(*replaced);
+        if (switched_events_ && switched_events_->empty()) outcome.warnings.push_back(perf_cannot_pause());
         const std::string log = file_text(log_file());
         outcome.complete = !left_early && is_finished_perf_data(data_file()) &&
                            log.find("failed to write perf data") == std::string::npos;
@@ -89,6 +111,8 @@ public:
 private:
     std::filesystem::path data_file() const { return context_.rank_folder / "perf.data"; }
     std::filesystem::path log_file() const { return context_.rank_folder / "perf.log"; }
+
+    std::string asked_events() const { return join(context_.plan.events, ","); }
 
     void remove_files() const {
         unlink(data_file().c_str());
@@ -120,7 +144,8 @@ private:
             "--output=" + data_file().string(),
             "--pid=" + std::to_string(program),
             "--control=fd:" + std::to_string(commands) + ',' + std::to_string(answers),
-            "--event=" + (plan.events.empty() ? "cpu-clock" : join(plan.events, ",")),
+            "--event=" + events_,
+            "--delay=-1",  // wait for "enable", and follow mappings with an event of their own
             "--freq=" + std::to_string(plan.frequency.value_or(perf_frequency)),
             "--mmap-pages=" + std::to_string(ring_ / memory_.page_size),
             "--no-buildid",  // no pass over the data at the end, and nothing in ~/.debug
@@ -137,30 +162,25 @@ private:
         return words;
     }
 
-    /// True once perf has acknowledged that it samples; false where it ended instead.
+    /// True once perf has acknowledged that it is ready; false where it ended instead.
     bool start_perf(pid_t program) {
         remove_files();
         PipeEnds commands = open_pipe();
         PipeEnds answers = open_pipe();
         const std::array theirs{commands.reading.get(), answers.writing.get()};
         perf_.emplace(perf_command(program, theirs[0], theirs[1]), log_file(), theirs);
-        commands_ = std::move(commands.writing);
-        answers_ = std::move(answers.reading);
+        control_ = {std::move(commands.writing), std::move(answers.reading)};
         answers.writing = {};
-        fcntl(commands_.get(), F_SETFL, O_NONBLOCK);
-        fcntl(answers_.get(), F_SETFL, O_NONBLOCK);
-
-        send("enable\n");
-        constexpr int patience_ms = 120'000;
-        pollfd answer{.fd = answers_.get(), .events = POLLIN};
-        return poll(&answer, 1, patience_ms) > 0 && (answer.revents & POLLIN) != 0;
+        control_.send(context_.plan.start_paused ? "disable" : "enable");
+        return control_.await_answers(120s);
     }
 
-    /// Any command wakes perf, which then empties its rings. Never waits for it.
-    void send(std::string_view command) const {
-        std::array<char, 256> old_answers{};
-        std::ignore = read(answers_.get(), old_answers.data(), old_answers.size());
-        std::ignore = write(commands_.get(), command.data(), command.size());
+    /// perf prints them to its log. Before Linux 5.12 it does not answer.
+    std::vector<std::string> ask_for_event_names() {
+        const std::size_t earlier = file_text(log_file()).size();
+        control_.send("evlist");
+        if (!control_.await_answers(30s)) return {};
+        return perf_event_names(file_text(log_file()).substr(earlier));
     }
 
     Problem degraded_capture() const {
@@ -185,8 +205,10 @@ private:
     StackCapture capture_;
     bool may_see_kernel_ = geteuid() == 0;
     std::vector<std::string> newer_options_{"-z", "--buildid-mmap", "--no-bpf-event"};
-    OwnedDescriptor commands_;
-    OwnedDescriptor answers_;
+    std::string events_ = "cpu-clock";
+    std::optional<std::vector<std::string>>
+        switched_events_;  ///< as perf calls them; known at the first switch
+    PerfControl control_;
     std::optional<Assistant> perf_;
     std::optional<std::chrono::steady_clock::time_point> found_gone_;
     bool stopped_ = false;
@@ -225,6 +247,7 @@ std::uint64_t perf_bytes_per_minute(const ToolPlan& plan) {
 constinit const Tool perf_tool{
     .name = "perf",
     .samples = true,
+    .pauses = true,
     .validate = validate_perf_plan,
     .find_missing = find_missing_perf,
     .bytes_per_minute = perf_bytes_per_minute,

@@ -4,6 +4,7 @@
 
 #include "wrappers/message/words.hpp"
 #include "wrappers/system/processes.hpp"
+#include "wrappers/tools/perf_events.hpp"
 
 namespace mpiprof {
 namespace {
@@ -19,6 +20,16 @@ Problem forbidden_perf() {
                      ": above 2 it forbids perf, and at 2 the kernel's events;\n"
                      "a container's seccomp filter can forbid it too",
             .remedy = "use --tool=pprof, or have root run: sysctl kernel.perf_event_paranoid=1"};
+}
+
+Problem explain_refused_events(std::string_view log, std::string_view list) {
+    const bool is_syntax_error = perf_said(log, {"event syntax error", "Cannot find PMU"});
+    if (const auto problem = is_syntax_error ? find_unknown_event(list) : find_unavailable_event(list))
+        return *problem;
+    return {
+        .what = "perf cannot sample the events that were asked for",
+        .cause = quote_perf(log),
+        .remedy = "`mpiprof events` shows this host's events; without --event, mpiprof needs no counters"};
 }
 
 }  // namespace
@@ -38,7 +49,7 @@ bool perf_lacked_locked_memory(std::string_view log) {
     return perf_said(log, {"Permission error mapping pages"});
 }
 
-Problem explain_perf_refusal(std::string_view log) {
+Problem explain_perf_refusal(std::string_view log, std::string_view events) {
     if (unknown_perf_option(log) == "control") {
         return {.what = "this perf is too old: it has no --control, which came with Linux 5.10",
                 .remedy = "use --tool=pprof, or put a newer perf on PATH"};
@@ -47,13 +58,25 @@ Problem explain_perf_refusal(std::string_view log) {
         return forbidden_perf();
     }
     if (perf_said(log, {"event syntax error", "is not supported", "doesn't support", "Cannot find PMU"})) {
-        return {.what = "perf cannot sample the events that were asked for",
-                .cause = quote_perf(log),
-                .remedy = "`perf list` shows this host's events; without --event, mpiprof needs no counters"};
+        return explain_refused_events(log, events);
     }
     return {.what = "perf did not start to record",
             .cause = quote_perf(log),
             .remedy = "check any --tool-arg against `perf record -h`, or use --tool=pprof"};
+}
+
+std::vector<std::string> perf_event_names(std::string_view listing) {
+    std::vector<std::string> names;
+    for (const std::string_view line : split(listing, '\n')) {
+        if (!line.empty() && !line.starts_with("dummy") && line.find(' ') == line.npos)
+            names.emplace_back(line);
+    }
+    return names;
+}
+
+Problem perf_cannot_pause() {
+    return {.what = "this perf cannot pause, so the profile covers the pauses too",
+            .remedy = "use --tool=pprof, or put a perf of Linux 5.12 or later on PATH"};
 }
 
 std::string quote_perf(std::string_view log) {
@@ -61,7 +84,7 @@ std::string quote_perf(std::string_view log) {
     std::vector<std::string> lines;
     for (const std::string_view line : split(log, '\n')) {
         if (lines.size() == most_lines || line.starts_with(" Usage:")) break;
-        if (line.empty() || line.starts_with("Events ")) continue;
+        if (line.empty() || line.starts_with("Events ") || line.starts_with("Event ")) continue;
         lines.push_back("perf: " + std::string{line});
     }
     return join(lines, "\n");

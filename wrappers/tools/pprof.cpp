@@ -1,5 +1,4 @@
 // gperftools' CPU profiler. wrappers/gperftools drives it inside each process of the program.
-#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -9,7 +8,7 @@
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/process_record.hpp"
 #include "wrappers/rundir/unseen_program.hpp"
-#include "wrappers/system/descriptor.hpp"
+#include "wrappers/system/shared_memory.hpp"
 #include "wrappers/tools/tool_table.hpp"
 
 namespace mpiprof {
@@ -61,11 +60,10 @@ public:
     explicit PprofRecording(ToolContext context) : context_{std::move(context)} {}
 
     void prepare(Launch& launch) override {
-        share_control_block();
+        fill_control_block();
         launch.preloads.push_back(context_.library_folder / driver_name);
         Environment& environment = launch.environment;
-        environment.set(control_block_variable,
-                        "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(memory_.get()));
+        environment.set(ControlBlock::variable, block_.path());
         environment.set("CPUPROFILE_FREQUENCY",
                         std::to_string(context_.plan.frequency.value_or(pprof_frequency)));
         environment.unset("CPUPROFILE");
@@ -77,6 +75,8 @@ public:
 
     void attach(pid_t program, const Environment& /*environment*/) override { block_->program = program; }
 
+    void set_paused(bool paused) override { block_->paused = paused; }
+
     void stop() override { block_->stopped = true; }
 
     RecordingOutcome finish(Deadline /*deadline*/) override {
@@ -86,21 +86,8 @@ public:
     }
 
 private:
-    struct Unmap {
-        void operator()(ControlBlock* block) const { munmap(block, sizeof *block); }
-    };
-
-    void share_control_block() {
-        void* mapped = MAP_FAILED;
-        if (ftruncate(memory_.get(), sizeof(ControlBlock)) == 0) {
-            mapped =
-                mmap(nullptr, sizeof(ControlBlock), PROT_READ | PROT_WRITE, MAP_SHARED, memory_.get(), 0);
-        }
-        if (mapped == MAP_FAILED) {
-            throw Error{{.what = "cannot share memory with the program: " + system_message(errno),
-                         .remedy = "use --tool=perf"}};
-        }
-        block_.reset(new (mapped) ControlBlock{});
+    void fill_control_block() {
+        block_->paused = context_.plan.start_paused;
         copy_text(block_->library, find_libprofiler().value_or(""));
         copy_text(block_->rank_folder, context_.rank_folder);
         block_->flush_seconds = context_.flush_interval.count();
@@ -130,8 +117,7 @@ private:
     }
 
     ToolContext context_;
-    OwnedDescriptor memory_{memfd_create("mpiprof-gperftools", MFD_CLOEXEC)};
-    std::unique_ptr<ControlBlock, Unmap> block_;
+    SharedMemory<ControlBlock> block_;
 };
 
 void validate_pprof_plan(const ToolPlan& plan) {
@@ -162,6 +148,7 @@ std::optional<Problem> find_missing_pprof() {
 constinit const Tool pprof_tool{
     .name = "pprof",
     .samples = true,
+    .pauses = true,
     .validate = validate_pprof_plan,
     .find_missing = find_missing_pprof,
     .bytes_per_minute = [](const ToolPlan&) { return std::uint64_t{400} << 10; },

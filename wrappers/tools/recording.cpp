@@ -11,7 +11,9 @@ void refuse_sampling_options(const ToolPlan& plan) {
     refuse(plan.frequency.has_value(), "--frequency");
     refuse(plan.call_graph.has_value(), "--call-graph");
     refuse(plan.stack_size.has_value(), "--stack-size");
-    refuse(!plan.events.empty(), "--event");
+    if (plan.events.empty()) return;
+    throw usage_error("--event does not apply to --tool=" + plan.name,
+                      "leave it out, or use --tool=perf to sample events, or --tool=stat to count them");
 }
 
 void refuse_tool_arguments(const ToolPlan& plan, std::initializer_list<std::string_view> options) {

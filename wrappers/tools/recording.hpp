@@ -15,6 +15,8 @@
 
 namespace mpiprof {
 
+class PauseSwitch;
+
 struct ToolContext {
     ToolPlan plan;
     std::filesystem::path rank_folder;
@@ -22,7 +24,8 @@ struct ToolContext {
     std::filesystem::path program;         ///< as found on PATH
     RankNumber local_ranks = 1;            ///< how many are profiled on this host, at most
     std::chrono::seconds flush_interval{30};
-    bool has_alternative = false;  ///< `auto` has another tool to try, so refuse rather than do badly
+    bool has_alternative = false;         ///< `auto` has another tool to try, so refuse rather than do badly
+    const PauseSwitch* pauses = nullptr;  ///< set before the recording is made, and outlives it
 };
 
 /// How the program will be started.
@@ -49,6 +52,9 @@ public:
     /// The process exists and waits before its exec, to run in `environment`. Throws likewise.
     virtual void attach(pid_t /*program*/, const Environment& /*environment*/) {}
 
+    /// For a tool that pauses. The program waits until this returns.
+    virtual void set_paused(bool /*paused*/) {}
+
     /// Brings to disk what is measured so far. Called at least once in each flush interval.
     virtual void flush() {}
 
@@ -62,6 +68,7 @@ public:
 struct Tool {
     std::string_view name;
     bool samples = false;  ///< leaves the program its speed, so that timing its MPI calls means something
+    bool pauses = false;   ///< obeys MPI_Pcontrol and --start-paused
     std::string_view notice;
     void (*validate)(const ToolPlan&) = nullptr;
     std::optional<Problem> (*find_missing)() = nullptr;

@@ -18,6 +18,14 @@ void validate_tool_plan(const ToolPlan& plan) {
     if (plan.max_size == 0) {
         throw usage_error("--max-size=0 leaves no room for a profile", "to record none, use --tool=none");
     }
+    if (plan.start_paused && !plan.obeys_pauses) {
+        throw usage_error("with --no-pause, nothing could end the pause of --start-paused",
+                          "give one of them");
+    }
+    if (plan.start_paused && !tool.pauses) {
+        throw usage_error("--tool=" + plan.name + " cannot pause",
+                          "leave out --start-paused, or use perf, pprof, callgrind or stat");
+    }
     tool.validate(plan);
 }
 

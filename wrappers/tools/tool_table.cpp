@@ -8,8 +8,8 @@
 namespace mpiprof {
 namespace {
 
-constexpr std::array tool_table{&perf_tool,     &pprof_tool,  &callgrind_tool, &cachegrind_tool,
-                                &memcheck_tool, &massif_tool, &strace_tool,    &none_tool};
+constexpr std::array tool_table{&perf_tool,   &pprof_tool, &callgrind_tool, &cachegrind_tool, &memcheck_tool,
+                                &massif_tool, &stat_tool,  &strace_tool,    &none_tool};
 
 bool accepts(const Tool& tool, const ToolPlan& plan) {
     try {

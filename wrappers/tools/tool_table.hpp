@@ -13,6 +13,7 @@ extern const Tool callgrind_tool;
 extern const Tool cachegrind_tool;
 extern const Tool memcheck_tool;
 extern const Tool massif_tool;
+extern const Tool stat_tool;
 extern const Tool strace_tool;
 extern const Tool none_tool;
 

@@ -94,6 +94,14 @@ private:
         rank_.signal = end.signal;
         rank_.wall_ns = end.wall_ns;
         rank_.cpu_ns = end.cpu_ns;
+        if (end.unpaused) {
+            rank_.wall_ns = end.unpaused->wall_ns;
+            rank_.cpu_ns = end.unpaused->cpu_ns;
+        }
+        if (end.unpaused && end.unpaused->wall_ns > 0) {
+            warn({.what = "measuring was paused for a part of the run, which all times and costs leave out",
+                  .remedy = "to measure all of it, whatever MPI_Pcontrol asks: --no-pause"});
+        }
         if (end.failure) warn(*end.failure);
         for (const Problem& warning : end.warnings) warn(warning);
     }

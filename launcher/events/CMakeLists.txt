@@ -1,0 +1,1 @@
+mpiprof_library(event_guide USES events text LINKS fmt::fmt)

@@ -1,0 +1,57 @@
+// What --tool=stat counted on one rank, in all and in each marked region: counts.txt.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace mpiprof {
+
+/// The name under which the elapsed time stands among the events.
+inline constexpr const char* wall_time_event = "wall-time";
+
+struct CountedEvent {
+    std::string name;
+    std::string unit;         ///< "ns" or "events"
+    bool user_only = false;   ///< the kernel's part was asked for, and not allowed
+    std::string unavailable;  ///< the reason; empty where it was counted
+};
+
+struct RatioRule {
+    std::string name;
+    std::string numerator;
+    std::string denominator;
+    bool is_share = false;  ///< reads as a percentage
+};
+
+/// As measured: neither scaled, nor freed of the cost of measuring.
+struct RawCount {
+    std::string event;
+    std::uint64_t value = 0;
+    std::uint64_t enabled_ns = 0;  ///< both 0 for what cannot be multiplexed
+    std::uint64_t running_ns = 0;
+    std::uint64_t overhead = 0;  ///< what the marks themselves added, by calibration
+};
+
+/// The whole program, or one region. An event without a count here was not measured.
+struct ScopeCounts {
+    std::vector<std::string> path;  ///< the names of the regions from the outermost in; none for the program
+    std::uint64_t calls = 0;
+    std::uint64_t threads = 0;
+    std::vector<RawCount> counts;
+};
+
+struct CountRecord {
+    std::vector<CountedEvent> events;
+    std::vector<RatioRule> ratios;
+    std::vector<ScopeCounts> scopes;  ///< the program, then the regions as they were first entered
+};
+
+/// Nothing where the rank has written none.
+std::optional<CountRecord> read_count_record(const std::filesystem::path& rank_folder);
+
+void write_count_record(const std::filesystem::path& rank_folder, const CountRecord& record);
+
+}  // namespace mpiprof
