@@ -42,6 +42,14 @@ View chosen_view(const Options& options, const ReportFormat& format) {
     return view;
 }
 
+Detail detail_shown(const ReportFormat& format, const View& view) {
+    const bool is_text = format.name == "text";
+    if (view.inline_frames || !(is_text || format.name == "json" || format.name == "csv"))
+        return Detail::everything;
+    if (view.by == Grouping::line) return is_text && !view.tree ? Detail::lines : Detail::everything;
+    return is_text ? Detail::function_names : Detail::functions;
+}
+
 int check_completeness(const Report& report) {
     std::vector<RankNumber> lacking;
     for (const RankCost& row : report.summary.ranks) {
@@ -73,7 +81,10 @@ int run_report(const Command& self, Arguments arguments, RankReading& reading) {
 
     LoadRequest request = load_request(options, options.operands());
     request.shared_reading = &reading;
-    if (!options.has("thorough")) request.thrifty_on = view.ranks;
+    if (!options.has("thorough")) {
+        request.thrifty_on = view.ranks;
+        request.detail = detail_shown(format, view);
+    }
     Findings findings = examine(request, view);
     if (format.name == "html" && !view.inline_frames) findings.add_loops();
     const Report report = findings.report(top, options.has("verbose"), output_style(options));
@@ -93,7 +104,7 @@ Command report_command() {
          {"tree", "", "show the call tree, from the top down"},
          {"no-fold", "", "show the functions inside MPI, OpenMP's runtime and start-up too"},
          {"top", "N", "rows to show; 0 shows all"},
-         {"thorough", "", "match archives and look up debug packages also for code that costs little"},
+         {"thorough", "", "spare no time on code that costs little, or on the C library's sources"},
          {"strict", "", "exit with 3 where a rank's data is partial or missing"},
          {"verbose", "", "list each file that was considered for names, with its verdict"}}};
     return {

@@ -93,6 +93,12 @@ bool is_mpi_library(const std::string& path) {
     return module_role({.path = path}) == Role::mpi_inside;
 }
 
+bool is_c_library(const std::string& path) {
+    const Role role = module_role({.path = path});
+    return role == Role::system || role == Role::loader ||
+           starts_with_any(base_name(path), {"libm.so", "libm-2."});
+}
+
 bool starts_mpi(std::string_view call) {
     return is_one_of(call, {"MPI_Init", "MPI_Init_thread", "MPI_Session_init"});
 }

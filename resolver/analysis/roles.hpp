@@ -27,6 +27,9 @@ std::optional<std::string> mpi_call_name(std::string_view function);
 
 bool is_mpi_library(const std::string& path);
 
+/// With its loader and libm.
+bool is_c_library(const std::string& path);
+
 /// Whether the call starts MPI, and so is start-up and not communication.
 bool starts_mpi(std::string_view call);
 

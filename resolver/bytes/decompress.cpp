@@ -136,19 +136,30 @@ Decompressor::Decompressor(Compression compression) : codec_{codec_for(compressi
 
 Decompressor::~Decompressor() = default;
 
-void Decompressor::feed(Bytes packed, std::vector<std::byte>& output, std::uint64_t limit) {
+void Decompressor::fill(Bytes packed, std::vector<std::byte>& buffer, std::size_t& filled,
+                        std::uint64_t limit) {
     constexpr std::size_t room = std::size_t{64} << 10;
     for (bool more = !packed.empty(); more;) {
-        const std::size_t size = output.size();
-        output.resize(size + room);
-        const Codec::Step step = codec_->step(packed, std::span{output}.subspan(size));
-        output.resize(size + step.written);
+        if (buffer.size() < filled + room) buffer.resize(filled + room);
+        const Codec::Step step = codec_->step(packed, std::span{buffer}.subspan(filled, room));
+        filled += step.written;
         packed = packed.subspan(step.read);
         finished_ = step.stream_ended;
-        if (output.size() > limit) throw UnpackedTooLarge{limit};
+        if (filled > limit) throw UnpackedTooLarge{limit};
         if (step.damaged) throw MalformedInput{"its compressed data is damaged"};
         more = !packed.empty() || (step.written == room && !finished_);
     }
+}
+
+void Decompressor::feed(Bytes packed, std::vector<std::byte>& output, std::uint64_t limit) {
+    std::size_t filled = output.size();
+    try {
+        fill(packed, output, filled, limit);
+    } catch (const MalformedInput&) {
+        output.resize(filled);
+        throw;
+    }
+    output.resize(filled);
 }
 
 Unpacked decompress(Compression compression, Bytes packed, std::uint64_t limit) {

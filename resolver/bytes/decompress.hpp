@@ -34,6 +34,10 @@ public:
     /// MalformedInput at damage; `output` then holds what came before.
     void feed(Bytes packed, std::vector<std::byte>& output, std::uint64_t limit = max_unpacked_size);
 
+    /// The same for a buffer that is used again and again: it writes from `filled` on, raises that, and never
+    /// shrinks the buffer, so that no byte is cleared twice.
+    void fill(Bytes packed, std::vector<std::byte>& buffer, std::size_t& filled, std::uint64_t limit);
+
     /// Whether what was fed ends where a stream ends.
     bool finished() const { return finished_; }
 

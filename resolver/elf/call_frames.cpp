@@ -48,8 +48,7 @@ std::optional<FrameEntry> next_frame_entry(const FrameSection& section, std::siz
 
 CallFrames::CallFrames(std::vector<FrameSection> sections) : sections_{std::move(sections)} {
     for (std::size_t section = 0; section < sections_.size(); ++section) index(section);
-    std::stable_sort(entries_.begin(), entries_.end(),
-                     [](const Entry& a, const Entry& b) { return a.range.begin < b.range.begin; });
+    std::ranges::stable_sort(entries_, {}, [](const Entry& entry) { return entry.range.begin; });
     const auto overlaps = [](const Entry& kept, const Entry& next) {
         return next.range.begin < kept.range.end;
     };

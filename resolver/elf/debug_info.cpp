@@ -16,15 +16,6 @@ struct UnitCode {
     std::vector<AddressRange> ranges;
 };
 
-CodeExtent code_extent_of(const ElfFile& file) {
-    CodeExtent code;
-    for (const Section& section : file.sections()) {
-        if (!section.executable) continue;
-        code.sections.push_back({section.address, ElfAddress{value(section.address) + section.size}});
-    }
-    return code;
-}
-
 std::vector<UnitCode> units_with_code(Dwarf* dwarf, const CodeExtent& code) {
     std::vector<UnitCode> units;
     Dwarf_Die root;

@@ -87,6 +87,9 @@ struct ElfFile::State {
     EntryTable dynamic;
     std::optional<DebugLink> debug_link;
 
+    std::once_flag exports_read;
+    std::vector<ElfSymbol> exports;
+
     std::mutex unpacking;
     std::map<std::size_t, SectionBytes> unpacked;
 
@@ -273,8 +276,10 @@ std::vector<ElfSymbol> ElfFile::symbols() const {
     return read_symbols(state_->symbols, architecture());
 }
 
-std::vector<ElfSymbol> ElfFile::dynamic_symbols() const {
-    return read_symbols(state_->dynamic_symbols, architecture());
+const std::vector<ElfSymbol>& ElfFile::dynamic_symbols() const {
+    std::call_once(state_->exports_read,
+                   [this] { state_->exports = read_symbols(state_->dynamic_symbols, architecture()); });
+    return state_->exports;
 }
 
 DynamicInfo ElfFile::dynamic_info() const {

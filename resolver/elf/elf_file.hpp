@@ -100,8 +100,8 @@ public:
     /// Empty unless the file holds all of the range.
     Bytes bytes_at(AddressRange range) const;
 
-    std::vector<ElfSymbol> symbols() const;          ///< .symtab
-    std::vector<ElfSymbol> dynamic_symbols() const;  ///< .dynsym
+    std::vector<ElfSymbol> symbols() const;                 ///< .symtab
+    const std::vector<ElfSymbol>& dynamic_symbols() const;  ///< .dynsym
     DynamicInfo dynamic_info() const;
     std::optional<DebugLink> debug_link() const;
     std::optional<SupplementLink> supplement_link() const;

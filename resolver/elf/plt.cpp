@@ -13,13 +13,8 @@ namespace {
 class SlotTargets {
 public:
     explicit SlotTargets(const ElfFile& file) : symbols_{file.dynamic_symbols()} {
-        for (const std::vector<ElfSymbol>& table : {file.symbols(), symbols_}) {
-            for (const ElfSymbol& symbol : table) {
-                if (!symbol.is_resolver) continue;
-                std::string_view& shortest = resolvers_[value(symbol.address)];
-                if (shortest.empty() || symbol.name.size() < shortest.size()) shortest = symbol.name;
-            }
-        }
+        add_resolvers(file.symbols());
+        add_resolvers(symbols_);
         for (const std::string_view name : {".rela.plt", ".rela.iplt", ".rela.dyn"}) {
             const Section* const section = file.section(name);
             if (section == nullptr) continue;
@@ -42,6 +37,14 @@ public:
     }
 
 private:
+    void add_resolvers(const std::vector<ElfSymbol>& table) {
+        for (const ElfSymbol& symbol : table) {
+            if (!symbol.is_resolver) continue;
+            std::string_view& shortest = resolvers_[value(symbol.address)];
+            if (shortest.empty() || symbol.name.size() < shortest.size()) shortest = symbol.name;
+        }
+    }
+
     std::string_view target_of(const Elf64_Rela& relocation) const {
         const std::uint64_t type = ELF64_R_TYPE(relocation.r_info);
         if (type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE) {
@@ -52,7 +55,7 @@ private:
         return index < symbols_.size() ? symbols_[index].name : "";
     }
 
-    std::vector<ElfSymbol> symbols_;
+    const std::vector<ElfSymbol>& symbols_;
     std::unordered_map<std::uint64_t, std::string_view> resolvers_;
     std::unordered_map<std::uint64_t, std::string_view> by_slot_;
     std::vector<std::string_view> by_number_;

@@ -25,11 +25,10 @@ std::vector<RankOrigin> list_origins(const std::vector<Run>& runs, const std::ve
     return origins;
 }
 
-Recording read_rank_files(const RankFiles& files, const Unwinder* unwinder) {
+Recording read_rank_files(const RankFiles& files, const ProfileSource& source) {
     Recording recording;
     ReadOutcome outcome;
-    for (const std::string& path : files.paths)
-        read_profile_file(path, path, {.unwinder = unwinder}, recording, outcome);
+    for (const std::string& path : files.paths) read_profile_file(path, path, source, recording, outcome);
     for (const Problem& problem : outcome.unreadable) {
         recording.warnings.push_back({"a profile cannot be read", problem.what, problem.remedy});
     }
@@ -98,7 +97,7 @@ void describe_runs(Profile& profile, const std::vector<Run>& runs, bool has_othe
 
 }  // namespace
 
-Importer::Importer(const Inputs& inputs) : inputs_{inputs} {
+Importer::Importer(const Inputs& inputs, const Outliner* outliner) : inputs_{inputs}, outliner_{outliner} {
     for (const std::string& folder : inputs.runs) runs_.push_back(open_run(folder));
     origins_ = list_origins(runs_, inputs.ranks);
 }
@@ -119,9 +118,10 @@ ProfilePart Importer::read(std::size_t first, std::size_t count, const Unwinder*
     return merge_recordings(count, jobs, [&](std::size_t index) {
         const RankOrigin& origin = origins_.at(first + index);
         progress.update("reading the ranks' profiles", done, count);
-        Recording recording = origin.run != nullptr
-                                  ? read_run_rank(*origin.run, origin.number_in_run, unwinder)
-                                  : read_rank_files(*origin.files, unwinder);
+        Recording recording =
+            origin.run != nullptr
+                ? read_run_rank(*origin.run, origin.number_in_run, unwinder)
+                : read_rank_files(*origin.files, {.unwinder = unwinder, .outliner = outliner_});
         recording.rank.number = origin.number;
         warn_if_too_short(recording);
         ++done;
@@ -143,9 +143,9 @@ Profile Importer::finish(ProfilePart all_ranks) const {
     return profile;
 }
 
-Profile import_profiles(const Inputs& inputs, const Unwinder* unwinder, unsigned jobs, Progress& progress) {
+Profile import_profiles(const Inputs& inputs, const Unwinder* unwinder, unsigned jobs) {
     const Importer importer{inputs};
-    return importer.finish(importer.read(0, importer.rank_count(), unwinder, jobs, progress));
+    return importer.finish(importer.read(0, importer.rank_count(), unwinder, jobs));
 }
 
 }  // namespace mpiprof

@@ -14,8 +14,7 @@ namespace mpiprof {
 /// The result does not depend on `jobs`. Without an unwinder, perf's copied stacks count as cut.
 /// What is damaged or missing is marked so in its rank, with a warning. Throws an Error only where
 /// nothing at all can be read.
-Profile import_profiles(const Inputs& inputs, const Unwinder* unwinder, unsigned jobs = 0,
-                        Progress& progress = Progress::silent());
+Profile import_profiles(const Inputs& inputs, const Unwinder* unwinder, unsigned jobs = 0);
 
 /// Where a rank of the profile comes from: a run, or files.
 struct RankOrigin {
@@ -28,8 +27,9 @@ struct RankOrigin {
 /// The steps of import_profiles, for processes that share the ranks out.
 class Importer {
 public:
-    /// `inputs` must outlive the importer, and the importer the parts that it reads.
-    explicit Importer(const Inputs& inputs);
+    /// The arguments must outlive the importer, and the importer the parts that it reads. The outliner is
+    /// for profilers' own files alone, since a run keeps its profile for later views.
+    explicit Importer(const Inputs& inputs, const Outliner* outliner = nullptr);
     Importer(const Importer&) = delete;
     Importer& operator=(const Importer&) = delete;
 
@@ -45,6 +45,7 @@ public:
 
 private:
     const Inputs& inputs_;
+    const Outliner* outliner_;
     std::vector<Run> runs_;
     std::vector<RankOrigin> origins_;
 };

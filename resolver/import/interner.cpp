@@ -120,6 +120,10 @@ StackId Interner::stack(StackId caller, LocationId location) {
     return outermost_[location];
 }
 
+void Interner::join(JoinedCode code) {
+    joined_ids_.find_or_add(code.first.index, code.last.index, [&] { return joined_.add(code); });
+}
+
 LocationId Interner::unknown_location(RuntimeAddress address) {
     if (!unknown_) unknown_ = module({.kind = ModuleKind::unknown, .path = "[unknown]"});
     return location({unknown_, address});
@@ -167,6 +171,7 @@ IdTranslation Interner::absorb(Profile other) {
         ids.stacks.add(stack(node.caller ? ids.stacks[node.caller] : StackId{},
                              node.location ? ids.locations[node.location] : LocationId{}));
     }
+    for (const JoinedCode& code : other.joined) join({ids.locations[code.first], ids.locations[code.last]});
     return ids;
 }
 
@@ -175,6 +180,7 @@ void Interner::move_into(Profile& profile) && {
     profile.labels = std::move(labels_);
     profile.locations = std::move(locations_);
     profile.stacks = std::move(stacks_);
+    profile.joined.assign(joined_.begin(), joined_.end());
 }
 
 }  // namespace mpiprof

@@ -45,6 +45,8 @@ public:
     /// The outermost frame of every stack whose real one was lost.
     StackId cut_stack() { return stack({}, {}); }
 
+    void join(JoinedCode code);
+
     /// An address in no mapping.
     LocationId unknown_location(RuntimeAddress address);
 
@@ -82,6 +84,8 @@ private:
     } last_block_;
     IdMap<StackNode> stack_ids_;
     Table<Location, StackId> outermost_;  ///< spares exact tools, whose stacks have one frame, the hashing
+    Table<JoinedCode> joined_;
+    IdMap<JoinedCode> joined_ids_;
     ModuleId unknown_;
 };
 

@@ -160,7 +160,7 @@ Image linked_image(std::shared_ptr<const ElfFile> file, const std::vector<ElfSym
         const bool is_placed = symbol.section < sections.size() && takes_addresses(sections[symbol.section]);
         if (is_placed) define(image, symbol, value(symbol.address));
     }
-    const std::vector<ElfSymbol> dynamic = file->dynamic_symbols();
+    const std::vector<ElfSymbol>& dynamic = file->dynamic_symbols();
     for (const Relocation& relocation : read_relocations(*file)) {
         Target target{relocation.addend};
         if (relocation.symbol != 0 && relocation.symbol < dynamic.size()) {

@@ -87,8 +87,8 @@ Table<Location, Weight> weigh_locations(const Profile& profile, const RankSelect
 }  // namespace
 
 EffortPolicy effort_by_cost(const Profile& profile, const RankSelection& ranks) {
-    return [&profile, weights = weigh_locations(profile, ranks)](ModuleId module,
-                                                                 std::span<const LocationId> unnamed) {
+    return {[&profile, weights = weigh_locations(profile, ranks)](ModuleId module,
+                                                                  std::span<const LocationId> unnamed) {
         Weight all;
         for (const LocationId id : unnamed)
             all = {all.self + weights[id].self, std::max(all.callees, weights[id].callees)};
@@ -97,7 +97,7 @@ EffortPolicy effort_by_cost(const Profile& profile, const RankSelection& ranks) 
             is_folded ? all.self >= least_share_out_of_sight
                       : all.self >= least_share_to_match || all.callees >= least_share_out_of_sight;
         return Effort{.match_archive = matters, .find_package = all.self >= least_share_for_package};
-    };
+    }};
 }
 
 }  // namespace mpiprof

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "resolver/analysis/roles.hpp"
 #include "resolver/import/saved_copies.hpp"
 #include "resolver/pipeline/better_names.hpp"
 #include "resolver/pipeline/effort_by_cost.hpp"
 #include "resolver/pipeline/rank_reading.hpp"
+#include "resolver/symbols/outlines.hpp"
 #include "resolver/symbols/symbolize.hpp"
 #include "resolver/unwind/stack_warnings.hpp"
 #include "wrappers/rundir/run_record.hpp"
@@ -13,14 +15,32 @@
 namespace mpiprof {
 namespace {
 
+/// valgrind's package brings the C library's debug information, and unpacking that is a third of a report's
+/// time.
+DwarfUse dwarf_use(Detail detail, const Module& module) {
+    if (detail == Detail::function_names && is_c_library(module.path)) return DwarfUse::none;
+    return detail == Detail::lines ? DwarfUse::lines : DwarfUse::all;
+}
+
 Symbols find_names(const Profile& profile, ModuleStore& modules, const LoadRequest& request) {
-    return symbolize(profile, modules, request.jobs,
-                     request.thrifty_on ? effort_by_cost(profile, *request.thrifty_on) : EffortPolicy{});
+    EffortPolicy effort = request.thrifty_on ? effort_by_cost(profile, *request.thrifty_on) : EffortPolicy{};
+    effort.dwarf_use = [&](const Module& module) { return dwarf_use(request.detail, module); };
+    return symbolize(profile, modules, request.jobs, effort);
+}
+
+ResolvedProfile import_and_name(const Inputs& inputs, ModuleStore& modules, const LoadRequest& request,
+                                Grain grain) {
+    Profile profile = request.reading().profile(inputs, grain, modules, request.jobs);
+    Symbols symbols = find_names(profile, modules, request);
+    if (!joined_code_holds(profile, symbols))
+        return import_and_name(inputs, modules, request, Grain::instructions);
+    return {std::move(profile), std::move(symbols)};
 }
 
 ResolvedProfile resolve_inputs(const Inputs& inputs, ModuleStore& modules, const LoadRequest& request) {
-    Profile profile = request.reading().profile(inputs, modules, request.jobs);
-    Symbols symbols = find_names(profile, modules, request);
+    const bool by_function = request.detail == Detail::functions || request.detail == Detail::function_names;
+    auto [profile, symbols] =
+        import_and_name(inputs, modules, request, by_function ? Grain::functions : Grain::instructions);
     for (Problem& warning : stack_warnings(profile, symbols, modules))
         profile.warnings.push_back(std::move(warning));
     return {std::move(profile), std::move(symbols)};
@@ -98,8 +118,11 @@ RankReading& LoadRequest::reading() const {
 ResolvedProfile load_profile(const LoadRequest& request, Progress& progress) {
     const Inputs inputs = find_inputs(request.inputs);
     ModuleStore modules{request.search, progress};
+    if (inputs.runs.empty()) return resolve_inputs(inputs, modules, request);
+    LoadRequest whole = request;
+    whole.detail = Detail::everything;
     const bool is_one_run = inputs.runs.size() == 1 && inputs.ranks.empty();
-    return is_one_run ? load_run(inputs, modules, request) : resolve_inputs(inputs, modules, request);
+    return is_one_run ? load_run(inputs, modules, whole) : resolve_inputs(inputs, modules, whole);
 }
 
 }  // namespace mpiprof

@@ -1,6 +1,7 @@
 #include "resolver/pipeline/rank_reading.hpp"
 
 #include "resolver/import/import.hpp"
+#include "resolver/symbols/outlines.hpp"
 #include "resolver/unwind/frame_unwinder.hpp"
 #include "wrappers/rundir/layout.hpp"
 
@@ -14,14 +15,21 @@ public:
         return fingerprint_run(run, ranks, fingerprint_ranks(run, ranks, jobs));
     }
 
-    Profile profile(const Inputs& inputs, ModuleStore& modules, unsigned jobs) override {
-        return import_profiles(inputs, make_frame_unwinder(modules).get(), jobs, modules.progress());
+    Profile profile(const Inputs& inputs, Grain grain, ModuleStore& modules, unsigned jobs) override {
+        const std::unique_ptr<Outliner> outliner = outliner_for(grain);
+        const Importer importer{inputs, outliner.get()};
+        return importer.finish(importer.read(0, importer.rank_count(), make_frame_unwinder(modules).get(),
+                                             jobs, modules.progress()));
     }
 
     LibraryCensus census(const std::string& run, unsigned jobs) override { return read_census(run, jobs); }
 };
 
 }  // namespace
+
+std::unique_ptr<Outliner> outliner_for(Grain grain) {
+    return grain == Grain::functions ? make_frame_outliner() : nullptr;
+}
 
 RankReading& RankReading::alone() {
     static ReadingAlone reading;

@@ -14,8 +14,17 @@ struct Effort {
     bool find_package = true;   ///< in the system's lists, for the remedy
 };
 
-/// What is worth doing for these locations, which are all of one module that have no name.
-/// Safe from several threads. An empty policy spares no effort.
-using EffortPolicy = std::function<Effort(ModuleId module, std::span<const LocationId> unnamed)>;
+/// How much of a module's debug information a view can show.
+enum class DwarfUse { all, lines, none };
+
+/// Both are called from several threads. The default spares nothing.
+struct EffortPolicy {
+    /// For these locations, which are all of the module's that have no name.
+    std::function<Effort(ModuleId module, std::span<const LocationId> unnamed)> for_unnamed = [](auto...) {
+        return Effort{};
+    };
+
+    std::function<DwarfUse(const Module& module)> dwarf_use = [](const Module&) { return DwarfUse::all; };
+};
 
 }  // namespace mpiprof

@@ -24,7 +24,7 @@ public:
           files_{files},
           short_name_{short_module_name(task.module(), files)},
           shift_{kernel_shift(task.module().kernel, files)},
-          symbolizer_{files, task.store.search()},
+          symbolizer_{files, task.store.search(), task.effort.dwarf_use(task.module())},
           labels_{task.module().evidence} {}
 
     ModuleNames run() && {
@@ -87,12 +87,11 @@ private:
 
     Effort effort_for(std::span<const Stretch> stretches, std::span<const CodePlace> places,
                       std::vector<LocationId> unnamed) const {
-        if (!task_.effort) return {};
         for (std::size_t index = 0; index < places.size(); ++index) {
             if (places[index].named_by != NamedBy::address) continue;
             for (const Addressed& one : stretches[index]) unnamed.push_back(one.id);
         }
-        return task_.effort(task_.id, unnamed);
+        return task_.effort.for_unnamed(task_.id, unnamed);
     }
 
     void name(Stretch stretch, const CodePlace& place) {

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "resolver/elf/call_frames.hpp"
+#include "resolver/elf/line_tables.hpp"
 #include "resolver/elf/plt.hpp"
 #include "resolver/symbols/symbol_table.hpp"
 #include "wrappers/message/words.hpp"
@@ -18,8 +19,8 @@ bool has_usable_dwarf(const ElfFile* file) {
     return file != nullptr && file->has_dwarf() && file->kind() != ElfKind::relocatable;
 }
 
-/// DebugInfo::look_up for addresses in any order.
-std::vector<SourceStack> source_stacks(DebugInfo& debug_info, std::span<const ElfAddress> addresses) {
+/// The look_up of DebugInfo or LineTables, for addresses in any order.
+std::vector<SourceStack> source_stacks(auto& debug_info, std::span<const ElfAddress> addresses) {
     if (std::ranges::is_sorted(addresses)) return debug_info.look_up(addresses);
     std::vector<std::pair<ElfAddress, std::size_t>> order;
     for (const ElfAddress address : addresses) order.emplace_back(address, order.size());
@@ -50,6 +51,7 @@ struct FileSymbolizer::State {
     SymbolSearch search;
     SymbolTable symbols = read_symbol_table(files.code.get(), files.debug.get());
     std::optional<DebugInfo> debug_info{};
+    std::optional<LineTables> line_tables{};  ///< in its place
 
     // Each of these is made when an address first needs it.
     std::optional<std::vector<AddressRange>> outlines{};
@@ -60,9 +62,7 @@ struct FileSymbolizer::State {
 
     std::optional<AddressRange> outline_around(ElfAddress address) {
         if (!outlines) outlines = files.code ? function_ranges(*files.code) : std::vector<AddressRange>{};
-        const auto after = std::ranges::upper_bound(*outlines, address, {}, &AddressRange::begin);
-        if (after == outlines->begin() || !std::prev(after)->contains(address)) return std::nullopt;
-        return *std::prev(after);
+        return range_around(*outlines, address);
     }
 
     /// A symbol without a size must not lend its name to the next function.
@@ -93,6 +93,16 @@ struct FileSymbolizer::State {
         return stubs->find(address);
     }
 
+    std::vector<SourceStack> sources_of(std::span<const ElfAddress> addresses) {
+        try {
+            if (line_tables && !debug_info) return source_stacks(*line_tables, addresses);
+        } catch (const MalformedInput&) {
+            debug_info.emplace(files.debug, files.supplement);  // it reads around damage, and tells of it
+        }
+        return debug_info ? source_stacks(*debug_info, addresses)
+                          : std::vector<SourceStack>(addresses.size());
+    }
+
     CodePlace place_of(ElfAddress address, SourceStack stack) {
         CodePlace place{.entry = address, .frames = std::move(stack.frames)};
         if (place.frames.empty()) place.frames.emplace_back();
@@ -116,7 +126,7 @@ struct FileSymbolizer::State {
 
     /// Null where each address may have an answer of its own.
     std::optional<AddressRange> code_without_lines(ElfAddress address) {
-        if (debug_info) return std::nullopt;
+        if (debug_info || line_tables) return std::nullopt;
         if (const CodeSymbol* const symbol = symbols.find(address))
             return symbol->extent == CodeSymbol::Extent::stated ? std::optional{symbol->range} : std::nullopt;
         const bool may_have_twin = !search.match_with.empty() || !files.other_builds.empty();
@@ -162,10 +172,15 @@ struct FileSymbolizer::State {
     }
 };
 
-FileSymbolizer::FileSymbolizer(ModuleFiles files, SymbolSearch search)
+FileSymbolizer::FileSymbolizer(ModuleFiles files, SymbolSearch search, DwarfUse use)
     : state_{new State{std::move(files), std::move(search)}} {
     const ModuleFiles& own = state_->files;
-    if (has_usable_dwarf(own.debug.get())) state_->debug_info.emplace(own.debug, own.supplement);
+    if (!has_usable_dwarf(own.debug.get())) return;
+    if (use == DwarfUse::all || !own.debug->has_symbol_table()) {
+        state_->debug_info.emplace(own.debug, own.supplement);
+    } else if (use == DwarfUse::lines) {
+        state_->line_tables.emplace(own.debug);
+    }
 }
 
 FileSymbolizer::~FileSymbolizer() = default;
@@ -177,8 +192,7 @@ std::vector<CodePlace> FileSymbolizer::look_up(std::span<const ElfAddress> addre
 }
 
 std::vector<CodePlace> FileSymbolizer::look_up_exactly(std::span<const ElfAddress> addresses) {
-    std::vector<SourceStack> stacks = state_->debug_info ? source_stacks(*state_->debug_info, addresses)
-                                                         : std::vector<SourceStack>(addresses.size());
+    std::vector<SourceStack> stacks = state_->sources_of(addresses);
     std::vector<CodePlace> places;
     places.reserve(addresses.size());
     for (SourceStack& stack : stacks)

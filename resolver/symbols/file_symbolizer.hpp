@@ -10,6 +10,7 @@
 #include "resolver/debuginfo/file_finder.hpp"
 #include "resolver/elf/debug_info.hpp"
 #include "resolver/match/code_match.hpp"
+#include "resolver/symbols/effort.hpp"
 
 namespace mpiprof {
 
@@ -34,7 +35,8 @@ struct CodePlace {
 /// For one thread at a time. The names and paths in its answers live as long as it does.
 class FileSymbolizer {
 public:
-    FileSymbolizer(ModuleFiles files, SymbolSearch search);
+    /// `use` holds only where a symbol table has the names.
+    FileSymbolizer(ModuleFiles files, SymbolSearch search, DwarfUse use = DwarfUse::all);
     ~FileSymbolizer();
 
     /// One answer for each address, in their order. One call for many is far cheaper than many calls.

@@ -42,10 +42,11 @@ void enter_directory(const std::string& directory) {
 }
 
 void serve_import(Team& team, const TeamTask& task) {
+    const std::unique_ptr<Outliner> outliner = outliner_for(task.grain);
     std::optional<Importer> importer;
     std::optional<ModuleStore> modules;
     try {
-        importer.emplace(task.inputs);
+        importer.emplace(task.inputs, outliner.get());
         modules.emplace(task.search);
     } catch (const Error& error) {
         return fail_import_together(team, error.problem());
@@ -72,18 +73,20 @@ RunFingerprint TeamReading::fingerprint(const std::string& run, unsigned jobs) {
     return fingerprint_run(run, task.listed_ranks, of_ranks);
 }
 
-Profile TeamReading::profile(const Inputs& inputs, ModuleStore& modules, unsigned jobs) {
-    const Importer importer{inputs};
+Profile TeamReading::profile(const Inputs& inputs, Grain grain, ModuleStore& modules, unsigned jobs) {
+    const std::unique_ptr<Outliner> outliner = outliner_for(grain);
+    const Importer importer{inputs, outliner.get()};
     TeamTask task{.kind = TaskKind::profile,
                   .inputs = inputs,
                   .rank_count = importer.rank_count(),
+                  .grain = grain,
                   .search = modules.search(),
                   .jobs = jobs};
     ImportedShare all = command(task, [&] { return import_together(team_, task, importer, modules); });
     const std::optional<Problem> handicap = find_handicap(all, modules);
     if (!handicap) return importer.finish(std::move(all.part));
     notify_(*handicap);
-    return alone().profile(inputs, modules, jobs);
+    return alone().profile(inputs, grain, modules, jobs);
 }
 
 LibraryCensus TeamReading::census(const std::string& run, unsigned jobs) {

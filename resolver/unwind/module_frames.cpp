@@ -104,13 +104,8 @@ bool ModuleFrames::is_entry_code(ElfAddress address) const {
 
 /// Without the function's own prologue as a witness, the frame pointer may be that of any outer frame.
 std::optional<FrameLayout> ModuleFrames::layout_by_symbol(ElfAddress address) const {
-    const std::vector<AddressRange>& functions = reserve().functions;
-    const auto behind =
-        std::partition_point(functions.begin(), functions.end(),
-                             [&](const AddressRange& range) { return range.begin <= address; });
-    if (behind == functions.begin() || !behind[-1].contains(address)) return std::nullopt;
-    const AddressRange function = behind[-1];
-    const std::optional<CodePosition> position = position_in(function, address);
+    const std::optional<AddressRange> function = range_around(reserve().functions, address);
+    const std::optional<CodePosition> position = function ? position_in(*function, address) : std::nullopt;
     if (!position) return std::nullopt;
     if (position->offset == 0) return FrameLayout{conventions_.entry_rules()};
     if (const auto rules = conventions_.frame_pointer_rules(*position)) return FrameLayout{*rules, function};

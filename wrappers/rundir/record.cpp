@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <fstream>
-#include <iterator>
 
 #include "wrappers/message/words.hpp"
 
@@ -20,6 +20,7 @@ void append_escaped(std::string& text, std::string_view field) {
 }
 
 std::string unescaped(std::string_view field) {
+    if (field.find('\\') == std::string_view::npos) return std::string{field};
     std::string text;
     for (std::size_t i = 0; i < field.size(); ++i) {
         const bool escape = field[i] == '\\' && i + 1 < field.size();
@@ -27,6 +28,21 @@ std::string unescaped(std::string_view field) {
         text += escape && c == 't' ? '\t' : escape && c == 'n' ? '\n' : c;
     }
     return text;
+}
+
+RecordLine parse_line(std::string_view line) {
+    const auto take_field = [&] {
+        const std::string_view field = line.substr(0, line.find('\t'));
+        line.remove_prefix(field.size());
+        return unescaped(field);
+    };
+    RecordLine parsed{.key = take_field()};
+    parsed.fields.reserve(static_cast<std::size_t>(std::ranges::count(line, '\t')));
+    while (!line.empty()) {
+        line.remove_prefix(1);
+        parsed.fields.push_back(take_field());
+    }
+    return parsed;
 }
 
 }  // namespace
@@ -79,11 +95,9 @@ Record parse_record(std::string_view text) {
     std::vector<std::string_view> lines = split(text, '\n');
     lines.pop_back();
     Record record;
+    record.lines.reserve(lines.size());
     for (const std::string_view line : lines) {
-        if (line.empty()) continue;
-        const std::vector<std::string_view> fields = split(line, '\t');
-        RecordLine& parsed = record.lines.emplace_back(RecordLine{.key = unescaped(fields.front())});
-        std::transform(fields.begin() + 1, fields.end(), std::back_inserter(parsed.fields), unescaped);
+        if (!line.empty()) record.lines.push_back(parse_line(line));
     }
     return record;
 }
@@ -92,7 +106,10 @@ std::optional<Record> read_record(const std::filesystem::path& file) {
     std::ifstream stream{file, std::ios::binary};
     if (!stream && (errno == ENOENT || errno == ENOTDIR)) return std::nullopt;
     std::string text;
-    for (std::string line; std::getline(stream, line) && !stream.eof();) text += line + '\n';
+    for (std::array<char, 16384> piece; stream;) {
+        stream.read(piece.data(), piece.size());
+        text.append(piece.data(), static_cast<std::size_t>(stream.gcount()));
+    }
     if (!stream.eof()) {
         throw Error{{.what = "cannot read " + file.string() + ": " + system_message(errno),
                      .remedy = "a run directory is private: read it as its owner, or ask for a copy"}};

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "resolver/model/address.hpp"
+#include "resolver/elf/elf_file.hpp"
 
 namespace mpiprof {
 
@@ -16,5 +16,14 @@ struct CodeExtent {
                                    [&](const AddressRange& range) { return range.contains(address); });
     }
 };
+
+inline CodeExtent code_extent_of(const ElfFile& file) {
+    CodeExtent code;
+    for (const Section& section : file.sections()) {
+        if (!section.executable) continue;
+        code.sections.push_back({section.address, ElfAddress{value(section.address) + section.size}});
+    }
+    return code;
+}
 
 }  // namespace mpiprof

@@ -12,7 +12,7 @@ public:
         cursor_.seek(start);
     }
 
-    LineHeader read() {
+    LineHeader read(LineFiles files) {
         constexpr std::uint32_t marks_64_bit_format = 0xffffffff;
         const auto length = cursor_.read<std::uint32_t>();
         wide_ = length == marks_64_bit_format;
@@ -27,6 +27,7 @@ public:
         cursor_ = Cursor{fields};
 
         read_opcode_rules(header);
+        if (files == LineFiles::skipped) return header;
         header.directories = header.version >= 5 ? described_entries() : plain_entries(false);
         header.files = header.version >= 5 ? described_entries() : plain_entries(true);
         return header;
@@ -120,8 +121,8 @@ void descend_to(std::string& path, std::string_view part) {
 
 }  // namespace
 
-LineHeader read_line_header(const LineSections& sections, std::uint64_t offset) {
-    return LineHeaderReader{sections, offset}.read();
+LineHeader read_line_header(const LineSections& sections, std::uint64_t offset, LineFiles files) {
+    return LineHeaderReader{sections, offset}.read(files);
 }
 
 std::string source_path(const LineHeader& header, std::uint64_t file, std::string_view compiled_in) {

@@ -10,22 +10,18 @@ namespace {
 
 class LineMachine {
 public:
-    LineMachine(const LineHeader& header, std::span<const ElfAddress> addresses, const CodeExtent& code)
-        : header_{header},
-          addresses_{addresses},
-          code_{code},
-          rows_(addresses.size()),
-          missing_{addresses.size()} {
+    LineMachine(const LineHeader& header, LineSearch& search, const CodeExtent& code)
+        : header_{header}, search_{search}, addresses_{search.addresses}, code_{code} {
+        Advance step;
         for (unsigned opcode = header.opcode_base; opcode < special_.size(); ++opcode) {
-            const unsigned step = opcode - header.opcode_base;
-            special_[opcode] = {step / header.line_range * header.instruction_size,
-                                step % header.line_range + static_cast<std::uint32_t>(header.line_base)};
+            special_[opcode] = {step.address, step.line + static_cast<std::uint32_t>(header.line_base)};
+            if (++step.line == header.line_range) step = {step.address + header.instruction_size, 0};
         }
     }
 
-    std::vector<LineRow> run() && {
+    [[gnu::flatten]] void run() && {
         Cursor program{header_.program};
-        while (missing_ > 0 && !program.at_end()) {
+        while (!search_.is_complete() && !program.at_end()) {
             const auto opcode = program.read<std::uint8_t>();
             if (opcode >= header_.opcode_base) {
                 address_ += special_[opcode].address;
@@ -37,7 +33,6 @@ public:
                 standard(opcode, program);
             }
         }
-        return std::move(rows_);
     }
 
 private:
@@ -82,9 +77,9 @@ private:
             next_ = static_cast<std::size_t>(first - addresses_.begin());
         }
         for (; next_ < addresses_.size() && addresses_[next_] < here; ++next_) {
-            if (rows_[next_].found) continue;
-            rows_[next_] = previous_;
-            --missing_;
+            if (search_.rows[next_].found) continue;
+            search_.rows[next_] = previous_;
+            search_.found.push_back(next_);
         }
         previous_ = row_;
     }
@@ -95,6 +90,7 @@ private:
     };
 
     const LineHeader& header_;
+    LineSearch& search_;
     std::span<const ElfAddress> addresses_;
     const CodeExtent& code_;
     std::array<Advance, 256> special_{};
@@ -103,16 +99,22 @@ private:
     LineRow row_ = first_row;
     LineRow previous_;  ///< not `found` at the start of a sequence
 
-    std::vector<LineRow> rows_;
-    std::size_t missing_;
     std::size_t next_ = 0;  ///< the first address that this sequence has not passed
 };
 
 }  // namespace
 
+std::span<const std::size_t> LineSearch::run(const LineHeader& header, const CodeExtent& code) {
+    const std::size_t before = found.size();
+    LineMachine{header, *this, code}.run();
+    return std::span{found}.subspan(before);
+}
+
 std::vector<LineRow> find_line_rows(const LineHeader& header, std::span<const ElfAddress> addresses,
                                     const CodeExtent& code) {
-    return LineMachine{header, addresses, code}.run();
+    LineSearch search{addresses};
+    search.run(header, code);
+    return std::move(search.rows);
 }
 
 }  // namespace mpiprof

@@ -43,11 +43,26 @@ struct LineHeader {
     Bytes program;
 };
 
+enum class LineFiles { read, skipped };
+
 /// Throws MalformedInput.
-LineHeader read_line_header(const LineSections& sections, std::uint64_t offset);
+LineHeader read_line_header(const LineSections& sections, std::uint64_t offset,
+                            LineFiles files = LineFiles::read);
 
 /// Empty for a number that names no file.
 std::string source_path(const LineHeader& header, std::uint64_t file, std::string_view compiled_in);
+
+/// Looks for the rows of rising addresses in one unit after another. The first to cover an address has it.
+struct LineSearch {
+    std::span<const ElfAddress> addresses;
+    std::vector<LineRow> rows = std::vector<LineRow>(addresses.size());
+    std::vector<std::size_t> found;  ///< indexes of both, in the order of finding
+
+    bool is_complete() const { return found.size() == addresses.size(); }
+
+    /// Returns what this unit has added to `found`. Throws MalformedInput.
+    std::span<const std::size_t> run(const LineHeader& header, const CodeExtent& code);
+};
 
 /// The row that covers each of the rising `addresses`. Throws MalformedInput.
 std::vector<LineRow> find_line_rows(const LineHeader& header, std::span<const ElfAddress> addresses,

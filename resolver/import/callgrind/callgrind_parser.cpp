@@ -20,7 +20,7 @@ constexpr bool is_digit(char letter) {
     return letter >= '0' && letter <= '9';
 }
 
-inline void skip_blanks(std::string_view& text) {
+void skip_blanks(std::string_view& text) {
     while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
 }
 
@@ -30,14 +30,14 @@ std::string_view trimmed(std::string_view text) {
     return text;
 }
 
-inline bool take_letter(std::string_view& text, char letter) {
+bool take_letter(std::string_view& text, char letter) {
     if (!text.starts_with(letter)) return false;
     text.remove_prefix(1);
     return true;
 }
 
 /// Most numbers have a few decimal digits, and from_chars takes longer to start than to read those.
-inline std::optional<std::uint64_t> take_digits(std::string_view& text) {
+std::optional<std::uint64_t> take_digits(std::string_view& text) {
     constexpr std::size_t digits_that_always_fit = 19;
     std::uint64_t number = 0;
     std::size_t size = 0;
@@ -92,7 +92,8 @@ void CallgrindParser::fail(std::string_view reason) const {
     throw MalformedInput{fmt::format("line {} {}", line_number_, reason)};
 }
 
-void CallgrindParser::parse_costs(std::string_view fields) {
+// Nine lines in ten come here. Inlined whole, it keeps `fields` in registers.
+[[gnu::flatten]] void CallgrindParser::parse_costs(std::string_view fields) {
     line_.kind = std::exchange(in_call_, false) ? CallgrindLine::Kind::call_cost : CallgrindLine::Kind::cost;
     line_.position = last_ = take_position(fields);
     line_.costs.clear();
@@ -189,7 +190,7 @@ CallgrindPosition CallgrindParser::take_position(std::string_view& fields) const
     return position;
 }
 
-inline std::uint64_t CallgrindParser::take_number(std::string_view& fields) const {
+std::uint64_t CallgrindParser::take_number(std::string_view& fields) const {
     const std::optional<std::uint64_t> number = take_digits(fields);
     if (!number || (!fields.empty() && !is_blank(fields.front())))
         fail("lacks a whole number where one belongs");

@@ -46,7 +46,7 @@ public:
     /// Whether the last line given was ended by the input's end instead of a newline.
     bool lacks_newline() const { return lacks_newline_; }
 
-    [[noreturn]] void fail(std::string_view reason) const;
+    [[noreturn, gnu::noinline]] void fail(std::string_view reason) const;
 
 private:
     enum class Column { address, line, other };

@@ -33,6 +33,9 @@ public:
     /// The same for the target of a call, which is evidence of where a function starts.
     LocationId locate_entry(const CallgrindNames& names, const CallgrindPosition& position);
 
+    std::optional<AddressRange> outline_around(const CallgrindNames& names,
+                                               const CallgrindPosition& position);
+
 private:
     ModuleId module_of(std::string_view object);
     LabelId label_of(const CallgrindNames& names, std::uint64_t line);

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "resolver/import/callgrind/callgrind_places.hpp"
+#include <algorithm>
+
+#include "resolver/import/callgrind/callgrind_joiner.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 
@@ -33,6 +35,20 @@ public:
           pid_{source.pid} {}
 
     void read() {
+        try {
+            read_lines();
+        } catch (const MalformedInput&) {
+            finish_joined();
+            throw;
+        }
+        finish_joined();
+        if (awaits_totals_) throw MalformedInput{"it ends before its line of totals"};
+        if (metrics_.empty()) throw MalformedInput{"it ends before its line of events"};
+        if (!disagreement_.empty()) throw MalformedInput{disagreement_};
+    }
+
+private:
+    void read_lines() {
         while (const CallgrindLine* const line = parser_.next()) {
             // A number that lost its last digits would be a wrong one.
             if (parser_.lacks_newline() && awaits_totals_ && line->kind != LineKind::header) break;
@@ -46,13 +62,10 @@ public:
                 case LineKind::other: break;
             }
         }
-        if (awaits_totals_) throw MalformedInput{"it ends before its line of totals"};
-        if (metrics_.empty()) throw MalformedInput{"it ends before its line of events"};
-        if (!disagreement_.empty()) throw MalformedInput{disagreement_};
     }
 
-private:
     void set_header(std::string_view key, std::string_view value) {
+        finish_joined();
         if (key == "creator") {
             has_creator_ = true;
             if (value.starts_with("callgrind")) expect_last_line("totals");
@@ -136,13 +149,26 @@ private:
     }
 
     void add_self(const CallgrindLine& line) {
-        const StreamId stream = stream_for(line);
-        StackId stack;
-        for (std::size_t event = 0; event < line.costs.size(); ++event) {
-            if (line.costs[event] == 0) continue;
-            if (!stack) stack = recording_.tables.stack({}, places_.locate(here_, line.position));
-            recording_.costs.add(stream, StackCost{stack, metrics_[event], line.costs[event]});
-            sums_[event] += line.costs[event];
+        stream_for(line);
+        if (std::ranges::all_of(line.costs, [](Cost cost) { return cost == 0; })) return;
+        if (!joiner_.continues(here_, line.position)) {
+            finish_joined();
+            if (!joiner_.start(here_, line.position, metrics_.size()))
+                return charge(places_.locate(here_, line.position), line.costs);
+        }
+        joiner_.add(here_, line);
+    }
+
+    void finish_joined() {
+        joiner_.finish([this](LocationId place, std::span<const Cost> costs) { charge(place, costs); });
+    }
+
+    void charge(LocationId place, std::span<const Cost> costs) {
+        const StackId stack = recording_.tables.stack({}, place);
+        for (std::size_t event = 0; event < costs.size(); ++event) {
+            if (costs[event] == 0) continue;
+            recording_.costs.add(stream_, StackCost{stack, metrics_[event], costs[event]});
+            sums_[event] += costs[event];
         }
     }
 
@@ -171,6 +197,7 @@ private:
     Recording& recording_;
     CallgrindParser parser_;
     CallgrindPlaces places_;
+    CallgrindJoiner joiner_{places_, recording_.tables};
 
     std::uint32_t pid_;
     std::uint32_t thread_ = 0;

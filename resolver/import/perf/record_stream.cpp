@@ -38,6 +38,16 @@ bool is_message_text(Bytes bytes) {
            });
 }
 
+/// Fresh memory costs more than unpacking does, so a thread keeps its buffers from one file to the next.
+thread_local std::vector<std::vector<std::byte>> spare_buffers;
+
+std::vector<std::byte> take_spare_buffer() {
+    if (spare_buffers.empty()) return {};
+    std::vector<std::byte> buffer = std::move(spare_buffers.back());
+    spare_buffers.pop_back();
+    return buffer;
+}
+
 class RecordStream {
 public:
     RecordStream(FileHeader& header, bool file_backed, const std::function<void(const Record&)>& visit)
@@ -68,6 +78,7 @@ private:
     /// What a compressed record unpacked to. It lives while any record in it waits.
     struct Chunk {
         std::vector<std::byte> bytes;
+        std::size_t size = 0;
         std::uint64_t latest = 0;
     };
 
@@ -94,17 +105,15 @@ private:
         const Bytes packed = body.take(compressed.type == RecordType::compressed2 ? body.read<std::uint64_t>()
                                                                                   : body.remaining());
         if (!decompressor_) decompressor_.emplace(Compression::zstd);
-        std::vector<std::byte> bytes;
-        if (!spare_.empty()) {
-            bytes = std::move(spare_.back());
-            spare_.pop_back();
-        }
-        bytes.assign(unfinished_.begin(), unfinished_.end());
-        decompressor_->feed(packed, bytes, max_unpacked_record_size);
-        waiting_size_ += bytes.capacity();
+        std::vector<std::byte> bytes = take_spare_buffer();
+        std::size_t filled = unfinished_.size();
+        bytes.resize(std::max(bytes.size(), filled));
+        std::ranges::copy(unfinished_, bytes.begin());
+        decompressor_->fill(packed, bytes, filled, max_unpacked_record_size);
+        waiting_size_ += filled;
 
-        Chunk& chunk = chunks_.emplace_back(Chunk{std::move(bytes), UINT64_MAX});
-        Cursor cursor{chunk.bytes};
+        Chunk& chunk = chunks_.emplace_back(Chunk{std::move(bytes), filled, UINT64_MAX});
+        Cursor cursor{Bytes{chunk.bytes}.first(filled)};
         while (const std::optional<Record> record = take_record(cursor)) take_in(*record);
         const Bytes rest = cursor.take(cursor.remaining());
         unfinished_.assign(rest.begin(), rest.end());
@@ -140,8 +149,8 @@ private:
         waiting_size_ -= static_cast<std::size_t>(end - waiting_.begin()) * sizeof(Waiting);
         waiting_.erase(waiting_.begin(), end);
         for (; !chunks_.empty() && chunks_.front().latest <= time; chunks_.pop_front()) {
-            waiting_size_ -= chunks_.front().bytes.capacity();
-            spare_.push_back(std::move(chunks_.front().bytes));
+            waiting_size_ -= chunks_.front().size;
+            spare_buffers.push_back(std::move(chunks_.front().bytes));
         }
     }
 
@@ -156,7 +165,6 @@ private:
 
     std::optional<Decompressor> decompressor_;
     std::deque<Chunk> chunks_;
-    std::vector<std::vector<std::byte>> spare_;  ///< fresh memory costs more than unpacking does
     std::vector<std::byte> unfinished_;
 };
 

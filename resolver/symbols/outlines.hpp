@@ -1,0 +1,18 @@
+// callgrind lists some fifty instructions for each function. Where only functions matter, the importer joins
+// them by outlines that are quick to get but unproven, and the names then show whether that was right.
+#pragma once
+
+#include <memory>
+
+#include "resolver/model/outliner.hpp"
+#include "resolver/model/symbols.hpp"
+
+namespace mpiprof {
+
+/// By the call-frame information of whatever file lies at a module's path.
+std::unique_ptr<Outliner> make_frame_outliner();
+
+/// Whether all code that was joined by that outliner is of one function.
+bool joined_code_holds(const Profile& profile, const Symbols& symbols);
+
+}  // namespace mpiprof
