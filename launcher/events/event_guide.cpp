@@ -41,7 +41,7 @@ Pmu named_pmu(std::string name) {
 Availability availability_of(const CpuEvent& event, const Pmu& pmu) {
     if (!pmu.is_present) return {.is_known = false};
     const std::string name = pmu.name + "::" + event.name;
-    std::optional<EventCode> code = encode_cpu_event(name).code;
+    std::optional<CounterCode> code = encode_cpu_event(name).code;
     if (!code && !event.masks.empty()) code = encode_cpu_event(name + ':' + event.masks.front().name).code;
     return code ? availability_of(Event{.code = *code}) : Availability{.is_known = false};
 }

@@ -90,7 +90,7 @@ std::string mask_lists(const EventExplanation& explanation, const TextStyle& sty
 }
 
 std::string encoding_text(const Event& event) {
-    const EventCode& code = event.code;
+    const CounterCode& code = event.code;
     std::string text = fmt::format("Encoding: type {}, config {:#x}", code.type, code.config);
     if (code.config1 != 0) text += ", config1 " + format_hex(code.config1);
     text += code.exclude_kernel ? ", in user mode"

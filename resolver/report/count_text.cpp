@@ -58,7 +58,7 @@ std::string folded_table(const TextTable& table, const TextStyle& style) {
     constexpr std::size_t gap = 2;
     const auto width_of = [&](std::size_t column) {
         std::size_t width = 0;
-        for (const auto& row : table.rows) width = std::max(width, text_width(row[column]));
+        for (const auto& row : table.rows) width = std::max(width, text_width(printable(row[column])));
         return width == 0 ? 0 : gap + std::max(width, table.columns[column].title.size());
     };
     std::vector<TextTable> parts;
@@ -211,6 +211,20 @@ private:
         return cells;
     }
 
+    std::string short_region_note() const {
+        const auto is_mostly_marks = [](const Figure& figure) {
+            return figure.overhead > figure.total.value_or(0);
+        };
+        std::vector<std::string> names;
+        for (const CountedScope& region : top_rows(report_, counts_.regions, default_regions)) {
+            if (std::ranges::any_of(region.figures, is_mostly_marks))
+                names.push_back(printable(region.path.back()));
+        }
+        if (names.empty()) return "";
+        return line("In " + join(names, ", ") +
+                    ", the marks cost more than the work, so what is left is rough. Mark larger pieces.");
+    }
+
     std::string region_table() const {
         const std::vector<Figure>& figures = counts_.program.figures;
         TextTable table{.columns = {{"region", text},
@@ -228,7 +242,7 @@ private:
             table.rows.push_back(region_cells(region));
         const bool is_cut = table.rows.size() < counts_.regions.size();
         return line("Regions, with those inside them and without the cost of measuring:") +
-               folded_table(table, report_.style) +
+               folded_table(table, report_.style) + short_region_note() +
                (is_cut ? line("--top=0 shows all " + count_of(counts_.regions.size(), "region") + '.') : "");
     }
 

@@ -97,7 +97,15 @@ std::vector<std::string> loop_figures(const Loop& loop) {
 std::string loops_text(const Report& report) {
     const std::string margin(8, ' ');
     std::string text = wrap(printable(describe_job(report)), report.style.width, "", 2);
-    if (report.loops.empty()) text += "\nThe hot functions have no loops that carry cost.\n";
+    if (!report.summary.metric) {
+        text +=
+            '\n' +
+            wrap(
+                "This run has no profile to tell which loops are hot. Record one with --tool=perf or callgrind.",
+                report.style.width);
+    } else if (report.loops.empty()) {
+        text += "\nThe hot functions have no loops that carry cost.\n";
+    }
     for (const Loop& loop : report.loops) {
         const std::string place = printable(" at " + loop_place(loop));
         const std::size_t room =

@@ -29,6 +29,7 @@ def test_each_rank_is_counted_with_the_spread(work):
     assert [int(line["value"]) for line in table if line["name"] == "page-faults"] == [first, second]
     assert f"{row['total']:,}" in Path("run/report.html").read_text()
     assert by_rank(report("--ranks=1", "run"), "page-faults") == [second]
+    assert "no profile" in mpiprof("loops", "run").stdout
 
 
 def test_threads_and_children_count(work):

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import build, line_of, mpiprof, need, run
+from harness import SOURCE, build, line_of, mpiprof, need, run
 
 KERNELS = "loops/kernels.c"
 SCALAR = ("-fno-tree-vectorize",)
@@ -112,3 +112,25 @@ def test_aarch64(work, flags, expected):
         assert counts(loop) == expected and loop["estimate"]["cycles"] > 0
     else:
         assert loop["undecoded"] > 0 and "does not apply" in loop["advice"]
+
+
+def test_the_pair_loop_of_lammps(work):
+    need("lmp")
+    melt = Path("/usr/share/lammps/examples/melt/in.melt")
+    if not melt.exists():
+        pytest.skip("lammps-examples is not installed")
+    mpiprof("--tool=perf", "--no-report", "-o", "run", "-np", 1, "lmp", "-in", melt, "-screen", "none")
+    loop = json.loads(mpiprof("loops", "--format=json", "--no-match", "run").stdout)["loops"][0]
+    assert "PairLJCut::compute" in loop["function"]
+    # 1 / r^2, under the test against the cutoff
+    assert (loop["divisions"], loop["branchy"], loop["estimate"]) == (1, True, None)
+
+
+@x86_only
+def test_a_stripped_kernel_of_fftw(work):
+    run("mpicc", "-O2", SOURCE / "docs/example/spectrum.c", "-lfftw3", "-lm", "-o", "spectrum")
+    mpiprof("--tool=perf", "--no-report", "-o", "run", "-np", 1, "./spectrum")
+    loop = next(loop for loop in json.loads(mpiprof("loops", "--format=json", "run").stdout)["loops"]
+                if "libfftw3" in loop["module"])
+    assert loop["vector_bits"] >= 128 and loop["vector_flops"] == loop["flops"] > 0
+    assert not loop["branchy"] and "vectorized" in loop["advice"]

@@ -34,10 +34,11 @@ def test_threads_children_and_recursion(work):
 
 
 def test_the_cost_of_measuring_is_taken_off(work):
-    _, document = record("--tool=stat", "--repeat=5", script(), "+around", "empty", "-around")
+    summary, document = record("--tool=stat", "--repeat=5", script(), "+around", "empty", "-around")
     for name in ("around", "around/empty"):
         clock = figure(regions(document)[name], "task-clock")
         assert min(clock["repetitions"]) < clock["overhead"] / 2
+    assert "the marks cost more than the work" in summary
 
 
 def test_marks_that_do_not_pair_up_are_reported(work):
@@ -108,9 +109,11 @@ def test_pcontrol_limits_the_profile_and_the_mpi_times(work, tool):
         assert [(call["name"], call["calls"]) for call in document["mpi_calls"]] == [("MPI_Barrier", 2)]
 
 
-def test_the_switch_is_exact_and_the_times_follow_it(work):
+@pytest.mark.parametrize("event", ["page-faults:1", "{page-faults/period=1/,cpu-clock}",
+                                   f"page-faults/period=1,name={'long' * 20}/"])
+def test_the_switch_is_exact_and_the_times_follow_it(work, event):
     steps = ["pause", 1000, "resume", 100] * 20
-    _, document = record("-e", "page-faults:1", "--call-graph=none", script(), *steps, "pause", "naps")
+    _, document = record("-e", event, "--call-graph=none", script(), *steps, "pause", "naps")
     assert function(document, "main")["self"] == about(2000)
     whole = next(line for line in open("run/ranks/0/0/end.txt") if line.startswith("wall_ns"))
     assert document["ranks"][0]["wall_ns"] < int(whole.split()[1]) - 50_000_000

@@ -64,7 +64,7 @@ std::string_view generic_name(const Event& event) {
     return synonym != synonyms.end() ? synonym->second : std::string_view{};
 }
 
-std::string mode_suffix(const EventCode& code) {
+std::string mode_suffix(const CounterCode& code) {
     return code.exclude_kernel ? ":u" : code.exclude_user ? ":k" : "";
 }
 

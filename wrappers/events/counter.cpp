@@ -27,7 +27,7 @@ Problem kernel_mode_forbidden() {
             .remedy = "have root run: sysctl kernel.perf_event_paranoid=1"};
 }
 
-Problem explain_open_failure(const EventCode& code, int error) {
+Problem explain_open_failure(const CounterCode& code, int error) {
     const bool is_of_cpu =
         code.type == PERF_TYPE_HARDWARE || code.type == PERF_TYPE_HW_CACHE || code.type == PERF_TYPE_RAW;
     if (is_of_cpu && !has_hardware_counters()) {
@@ -48,7 +48,7 @@ Problem explain_open_failure(const EventCode& code, int error) {
             .remedy = "`mpiprof events`, run on that host, lists what it can count"};
 }
 
-bool happens_in_kernel(const EventCode& code) {
+bool happens_in_kernel(const CounterCode& code) {
     const GenericEvent* const generic = find_generic_event(code);
     return code.type == PERF_TYPE_TRACEPOINT || (generic != nullptr && generic->happens_in_kernel);
 }
@@ -74,7 +74,7 @@ public:
 private:
     /// Returns what hindered it.
     std::optional<Problem> open_in(Counter& counter, int group) const {
-        EventCode code = counter.code;
+        CounterCode code = counter.code;
         int descriptor = open_code(code, group);
         if (descriptor < 0 && is_refusal(errno) && !code.exclude_kernel) {
             const bool has_user_part = !code.exclude_user && !happens_in_kernel(code);
@@ -96,7 +96,7 @@ private:
         return std::nullopt;
     }
 
-    int open_code(const EventCode& code, int group) const {
+    int open_code(const CounterCode& code, int group) const {
         perf_event_attr attributes = counting_attributes(code);
         attributes.inherit = true;
         attributes.enable_on_exec = start_ == CountFrom::exec && group == no_group;

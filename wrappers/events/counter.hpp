@@ -11,7 +11,7 @@ namespace mpiprof {
 
 struct Counter {
     std::string name;
-    EventCode code;  ///< as it was opened
+    CounterCode code;  ///< as it was opened
     CountSource source = CountSource::none;
     OwnedDescriptor descriptor;
     std::size_t leader = 0;  ///< the place of the counter that leads its group

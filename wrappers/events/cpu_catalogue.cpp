@@ -121,8 +121,8 @@ CpuEncoding encode_cpu_event(const std::string& spec) {
         libpfm().get_os_event_encoding(spec.c_str(), PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &request);
     const std::unique_ptr<char, void (*)(void*)> owned_text{text, std::free};
     if (status != PFM_SUCCESS) return {.text = libpfm().strerror(status)};
-    return {EventCode{attributes.type, attributes.config, attributes.config1, attributes.config2,
-                      attributes.exclude_user != 0, attributes.exclude_kernel != 0},
+    return {CounterCode{attributes.type, attributes.config, attributes.config1, attributes.config2,
+                        attributes.exclude_user != 0, attributes.exclude_kernel != 0},
             text_or_empty(text)};
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "wrappers/events/event_code.hpp"
+#include "wrappers/events/counter_code.hpp"
 #include "wrappers/message/problem.hpp"
 
 namespace mpiprof {
@@ -33,7 +33,7 @@ struct Pmu {
 };
 
 struct CpuEncoding {
-    std::optional<EventCode> code;
+    std::optional<CounterCode> code;
     std::string text;  ///< the name with all its masks and modifiers; without a code, the reason
 };
 

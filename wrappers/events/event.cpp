@@ -18,7 +18,7 @@ std::pair<std::string_view, std::string_view> cut_at(std::string_view text, std:
     return {text.substr(0, place), place == nowhere ? "" : text.substr(place + 1)};
 }
 
-EventCode with_modes(EventCode code, std::string_view modes, std::string_view spec) {
+CounterCode with_modes(CounterCode code, std::string_view modes, std::string_view spec) {
     if (modes.find_first_not_of("uk") != nowhere) {
         throw Error{{.what = "cannot count " + shell_quote(spec) + ": " + shell_quote(modes) + " is no mode",
                      .remedy = "end it in u for user mode, in k for the kernel, or in neither for both"}};
@@ -29,7 +29,7 @@ EventCode with_modes(EventCode code, std::string_view modes, std::string_view sp
 }
 
 /// cycles:u, r01c2, msr/tsc/ and sched:sched_switch need no libpfm4.
-std::optional<EventCode> kernel_code(std::string_view spec) {
+std::optional<CounterCode> kernel_code(std::string_view spec) {
     const auto [head, rest] = cut_at(spec, ":/");
     const bool has_terms = spec.substr(head.size()).starts_with('/');
     if (const auto code = has_terms ? std::nullopt : generic_or_raw_code(head))

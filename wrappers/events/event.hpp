@@ -5,14 +5,14 @@
 #include <string>
 #include <string_view>
 
-#include "wrappers/events/event_code.hpp"
+#include "wrappers/events/counter_code.hpp"
 #include "wrappers/events/unit_masks.hpp"
 
 namespace mpiprof {
 
 struct Event {
     std::string name;  ///< as the user wrote it
-    EventCode code;
+    CounterCode code;
     std::optional<std::uint64_t> period;  ///< OProfile's count
     std::optional<CpuEvent> cpu_event;    ///< where libpfm4 gave the code
     MaskMeaning masks;

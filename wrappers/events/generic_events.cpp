@@ -42,8 +42,8 @@ void add_cache_events(std::vector<GenericEvent>& events) {
 
 std::vector<GenericEvent> list_generic_events() {
     using enum CountSource;
-    const auto software = [](std::uint64_t config) { return EventCode{PERF_TYPE_SOFTWARE, config}; };
-    const auto hardware = [](std::uint64_t config) { return EventCode{PERF_TYPE_HARDWARE, config}; };
+    const auto software = [](std::uint64_t config) { return CounterCode{PERF_TYPE_SOFTWARE, config}; };
+    const auto hardware = [](std::uint64_t config) { return CounterCode{PERF_TYPE_HARDWARE, config}; };
     std::vector<GenericEvent> events{
         {"task-clock", "", "time on a CPU", software(PERF_COUNT_SW_TASK_CLOCK), cpu_time},
         {"cpu-clock", "", "time on a CPU, by that CPU's timer", software(PERF_COUNT_SW_CPU_CLOCK), cpu_time},
@@ -104,23 +104,23 @@ const GenericEvent* find_generic_event(std::string_view name) {
     });
 }
 
-const GenericEvent* find_generic_event(const EventCode& code) {
+const GenericEvent* find_generic_event(const CounterCode& code) {
     return first_generic_event([&](const GenericEvent& event) {
-        return event.code == EventCode{code.type, code.config};
+        return event.code == CounterCode{code.type, code.config};
     });
 }
 
-std::optional<EventCode> generic_or_raw_code(std::string_view name) {
+std::optional<CounterCode> generic_or_raw_code(std::string_view name) {
     if (const GenericEvent* generic = find_generic_event(name)) return generic->code;
     const auto raw = name.starts_with('r') ? parse_integer<std::uint64_t>(name.substr(1), 16) : std::nullopt;
-    return raw ? std::optional{EventCode{PERF_TYPE_RAW, *raw}} : std::nullopt;
+    return raw ? std::optional{CounterCode{PERF_TYPE_RAW, *raw}} : std::nullopt;
 }
 
-bool is_software_event(const EventCode& code) {
+bool is_software_event(const CounterCode& code) {
     return code.type == PERF_TYPE_SOFTWARE || code.type == PERF_TYPE_TRACEPOINT;
 }
 
-bool is_clock_event(const EventCode& code) {
+bool is_clock_event(const CounterCode& code) {
     const GenericEvent* const generic = find_generic_event(code);
     return generic != nullptr && generic->stand_in == CountSource::cpu_time;
 }

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "wrappers/events/event_code.hpp"
+#include "wrappers/events/counter_code.hpp"
 
 namespace mpiprof {
 
@@ -15,7 +15,7 @@ struct GenericEvent {
     std::string name;
     std::string alias;  ///< may be empty
     std::string description;
-    EventCode code;
+    CounterCode code;
     CountSource stand_in = CountSource::none;
     bool happens_in_kernel = false;  ///< a counter of user mode alone would always read 0
 };
@@ -25,15 +25,15 @@ std::vector<std::string> generic_event_names();
 
 /// Null where there is none. The second looks at the type and configuration only.
 const GenericEvent* find_generic_event(std::string_view name);
-const GenericEvent* find_generic_event(const EventCode& code);
+const GenericEvent* find_generic_event(const CounterCode& code);
 
 /// For a generic event's name, or a raw code such as r01c2.
-std::optional<EventCode> generic_or_raw_code(std::string_view name);
+std::optional<CounterCode> generic_or_raw_code(std::string_view name);
 
 /// Whether it takes none of the CPU's few counters.
-bool is_software_event(const EventCode& code);
+bool is_software_event(const CounterCode& code);
 
 /// Whether it counts nanoseconds, in user and kernel mode alike.
-bool is_clock_event(const EventCode& code);
+bool is_clock_event(const CounterCode& code);
 
 }  // namespace mpiprof

@@ -24,14 +24,14 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
     return {fs::directory_iterator{folder, no_folder}, fs::directory_iterator{}};
 }
 
-std::uint64_t* config_word(EventCode& code, std::string_view name) {
+std::uint64_t* config_word(CounterCode& code, std::string_view name) {
     if (name == "config") return &code.config;
     if (name == "config1") return &code.config1;
     return name == "config2" ? &code.config2 : nullptr;
 }
 
 /// A format such as "config:0-7,32-35" tells where the value's bits go, from the lowest up.
-bool place_bits(EventCode& code, std::string_view format, std::uint64_t value) {
+bool place_bits(CounterCode& code, std::string_view format, std::uint64_t value) {
     const std::size_t colon = format.find(':');
     std::uint64_t* const word = config_word(code, format.substr(0, colon));
     if (word == nullptr || colon == std::string_view::npos) return false;
@@ -46,7 +46,7 @@ bool place_bits(EventCode& code, std::string_view format, std::uint64_t value) {
     return value == 0;
 }
 
-bool apply_term(EventCode& code, const fs::path& pmu, std::string_view term) {
+bool apply_term(CounterCode& code, const fs::path& pmu, std::string_view term) {
     const std::string name{term.substr(0, term.find('='))};
     const auto value = name == term ? 1 : parse_event_number(term.substr(name.size() + 1));
     const bool is_whole_word = config_word(code, name) != nullptr;
@@ -56,10 +56,10 @@ bool apply_term(EventCode& code, const fs::path& pmu, std::string_view term) {
 
 }  // namespace
 
-std::optional<EventCode> encode_pmu_event(const fs::path& pmu, std::string_view terms) {
+std::optional<CounterCode> encode_pmu_event(const fs::path& pmu, std::string_view terms) {
     const auto type = parse_integer<std::uint32_t>(first_line_of(pmu / "type"));
     if (!type) return std::nullopt;
-    EventCode code{.type = *type};
+    CounterCode code{.type = *type};
     for (const std::string_view term : split(terms, ',')) {
         const std::string meaning = first_line_of(pmu / "events" / term);
         for (const std::string_view part : split(meaning.empty() ? term : meaning, ',')) {
@@ -81,11 +81,11 @@ std::vector<std::string> list_pmu_events() {
     return names;
 }
 
-std::optional<EventCode> find_tracepoint(std::string_view system, std::string_view name) {
+std::optional<CounterCode> find_tracepoint(std::string_view system, std::string_view name) {
     for (const char* const root : {"/sys/kernel/tracing/events", "/sys/kernel/debug/tracing/events"}) {
         if (const auto id =
                 parse_integer<std::uint64_t>(first_line_of(fs::path{root} / system / name / "id")))
-            return EventCode{PERF_TYPE_TRACEPOINT, *id};
+            return CounterCode{PERF_TYPE_TRACEPOINT, *id};
     }
     return std::nullopt;
 }

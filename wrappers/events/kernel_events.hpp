@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "wrappers/events/event_code.hpp"
+#include "wrappers/events/counter_code.hpp"
 
 namespace mpiprof {
 
@@ -15,13 +15,13 @@ inline constexpr const char* pmu_devices = "/sys/bus/event_source/devices";
 
 /// `terms` is what stands between the slashes of msr/tsc/ or cpu/event=0x3c,umask=1/.
 /// Nothing where the PMU or a term is unknown, or a value does not fit.
-std::optional<EventCode> encode_pmu_event(const std::filesystem::path& pmu, std::string_view terms);
+std::optional<CounterCode> encode_pmu_event(const std::filesystem::path& pmu, std::string_view terms);
 
 /// Each as PMU/NAME/, sorted.
 std::vector<std::string> list_pmu_events();
 
 /// Nothing where there is none, or the user may not see it.
-std::optional<EventCode> find_tracepoint(std::string_view system, std::string_view name);
+std::optional<CounterCode> find_tracepoint(std::string_view system, std::string_view name);
 
 /// False in most virtual machines.
 bool has_hardware_counters();

@@ -5,14 +5,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "wrappers/events/event_code.hpp"
+#include "wrappers/events/counter_code.hpp"
 
 namespace mpiprof {
 
 inline constexpr int no_group = -1;
 
 /// For counting, with the times that scaling needs.
-inline perf_event_attr counting_attributes(const EventCode& code) {
+inline perf_event_attr counting_attributes(const CounterCode& code) {
     perf_event_attr attributes{};
     attributes.size = sizeof attributes;
     attributes.type = code.type;

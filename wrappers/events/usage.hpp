@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "wrappers/events/event_code.hpp"
+#include "wrappers/events/counter_code.hpp"
 
 namespace mpiprof {
 

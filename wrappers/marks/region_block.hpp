@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cstddef>
 
-#include "wrappers/events/event_code.hpp"
+#include "wrappers/events/counter_code.hpp"
 
 namespace mpiprof {
 
@@ -16,7 +16,7 @@ inline constexpr std::size_t most_regions = 2048;
 inline constexpr std::size_t deepest_region = 64;
 
 struct RegionEvent {
-    EventCode code;
+    CounterCode code;
     CountSource source;
     std::size_t leader;  ///< the place of the event that leads its group
 };

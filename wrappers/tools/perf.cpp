@@ -59,17 +59,12 @@ public:
         }
     }
 
-    /// Event by event: a plain "disable" would also end the records of what is mapped meanwhile.
     void set_paused(bool paused) override {
         if (!perf_->is_running()) return;
-        if (!switched_events_) switched_events_ = ask_for_event_names();
-        for (const std::string& name : *switched_events_)
-            control_.send((paused ? "disable " : "enable ") + name);
-        if (!switched_events_->empty()) {
-            control_.await_answers(120s);
-        } else if (!paused) {
-            control_.send("enable");
-        }
+        if (!event_listing_) event_listing_ = ask_for_event_listing();
+        for (const std::string& command : perf_switch_commands(*event_listing_, paused))
+            control_.send(command);
+        if (!event_listing_->empty()) control_.await_answers(120s);
     }
 
     void flush() override {
@@ -99,7 +94,7 @@ public:
         // perf samples the clock in place of cycles, and says nothing.
         if (const auto replaced = find_unavailable_event(asked_events()))
             outcome.warnings.push_back(*replaced);
-        if (switched_events_ && switched_events_->empty()) outcome.warnings.push_back(perf_cannot_pause());
+        if (event_listing_ == "") outcome.warnings.push_back(perf_cannot_pause());
         const std::string log = file_text(log_file());
         outcome.complete = !left_early && is_finished_perf_data(data_file()) &&
                            log.find("failed to write perf data") == std::string::npos;
@@ -175,12 +170,12 @@ private:
         return control_.await_answers(120s);
     }
 
-    /// perf prints them to its log. Before Linux 5.12 it does not answer.
-    std::vector<std::string> ask_for_event_names() {
+    /// perf prints it to its log. Before Linux 5.12 it does not answer.
+    std::string ask_for_event_listing() {
         const std::size_t earlier = file_text(log_file()).size();
         control_.send("evlist");
-        if (!control_.await_answers(30s)) return {};
-        return perf_event_names(file_text(log_file()).substr(earlier));
+        const std::string log = control_.await_answers(30s) ? file_text(log_file()) : "";
+        return log.substr(std::min(earlier, log.size()));
     }
 
     Problem degraded_capture() const {
@@ -206,8 +201,7 @@ private:
     bool may_see_kernel_ = geteuid() == 0;
     std::vector<std::string> newer_options_{"-z", "--buildid-mmap", "--no-bpf-event"};
     std::string events_ = "cpu-clock";
-    std::optional<std::vector<std::string>>
-        switched_events_;  ///< as perf calls them; known at the first switch
+    std::optional<std::string> event_listing_;  ///< asked for at the first switch
     PerfControl control_;
     std::optional<Assistant> perf_;
     std::optional<std::chrono::steady_clock::time_point> found_gone_;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "wrappers/message/words.hpp"
+
 namespace mpiprof {
 
 PerfControl::PerfControl(OwnedDescriptor commands, OwnedDescriptor answers)
@@ -32,6 +34,23 @@ bool PerfControl::take_answers() {
     const ssize_t size = read(answers_.get(), text.data(), text.size());
     unanswered_ -= std::ranges::count(text, '\n');
     return size != 0;
+}
+
+std::vector<std::string> perf_switch_commands(std::string_view listing, bool paused) {
+    constexpr std::size_t longest_command = 62;  // perf cuts longer ones
+    if (!paused) return {"enable"};
+    std::vector<std::string> one_by_one;
+    std::vector<std::string> all_but_mappings{"disable"};  // with a moment's gap in their records
+    for (const std::string_view name : split(listing, '\n')) {
+        if (name.empty() || name.find(' ') != name.npos) continue;
+        if (name.starts_with("dummy")) {
+            all_but_mappings.push_back("enable " + std::string{name});
+        } else {
+            one_by_one.push_back("disable " + std::string{name});
+        }
+    }
+    const auto fits = [](const std::string& command) { return command.size() <= longest_command; };
+    return std::ranges::all_of(one_by_one, fits) ? one_by_one : all_but_mappings;
 }
 
 }  // namespace mpiprof

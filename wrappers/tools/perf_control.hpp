@@ -3,6 +3,8 @@
 
 #include <chrono>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "wrappers/system/descriptor.hpp"
 
@@ -27,5 +29,9 @@ private:
     OwnedDescriptor answers_;
     std::ptrdiff_t unanswered_ = 0;
 };
+
+/// What pauses or resumes sampling, while mappings go on being recorded. `listing` is perf's answer to
+/// "evlist"; without one, sampling can only begin.
+std::vector<std::string> perf_switch_commands(std::string_view listing, bool paused);
 
 }  // namespace mpiprof

@@ -18,7 +18,7 @@ bool names_an_event(std::string_view piece) {
 
 /// As TYPE:CONFIG/terms/modes, which perf takes for any PMU.
 std::string perf_spelling(const Event& event) {
-    const EventCode code =
+    const CounterCode code =
         try_counter(event).code;  // perf would fall back to user mode too, and mar the name
     std::string text =
         std::to_string(code.type) + ':' + format_hex(code.config) + "/name='" + event.name + '\'';

@@ -65,15 +65,6 @@ Problem explain_perf_refusal(std::string_view log, std::string_view events) {
             .remedy = "check any --tool-arg against `perf record -h`, or use --tool=pprof"};
 }
 
-std::vector<std::string> perf_event_names(std::string_view listing) {
-    std::vector<std::string> names;
-    for (const std::string_view line : split(listing, '\n')) {
-        if (!line.empty() && !line.starts_with("dummy") && line.find(' ') == line.npos)
-            names.emplace_back(line);
-    }
-    return names;
-}
-
 Problem perf_cannot_pause() {
     return {.what = "this perf cannot pause, so the profile covers the pauses too",
             .remedy = "use --tool=pprof, or put a perf of Linux 5.12 or later on PATH"};

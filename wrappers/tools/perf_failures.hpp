@@ -17,9 +17,6 @@ bool perf_lacked_locked_memory(std::string_view log);
 /// For a perf that ended before it began to record.
 Problem explain_perf_refusal(std::string_view log, std::string_view events = {});
 
-/// The sampled events in what perf prints for the command "evlist".
-std::vector<std::string> perf_event_names(std::string_view listing);
-
 Problem perf_cannot_pause();
 
 /// The first lines of what perf said, to quote as a cause.

@@ -62,6 +62,7 @@ function setUpControls() {
 setUpTheme();
 setUpControls();
 showFindings();
+showSection('code', data.metric !== '');
 showLoops();
 showHeat(chooseRank);
 chooseRank(-1);

@@ -6,7 +6,7 @@
 
 namespace mpiprof {
 
-struct EventCode {
+struct CounterCode {
     std::uint32_t type = 0;
     std::uint64_t config = 0;
     std::uint64_t config1 = 0;
@@ -14,7 +14,7 @@ struct EventCode {
     bool exclude_user = false;
     bool exclude_kernel = false;
 
-    bool operator==(const EventCode&) const = default;
+    bool operator==(const CounterCode&) const = default;
 };
 
 enum class CountSource : std::uint8_t {
