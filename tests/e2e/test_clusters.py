@@ -90,11 +90,11 @@ def test_repeated_counts_come_home_without_a_shared_folder(hosts):
     assert by_rank(regions(document)["a"], "page-faults") == [about(1000), about(2000)]
 
 
-def launcher_in_front(work, hosts, commands):
+def launcher_in_front(work, hosts, rest):
     """Open MPI's line with a script in front, which decides what becomes of mpiprof's errands."""
     real, *options = hosts.line("openmpi4")
     front = work / "mpirun"
-    front.write_text(f'#!/bin/bash\nreal={real}\n[[ $* == *mpiprof-errand* ]] || exec $real "$@"\n{commands}\n')
+    front.write_text(f'#!/bin/bash\nreal={real}\n[[ $* == *mpiprof-errand* ]] || exec $real "$@"\n{rest}\n')
     front.chmod(0o755)
     return [front, *options]
 

@@ -50,7 +50,8 @@ def test_a_mask_that_counts_hits_is_no_count_of_misses(x86_names):
 @pytest.mark.parametrize("spec, pmu, config", [
     ("L2_RQSTS:MISS", "skx", "0x3f24"), ("L2_RQSTS:1000:0x3f", "skx", "0x3f24"),
     ("l2_rqsts.miss", "skx", "0x3f24"), ("L2_RQSTS:1000:miss", "hsw", "0x3f24"),
-    ("MEM_LOAD_RETIRED:1000:0x18", "skx", "0x18d1"), ("RETIRED_INSTRUCTIONS:500:0", "amd64_fam17h_zen2", "0xc0")])
+    ("MEM_LOAD_RETIRED:1000:0x18", "skx", "0x18d1"),
+    ("RETIRED_INSTRUCTIONS:500:0", "amd64_fam17h_zen2", "0xc0")])
 def test_codes_are_those_of_the_vendors_manuals(x86_names, spec, pmu, config):
     assert explain(spec, "--pmu", pmu)["config"] == config
 
@@ -87,7 +88,8 @@ def test_each_node_resolves_for_its_own_cpu(work, x86_names):
 
 def test_libpfms_and_oprofiles_names_count(work):
     need_libpfm()
-    names = ["page-faults", "PERF_COUNT_SW_PAGE_FAULTS:u", "perf::PAGE-FAULTS:1000:0:0:1", "software/config=2/"]
+    names = ["page-faults", "PERF_COUNT_SW_PAGE_FAULTS:u", "perf::PAGE-FAULTS:1000:0:0:1",
+             "software/config=2/"]
     _, document = record("--tool=stat", "-e", ",".join(names), script(), "+a", 2000, "-a")
     assert [figure(regions(document)["a"], name)["total"] for name in names] == [about(2000)] * 4
 
@@ -123,4 +125,5 @@ def test_this_cpus_own_names_count_on_hardware(work):
     name = own.pop() + ":u"
     mpiprof("--tool=stat", "-e", f"{{instructions:u,{name}}}", "-o", "run", script(), 50_000)
     document = report("run")
-    assert figure(document, name)["total"] == pytest.approx(figure(document, "instructions:u")["total"], rel=0.02)
+    generic = figure(document, "instructions:u")["total"]
+    assert figure(document, name)["total"] == pytest.approx(generic, rel=0.02)

@@ -96,9 +96,11 @@ void add_ratio(CountPlan& plan, const KnownRatio& ratio, std::span<const std::st
 }  // namespace
 
 CountPlan plan_counts(std::span<const std::string> lists) {
-    const std::vector<ListedEvent> listed =
-        lists.empty() ? parse_event_lists(std::array<std::string, 1>{default_events})
-                      : parse_event_lists(lists);
+    std::vector<ListedEvent> listed = lists.empty()
+                                          ? parse_event_lists(std::array<std::string, 1>{default_events})
+                                          : parse_event_lists(lists);
+    std::erase_if(listed,
+                  [](const ListedEvent& event) { return event.spec == wall_time_event; });  // always there
     CountPlan plan;
     std::vector<std::string_view> generic_names;
     for (const ListedEvent& event : listed) {

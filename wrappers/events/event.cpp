@@ -59,7 +59,7 @@ std::string with_named_masks(std::string_view spec, const CpuEvent& event, const
     if (meaning.unknown_bits != 0)
         throw wrong_masks(spec, event,
                           "the bits " + format_hex(meaning.unknown_bits) + " of its unit mask mean nothing");
-    const std::string numbered = oprofile.name + ':' + format_hex(*bits);
+    std::string numbered = oprofile.name + ':' + format_hex(*bits);
     if (meaning.selected.size() > 1 && encode_cpu_event(numbered).code) return numbered;
     std::string named = oprofile.name;
     for (const UnitMask& mask : meaning.selected) named += ':' + mask.name;

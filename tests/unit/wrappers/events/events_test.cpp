@@ -52,7 +52,7 @@ TEST(CountPlan, EachCacheHasItsMissRate) {
 }
 
 TEST(CountPlan, BracesMakeAGroupAndARepeatCountsOnce) {
-    const CountPlan plan = plan_counts(Names{"{r01c2,cycles},r00c0", "instructions,r00c0"});
+    const CountPlan plan = plan_counts(Names{"{r01c2,cycles},r00c0", "instructions,r00c0,wall-time"});
     EXPECT_EQ(plan.groups, (Groups{0, 0, 2, 0}));
     EXPECT_EQ(plan.events[0].code, (CounterCode{4, 0x1c2}));
 }
