@@ -2,6 +2,7 @@
 // long as filling them, and most systems give huge pages only on request.
 #include <sys/mman.h>
 
+#include <cstddef>
 #include <cstdlib>
 #include <new>
 

@@ -1,7 +1,6 @@
 #include "resolver/analysis/summary.hpp"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "resolver/analysis/code_costs.hpp"
 #include "resolver/analysis/mpi_time.hpp"
@@ -21,10 +20,28 @@ MetricId choose_metric(const Profile& profile, const std::optional<std::string>&
                       names.empty() ? "it holds no measurements" : "choose from " + join(names, ", "));
 }
 
+/// Leaves one for each call site and callee, sorted so. Returns how many.
+std::size_t add_up_arcs(std::vector<ArcCost>& arcs) {
+    const auto key = [](const ArcCost& arc) {
+        return std::uint64_t{arc.call_site.index} << 32 | arc.callee.index;
+    };
+    std::ranges::stable_sort(arcs, {}, key);
+    std::size_t count = 0;
+    for (const ArcCost& arc : arcs) {
+        if (count != 0 && key(arcs[count - 1]) == key(arc)) {
+            arcs[count - 1].inclusive += arc.inclusive;
+        } else {
+            arcs[count++] = arc;
+        }
+    }
+    arcs.resize(count);
+    return count;
+}
+
 /// The first pass over the ranks. Also adds up every metric.
 CombinedCosts combine_ranks(const Profile& profile, const std::vector<RankId>& ranks, Summary& summary) {
     CombinedCosts combined{.stacks = Table<StackNode, Cost>(profile.stacks.size())};
-    std::unordered_map<std::uint64_t, ArcCost> arcs;
+    std::size_t distinct_arcs = 0;
     for (const RankId rank : ranks) {
         for (const Stream& stream : profile.costs.get(rank)) {
             for (const StackCost& entry : stream.stacks) {
@@ -33,17 +50,12 @@ CombinedCosts combine_ranks(const Profile& profile, const std::vector<RankId>& r
                 if (entry.metric == summary.metric) combined.stacks[entry.stack] += entry.cost;
             }
             for (const ArcCost& arc : stream.arcs) {
-                if (arc.metric != summary.metric) continue;
-                const auto [sum, is_new] =
-                    arcs.try_emplace(std::uint64_t{arc.call_site.index} << 32 | arc.callee.index, arc);
-                if (!is_new) sum->second.inclusive += arc.inclusive;
+                if (arc.metric == summary.metric) combined.arcs.push_back(arc);
             }
         }
+        if (combined.arcs.size() > 2 * distinct_arcs || rank == ranks.back())
+            distinct_arcs = add_up_arcs(combined.arcs);
     }
-    for (const auto& [key, arc] : arcs) combined.arcs.push_back(arc);
-    std::ranges::sort(combined.arcs, {}, [](const ArcCost& arc) {
-        return std::pair{arc.call_site, arc.callee};
-    });
     return combined;
 }
 

@@ -138,16 +138,15 @@ Decompressor::~Decompressor() = default;
 
 void Decompressor::fill(Bytes packed, std::vector<std::byte>& buffer, std::size_t& filled,
                         std::uint64_t limit) {
-    constexpr std::size_t room = std::size_t{64} << 10;
     for (bool more = !packed.empty(); more;) {
-        if (buffer.size() < filled + room) buffer.resize(filled + room);
-        const Codec::Step step = codec_->step(packed, std::span{buffer}.subspan(filled, room));
+        if (buffer.size() < filled + spare_room) buffer.resize(filled + spare_room);
+        const Codec::Step step = codec_->step(packed, std::span{buffer}.subspan(filled, spare_room));
         filled += step.written;
         packed = packed.subspan(step.read);
         finished_ = step.stream_ended;
         if (filled > limit) throw UnpackedTooLarge{limit};
         if (step.damaged) throw MalformedInput{"its compressed data is damaged"};
-        more = !packed.empty() || (step.written == room && !finished_);
+        more = !packed.empty() || (step.written == spare_room && !finished_);
     }
 }
 

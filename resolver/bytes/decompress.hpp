@@ -27,6 +27,9 @@ public:
 /// Unpacks a stream that arrives in pieces. Streams that follow each other read as one.
 class Decompressor {
 public:
+    /// By so much a buffer may grow beyond what fills it.
+    static constexpr std::size_t spare_room = std::size_t{64} << 10;
+
     explicit Decompressor(Compression compression);
     ~Decompressor();
 

@@ -50,6 +50,10 @@ struct FrameSection {
     ElfAddress address{};
     bool is_eh_frame = true;
     std::uint8_t address_size = 8;
+
+    /// The linker's sorted table in .eh_frame_hdr, where there is one, and the address that it counts from.
+    Bytes search_table;
+    ElfAddress table_base{};
 };
 
 /// An index of frame descriptions. It leaves out those that are damaged. Safe from several threads.
@@ -60,6 +64,9 @@ public:
     /// The code that each description covers, sorted and without overlaps.
     std::vector<AddressRange> ranges() const;
 
+    /// That of the one description which covers `address`.
+    std::optional<AddressRange> range_at(ElfAddress address) const;
+
     std::optional<FrameRules> rules_at(ElfAddress address) const;
 
 private:
@@ -69,10 +76,14 @@ private:
         std::size_t offset = 0;
     };
 
-    void index(std::size_t section);
+    enum class Sections { all, without_table };
+
+    std::vector<Entry> index(Sections chosen) const;
+    std::optional<Entry> search(std::size_t section, ElfAddress address) const;
+    std::optional<Entry> entry_at(ElfAddress address) const;
 
     std::vector<FrameSection> sections_;
-    std::vector<Entry> entries_;
+    std::vector<Entry> entries_;  ///< of the sections without a search table
 };
 
 /// Those of the two sections that the file has. They live as long as the file.

@@ -118,6 +118,12 @@ bool is_plt(const Section& section) {
     return section.executable && (section.name.starts_with(".plt") || section.name == ".iplt");
 }
 
+bool lies_in_plt(const ElfFile& file, ElfAddress address) {
+    return std::ranges::any_of(file.sections(), [&](const Section& section) {
+        return value(address) - value(section.address) < section.size && is_plt(section);
+    });
+}
+
 std::vector<PltStub> plt_stubs(const ElfFile& file) {
     const bool is_x86_64 = file.architecture() == Architecture::x86_64;
     if (!is_x86_64 && file.architecture() != Architecture::aarch64) return {};

@@ -14,6 +14,7 @@ struct PltStub {
 };
 
 bool is_plt(const Section& section);
+bool lies_in_plt(const ElfFile& file, ElfAddress address);
 
 /// Each stub is decoded and followed to its relocation: linkers differ in their order and size.
 std::vector<PltStub> plt_stubs(const ElfFile& file);

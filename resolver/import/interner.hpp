@@ -60,7 +60,7 @@ public:
 private:
     /// Exact tools list code instruction by instruction. A table for each few bytes of code keeps those
     /// look-ups in the processor's cache; only a second location at one place needs the large map.
-    using CodeBlock = std::array<LocationId, 64>;
+    using CodeBlock = std::array<LocationId, 16>;
 
     LocationId add_location(const Location& location);
     LocationId& first_location_at(ModuleId module, ElfAddress address);

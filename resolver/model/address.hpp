@@ -2,7 +2,6 @@
 // run-time address -> the process's maps -> file offset -> containing PT_LOAD -> ELF address.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -40,14 +39,6 @@ struct AddressRange {
     std::uint64_t size() const { return value(end) - value(begin); }
     bool operator==(const AddressRange&) const = default;
 };
-
-/// The last of the sorted `ranges` that begins at or before `address`, if it reaches that far.
-inline std::optional<AddressRange> range_around(std::span<const AddressRange> ranges, ElfAddress address) {
-    const auto after = std::partition_point(ranges.begin(), ranges.end(),
-                                            [&](AddressRange range) { return range.begin <= address; });
-    if (after == ranges.begin() || !after[-1].contains(address)) return std::nullopt;
-    return after[-1];
-}
 
 /// A PT_LOAD header of the file that ran. A separate debug file has other offsets.
 struct Segment {

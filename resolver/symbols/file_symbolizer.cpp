@@ -54,15 +54,16 @@ struct FileSymbolizer::State {
     std::optional<LineTables> line_tables{};  ///< in its place
 
     // Each of these is made when an address first needs it.
-    std::optional<std::vector<AddressRange>> outlines{};
+    std::optional<CallFrames> outlines{};
     std::optional<SymbolTable> stubs{};
     std::deque<std::string> stub_names{};
     std::optional<CodeMatch> match{};
     std::map<std::shared_ptr<const ElfFile>, DebugInfo> twins{};
 
     std::optional<AddressRange> outline_around(ElfAddress address) {
-        if (!outlines) outlines = files.code ? function_ranges(*files.code) : std::vector<AddressRange>{};
-        return range_around(*outlines, address);
+        if (!outlines)
+            outlines.emplace(files.code ? frame_sections(*files.code) : std::vector<FrameSection>{});
+        return outlines->range_at(address);
     }
 
     /// A symbol without a size must not lend its name to the next function.
@@ -75,11 +76,7 @@ struct FileSymbolizer::State {
         return symbol->extent == CodeSymbol::Extent::up_to_next ? symbol : nullptr;
     }
 
-    bool is_in_plt(ElfAddress address) const {
-        return files.code && std::ranges::any_of(files.code->sections(), [&](const Section& section) {
-                   return value(address) - value(section.address) < section.size && is_plt(section);
-               });
-    }
+    bool is_in_plt(ElfAddress address) const { return files.code && lies_in_plt(*files.code, address); }
 
     const CodeSymbol* stub_at(ElfAddress address) {
         if (!stubs) {

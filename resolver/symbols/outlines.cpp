@@ -10,34 +10,33 @@
 namespace mpiprof {
 namespace {
 
-std::vector<AddressRange> read_outlines(const std::string& path) {
-    try {
-        const std::shared_ptr<const ElfFile> file = ElfFile::open(path);
-        std::vector<AddressRange> outlines = function_ranges(*file);
-        for (const Section& section : file->sections()) {
-            if (!is_plt(section)) continue;  // where one outline covers all stubs
-            std::erase_if(outlines, [&](AddressRange range) {
-                return value(range.begin) - value(section.address) < section.size;
-            });
-        }
-        return outlines;
-    } catch (const Error&) {
-        return {};
-    }
-}
+struct OutlinedFile {
+    std::shared_ptr<const ElfFile> file;
+    CallFrames frames{frame_sections(*file)};
+};
 
 class FrameOutliner final : public Outliner {
 public:
     std::optional<AddressRange> around(const Module& module, ElfAddress address) const override {
-        const std::lock_guard lock{mutex_};
-        const auto [entry, is_new] = by_path_.try_emplace(module.path);
-        if (is_new) entry->second = read_outlines(module.path);
-        return range_around(entry->second, address);
+        const std::optional<OutlinedFile>& outlined = file_at(module.path);
+        // One description covers all stubs.
+        if (!outlined || lies_in_plt(*outlined->file, address)) return std::nullopt;
+        return outlined->frames.range_at(address);
     }
 
 private:
+    const std::optional<OutlinedFile>& file_at(const std::string& path) const {
+        const std::lock_guard lock{mutex_};
+        const auto [entry, is_new] = by_path_.try_emplace(path);
+        try {
+            if (is_new) entry->second = OutlinedFile{ElfFile::open(path)};
+        } catch (const Error&) {  // NOLINT(bugprone-empty-catch): its instructions stay apart
+        }
+        return entry->second;
+    }
+
     mutable std::mutex mutex_;
-    mutable std::map<std::string, std::vector<AddressRange>> by_path_;
+    mutable std::map<std::string, std::optional<OutlinedFile>> by_path_;
 };
 
 }  // namespace

@@ -11,6 +11,13 @@ AddressRange range_from(ElfAddress begin, std::uint64_t size) {
     return {begin, ElfAddress{value(begin) + size}};
 }
 
+/// The last of the sorted `ranges` that begins at or before `address`, if it reaches that far.
+std::optional<AddressRange> range_around(std::span<const AddressRange> ranges, ElfAddress address) {
+    const auto after = std::ranges::upper_bound(ranges, address, {}, &AddressRange::begin);
+    if (after == ranges.begin() || !after[-1].contains(address)) return std::nullopt;
+    return after[-1];
+}
+
 void add_functions(const std::vector<ElfSymbol>& symbols, std::vector<AddressRange>& functions) {
     for (const ElfSymbol& symbol : symbols) {
         if (symbol.is_function && symbol.section != 0 && symbol.size != 0) {

@@ -47,13 +47,13 @@ def cpu_time_of_children() -> float:
 
 
 def measure(command: Words, stdin: Path = Path(os.devnull)) -> Usage:
-    """With mpiprof's cache folder empty. A child of this script would inherit its peak memory; time's has none."""
+    """With mpiprof's cache folder empty. Through time, since a child inherits its parent's peak memory."""
     with tempfile.TemporaryDirectory() as scratch:
         output, errors, status = (Path(scratch, name) for name in ("output", "errors", "status"))
         with stdin.open() as source, output.open("w") as sink, errors.open("w") as error_sink:
             started = time.perf_counter()
-            process = subprocess.Popen(["/usr/bin/time", "-q", "-f", "%M", "-o", status, *command], stdin=source,
-                                       stdout=sink, stderr=error_sink,
+            process = subprocess.Popen(["/usr/bin/time", "-q", "-f", "%M", "-o", status, *command],
+                                       stdin=source, stdout=sink, stderr=error_sink,
                                        env={**os.environ, "XDG_CACHE_HOME": scratch})
             _, process.returncode, usage = os.wait4(process.pid, 0)
             wall = time.perf_counter() - started

@@ -1,4 +1,4 @@
-"""Real profiles for the benchmarks to read, made in the working directory. One that is there is used again."""
+"""Real profiles to read, made in the working directory. One that is there is used again."""
 
 import re
 from pathlib import Path
@@ -27,11 +27,13 @@ def frame_pointer_stacks(steps: int = 5000) -> str:
 
 
 def dwarf_stacks() -> str:
-    return made("dwarf.data", [*PERF, "--call-graph", "dwarf", "-F", "4000", "-o", "dwarf.data", *lammps(850)])
+    path = "dwarf.data"
+    return made(path, [*PERF, "--call-graph", "dwarf", "-F", "4000", "-o", path, *lammps(850)])
 
 
 def program_with_lines() -> str:
-    return made("lines.data", ["g++", "-O2", "-g", str(SOURCE / "scripts/benchmarks/words.cpp"), "-o", "words"],
+    source = SOURCE / "scripts/benchmarks/words.cpp"
+    return made("lines.data", ["g++", "-O2", "-g", str(source), "-o", "words"],
                 [*PERF, "-F", "1000", "-o", "lines.data", "./words"])
 
 
@@ -41,10 +43,11 @@ def callgrind_instructions() -> str:
 
 
 def gperftools_profile(settings: Settings) -> str:
-    run = made("pprof-run", [settings.mpiprof, "--tool=pprof", "--no-report", "-o", "pprof-run", *lammps(850)])
+    run = made("pprof", [settings.mpiprof, "--tool=pprof", "--no-report", "-o", "pprof", *lammps(850)])
     return str(max(Path(run, "ranks/0/0").glob("cpu.prof.*"), key=lambda path: path.stat().st_size))
 
 
 def default_run(settings: Settings) -> Path:
     """Eight ranks under the default tool: perf, with DWARF stacks."""
-    return Path(made("run", [settings.mpiprof, "--tool=perf", "--no-report", "-o", "run", "-np", "8", *lammps(4000)]))
+    job = ["-np", "8", *lammps(4000)]
+    return Path(made("run", [settings.mpiprof, "--tool=perf", "--no-report", "-o", "run", *job]))

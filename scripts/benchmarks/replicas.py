@@ -1,7 +1,7 @@
 """A large run out of a small one: each rank is a real rank's files, moved to load addresses of its own.
 
-A process's code lies in a few windows of 4 GiB. A replica gives each window another number, wherever an address
-stands: in mappings, samples, registers, copied stacks, and mpiprof's records.
+A process's code lies in a few windows of 4 GiB. A replica gives each window another number, wherever an
+address stands: in mappings, samples, registers, copied stacks, and mpiprof's records.
 """
 
 import re
@@ -19,7 +19,8 @@ class MovableBytes:
     """Bytes that are cut where the upper half of an address stands."""
 
     def __init__(self, content: bytes, windows: list[int]):
-        self.parts = re.split(b"(" + b"|".join(re.escape(packed(window)) for window in windows) + b")", content)
+        any_window = b"|".join(re.escape(packed(window)) for window in windows)
+        self.parts = re.split(b"(" + any_window + b")", content)
 
     def moved(self, windows: dict[int, int]) -> bytes:
         parts = self.parts.copy()
@@ -38,7 +39,7 @@ class PerfFile:
         start, self.size = struct.unpack_from("<QQ", content, DATA_PLACE)
         end = start + self.size
         self.head, self.tail = content[:start], content[end:]
-        self.pieces: list[MovableBytes | int] = []  # a plain record, or the size that a compressed one unpacks to
+        self.pieces: list[MovableBytes | int] = []  # a plain record, or the size inside a compressed one
         unpacker, stream = zstandard.ZstdDecompressor().decompressobj(), []
         while start < end:
             kind, _, length = struct.unpack_from("<IHH", content, start)
@@ -77,14 +78,14 @@ class PerfFile:
 class RealRank:
     def __init__(self, folder: Path):
         self.records = {path.name: path.read_text() for path in folder.glob("*.txt")}
-        biases = re.findall(r"(?m)^load(?:\t[^\t]*){3}\t([0-9a-f]{4})[0-9a-f]{8}\t", "".join(self.records.values()))
+        biases = re.findall(r"(?m)^load(?:\t[^\t]*){3}\t(\w{4})\w{8}\t", "".join(self.records.values()))
         self.windows = sorted({int(bias, 16) for bias in biases})
         # Stack pointers lead to the stack's window, which may be that of the code below it, or the next.
         self.windows += [window + 1 for window in self.windows if window + 1 not in self.windows]
         self.perf = PerfFile((folder / "perf.data").read_bytes(), self.windows)
 
     def write_replica(self, folder: Path, rank: int, size: int) -> None:
-        windows = {window: window - 0x2000 - 2 * rank % 0x800 - rank // 0x400 * 0x801 for window in self.windows}
+        windows = {window: window - 0x2000 - 3 * rank for window in self.windows}
         folder.mkdir(parents=True)
         (folder / "perf.data").write_bytes(self.perf.moved(windows))
         for name, text in self.records.items():

@@ -68,11 +68,12 @@ CallgrindParser::CallgrindParser(std::string_view text) : rest_{text} {
     if (rest_.find('\n') == std::string_view::npos) line_end_ = '\r';
 }
 
-const CallgrindLine* CallgrindParser::next() {
+// Lines have ten bytes or so. Inlined whole, the small steps cost half as much.
+[[gnu::flatten]] const CallgrindLine* CallgrindParser::next() {
     if (rest_.empty()) return nullptr;
-    const std::size_t end = rest_.find(line_end_);
+    const auto end = static_cast<std::size_t>(std::ranges::find(rest_, line_end_) - rest_.begin());
     const std::string_view text = trimmed(rest_.substr(0, end));
-    lacks_newline_ = end == std::string_view::npos;
+    lacks_newline_ = end == rest_.size();
     rest_.remove_prefix(lacks_newline_ ? rest_.size() : end + 1);
     ++line_number_;
 
@@ -92,8 +93,7 @@ void CallgrindParser::fail(std::string_view reason) const {
     throw MalformedInput{fmt::format("line {} {}", line_number_, reason)};
 }
 
-// Nine lines in ten come here. Inlined whole, it keeps `fields` in registers.
-[[gnu::flatten]] void CallgrindParser::parse_costs(std::string_view fields) {
+void CallgrindParser::parse_costs(std::string_view fields) {
     line_.kind = std::exchange(in_call_, false) ? CallgrindLine::Kind::call_cost : CallgrindLine::Kind::cost;
     line_.position = last_ = take_position(fields);
     line_.costs.clear();
@@ -160,15 +160,14 @@ CallgrindParser::Names* CallgrindParser::names_for(std::string_view key) {
 }
 
 std::string_view CallgrindParser::expand_name(Names& names, std::string_view text) const {
-    const std::size_t close = text.starts_with('(') ? text.find(')') : std::string_view::npos;
-    if (close == std::string_view::npos) return text;
-    const auto number = parse_integer<std::uint64_t>(text.substr(1, close - 1));
-    if (!number) return text;  // "(below main)"
-    if (const std::string_view name = trimmed(text.substr(close + 1)); !name.empty())
-        return names[*number] = name;
-    const auto known = names.find(*number);
-    if (known == names.end()) fail(fmt::format("uses the name ({}), which no line has defined", *number));
-    return known->second;
+    std::string_view rest = text;
+    const auto number = take_letter(rest, '(') && !rest.starts_with("0x") ? take_digits(rest) : std::nullopt;
+    if (!number || !take_letter(rest, ')')) return text;  // "(below main)"
+    std::string_view& known =
+        names.texts[names.ids.find_or_add(*number, 0, [&] { return names.texts.add({}); })];
+    if (const std::string_view name = trimmed(rest); !name.empty()) known = name;
+    if (known.empty()) fail("uses the name (" + std::to_string(*number) + "), which no line has defined");
+    return known;
 }
 
 CallgrindPosition CallgrindParser::take_position(std::string_view& fields) const {

@@ -5,8 +5,9 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
+
+#include "resolver/import/id_map.hpp"
 
 namespace mpiprof {
 
@@ -50,7 +51,10 @@ public:
 
 private:
     enum class Column { address, line, other };
-    using Names = std::unordered_map<std::uint64_t, std::string_view>;
+    struct Names {
+        IdMap<std::string_view> ids;  ///< by the file's numbers
+        Table<std::string_view> texts;
+    };
 
     void parse_costs(std::string_view fields);
     void parse_keyed(std::string_view text);

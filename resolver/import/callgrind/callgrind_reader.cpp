@@ -119,7 +119,7 @@ private:
             fmt::format("its costs add up to {}, but its line of totals says {}", sums_.front(), stated);
     }
 
-    void set_name(std::string_view key, std::string_view name) {
+    [[gnu::flatten]] void set_name(std::string_view key, std::string_view name) {
         if (key == "fn") {
             here_.set_function(name);
             here_.file = function_file_;

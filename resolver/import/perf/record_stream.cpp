@@ -110,7 +110,7 @@ private:
         bytes.resize(std::max(bytes.size(), filled));
         std::ranges::copy(unfinished_, bytes.begin());
         decompressor_->fill(packed, bytes, filled, max_unpacked_record_size);
-        waiting_size_ += filled;
+        waiting_size_ += filled + Decompressor::spare_room;
 
         Chunk& chunk = chunks_.emplace_back(Chunk{std::move(bytes), filled, UINT64_MAX});
         Cursor cursor{Bytes{chunk.bytes}.first(filled)};
@@ -149,7 +149,7 @@ private:
         waiting_size_ -= static_cast<std::size_t>(end - waiting_.begin()) * sizeof(Waiting);
         waiting_.erase(waiting_.begin(), end);
         for (; !chunks_.empty() && chunks_.front().latest <= time; chunks_.pop_front()) {
-            waiting_size_ -= chunks_.front().size;
+            waiting_size_ -= chunks_.front().size + Decompressor::spare_room;
             spare_buffers.push_back(std::move(chunks_.front().bytes));
         }
     }
