@@ -1,4 +1,6 @@
 // mpiprof-merge: `mpiprof report` as an MPI program, for jobs with more ranks than one machine reads in time.
+#include <cstdlib>
+
 #include "launcher/commands/invoke.hpp"
 #include "launcher/commands/report_command.hpp"
 #include "launcher/merge/mpi_team.hpp"
@@ -45,8 +47,9 @@ int merge(Arguments arguments) {
         print_help(command, stdout);
         return 0;
     }
+    const RankIdentity launched = identify_rank(Environment::current());  // before MPI sets variables itself
+    setenv("NO_COLOR", "1", 1);  // Open MPI gives its processes a terminal, wherever their output goes
     MpiTeam team;
-    const RankIdentity launched = identify_rank(Environment::current());
     if (team.size() == 1 && launched.size > RankNumber{1}) {
         if (launched.rank != 0) return 0;
         print_problem(

@@ -9,7 +9,9 @@ namespace mpiprof {
 namespace {
 
 std::string_view take_field(std::string_view& line) {
-    const std::string_view field = line.substr(0, line.find_first_of(" \t"));
+    const std::string_view field = {line.begin(), std::ranges::find_if(line, [](char letter) {
+                                        return letter == ' ' || letter == '\t';
+                                    })};
     line.remove_prefix(std::min(line.size(), field.size() + 1));
     return field;
 }
@@ -43,7 +45,8 @@ SymbolTable parse_kallsyms(std::string_view text) {
             entries.back() = *entry;
         }
     }
-    std::ranges::stable_sort(entries, {}, &ElfSymbol::address);
+    if (!std::ranges::is_sorted(entries, {}, &ElfSymbol::address))
+        std::ranges::stable_sort(entries, {}, &ElfSymbol::address);
 
     // There are no sizes. A function ends at the next symbol, or, as the last of its module, with its page.
     constexpr std::uint64_t largest_function = 256 << 10;

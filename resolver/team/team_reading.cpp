@@ -17,7 +17,8 @@ void pass_down(Team& team, const TeamTask& task) {
 }
 
 TeamTask task_for_run(TaskKind kind, const std::string& run, unsigned jobs) {
-    return {.kind = kind, .inputs = {.runs = {run}}, .listed_ranks = list_ranks(run), .jobs = jobs};
+    Ranks ranks = list_ranks(run);
+    return {.kind = kind, .inputs = {.runs = {run}}, .listed_ranks = std::move(ranks), .jobs = jobs};
 }
 
 /// Where a member lacked code that the root has, its stacks are cut shorter than the root's would be.

@@ -46,15 +46,20 @@ FrameStep::FrameStep(const FrameRules& rules, const Conventions& conventions)
       signal_frame_{rules.signal_frame} {
     for (std::size_t number = 0; number < rules.registers.size(); ++number) {
         const RegisterRule& rule = rules.registers[number];
-        if (rule.kind != RegisterRule::Kind::unchanged) changes_.push_back({number, rule});
+        if (rule.kind == RegisterRule::Kind::unchanged) continue;
+        changes_.push_back({number, rule});
+        const bool is_plain = rule.kind == RegisterRule::Kind::at_offset && number != stack_pointer_;
+        reads_other_registers_ = reads_other_registers_ || !is_plain;
     }
 }
 
-std::optional<Word> FrameStep::take(Registers& registers, const StackMemory& memory) const {
+[[gnu::flatten]] std::optional<Word> FrameStep::take(Registers& registers, const StackMemory& memory) const {
     const std::optional<Word> frame_address = frame_address_by(frame_address_, registers, memory);
     if (!frame_address || *frame_address < memory.start) return std::nullopt;
 
-    const Registers callee = registers;
+    // Most rules only read the stack, and copying the registers would take longer than following them.
+    std::optional<Registers> saved;
+    const Registers& callee = reads_other_registers_ ? saved.emplace(registers) : registers;
     registers.set(stack_pointer_, frame_address);
     for (const Change& change : changes_) {
         registers.set(change.number,

@@ -31,6 +31,7 @@ private:
     std::size_t stack_pointer_;
     bool outermost_;
     bool signal_frame_;
+    bool reads_other_registers_ = false;
 };
 
 }  // namespace mpiprof

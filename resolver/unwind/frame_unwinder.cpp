@@ -10,25 +10,6 @@
 namespace mpiprof {
 namespace {
 
-/// Indexes each module once for all ranks and threads.
-class SharedFrames {
-public:
-    explicit SharedFrames(ModuleStore& modules) : modules_{modules} {}
-
-    /// Null where the module's code is not at hand.
-    const ModuleFrames* of(const Module& module) {
-        const ModuleFiles* files = unwindable_files(module, modules_);
-        if (files == nullptr) return nullptr;
-        const std::lock_guard lock{mutex_};
-        return &frames_.try_emplace(files, *files).first->second;
-    }
-
-private:
-    ModuleStore& modules_;
-    std::mutex mutex_;
-    std::map<const ModuleFiles*, ModuleFrames> frames_;
-};
-
 /// A place where a thread was interrupted, or to which it will return.
 struct Stop {
     bool plausible = false;  ///< false for a return address that no call can have left
@@ -64,7 +45,55 @@ Stop study_stop(const ModuleFrames* frames, FileOffset offset, Arrival arrival) 
     return stop;
 }
 
-/// Remembers what each place has shown, since a profile's stacks pass through few places many times.
+template <class Owner>
+struct StopKey {
+    const Owner* owner;
+    FileOffset offset;
+    Arrival arrival;
+
+    bool operator==(const StopKey&) const = default;
+
+    struct Hash {
+        std::size_t operator()(const StopKey& key) const noexcept {
+            return std::hash<const Owner*>{}(key.owner) * 31 + value(key.offset);
+        }
+    };
+};
+
+template <class Owner, class Value>
+using StopMap = std::unordered_map<StopKey<Owner>, Value, typename StopKey<Owner>::Hash>;
+
+/// Indexes each module and studies each place once, for all ranks and threads.
+class SharedFrames {
+public:
+    explicit SharedFrames(ModuleStore& modules) : modules_{modules} {}
+
+    /// Null where the module's code is not at hand.
+    const ModuleFrames* of(const Module& module) {
+        const ModuleFiles* files = unwindable_files(module, modules_);
+        if (files == nullptr) return nullptr;
+        const std::lock_guard lock{mutex_};
+        return &frames_.try_emplace(files, *files).first->second;
+    }
+
+    const Stop& stop(const StopKey<ModuleFrames>& key) {
+        {
+            const std::lock_guard lock{mutex_};
+            if (const auto known = stops_.find(key); known != stops_.end()) return known->second;
+        }
+        Stop studied = study_stop(key.owner, key.offset, key.arrival);
+        const std::lock_guard lock{mutex_};
+        return stops_.try_emplace(key, std::move(studied)).first->second;
+    }
+
+private:
+    ModuleStore& modules_;
+    std::mutex mutex_;
+    std::map<const ModuleFiles*, ModuleFrames> frames_;
+    StopMap<ModuleFrames, Stop> stops_;
+};
+
+/// One thread's way to them without a lock, since a profile's stacks pass through few places many times.
 class KnownStops {
 public:
     explicit KnownStops(SharedFrames& frames) : frames_{frames} {}
@@ -74,24 +103,11 @@ public:
         const std::optional<CodeMap::Place> place = code.locate(RuntimeAddress{address});
         if (!place || place->module->kind == ModuleKind::unknown) return nullptr;
         const auto [known, is_new] = stops_.try_emplace({place->module, place->offset, arrival});
-        if (is_new) known->second = study_stop(frames_of(*place->module), place->offset, arrival);
-        return &known->second;
+        if (is_new) known->second = &frames_.stop({frames_of(*place->module), place->offset, arrival});
+        return known->second;
     }
 
 private:
-    struct Key {
-        const Module* module;
-        FileOffset offset;
-        Arrival arrival;
-
-        bool operator==(const Key&) const = default;
-    };
-    struct KeyHash {
-        std::size_t operator()(const Key& key) const noexcept {
-            return std::hash<const Module*>{}(key.module) * 31 + value(key.offset);
-        }
-    };
-
     const ModuleFrames* frames_of(const Module& module) {
         const auto [known, is_new] = modules_.try_emplace(&module);
         if (is_new) known->second = frames_.of(module);
@@ -100,7 +116,7 @@ private:
 
     SharedFrames& frames_;
     std::unordered_map<const Module*, const ModuleFrames*> modules_;
-    std::unordered_map<Key, Stop, KeyHash> stops_;
+    StopMap<Module, const Stop*> stops_;
 };
 
 /// The way outwards through one sample's frames.

@@ -1,5 +1,6 @@
 """mpiprof-merge: the report of one process, from the work of many."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -86,7 +87,7 @@ def test_the_launcher_of_another_mpi_still_gives_one_report(work):
 def test_it_is_the_only_part_that_links_mpi():
     parts = [*MPIPROF.parent.iterdir(), *MPIPROF.parent.parent.glob("lib/**/*.so")]
     needs = {part.name: run("readelf", "-d", part).stdout for part in parts}
-    assert [name for name, text in needs.items() if "[libmpi." in text or "[libmpich." in text] == [MERGE.name]
+    assert [name for name, text in needs.items() if re.search(r"\[libmpi(ch)?\.", text)] == [MERGE.name]
 
 
 @pytest.mark.cluster

@@ -40,6 +40,24 @@ std::optional<ProcessStatus> process_status(pid_t pid) {
                          .group = parse_integer<pid_t>(fields[2]).value_or(0)};
 }
 
+bool lives_in_other_group(const std::optional<ProcessStatus>& status) {
+    return status && !status->ended && status->group != getpgrp();
+}
+
+/// Spares each of a node's hundred ranks a look at its thousands of processes. True where the kernel does not
+/// tell.
+bool may_have_child_in_other_group() {
+    const std::string list = "/proc/self/task/" + std::to_string(getpid()) + "/children";
+    if (access(list.c_str(), R_OK) != 0) return true;
+    const std::string children = file_text(list);
+    const bool found = std::ranges::any_of(split(children, ' '), [](std::string_view word) {
+        const auto pid = parse_integer<pid_t>(word);
+        return pid && lives_in_other_group(process_status(*pid));
+    });
+    return found ||
+           file_text(list) != children;  // one that has just ended leaves its own children to this one
+}
+
 [[noreturn]] void become_assistant(std::span<const std::string> command, const std::filesystem::path& log,
                                    std::span<const int> shared) {
     prctl(PR_SET_PDEATHSIG, SIGINT);
@@ -104,12 +122,13 @@ bool is_stopped(pid_t process) {
 }
 
 std::vector<pid_t> descendants_in_other_groups() {
+    if (!may_have_child_in_other_group()) return {};
     std::vector<ProcessStatus> candidates;
     std::error_code no_proc;
     for (const auto& entry : std::filesystem::directory_iterator{"/proc", no_proc}) {
         const auto pid = parse_integer<pid_t>(entry.path().filename().native());
         const auto status = pid ? process_status(*pid) : std::nullopt;
-        if (status && !status->ended && status->group != getpgrp()) candidates.push_back(*status);
+        if (lives_in_other_group(status)) candidates.push_back(*status);
     }
     std::vector<pid_t> family{getpid()};
     for (std::size_t parent = 0; parent < family.size(); ++parent) {

@@ -2,27 +2,39 @@
 #include <filesystem>
 
 #include "resolver/debuginfo/source.hpp"
+#include "wrappers/message/words.hpp"
 
 namespace mpiprof {
+namespace {
+
+/// With its last slash. Paths are plain text here, since this runs for each of a hundred libraries.
+std::string folder_with_slash(const std::string& path) {
+    return path.substr(0, path.size() - base_name(path).size());
+}
+
+}  // namespace
 
 Leads debug_link_leads(const Wanted& wanted) {
-    namespace fs = std::filesystem;
     const auto link = wanted.code != nullptr ? wanted.code->debug_link() : std::nullopt;
     if (!link) return {};
 
-    std::error_code ignored;
-    const fs::path name = fs::path{link->name}.filename();
-    const fs::path ran_in = fs::path{wanted.module.path}.parent_path();
-    const fs::path lies_in = fs::weakly_canonical(wanted.code->path(), ignored).parent_path();
+    std::error_code gone;
+    const std::string real = std::filesystem::canonical(wanted.code->path(), gone);
+    std::vector folders{folder_with_slash(gone ? wanted.code->path() : real),
+                        folder_with_slash(wanted.module.path)};
+    if (folders.front() == folders.back()) folders.pop_back();
 
+    const std::string name{base_name(link->name)};
     Leads leads;
     const auto add = [&](const std::string& path) {
         leads.push_back({.path = path, .found_by = "debuglink", .crc = link->crc});
     };
-    for (const fs::path& folder : {lies_in, ran_in}) {
-        add(folder / name);
-        add(folder / ".debug" / name);
-        const fs::path mirrored = "/usr/lib/debug" / folder.relative_path() / name;
+    for (const std::string& folder : folders) {
+        const std::string beside = folder + name;
+        add(beside);
+        add(std::string{folder}.append(".debug/").append(name));
+        const std::string mirrored =
+            (beside.starts_with('/') ? "/usr/lib/debug" : "/usr/lib/debug/") + beside;
         for (const std::string& path : system_paths(wanted.search, mirrored)) add(path);
     }
     return leads;

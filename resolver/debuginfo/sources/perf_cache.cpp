@@ -1,4 +1,6 @@
 // `perf record` and `perf buildid-cache` keep files by build-id, so that they outlive a rebuild.
+#include <unistd.h>
+
 #include <cstdlib>
 #include <filesystem>
 
@@ -23,6 +25,7 @@ Leads perf_cache_leads(const Wanted& wanted) {
     Leads leads;
     for (const std::string& id : build_id_spellings(wanted.build_id)) {
         const std::string entry = *folder + '/' + build_id_path(id);
+        if (access(entry.c_str(), F_OK) != 0) continue;
         // Before Linux 4.8 the entry was the file itself.
         std::error_code ignored;
         if (std::filesystem::is_regular_file(entry, ignored)) leads.push_back({entry, "perf's cache"});
