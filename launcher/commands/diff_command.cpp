@@ -7,6 +7,8 @@
 #include "launcher/commands/symbol_options.hpp"
 #include "launcher/commands/view_options.hpp"
 #include "launcher/terminal/terminal.hpp"
+#include "resolver/analysis/count_difference.hpp"
+#include "resolver/logs/read_logs.hpp"
 #include "resolver/report/difference_report.hpp"
 
 namespace mpiprof {
@@ -21,6 +23,15 @@ std::optional<double> allowed_growth(const Options& options) {
     if (rest != text->c_str() && (unit.empty() || unit == "%") && std::isfinite(percent) && percent >= 0)
         return percent;
     throw usage_error("--fail-above cannot be '" + *text + "'", "give a percentage, as in --fail-above=2.5");
+}
+
+Difference compare_inputs(const ResolvedProfile& before, const ResolvedProfile& after, const View& view) {
+    if (before.profile.job.tool != "stat" || after.profile.job.tool != "stat")
+        return compare(before, after, view);
+    const auto counts_of = [&](const ResolvedProfile& run) {
+        return read_logs(run.profile, view.ranks).counts.value_or(Counts{});
+    };
+    return compare_counts(counts_of(before), counts_of(after), view.metric);
 }
 
 int run_diff(const Command& self, Arguments arguments) {
@@ -38,7 +49,7 @@ int run_diff(const Command& self, Arguments arguments) {
 
     const ResolvedProfile before = load_named(load_request(options, {inputs[0]}));
     const ResolvedProfile after = load_named(load_request(options, {inputs[1]}));
-    const Difference difference = compare(before, after, view);
+    const Difference difference = compare_inputs(before, after, view);
     write_output(
         as_json ? difference_json(difference, top) : difference_text(difference, top, output_style(options)),
         options.value("output"));
@@ -65,7 +76,8 @@ Command diff_command() {
         .description =
             "Compares each function's self cost, summed over ranks, and lists the libraries that changed. "
             "Functions are paired by name, so the program may have been rebuilt, or run on another number of "
-            "ranks. A difference that sampling alone could cause is marked as noise.",
+            "ranks. A difference that sampling alone could cause is marked as noise. Of two runs of "
+            "--tool=stat it compares the events and the regions.",
         .groups = {with_view_options(comparing), symbol_options()},
         .examples = {{"what an optimization gained", "mpiprof diff run-before run-after"},
                      {"in CI, with callgrind's exact counts",

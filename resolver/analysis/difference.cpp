@@ -34,6 +34,7 @@ struct Side {
 using Sides = std::array<Side, 2>;
 
 std::string metric_names(const Profile& profile) {
+    if (profile.job.tool == "stat") return "only counts (--tool=stat)";
     std::vector<std::string> names;
     for (const Metric& metric : profile.metrics) names.push_back(metric.name);
     return names.empty() ? "nothing" : join(names, ", ");
@@ -150,11 +151,8 @@ std::vector<Problem> doubts(const Sides& sides, const Metric& metric) {
             if (rank.data == RankData::partial || rank.data == RankData::missing)
                 lacking.push_back(rank.number);
         }
-        if (lacking.empty()) continue;
-        warnings.push_back({.what = std::string{"in the "} + (&side == sides.data() ? "first" : "second") +
-                                    " profile, the data of " + name_ranks(lacking) +
-                                    " is partial or missing, so its costs are too low",
-                            .remedy = "compare the ranks that both have whole, with --ranks"});
+        if (!lacking.empty())
+            warnings.push_back(incomplete_ranks(&side == sides.data() ? "first" : "second", lacking));
     }
     const auto first = time_for_a_sample(sides[0]);
     const auto second = time_for_a_sample(sides[1]);
@@ -181,6 +179,16 @@ bool Change::grew_beyond(double percent) const {
     return !within_noise() && static_cast<double>(difference()) > static_cast<double>(before) * percent / 100;
 }
 
+std::pair<bool, Cost> Change::importance() const {
+    return {!within_noise() && difference() != 0, std::abs(difference())};
+}
+
+Problem incomplete_ranks(const std::string& ordinal, const std::vector<RankNumber>& ranks) {
+    return {.what = "in the " + ordinal + " profile, the data of " + name_ranks(ranks) +
+                    " is partial or missing, so its costs are too low",
+            .remedy = "compare the ranks that both have whole, with --ranks"};
+}
+
 Difference compare(const ResolvedProfile& before, const ResolvedProfile& after, View view) {
     if (!view.metric) view.metric = shared_metric(before.profile, after.profile);
     const Sides sides{Side{before, summarize(before, view), &Change::before},
@@ -195,10 +203,8 @@ Difference compare(const ResolvedProfile& before, const ResolvedProfile& after, 
 
     judge_noise(difference.total, sides);
     for (FunctionChange& row : difference.functions) judge_noise(row.self, sides);
-    std::ranges::stable_sort(difference.functions, std::greater{}, [](const FunctionChange& row) {
-        return std::pair{!row.self.within_noise() && row.self.difference() != 0,
-                         std::abs(row.self.difference())};
-    });
+    std::ranges::stable_sort(difference.functions, std::greater{},
+                             [](const FunctionChange& row) { return row.self.importance(); });
     return difference;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "resolver/analysis/summary.hpp"
@@ -18,6 +19,9 @@ struct Change {
 
     /// Whether it rose by more than so many percent, and by more than noise.
     bool grew_beyond(double percent) const;
+
+    /// Those beyond noise rank first, and then the larger.
+    std::pair<bool, Cost> importance() const;
 };
 
 /// A function by its name, since a rebuild moves its address. Folded costs have rows of their own.
@@ -27,6 +31,13 @@ struct FunctionChange {
     bool matched = false;
     bool unverified = false;
     Change self;
+};
+
+/// An event of the whole job, or a region by its path.
+struct CountChange {
+    std::string name;
+    std::string unit;  ///< as a Metric's
+    Change count;
 };
 
 struct Build {
@@ -48,12 +59,17 @@ struct Difference {
     std::size_t ranks_before = 0;
     std::size_t ranks_after = 0;
     Change total;
-    std::vector<FunctionChange> functions;  ///< those beyond noise first, then by the size of the change
+    std::vector<FunctionChange> functions;  ///< by falling importance
     std::vector<LibraryChange> libraries;
+    std::vector<CountChange> events;   ///< only of counting runs, which have no functions or libraries
+    std::vector<CountChange> regions;  ///< their counts of `metric`, by falling importance
     std::vector<Problem> warnings;
 };
 
 /// Throws an Error where the two share no metric.
 Difference compare(const ResolvedProfile& before, const ResolvedProfile& after, View view);
+
+/// The warning for ranks that the "first" or "second" side does not have whole.
+Problem incomplete_ranks(const std::string& ordinal, const std::vector<RankNumber>& ranks);
 
 }  // namespace mpiprof

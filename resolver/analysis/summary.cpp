@@ -16,6 +16,8 @@ MetricId choose_metric(const Profile& profile, const std::optional<std::string>&
         names.push_back(profile.metrics[id].name);
     }
     if (!name) return {};
+    if (profile.job.tool == "stat")
+        throw usage_error("the report of --tool=stat shows all its events at once", "leave out --metric");
     throw usage_error("this profile has no metric '" + *name + "'",
                       names.empty() ? "it holds no measurements" : "choose from " + join(names, ", "));
 }

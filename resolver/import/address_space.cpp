@@ -43,6 +43,17 @@ void AddressSpace::map_all(const AddressSpace& other) {
     for (const auto& [end, mapping] : other.mappings_) map(mapping);
 }
 
+void AddressSpace::map_known(const AddressSpace& other) {
+    for (const auto& [end, mapping] : other.mappings_) {
+        if (mapping.module) map(mapping);
+    }
+}
+
+bool AddressSpace::is_disputed(RuntimeAddress address) const {
+    const auto holder = mappings_.upper_bound(value(address));
+    return holder != mappings_.end() && holder->second.contains(address) && !holder->second.module;
+}
+
 const Mapping* AddressSpace::find(RuntimeAddress address) const {
     if (last_found_ != nullptr && last_found_->contains(address)) return last_found_;
     const auto holder = mappings_.upper_bound(value(address));

@@ -56,6 +56,12 @@ public:
     /// Lays all of `other` over this.
     void map_all(const AddressSpace& other);
 
+    /// The same, but what is known here stays where `other` cannot tell the module.
+    void map_known(const AddressSpace& other);
+
+    /// Whether code lay there whose module cannot be told.
+    bool is_disputed(RuntimeAddress address) const;
+
     /// Null where no module is known to lie.
     const Mapping* find(RuntimeAddress address) const;
 

@@ -37,6 +37,10 @@ std::string repetition_range(const Figure& figure) {
     return '-' + format_percent(median - least, median) + " +" + format_percent(most - median, median);
 }
 
+std::string own_name(const CountedScope& region) {
+    return region.path.back().empty() ? "(no name)" : region.path.back();
+}
+
 std::size_t ranks_with(const Figure& figure) {
     return figure.by_rank.size() -
            static_cast<std::size_t>(std::ranges::count(figure.by_rank, std::optional<double>{}));
@@ -197,7 +201,7 @@ private:
         const bool has_threads = std::ranges::any_of(counts_.regions, [](const CountedScope& other) {
             return other.threads > ranks_with(other.figures.front());
         });
-        std::vector<std::string> cells{std::string(2 * (region.path.size() - 1), ' ') + region.path.back(),
+        std::vector<std::string> cells{std::string(2 * (region.path.size() - 1), ' ') + own_name(region),
                                        format_count(static_cast<std::int64_t>(region.calls)),
                                        has_many_ranks() ? std::to_string(ranks_with(time)) : "",
                                        has_threads ? std::to_string(region.threads) : "",
@@ -218,7 +222,7 @@ private:
         std::vector<std::string> names;
         for (const CountedScope& region : top_rows(report_, counts_.regions, default_regions)) {
             if (std::ranges::any_of(region.figures, is_mostly_marks))
-                names.push_back(printable(region.path.back()));
+                names.push_back(printable(own_name(region)));
         }
         if (names.empty()) return "";
         return line("In " + join(names, ", ") +

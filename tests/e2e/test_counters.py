@@ -1,6 +1,7 @@
 """--tool=stat and --repeat, for an ordinary user. Page faults are the event whose count is known."""
 
 import csv
+import json
 import os
 import signal
 import statistics
@@ -110,6 +111,7 @@ def test_a_rank_killed_outright_is_partial(work):
 
 @pytest.mark.parametrize("words, remedy", [
     (["--tool=stat", "-e", "cycles,,cs"], "between commas"),
+    (["--tool=stat", "-e", " "], "between commas"),
     (["--tool=stat", "-e", "{cycles"], "between commas"),
     (["--tool=stat", "-e", "cycles:100:0:2"], "NAME:count"),
     (["--tool=stat", "--frequency=10"], "--tool=perf"),
@@ -162,6 +164,53 @@ def test_repeat_under_a_profiler_rewinds_the_input_and_compares_times(work):
     assert result.stdout == "line\nline\n"
     times = [report(folder)["ranks"][0]["wall_ns"] for folder in ("run", "run/repeats/2")]
     assert figure(report("run"), "wall-time")["repetitions"] == times
+
+
+def test_spaces_around_event_names_are_ignored(work):
+    _, document = record("--tool=stat", "-e", " task-clock, { page-faults , major-faults } ", "true")
+    assert [row["name"] for row in document["counters"]][1:] == ["task-clock", "page-faults", "major-faults"]
+
+
+def difference(*words, **options):
+    return json.loads(mpiprof("diff", "--format=json", *words, **options).stdout)
+
+
+def test_diff_compares_events_and_regions(work):
+    mpiprof("--tool=stat", "-o", "before", script(), *"+same 500 -same +a 1000 -a +old 200 -old".split())
+    mpiprof("--tool=stat", "-o", "after", script(), *"+same 500 -same +a 3000 -a +new 400 -new".split())
+    document = difference("--metric=page-faults", "--fail-above=50", "before", "after", status=3)
+    assert [document["total"][side] for side in ("before", "after")] == [
+        faults(report(side)) for side in ("before", "after")]
+    assert [(row["name"], row["change"]) for row in document["regions"]] == [
+        ("a", about(2000)), ("new", about(400)), ("old", about(-200)), ("same", about(0))]
+    assert [row["name"] for row in document["counters"]] == [
+        row["name"] for row in report("before")["counters"] if row["total"] is not None]
+    text = mpiprof("diff", "--metric=page-faults", "--fail-above=0", "after", "before").stdout
+    assert "page-faults in regions" in text and "gone" in text
+    assert difference("before", "after")["metric"] == "task-clock"
+
+
+def test_diff_never_takes_a_missing_count_for_zero(work):
+    mpiprof("--tool=stat", "-e", "cpu-clock,page-faults", "-o", "before", "true")
+    mpiprof("--tool=stat", "-e", "page-faults", "-o", "after", "true")
+    document = difference("before", "after")
+    assert document["metric"] == "page-faults"
+    assert "only the first run counted cpu-clock" in str(document["warnings"])
+    refusal = mpiprof("diff", "--metric=cpu-clock", "before", "after", status=2).stderr
+    assert "choose from wall-time, page-faults" in refusal
+    mpiprof("--tool=stat", "--start-paused", "-o", "paused", "true")
+    assert "counted nothing" in mpiprof("diff", "before", "paused", status=1).stderr
+    mpiprof("--tool=pprof", "-o", "sampled", "true")
+    assert "only counts (--tool=stat)" in mpiprof("diff", "before", "sampled", status=1).stderr
+    assert "leave out --metric" in mpiprof("report", "--metric=page-faults", "before", status=2).stderr
+
+
+def test_diff_takes_the_spread_of_the_repetitions_for_noise(work):
+    mpiprof("--tool=stat", "-e", "page-faults", "--repeat=3", "-o", "before", *growing())
+    for count, status in ((8000, 0), (11000, 3)):
+        mpiprof("--tool=stat", "-e", "page-faults", "-o", count, script(), count)
+        total = difference("--fail-above=1", "before", count, status=status)["total"]
+        assert total["noise"] == pytest.approx(5000, abs=100) and total["within_noise"] == (status == 0)
 
 
 def test_hardware_counters_agree_with_the_program(work):

@@ -3,7 +3,7 @@
 import pytest
 
 from counting import INCLUDE, about, by_rank, faults, figure, record, regions, script
-from harness import BUILD, FIXTURES, TOOLS, build, function, need, run
+from harness import BUILD, FIXTURES, TOOLS, build, function, mpiprof, need, run
 from running import UNITS
 
 PHASES = "counters/phases.c"
@@ -46,6 +46,14 @@ def test_marks_that_do_not_pair_up_are_reported(work):
     assert list(regions(document)) == ["outer"] and faults(regions(document)["outer"]) == about(100)
     assert "the regions outer/left, last never ended" in summary
     assert "the region stray had no begin" in summary
+
+
+def test_odd_names_stay_apart(work):
+    names = ["x" * 130 + "1", "x" * 130 + "2", "", "tab\tand\nline"]
+    steps = [step for n, name in enumerate(names, 1) for step in (f"+{name}", 200 * n, f"-{name}")]
+    summary, document = record("--tool=stat", script(), *steps)
+    assert [faults(region) for region in document["regions"]] == [about(200 * n) for n in (1, 2, 3, 4)]
+    assert "(no name)" in summary and document["regions"][3]["name"] == names[3]
 
 
 def test_the_limits_are_reported(work):
@@ -99,14 +107,25 @@ def test_fortran(work, compiler, launcher, binding):
 @pytest.mark.parametrize("tool", TOOLS)
 def test_pcontrol_limits_the_profile_and_the_mpi_times(work, tool):
     plugin = build(PHASES, "-DPLUGIN", "-shared", "-fPIC", name="plugin.so")
-    early = ["early"] if tool == "pprof" else []
     summary, document = record(f"--tool={tool}", "--start-paused", "-np", 2, build(PHASES), UNITS[tool],
-                               plugin, *early)
+                               plugin)
     assert function(document, "wanted")["self_min"] > 0
     assert not {"before", "after", "PMPI_Init", "MPI_Init"} & {row["name"] for row in document["functions"]}
     assert "was paused" in summary
     if tool != "callgrind":
         assert [(call["name"], call["calls"]) for call in document["mpi_calls"]] == [("MPI_Barrier", 2)]
+
+
+@pytest.mark.parametrize("tool", ["stat", "pprof"])
+def test_another_tool_still_hears_pcontrol_and_the_pause_is_explained(work, tool):
+    plugin = build(PHASES, "-DPLUGIN", "-shared", "-fPIC", name="plugin.so")
+    other = build("counters/other_tool.c", "-shared", "-fPIC", compiler="gcc", name="libother.so")
+    command = ["mpirun", "-np", 1, "-x", f"LD_PRELOAD={other}", build(PHASES), 1000, plugin]
+    alone = run(*command).stdout
+    assert "level -1 a level that" in alone
+    result = mpiprof(f"--tool={tool}", *command)
+    assert result.stdout == alone
+    assert "MPI_Pcontrol(0)" in result.stderr and "--no-pause" in result.stderr
 
 
 @pytest.mark.parametrize("event", ["page-faults:1", "{page-faults/period=1/,cpu-clock}",

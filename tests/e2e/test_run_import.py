@@ -142,11 +142,27 @@ def test_gperftools_gets_unloaded_libraries_and_lost_maps_from_the_records(work)
     assert function(document, "main")["total"] >= function(document, "first")["self"] > 0
 
 
-def test_gperftools_never_guesses_between_two_libraries_at_one_address(work):
+def record_two_libraries_at_one_address():
+    """Returns the parts of the profile, oldest first."""
     host = build("inputs/plugin_host.c", "-ldl", compiler="cc")
-    addresses = mpiprof("--tool=pprof", "-o", "run", host, 10**8, *plugins("first", "other")).stdout.split()
+    addresses = mpiprof("--tool=pprof", "--no-report", "-o", "run", host, 4 * 10**8,
+                        *plugins("first", "other")).stdout.split()
     assert addresses[0] == addresses[1]
+    return sorted(Path("run/ranks/0/0").glob("cpu.prof.*"))
+
+
+def test_gperftools_tells_two_libraries_at_one_address_apart(work):
+    parts = record_two_libraries_at_one_address()
     document = report("run")
+    assert function(document, "first")["self"] == function(report(parts[0]), "first")["self"] > 0
+    assert function(document, "other")["self"] > 0
+
+
+def test_gperftools_never_guesses_between_two_libraries_at_one_address(work):
+    for part in record_two_libraries_at_one_address():
+        part.write_bytes(part.read_bytes().removesuffix(b"unloads=0\n"))
+    document = report("run")
+    assert "two libraries had their addresses in turn" in str(document["warnings"])
     assert not {"first", "other"} & names(document)
     assert document["modules"][0]["path"] == "[unknown]"
 

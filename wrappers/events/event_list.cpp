@@ -38,16 +38,21 @@ void parse_event_list(std::string_view list, int& groups, std::vector<ListedEven
 
 std::vector<std::string_view> event_list_pieces(std::string_view list) {
     std::vector<std::string_view> pieces;
+    const auto add_name = [&](std::string_view name) {
+        const std::size_t first = name.find_first_not_of(' ');
+        if (first != std::string_view::npos)
+            pieces.push_back(name.substr(first, name.find_last_not_of(' ') + 1 - first));
+    };
     std::size_t start = 0;
     bool in_terms = false;  // the commas of cpu/event=0x3c,umask=1/ separate no events
     for (std::size_t i = 0; i < list.size(); ++i) {
         if (list[i] == '/') in_terms = !in_terms;
         if (in_terms || (list[i] != ',' && list[i] != '{' && list[i] != '}')) continue;
-        if (i > start) pieces.push_back(list.substr(start, i - start));
+        add_name(list.substr(start, i - start));
         pieces.push_back(list.substr(i, 1));
         start = i + 1;
     }
-    if (start < list.size()) pieces.push_back(list.substr(start));
+    add_name(list.substr(start));
     return pieces;
 }
 

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "wrappers/gperftools/imports.hpp"
+#include "wrappers/rundir/gperftools_part.hpp"
 
 namespace mpiprof {
 namespace {
@@ -93,6 +94,10 @@ void begin_part() {
     part_state = PartState::unwritten;
     // A run that was too short for a sample must not look like one whose profile is missing.
     keeps_empty_part = getpid() == control->program;
+}
+
+void note_no_unloads() {
+    if (part_state == PartState::writing) write_to_part(no_unloads_line.data(), no_unloads_line.size());
 }
 
 void drop_part_if_empty() {

@@ -16,6 +16,9 @@ void capture_output(void* libprofiler, ControlBlock& block);
 /// What gperftools writes next begins a new part.
 void begin_part();
 
+/// Tells the reader that the part just written lists every library that it may have sampled.
+void note_no_unloads();
+
 /// The current part gets no file if it has no samples: a script would leave hundreds.
 void drop_part_if_empty();
 

@@ -4,17 +4,17 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
-#include <cstdlib>
+#include <utility>
 
-#include "wrappers/gperftools/imports.hpp"
 #include "wrappers/gperftools/part_file.hpp"
+#include "wrappers/gperftools/tables.hpp"
+#include "wrappers/gperftools/unloads.hpp"
 #include "wrappers/system/shared_block.hpp"
 
 namespace mpiprof {
@@ -26,17 +26,28 @@ struct ProfilerOptions {
     void* argument;
 };
 
+/// Unloads come in bursts, which are over after this long without one.
+constexpr long unloading_quiet_ns = 20'000'000;
+
+/// A new part costs milliseconds and a file, and a program may unload without end.
+constexpr int most_unloading_bursts = 32;
+
 constinit ControlBlock* block = nullptr;
 int (*profiler_start)(const char*, const ProfilerOptions*) = nullptr;
 void (*profiler_stop)() = nullptr;
 constinit std::atomic<pid_t> profiled_process{};
-constinit sem_t main_thread_left{};
+constinit pid_t unforked_process = 0;
+constinit sem_t timer_wake{};
+constinit std::atomic<bool> main_thread_left{};
 
 // Guarded by the lock.
 constinit pthread_mutex_t profiler_lock = PTHREAD_MUTEX_INITIALIZER;
 constinit bool sampling = false;
 constinit bool finished = false;
 constinit int suspensions = 0;
+constinit std::uint64_t earlier_unloads = 0;
+constinit int unloading_bursts = 0;
+constinit bool in_unloading_burst = false;
 
 sigset_t block_all_signals() {
     sigset_t all;
@@ -76,22 +87,50 @@ void stop_part() {
     if (!sampling) return;
     profiler_stop();
     sampling = false;
+    if (profiled_process == unforked_process) {
+        const std::uint64_t unloads = count_unloads();
+        if (std::exchange(earlier_unloads, unloads) == unloads) note_no_unloads();
+    }
     ++block->parts_finished;
+}
+
+void next_part() {
+    drop_part_if_empty();
+    stop_part();
+    start_part();
+}
+
+timespec from_now(time_t seconds, long nanoseconds) {
+    constexpr long second_ns = 1'000'000'000;
+    timespec time{};
+    clock_gettime(CLOCK_REALTIME, &time);
+    nanoseconds += time.tv_nsec;
+    return {time.tv_sec + seconds + nanoseconds / second_ns, nanoseconds % second_ns};
+}
+
+/// False where the time came first.
+bool timer_is_woken(const timespec& deadline) {
+    return sem_timedwait(&timer_wake, &deadline) == 0;
 }
 
 void* rotate_parts(void* /*unused*/) {
     for (;;) {
-        timespec next{};
-        clock_gettime(CLOCK_REALTIME, &next);
-        next.tv_sec += block->flush_seconds;
-        if (sem_timedwait(&main_thread_left, &next) == 0) return nullptr;
-        suspend_profiling();
-        resume_profiling();
+        const timespec flush = from_now(block->flush_seconds, 0);
+        const bool is_unloading = timer_is_woken(flush);
+        while (is_unloading && !main_thread_left && time(nullptr) <= flush.tv_sec &&
+               timer_is_woken(from_now(0, unloading_quiet_ns))) {
+        }
+        if (main_thread_left) return nullptr;
+        with_lock([] {
+            in_unloading_burst = false;
+            next_part();
+        });
     }
 }
 
 void start_timer_thread() {
-    sem_init(&main_thread_left, 0, 0);
+    sem_init(&timer_wake, 0, 0);
+    main_thread_left = false;
     const sigset_t mask = block_all_signals();
     pthread_t thread{};
     if (pthread_create(&thread, nullptr, rotate_parts, nullptr) == 0) pthread_detach(thread);
@@ -101,7 +140,11 @@ void start_timer_thread() {
 /// After pthread_exit in main, a process lives as long as any thread does: ours must not be that one.
 void end_timer_with_main_thread() {
     pthread_key_t key{};
-    if (pthread_key_create(&key, [](void*) { sem_post(&main_thread_left); }) != 0) return;
+    const auto end_timer = [](void*) {
+        main_thread_left = true;
+        sem_post(&timer_wake);
+    };
+    if (pthread_key_create(&key, end_timer) != 0) return;
     pthread_setspecific(key, &main_thread_left);
 }
 
@@ -111,27 +154,6 @@ void profile_this_process() {
     profiled_process = getpid();
     with_lock(start_part);
     start_timer_thread();
-}
-
-/// Freeing one of gperftools' tables of megabytes would raise malloc's threshold for mmap, and so change
-/// how the program runs. It would also need malloc's lock, which a crashed thread may hold.
-void keep_tables_off_the_heap(void* library) {
-    constexpr std::size_t header_size = 16;
-    void* (*const allocate)(std::size_t) = [](std::size_t size) -> void* {
-        size += header_size;
-        void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (pages == MAP_FAILED) std::abort();  // as the uncaught bad_alloc would
-        *static_cast<std::size_t*>(pages) = size;
-        return static_cast<char*>(pages) + header_size;
-    };
-    void (*const release)(void*) = [](void* table) {
-        if (table == nullptr) return;
-        void* pages = static_cast<char*>(table) - header_size;
-        munmap(pages, *static_cast<std::size_t*>(pages));
-    };
-    redirect_import(library, "_Znam", reinterpret_cast<void*>(allocate));
-    redirect_import(library, "_ZdaPv", reinterpret_cast<void*>(release));
-    redirect_import(library, "_ZdaPvm", reinterpret_cast<void*>(release));
 }
 
 /// Locally, so that its libunwind does not take over the program's exceptions.
@@ -174,6 +196,8 @@ bool start_profiling() {
     const LowDescriptorsTaken taken;
     block = map_shared_block<ControlBlock>();
     if (block == nullptr || block->stopped || !load_libprofiler()) return false;
+    unforked_process = getpid();
+    earlier_unloads = count_unloads();
     profile_this_process();
     end_timer_with_main_thread();
     pthread_atfork(suspend_profiling, resume_profiling, profile_this_process);
@@ -192,6 +216,18 @@ void resume_profiling() {
     with_lock([] {
         --suspensions;
         start_part();
+    });
+}
+
+void expect_unloading() {
+    if (getpid() != unforked_process) return;
+    with_lock([] {
+        if (!in_unloading_burst && unloading_bursts < most_unloading_bursts) {
+            in_unloading_burst = true;
+            ++unloading_bursts;
+            next_part();
+        }
+        if (in_unloading_burst) sem_post(&timer_wake);
     });
 }
 

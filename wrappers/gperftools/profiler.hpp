@@ -11,6 +11,9 @@ bool start_profiling();
 void suspend_profiling();
 void resume_profiling();
 
+/// A library may be unloaded next. Such moments get a short part of their own: see unloads.hpp.
+void expect_unloading();
+
 /// The process ends. Returns once the last part is written, by this thread or another.
 void finish_profiling();
 

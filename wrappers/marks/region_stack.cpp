@@ -19,6 +19,19 @@ std::uint64_t hash_of(std::string_view name) {
     return hash;
 }
 
+/// A name that is too long ends in its hash, since reports tell regions apart by their names.
+void store_name(RegionSlot& slot, std::string_view name, std::uint64_t name_hash) {
+    constexpr std::size_t hash_digits = 8;
+    const std::span room = std::span{slot.name}.first(slot.name.size() - 1);
+    std::memcpy(room.data(), name.data(), std::min(name.size(), room.size()));
+    if (name.size() <= room.size()) return;
+    room[room.size() - hash_digits - 1] = '~';
+    for (char& digit : room.last(hash_digits)) {
+        digit = "0123456789abcdef"[name_hash % 16];
+        name_hash /= 16;
+    }
+}
+
 /// The middle one of several tries: an interrupt spoils a few, and multiplexing leaves some without a value.
 class Median {
 public:
@@ -110,7 +123,7 @@ RegionSlot* RegionStack::find_slot(const RegionSlot* parent, std::uint64_t name_
         RegionSlot& slot = block_->slots[place];
         std::uint64_t found = block_->keys[place].load(relaxed);
         if (found == 0 && block_->keys[place].compare_exchange_strong(found, key)) {
-            std::memcpy(slot.name.data(), name.data(), std::min(name.size(), slot.name.size() - 1));
+            store_name(slot, name, name_hash);
             slot.parent = parent_number;
             slot.number = ++block_->regions;
             return &slot;

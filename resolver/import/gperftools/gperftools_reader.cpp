@@ -125,6 +125,16 @@ StackId intern_stack(const Words& addresses, std::size_t handler_frames, Address
     return space.push(stack, RuntimeAddress{addresses.size() == 0 ? 0 : addresses[0]}, tables);
 }
 
+/// A few are usual, in the moments after an unload.
+bool has_many_disputed_samples(const std::vector<CountedStack>& stacks, const AddressSpace& space) {
+    constexpr std::uint64_t many = 5;
+    std::uint64_t samples = 0;
+    for (const auto& [count, addresses] : stacks) {
+        if (addresses.size() > 0 && space.is_disputed(RuntimeAddress{addresses[0]})) samples += count;
+    }
+    return samples >= many;
+}
+
 }  // namespace
 
 bool is_gperftools_profile(Bytes start) {
@@ -147,6 +157,12 @@ void read_gperftools_profile(const ProfileSource& source, Recording& recording) 
         recording.costs.add(stream, StackCost{stack, metric, static_cast<Cost>(count), count});
     }
 
+    if (has_many_disputed_samples(body.stacks, space)) {
+        recording.warnings.push_back(
+            {.what = "some samples are [unknown] because two libraries had their addresses in turn",
+             .cause = "one was unloaded, as MPI's plug-ins are, and gperftools notes no time with a sample",
+             .remedy = "record it again with --tool=perf, which does"});
+    }
     if (!body.damage.empty()) throw MalformedInput{body.damage};
     if (body.maps.empty() && source.images.empty() && !body.stacks.empty()) {
         recording.warnings.push_back(

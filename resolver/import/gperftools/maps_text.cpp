@@ -5,6 +5,7 @@
 #include "resolver/import/recorded_loads.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/rundir/gperftools_part.hpp"
 
 namespace mpiprof {
 namespace {
@@ -90,8 +91,13 @@ AddressSpace read_maps_text(std::string_view text, const ProfileSource& source, 
         if (source.keeps_idle_modules) mapped->id(tables);
         space.map({line.begin, line.end, line.offset, mapped});
     }
-    if (const ProcessImage* const image = image_behind(lines, source))
+    const ProcessImage* const image = image_behind(lines, source);
+    if (image == nullptr) return space;
+    if (text.ends_with(no_unloads_line)) {
+        space.map_known(recorded_address_space(*image));
+    } else {
         space.map_all(recorded_address_space(*image));
+    }
     return space;
 }
 

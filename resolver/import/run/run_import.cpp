@@ -100,6 +100,7 @@ private:
         }
         if (end.unpaused && end.unpaused->wall_ns > 0) {
             warn({.what = "measuring was paused for a part of the run, which all times and costs leave out",
+                  .cause = "MPI_Pcontrol(0), mpiprof_pause() and --start-paused ask for that",
                   .remedy = "to measure all of it, whatever MPI_Pcontrol asks: --no-pause"});
         }
         if (end.failure) warn(*end.failure);
