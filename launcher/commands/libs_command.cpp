@@ -32,7 +32,7 @@ TextStyle listing_style() {
 class ListingPrinter {
 public:
     explicit ListingPrinter(const Options& options)
-        : request_{options.value("match").value_or(""), options.value("symbol")},
+        : request_{options.value("match").value_or(""), options.value("symbol"), options.has("all")},
           finder_{symbol_search(options)},
           as_json_{options.choice("format", {"text", "json"}) == "json"},
           check_{options.has("check")} {}
@@ -163,6 +163,7 @@ Command libs_command() {
         "Listing",
         {{"match", "TEXT", "only libraries with this in their name or path"},
          {"symbol", "NAME", "say which object provides this symbol, and which ones it shadows"},
+         {"all", "", "a row for each library, also for a job of more than 256 ranks"},
          {"check", "", "exit with 3 where ranks loaded different builds, or nothing matches"},
          {"format", "FORMAT", "text (the default) or json"}}};
     return {

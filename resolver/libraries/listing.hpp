@@ -27,6 +27,7 @@ struct SymbolProviders {
 struct ListingRequest {
     std::string match;
     std::optional<std::string> symbol;
+    bool all = false;  ///< a row for each library, however large the job
 };
 
 /// Points into its census.

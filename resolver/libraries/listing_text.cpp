@@ -1,7 +1,8 @@
 #include <algorithm>
 
-#include "resolver/libraries/listing.hpp"
+#include "resolver/libraries/row_groups.hpp"
 #include "resolver/text/text_table.hpp"
+#include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 
 namespace mpiprof {
@@ -10,7 +11,7 @@ namespace {
 constexpr std::size_t build_id_digits = 8;
 constexpr std::size_t widest_range_list = 24;
 
-TextTable library_table(const LibraryListing& listing) {
+TextTable library_table(const LibraryListing& listing, const std::vector<const LibraryRow*>& rows) {
     TextTable table{.columns = {{"library", Column::Kind::text},
                                 {"ranks"},
                                 {"hosts", Column::Kind::word, 2},
@@ -18,12 +19,12 @@ TextTable library_table(const LibraryListing& listing) {
                                 {"debug", Column::Kind::word, 1},
                                 {"build-id", Column::Kind::word, 3, Ink::faint},
                                 {"path", Column::Kind::text}}};
-    for (const LibraryRow& row : listing.rows) {
-        const LoadedObject& object = *row.object;
-        table.rows.push_back({row.soname, elide(format_ranks(object.ranks), widest_range_list),
+    for (const LibraryRow* const row : rows) {
+        const LoadedObject& object = *row->object;
+        table.rows.push_back({row->soname, elide(format_ranks(object.ranks), widest_range_list),
                               elide(format_hosts(hosts_of(*listing.census, object.ranks)), widest_range_list),
                               describe_rule(object.found_by) + (object.found_by.inferred ? "?" : ""),
-                              row.debug.empty() ? "file gone" : row.debug,
+                              row->debug.empty() ? "file gone" : row->debug,
                               object.module.build_id.substr(0, build_id_digits), object.module.path});
     }
     return table;
@@ -44,6 +45,38 @@ std::string format_with_whole_paths(TextTable table, const TextStyle& style) {
         text += std::string{lines[i + 1]} + "\n  " + paint(path, Ink::faint, style) + '\n';
     }
     return text;
+}
+
+std::string group_text(const RowGroup& group, std::size_t most_letters, const TextStyle& style) {
+    std::vector<std::string> names;
+    for (std::size_t letters = 0; names.size() < group.rows.size() && letters < most_letters;)
+        letters += names.emplace_back(printable(group.rows[names.size()]->soname)).size() + 1;
+    if (names.size() < group.rows.size())
+        names.push_back("and " + format_count(group.rows.size() - names.size()) + " more");
+
+    const LoadedObject& first = *group.rows.front()->object;
+    const std::string rule = describe_rule({first.found_by.rule});
+    const std::string heading = "Ranks " + elide(format_ranks(first.ranks), widest_range_list) +
+                                " loaded from " + printable(group.folder) +
+                                (rule.empty() ? ":" : ", by " + rule + ':');
+    const std::size_t width = std::min(style.width, TextStyle{}.width);
+    return wrap(heading, width) + wrap(join(names, " "), width, "  ", 2);
+}
+
+std::string rows_text(const LibraryListing& listing, const TextStyle& style) {
+    const GroupedRows rows = group_rows(listing);
+    std::string text =
+        rows.single.empty() ? "" : format_with_whole_paths(library_table(listing, rows.single), style);
+    if (rows.single.size() == listing.rows.size()) return text;
+    if (!text.empty()) text += '\n';
+    constexpr std::size_t letters_for_first = 1400;
+    constexpr std::size_t letters_for_others = 200;
+    for (const RowGroup& group : rows.groups)
+        text +=
+            group_text(group, &group == rows.groups.data() ? letters_for_first : letters_for_others, style);
+    const std::string hidden = rows.left_out == 0 ? "" : count_of(rows.left_out, "more row") + " left out. ";
+    return text + '\n' +
+           wrap(hidden + "--match=TEXT shows the rows of some libraries, and --all of all.", style.width);
 }
 
 std::string listing_notes(const LibraryListing& listing, const TextStyle& style) {
@@ -90,7 +123,7 @@ std::string listing_text(const LibraryListing& listing, const TextStyle& style) 
         text = match.empty() ? "No library was recorded.\n"
                              : "No loaded library matches '" + printable(match) + "'.\n";
     } else {
-        text = format_with_whole_paths(library_table(listing), style);
+        text = rows_text(listing, style);
     }
     text += listing_notes(listing, style);
     for (const Problem& warning : listing.warnings) text += '\n' + format_warning(warning, style);

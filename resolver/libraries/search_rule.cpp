@@ -71,6 +71,12 @@ FoundBy observed_rule(const ProcessImage& image, const Load& load) {
     return {SearchRule::rpath, false, owner != nullptr ? owner->path : ""};
 }
 
+bool is_preloaded(const ProcessImage& image, const Load& load) {
+    const std::string_view name = base_name(load.opened_as);
+    if (image.preload.find(name) == std::string::npos) return false;  // spares nearly all loads the splitting
+    return lists(image.preload, ": ", load.opened_as) || lists(image.preload, ": ", name);
+}
+
 bool lies_beside_libc(const ProcessImage& image, const Load& load) {
     const auto libc = std::ranges::find(image.loads, "libc.so.6", &Load::soname);
     return libc != image.loads.end() && folder_of(libc->opened_as) == folder_of(load.opened_as);
@@ -94,9 +100,7 @@ FoundBy inferred_rule(const ProcessImage& image, const Load& load) {
 FoundBy find_rule(const ProcessImage& image, const Load& load) {
     if (load.forced) return {SearchRule::forced};
     if (load.opened_as.empty() || load.soname.starts_with("ld-linux")) return {SearchRule::path};
-    if (lists(image.preload, ": ", load.opened_as) || lists(image.preload, ": ", base_name(load.opened_as))) {
-        return {SearchRule::preload};
-    }
+    if (is_preloaded(image, load)) return {SearchRule::preload};
     return image.audited ? observed_rule(image, load) : inferred_rule(image, load);
 }
 

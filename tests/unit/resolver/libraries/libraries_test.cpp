@@ -1,6 +1,9 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "resolver/libraries/library_warnings.hpp"
+#include "resolver/libraries/listing.hpp"
 #include "resolver/libraries/verdicts.hpp"
 #include "tests/unit/scratch_folder.hpp"
 #include "wrappers/rundir/layout.hpp"
@@ -68,6 +71,27 @@ TEST(Verdicts, OneBuildAtTwoPathsIsNoDisagreementUnlessOneIsStripped) {
     EXPECT_TRUE(judge_libraries(census).empty());
     census.objects[1].module.stamp = FileStamp{.size = 2000};
     EXPECT_EQ(judge_libraries(census).size(), 1U);
+}
+
+TEST(Listing, OfALargeJobFitsOneScreenAndKeepsWhatDiffers) {
+    const auto text_for = [](RankNumber size, bool all) {
+        LibraryCensus census = census_of(size, 64);
+        for (int i = 0; i < 200; ++i) {
+            const std::string name = "lib" + std::to_string(i) + ".so";
+            const std::string folder = i < 120 ? "/usr/lib" : "/spack/" + name;
+            census.objects.push_back(loaded(name, folder, "aa", rank_range(0, size)));
+        }
+        census.objects.push_back(loaded("libz.so", "/home/me", "cc", rank_range(1, size)));
+        census.objects.push_back(loaded("libz.so", "/usr/lib", "dd", {0}));
+        return listing_text(list_libraries(census, {.all = all}, FileFinder{{}}), {});
+    };
+    const std::string text = text_for(4096, false);
+    EXPECT_LE(std::ranges::count(text, '\n'), 40) << text;
+    for (const char* const part :
+         {"  /home/me/libz.so\n", "  /usr/lib/libz.so\n", " lib77.so", "70 more rows", "--all"})
+        EXPECT_NE(text.find(part), std::string::npos) << part << " in\n" << text;
+    EXPECT_GT(std::ranges::count(text_for(4096, true), '\n'), 202);
+    EXPECT_GT(std::ranges::count(text_for(256, false), '\n'), 202);
 }
 
 TEST(SearchRule, AFolderReachesItsVariantsForNewerProcessors) {
