@@ -48,6 +48,13 @@ const Dialect& ask_dialect(const std::string& launcher) {
     return dialect_of_version(answer);
 }
 
+/// Up to version 4, Open MPI's mpirun and mpiexec are links to it.
+bool is_orterun(const std::string& launcher) {
+    std::error_code broken_link;
+    return std::filesystem::canonical(find_on_path(launcher).value_or(""), broken_link).filename() ==
+           "orterun";
+}
+
 /// As a program, such a launcher would be profiled in place of the ranks.
 void refuse_foreign_launcher(Arguments words) {
     if (words.empty() || !Names{"aprun flux ibrun jsrun lrun"}.contains(base_name(words.front()))) return;
@@ -67,8 +74,9 @@ JobLine read_launched(std::string_view command, std::span<const OptionGroup> gro
     if (!command.empty()) context.before.emplace_back(command);
     std::ranges::copy(own, std::back_inserter(context.before));
     const std::string launcher = context.launcher_typed ? rest.front() : default_launcher();
-    return {std::move(options), split_line(ask_dialect(launcher), launcher,
-                                           rest.subspan(context.launcher_typed ? 1 : 0), context)};
+    const Dialect& dialect = needs_program && is_orterun(launcher) ? open_mpi_4() : ask_dialect(launcher);
+    return {std::move(options),
+            split_line(dialect, launcher, rest.subspan(context.launcher_typed ? 1 : 0), context)};
 }
 
 }  // namespace
@@ -76,6 +84,10 @@ JobLine read_launched(std::string_view command, std::span<const OptionGroup> gro
 Problem launcher_crash(const std::string& launcher, const ChildEnd& end) {
     return {.what = launcher + " itself died of a signal: " + strsignal(end.signal.value_or(0)),
             .remedy = "to see in which library and instruction: mpiprof doctor " + shell_quote(launcher)};
+}
+
+void check_unasked_launcher(const std::string& launcher) {
+    if (is_orterun(launcher)) ask_dialect(launcher);
 }
 
 JobLine read_job_line(std::string_view command, std::span<const OptionGroup> groups, Arguments arguments) {

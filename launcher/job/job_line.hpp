@@ -26,6 +26,10 @@ struct BrokenLauncher : Error {
 
 Problem launcher_crash(const std::string& launcher, const ChildEnd& end);
 
+/// read_job_line saves the time of asking a launcher whose file tells its dialect. This asks such a one,
+/// after it has started no rank. Throws BrokenLauncher.
+void check_unasked_launcher(const std::string& launcher);
+
 /// `command` is the subcommand's name, for messages; empty for the default one.
 /// Asks the launcher for its dialect. Throws an Error for a wrong line or a missing launcher.
 JobLine read_job_line(std::string_view command, std::span<const OptionGroup> groups, Arguments arguments);

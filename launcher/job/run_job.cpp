@@ -7,6 +7,7 @@
 #include "launcher/errand/node_program.hpp"
 #include "launcher/job/conclusion.hpp"
 #include "launcher/job/job.hpp"
+#include "launcher/job/job_line.hpp"
 #include "launcher/job/preflight.hpp"
 #include "launcher/job/run_directory.hpp"
 #include "launcher/job/valgrind_options.hpp"
@@ -64,6 +65,24 @@ void print_notes(const Job& job) {
         print_problem({.what = notice});
 }
 
+/// The job has started, and is worth more than this record.
+void note_expected_libraries(const Job& job, const fs::path& run) {
+    try {
+        record_expected_libraries(run, job.programs, job.plan.loader);
+    } catch (const Error& error) {
+        print_problem(error.problem());
+    }
+}
+
+void blame_broken_launcher(const Job& job, const fs::path& run) {
+    try {
+        if (job.line.has_launcher()) check_unasked_launcher(job.line.launcher);
+    } catch (const BrokenLauncher&) {
+        release_run_directory(run, job.output.has_value());
+        throw;
+    }
+}
+
 }  // namespace
 
 std::vector<std::string> rehearse_job(const Job& job) {
@@ -84,11 +103,14 @@ JobResult run_job(const Job& job) {
         release_run_directory(run, job.output.has_value());
         return {.run = run, .status = *status, .stopped = true};
     }
-    record_expected_libraries(run, job.programs, job.plan.loader);
 
     const std::vector<std::string> words = words_for(job, run);
     if (job.verbose) print_problem({.what = "running " + shell_line(words)});
-    const ChildEnd end = run_child({.words = words, .output_to_stderr = job.output_to_stderr});
+    const ChildEnd end =
+        run_child({.words = words, .output_to_stderr = job.output_to_stderr, .meanwhile = [&] {
+                       note_expected_libraries(job, run);
+                   }});
+    if (end.status() != 0 && !end.interrupt && list_ranks(run).empty()) blame_broken_launcher(job, run);
     return conclude_job(job, run, std::move(record), end);
 }
 

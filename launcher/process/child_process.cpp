@@ -74,6 +74,7 @@ public:
     ChildEnd await_end() {
         constexpr int output_poll_ms = 5;
         constexpr int child_poll_ms = 500;
+        if (request_.meanwhile) request_.meanwhile();
         while (!ended()) {
             if (output_ && output_->read_some()) {
                 if (!end_.timed_out) last_heard_ = Clock::now();

@@ -19,6 +19,9 @@ struct ChildRequest {
 
     /// With on_line: the child is ended when it has written nothing for this long.
     std::optional<std::chrono::seconds> patience;
+
+    /// Brief work that can be done while the child starts.
+    std::function<void()> meanwhile;
 };
 
 struct ChildEnd {

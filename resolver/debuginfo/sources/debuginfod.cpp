@@ -1,6 +1,5 @@
 #include "resolver/debuginfo/sources/debuginfod.hpp"
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "resolver/bytes/late_library.hpp"
 #include "resolver/debuginfo/build_id.hpp"
 #include "wrappers/message/words.hpp"
 
@@ -17,11 +17,11 @@ namespace {
 
 /// libdebuginfod brings in curl and its TLS libraries, which would add 9 ms to every start of mpiprof.
 struct ClientLibrary {
-    void* handle = dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_LOCAL);  // stays for the life of the process
+    LateLibrary library{"libdebuginfod.so.1"};
 
     template <class Function>
     Function* load(const char* name) const {
-        return handle != nullptr ? reinterpret_cast<Function*>(dlsym(handle, name)) : nullptr;
+        return reinterpret_cast<Function*>(library.find(name));
     }
 
     decltype(&debuginfod_begin) begin = load<decltype(debuginfod_begin)>("debuginfod_begin");
@@ -79,7 +79,7 @@ struct DebuginfodServers::State {
     /// Returns an errno value, and the file's place in the cache where that is 0.
     std::pair<int, std::string> download(const std::string& build_id, Artifact artifact) {
         static const ClientLibrary library;
-        if (library.handle == nullptr) return {ELIBACC, ""};
+        if (library.begin == nullptr) return {ELIBACC, ""};
         const std::unique_ptr<debuginfod_client, decltype(library.end)> client{library.begin(), library.end};
         if (!client) return {ENOMEM, ""};
         library.set_progress(client.get(), show_download);
