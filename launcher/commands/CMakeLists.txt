@@ -1,8 +1,8 @@
-# All but main is shared with mpiprof-merge. As objects, since no symbol would draw in large_blocks.cpp.
+# All but main is shared with mpiprof-merge. As objects, so that operator new is always linked.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(mpiprof_commands OBJECT ${sources})
-set_source_files_properties(large_blocks.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -fsized-deallocation)
+set_source_files_properties(huge_pages.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -fsized-deallocation)
 target_compile_definitions(mpiprof_commands PUBLIC MPIPROF_VERSION="${PROJECT_VERSION}")
 mpiprof_sanitize(mpiprof_commands)
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "launcher/commands/findings.hpp"
+#include "launcher/commands/huge_pages.hpp"
 #include "launcher/commands/symbol_options.hpp"
 #include "launcher/commands/view_options.hpp"
 #include "launcher/terminal/terminal.hpp"
@@ -79,6 +80,7 @@ int run_report(const Command& self, Arguments arguments, RankReading& reading) {
                           "add -o profile.pb.gz");
     }
 
+    grow_heap_by_huge_pages();
     LoadRequest request = load_request(options, options.operands());
     request.shared_reading = &reading;
     if (!options.has("thorough")) {

@@ -44,7 +44,7 @@ struct StackNode {
     LocationId location;  ///< none in an outermost frame that stands for the lost part of a cut stack
 };
 
-/// The two ends of code that is taken for one function. All of its self cost stands at the first.
+/// The two ends of code that is taken for one function. Its costs and most of its calls stand at the first.
 struct JoinedCode {
     LocationId first;
     LocationId last;

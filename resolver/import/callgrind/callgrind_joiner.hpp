@@ -1,4 +1,4 @@
-// Adds up the self costs of a function's instructions before they become locations. See Profile::joined.
+// Adds up the costs of a function's instructions before they become locations. See Profile::joined.
 #pragma once
 
 #include "resolver/import/callgrind/callgrind_places.hpp"
@@ -7,6 +7,13 @@ namespace mpiprof {
 
 class CallgrindJoiner {
 public:
+    /// What was added since the start, all at one place. It lasts until the next start.
+    struct Joined {
+        LocationId place;
+        std::span<const Cost> self;  ///< for each event
+        std::span<const ArcCost> calls;
+    };
+
     CallgrindJoiner(CallgrindPlaces& places, Interner& tables) : places_{places}, tables_{tables} {}
 
     /// Whether the line belongs to the code that is being added up.
@@ -17,32 +24,13 @@ public:
     }
 
     /// Call `finish` first. Returns false for code without outline, which cannot be joined.
-    bool start(const CallgrindNames& names, const CallgrindPosition& position, std::size_t event_count) {
-        outline_ = places_.outline_around(names, position);
-        if (!outline_) return false;
-        first_ = last_ = {names, position};
-        costs_.assign(event_count, 0);
-        volume_ = {};
-        return true;
-    }
+    bool start(const CallgrindNames& names, const CallgrindPosition& position, std::size_t event_count);
 
-    void add(const CallgrindNames& names, const CallgrindLine& line) {
-        if (line.position.address < first_.position.address) first_ = {names, line.position};
-        if (line.position.address > last_.position.address) last_ = {names, line.position};
-        for (std::size_t event = 0; event < line.costs.size(); ++event) {
-            volume_.add(line.costs[event]);
-            costs_[event] += line.costs[event];
-        }
-    }
+    /// Both take a line that `continues`.
+    void add_self(const CallgrindNames& names, const CallgrindLine& line);
+    void add_call(const CallgrindNames& names, const CallgrindPosition& position, const ArcCost& call);
 
-    /// Calls `charge` with the place and the costs of what was added since the start, if anything.
-    void finish(auto charge) {
-        if (!std::exchange(outline_, std::nullopt)) return;
-        const JoinedCode code{places_.locate(first_.names, first_.position),
-                              places_.locate(last_.names, last_.position)};
-        tables_.join(code);
-        charge(code.first, costs_);
-    }
+    std::optional<Joined> finish();
 
 private:
     struct Instruction {
@@ -50,13 +38,19 @@ private:
         CallgrindPosition position;
     };
 
+    void reach(const CallgrindNames& names, const CallgrindPosition& position);
+
     CallgrindPlaces& places_;
     Interner& tables_;
     std::optional<AddressRange> outline_;
     Instruction first_;
     Instruction last_;
-    std::vector<Cost> costs_;
+    std::vector<Cost> self_;
+    std::vector<ArcCost> calls_;
     CostVolume volume_;
 };
+
+/// Reports give the line of each MPI call, so its site is never joined.
+bool may_be_mpi_call(std::string_view callee);
 
 }  // namespace mpiprof

@@ -156,11 +156,14 @@ private:
             if (!joiner_.start(here_, line.position, metrics_.size()))
                 return charge(places_.locate(here_, line.position), line.costs);
         }
-        joiner_.add(here_, line);
+        joiner_.add_self(here_, line);
     }
 
     void finish_joined() {
-        joiner_.finish([this](LocationId place, std::span<const Cost> costs) { charge(place, costs); });
+        const std::optional<CallgrindJoiner::Joined> joined = joiner_.finish();
+        if (!joined) return;
+        charge(joined->place, joined->self);
+        for (const ArcCost& call : joined->calls) recording_.costs.add(stream_, call);
     }
 
     void charge(LocationId place, std::span<const Cost> costs) {
@@ -185,11 +188,14 @@ private:
 
     void add_call(const CallgrindLine& line) {
         const StreamId stream = stream_for(line);
-        const LocationId site = places_.locate(here_, line.position);
+        const bool joins = joiner_.continues(here_, line.position) && !may_be_mpi_call(callee_.function);
+        const LocationId site = joins ? LocationId{} : places_.locate(here_, line.position);
         for (std::size_t event = 0; event < metrics_.size(); ++event) {
             const Cost inclusive = event < line.costs.size() ? line.costs[event] : 0;
             if (inclusive == 0 && event != 0) continue;
-            recording_.costs.add(stream, ArcCost{site, target_, metrics_[event], inclusive, calls_});
+            const ArcCost call{site, target_, metrics_[event], inclusive, calls_};
+            if (joins) joiner_.add_call(here_, line.position, call);
+            if (!joins) recording_.costs.add(stream, call);
         }
         recording_.shape = CostShape::arcs;
     }
