@@ -51,6 +51,13 @@ Detail detail_shown(const ReportFormat& format, const View& view) {
     return is_text ? Detail::function_names : Detail::functions;
 }
 
+/// Only where cheap code is out of sight, or the report can say why it has no name.
+bool may_leave_cheap_code_unnamed(const Options& options, const ReportFormat& format) {
+    const bool wants_everything = options.has("tree") || options.has("no-fold") || options.has("verbose") ||
+                                  options.number("top") == 0U;
+    return !wants_everything && (format.name == "text" || format.name == "json");
+}
+
 int check_completeness(const Report& report) {
     std::vector<RankNumber> lacking;
     for (const RankCost& row : report.summary.ranks) {
@@ -84,7 +91,7 @@ int run_report(const Command& self, Arguments arguments, RankReading& reading) {
     LoadRequest request = load_request(options, options.operands());
     request.shared_reading = &reading;
     if (!options.has("thorough")) {
-        request.thrifty_on = view.ranks;
+        if (may_leave_cheap_code_unnamed(options, format)) request.thrifty_on = view.ranks;
         request.detail = detail_shown(format, view);
     }
     Findings findings = examine(request, view);

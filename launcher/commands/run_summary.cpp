@@ -29,7 +29,7 @@ std::string write_page(Findings& findings) {
 void print_run_summary(LoadRequest request, bool verbose) {
     std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size may cost the page, but not the job's status
     const std::string run = shell_line(request.inputs);
-    request.thrifty_on = RankSelection{};
+    if (!verbose) request.thrifty_on = RankSelection{};
     try {
         Findings findings = examine(request, {.fold = true});
         const std::string more = findings.summary.metric        ? "mpiprof report [--by=line | --tree] "

@@ -43,11 +43,11 @@ int merge(Arguments arguments) {
     const Command command = merge_command();
     if (!arguments.empty() && arguments.front() == "--version")
         return std::puts("mpiprof-merge " MPIPROF_VERSION) < 0 ? 1 : 0;
+    const RankIdentity launched = identify_rank(Environment::current());  // before MPI sets variables itself
     if (asks_for_help(command, arguments)) {
-        print_help(command, stdout);
+        if (launched.rank == 0) print_help(command, stdout);
         return 0;
     }
-    const RankIdentity launched = identify_rank(Environment::current());  // before MPI sets variables itself
     setenv("NO_COLOR", "1", 1);  // Open MPI gives its processes a terminal, wherever their output goes
     MpiTeam team;
     if (team.size() == 1 && launched.size > RankNumber{1}) {

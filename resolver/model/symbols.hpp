@@ -72,6 +72,7 @@ struct Symbols {
     Table<Location, ResolvedLocation> locations;
     Table<Module, ModuleSources> modules;
     std::vector<Problem> warnings;
+    bool parts_joined_code = false;  ///< some of Profile::joined is not shown to be one function
 };
 
 struct ResolvedProfile {

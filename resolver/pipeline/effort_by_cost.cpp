@@ -87,17 +87,23 @@ Table<Location, Weight> weigh_locations(const Profile& profile, const RankSelect
 }  // namespace
 
 EffortPolicy effort_by_cost(const Profile& profile, const RankSelection& ranks) {
-    return {[&profile, weights = weigh_locations(profile, ranks)](ModuleId module,
-                                                                  std::span<const LocationId> unnamed) {
-        Weight all;
-        for (const LocationId id : unnamed)
-            all = {all.self + weights[id].self, std::max(all.callees, weights[id].callees)};
-        const bool is_folded = is_mpi_library(profile.modules[module].path);
-        const bool matters =
-            is_folded ? all.self >= least_share_out_of_sight
-                      : all.self >= least_share_to_match || all.callees >= least_share_out_of_sight;
-        return Effort{.match_archive = matters, .find_package = all.self >= least_share_for_package};
-    }};
+    return {
+        [&profile, weights = weigh_locations(profile, ranks)](ModuleId module, const UnnamedCode& unnamed) {
+            Weight all;
+            for (const std::vector<LocationId>& function : unnamed) {
+                float callees = 0;
+                for (const LocationId id : function) {
+                    all.self += weights[id].self;
+                    callees += weights[id].callees;
+                }
+                all.callees = std::max(all.callees, callees);
+            }
+            const bool is_folded = is_mpi_library(profile.modules[module].path);
+            const bool matters =
+                is_folded ? all.self >= least_share_out_of_sight
+                          : all.self >= least_share_to_match || all.callees >= least_share_out_of_sight;
+            return Effort{.match_archive = matters, .find_package = all.self >= least_share_for_package};
+        }};
 }
 
 }  // namespace mpiprof

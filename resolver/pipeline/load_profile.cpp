@@ -7,7 +7,6 @@
 #include "resolver/pipeline/better_names.hpp"
 #include "resolver/pipeline/effort_by_cost.hpp"
 #include "resolver/pipeline/rank_reading.hpp"
-#include "resolver/symbols/outlines.hpp"
 #include "resolver/symbols/symbolize.hpp"
 #include "resolver/unwind/stack_warnings.hpp"
 #include "wrappers/rundir/run_record.hpp"
@@ -32,8 +31,7 @@ ResolvedProfile import_and_name(const Inputs& inputs, ModuleStore& modules, cons
                                 Grain grain) {
     Profile profile = request.reading().profile(inputs, grain, modules, request.jobs);
     Symbols symbols = find_names(profile, modules, request);
-    if (!joined_code_holds(profile, symbols))
-        return import_and_name(inputs, modules, request, Grain::instructions);
+    if (symbols.parts_joined_code) return import_and_name(inputs, modules, request, Grain::instructions);
     return {std::move(profile), std::move(symbols)};
 }
 

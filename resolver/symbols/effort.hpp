@@ -3,7 +3,7 @@
 #pragma once
 
 #include <functional>
-#include <span>
+#include <vector>
 
 #include "resolver/model/profile.hpp"
 
@@ -17,10 +17,12 @@ struct Effort {
 /// How much of a module's debug information a view can show.
 enum class DwarfUse { all, lines, none };
 
+/// The locations of each function that has no name.
+using UnnamedCode = std::vector<std::vector<LocationId>>;
+
 /// Both are called from several threads. The default spares nothing.
 struct EffortPolicy {
-    /// For these locations, which are all of the module's that have no name.
-    std::function<Effort(ModuleId module, std::span<const LocationId> unnamed)> for_unnamed = [](auto...) {
+    std::function<Effort(ModuleId module, const UnnamedCode& unnamed)> for_unnamed = [](const auto&...) {
         return Effort{};
     };
 

@@ -52,6 +52,8 @@ public:
         for (const LocationId id : others)
             task_.resolved[id] = {std::nullopt, {frame_without_address(task_.profile.locations[id])}};
         note_sources(effort);
+        names_.parts_joined_code =
+            std::ranges::any_of(task_.profile.joined, [&](JoinedCode code) { return parts(code); });
         return std::move(names_);
     }
 
@@ -86,10 +88,13 @@ private:
     }
 
     Effort effort_for(std::span<const Stretch> stretches, std::span<const CodePlace> places,
-                      std::vector<LocationId> unnamed) const {
+                      const std::vector<LocationId>& without_address) const {
+        UnnamedCode unnamed{without_address};
+        std::optional<ElfAddress> entry;
         for (std::size_t index = 0; index < places.size(); ++index) {
             if (places[index].named_by != NamedBy::address) continue;
-            for (const Addressed& one : stretches[index]) unnamed.push_back(one.id);
+            if (std::exchange(entry, places[index].entry) != places[index].entry) unnamed.emplace_back();
+            for (const Addressed& one : stretches[index]) unnamed.back().push_back(one.id);
         }
         return task_.effort.for_unnamed(task_.id, unnamed);
     }
@@ -104,6 +109,17 @@ private:
             Frame& innermost = resolved.frames.front();
             if (is_named && !innermost.file) innermost = functions_.frame(innermost.function, line_of(label));
         }
+    }
+
+    /// The outlines came from the file at the module's path, whichever that is.
+    bool parts(JoinedCode code) const {
+        if (task_.profile.locations[code.first].module != task_.id) return false;
+        const ResolvedLocation& first = task_.resolved[code.first];
+        const ResolvedLocation& last = task_.resolved[code.last];
+        if (!files_.code || files_.code->path() != task_.module().path || !first.address || !last.address)
+            return true;
+        return first.frames.back().function != last.frames.back().function ||
+               symbolizer_.symbols().parts(*first.address, *last.address);
     }
 
     SourcePlace line_of(LabelId id) const {

@@ -8,7 +8,6 @@
 #include "resolver/elf/call_frames.hpp"
 #include "resolver/elf/line_tables.hpp"
 #include "resolver/elf/plt.hpp"
-#include "resolver/symbols/symbol_table.hpp"
 #include "wrappers/message/words.hpp"
 
 namespace mpiprof {
@@ -207,6 +206,10 @@ ElfAddress FileSymbolizer::last_alike(ElfAddress address) {
     if (!code) return address;
     return ElfAddress{value(std::min(code->end, state_->symbols.next_start(address).value_or(code->end))) -
                       1};
+}
+
+const SymbolTable& FileSymbolizer::symbols() const {
+    return state_->symbols;
 }
 
 const CodeMatch& FileSymbolizer::match() const {

@@ -11,6 +11,7 @@
 #include "resolver/elf/debug_info.hpp"
 #include "resolver/match/code_match.hpp"
 #include "resolver/symbols/effort.hpp"
+#include "resolver/symbols/symbol_table.hpp"
 
 namespace mpiprof {
 
@@ -49,6 +50,8 @@ public:
 
     /// All addresses from this one to the result get the same answer. Later ones may too.
     ElfAddress last_alike(ElfAddress address);
+
+    const SymbolTable& symbols() const;
 
     /// Empty until an address in a function without a name has made it worth the work.
     const CodeMatch& match() const;

@@ -1,6 +1,5 @@
 #include "resolver/symbols/outlines.hpp"
 
-#include <algorithm>
 #include <map>
 #include <mutex>
 
@@ -43,21 +42,6 @@ private:
 
 std::unique_ptr<Outliner> make_frame_outliner() {
     return std::make_unique<FrameOutliner>();
-}
-
-bool joined_code_holds(const Profile& profile, const Symbols& symbols) {
-    Table<Module, bool> ran_from_path;
-    for (const ModuleId id : profile.modules.ids()) {
-        ran_from_path.add(
-            std::ranges::any_of(symbols.modules[id].candidates, [&](const Candidate& candidate) {
-                return candidate.accepted && candidate.path == profile.modules[id].path;
-            }));
-    }
-    const auto function_at = [&](LocationId id) { return symbols.locations[id].frames.back().function; };
-    return std::ranges::all_of(profile.joined, [&](const JoinedCode& code) {
-        return ran_from_path[profile.locations[code.first].module] &&
-               function_at(code.first) == function_at(code.last);
-    });
 }
 
 }  // namespace mpiprof

@@ -5,14 +5,10 @@
 #include <memory>
 
 #include "resolver/model/outliner.hpp"
-#include "resolver/model/symbols.hpp"
 
 namespace mpiprof {
 
 /// By the call-frame information of whatever file lies at a module's path.
 std::unique_ptr<Outliner> make_frame_outliner();
-
-/// Whether all code that was joined by that outliner is of one function.
-bool joined_code_holds(const Profile& profile, const Symbols& symbols);
 
 }  // namespace mpiprof

@@ -47,6 +47,7 @@ public:
                 if (frame.file) frame.file = file_ids[frame.file];
             }
         }
+        symbols_.parts_joined_code = symbols_.parts_joined_code || names.parts_joined_code;
         symbols_.modules.add(std::move(names.sources));
         for (Problem& warning : names.warnings) {
             const bool is_new = std::ranges::find(symbols_.warnings, warning) == symbols_.warnings.end();

@@ -21,12 +21,12 @@ std::string own_host() {
     return name.data();
 }
 
+/// The root has opened the inputs, so a member most likely fails for not seeing them.
 Problem member_problem(const Problem& problem) {
     return {.what = "on " + own_host() + ": " + problem.what,
             .cause = problem.cause,
-            .remedy =
-                "every node must see the inputs under the same path: put them on a shared file system,\n"
-                "or use mpiprof report on a node that has them"};
+            .remedy = problem.remedy + (problem.remedy.empty() ? "" : "\n") +
+                      "if that node sees other files than the first, put the inputs on a shared file system"};
 }
 
 struct Slice {

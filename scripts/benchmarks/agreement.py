@@ -25,6 +25,24 @@ def require_agreement(title: str, ours: Shares, theirs: Shares, tolerance: float
     return len(notable)
 
 
+def require_text_like_json(title: str, text: str, as_json: str, rows: str) -> None:
+    """The text report is the one that is timed, and it reads less than JSON does."""
+    shares = our_shares(as_json, rows, "self")
+    shown = re.findall(r"(?m)^ ?([\d.]+)% +(\d.*)$", text[text.index("Hottest"):])
+    for share, rest in shown:
+        def is_shown(row: Any) -> bool:
+            place = f":{row['line']}" if rows == "lines" and row["line"] else ""
+            return (row.get("name") or row["function"])[:5] in rest and rest.endswith(place)
+
+        # Text leaves out what a function did under MPI, which may be a part of libc's.
+        least = float(share) - 0.06
+        most = 100 if "libc.so" in rest and rows == "functions" else least + 0.12
+        if not any(least <= own <= most and is_shown(row) for row, own in shares):
+            sys.exit(f"{title}: JSON has nothing like the row '{share}% {rest}'")
+    if len(shown) < 3:
+        sys.exit(f"{title}: the text report has no table")
+
+
 def added_up(pairs: list[tuple[str, float]]) -> Shares:
     shares: Shares = collections.defaultdict(float)
     for name, share in pairs:

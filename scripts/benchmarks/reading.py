@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from . import recordings
-from .agreement import (Shares, added_up, our_functions, our_lines, require_agreement, their_functions,
-                        their_lines)
+from .agreement import (Shares, added_up, our_functions, our_lines, require_agreement,
+                        require_text_like_json, their_functions, their_lines)
 from .measure import Settings, Usage, Words, alternate, measure, print_row, print_table_head
 from .replicas import rank_folder, replicate
 
@@ -60,6 +60,8 @@ def contests(settings: Settings) -> list[Contest]:
 def print_result(contest: Contest, text: Usage, as_json: Usage, peer: Usage) -> None:
     compared = sum(require_agreement(contest.title, ours, theirs, contest.tolerance)
                    for ours, theirs in contest.answers(as_json.output, peer.output))
+    rows = "lines" if "--by=line" in contest.options else "functions"
+    require_text_like_json(contest.title, text.output, as_json.output, rows)
     samples = json.loads(as_json.output)["metrics"][0]["samples"]
     size = f"{samples:,} samples" if samples else f"{os.path.getsize(contest.files[0]) / 1e6:.1f} MB"
     name = " ".join(word for word in contest.peer if word not in ("-i", "/usr/bin/lmp"))

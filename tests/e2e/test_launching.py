@@ -172,3 +172,13 @@ def test_nothing_outlives_a_killed_mpiprof(work, name):
         while any(map(is_alive, followers)):
             assert time.monotonic() < deadline
             time.sleep(0.05)
+
+
+def test_an_orterun_that_cannot_start_is_explained(work):
+    """mpiprof knows it by its file, and asks it only when no rank has started."""
+    (work / "orterun").write_text("#!/bin/sh\necho 'cannot open libopen-rte.so.40' >&2\nexit 127\n")
+    (work / "orterun").chmod(0o755)
+    (work / "mpirun").symlink_to("orterun")
+    errors = mpiprof("--tool=none", "-o", "run", work / "mpirun", "-np", 2, "true", status=125).stderr
+    assert "mpirun does not start" in errors and "module load" in errors
+    assert not list(work.glob("run/*"))
