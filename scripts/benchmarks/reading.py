@@ -76,7 +76,7 @@ def our_commands(settings: Settings, contest: Contest) -> list[Words]:
 
 
 def many_ranks(settings: Settings) -> None:
-    """The peer reads each file once. Without --no-inline it would take ten times as long."""
+    """The peer reads each file once. Without --no-inline it takes nine times as long."""
     run = replicate(recordings.default_run(settings), 256)
     files = [str(rank_folder(run, rank) / "perf.data") for rank in range(256)]
     command = [*PERF_REPORT, "--no-inline", "-i"]
