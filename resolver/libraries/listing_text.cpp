@@ -52,7 +52,7 @@ std::string group_text(const RowGroup& group, std::size_t most_letters, const Te
     for (std::size_t letters = 0; names.size() < group.rows.size() && letters < most_letters;)
         letters += names.emplace_back(printable(group.rows[names.size()]->soname)).size() + 1;
     if (names.size() < group.rows.size())
-        names.push_back("and " + format_count(group.rows.size() - names.size()) + " more");
+        names.push_back("and " + std::to_string(group.rows.size() - names.size()) + " more");
 
     const LoadedObject& first = *group.rows.front()->object;
     const std::string rule = describe_rule({first.found_by.rule});
