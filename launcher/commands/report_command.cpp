@@ -10,6 +10,7 @@
 #include "launcher/commands/symbol_options.hpp"
 #include "launcher/commands/view_options.hpp"
 #include "launcher/terminal/terminal.hpp"
+#include "wrappers/rundir/layout.hpp"
 
 namespace mpiprof {
 namespace {
@@ -51,11 +52,13 @@ Detail detail_shown(const ReportFormat& format, const View& view) {
     return is_text ? Detail::function_names : Detail::functions;
 }
 
-/// Only where cheap code is out of sight, or the report can say why it has no name.
+/// Only where cheap code is out of sight, or the report can say why it has no name. Scripts compare the JSON
+/// of stored runs, so that is always whole.
 bool may_leave_cheap_code_unnamed(const Options& options, const ReportFormat& format) {
     const bool wants_everything = options.has("tree") || options.has("no-fold") || options.has("verbose") ||
                                   options.number("top") == 0U;
-    return !wants_everything && (format.name == "text" || format.name == "json");
+    const bool has_run = std::ranges::any_of(options.operands(), is_run_directory);
+    return !wants_everything && (format.name == "text" || (format.name == "json" && !has_run));
 }
 
 int check_completeness(const Report& report) {

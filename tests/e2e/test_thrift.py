@@ -114,3 +114,12 @@ def test_the_chosen_ranks_decide_what_is_worth_a_name(work):
     files = [fftw_profile("out.rank-0", 5, 5), fftw_profile("out.rank-1", 1, 10**6)]
     assert fftw_in(report(*files))["matched"] == 0
     assert fftw_in(report("--ranks=0", *files))["matched"] == 5
+
+
+def test_the_json_of_a_run_spares_nothing(work):
+    need("valgrind")
+    mpiprof("--tool=callgrind", "--no-report", "-o", "run", build("shares/shares.c"), 20000)
+    document = report("run")
+    assert any(row["unnamed"] for row in document["modules"]) and "--thorough" not in str(document)
+    shutil.rmtree("run/cache")
+    assert report("--thorough", "run") == document
