@@ -1,10 +1,13 @@
 """Wall time and samples in MPI, against what programs measure and count themselves."""
 
+import os
 import signal
 from pathlib import Path
 
 import pytest
-from harness import MPIPROF, SOURCE, TOOLS, as_ordinary_user, build, line_of, mpiprof, need, report, run
+from bare_tools import module
+from harness import (MPIPROF, SOURCE, TOOLS, as_ordinary_user, build, function, line_of, mpiprof, need,
+                     report, run)
 
 SHARES = "shares/shares.c"
 TRANSPORTS = {
@@ -85,12 +88,16 @@ def test_without_timing_the_samples_tell(work):
 
 @pytest.mark.parametrize("tool", TOOLS)
 def test_openmp_spinning_is_waiting(work, tool):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("libgomp does not spin on a single CPU")
     program = build("shares/threads.c", "-fopenmp", compiler="gcc")
-    exact = tool == "callgrind"
-    summary = mpiprof(f"--tool={tool}", "-o", "run", program, 2_000_000 if exact else 300_000_000,
-                      env={"GOMP_SPINCOUNT": 1_000_000 if exact else "infinite"}).stderr
-    (rank,) = report("run")["ranks"]
-    assert 0.1 * rank["total"] < rank["openmp_wait"] < 0.9 * rank["total"]
+    units = 4_000_000 if tool == "callgrind" else 300_000_000
+    summary = mpiprof(f"--tool={tool}", "-o", "run", program, units,
+                      env={"GOMP_SPINCOUNT": "infinite"}).stderr
+    document = report("run")
+    (rank,) = document["ranks"]
+    spinning = module(document, "libgomp")["self"]
+    assert 0 < 0.95 * spinning <= rank["openmp_wait"] <= rank["total"] - function(document, "lonely")["self"]
     assert "OpenMP waiting" in summary
 
 
