@@ -22,6 +22,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON) # the parts also go into the resolver's 
 # The build tree has the layout of an installation: the programs find their parts by relative path.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/mpiprof)
+# Otherwise CMake pads the RPATH with empty entries, and the loader takes those for the working directory.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_options(-fno-semantic-interposition -Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers

@@ -32,6 +32,14 @@ def test_a_moved_installation_runs_the_main_job(prefix, work):
     assert all(str(BUILD) not in file.read_text() for file in Path("run").rglob("*.txt"))
 
 
+def test_the_working_directory_lends_no_library_to_mpiprof(prefix, work):
+    Path("libc.so.6").write_text("a library that the user is working on")
+    for tree in (BUILD, prefix):
+        for program in (tree / "bin").iterdir():
+            assert "libc.so.6 => /" in run("ldd", program).stdout
+        assert "libc.so.6 => /" in run("ldd", tree / "lib/libmpiprof-resolver.so").stdout
+
+
 def test_the_library_example_builds_and_agrees_with_the_report(prefix, work):
     run("cmake", "-S", SOURCE / "docs/example/library", "-B", "example", f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", "example")
