@@ -4,23 +4,25 @@
 #include "launcher/commands/command.hpp"
 #include "launcher/events/event_output.hpp"
 #include "launcher/terminal/terminal.hpp"
+#include "wrappers/events/event_list.hpp"
 
 namespace mpiprof {
 namespace {
 
 int run_events(const Command& self, Arguments arguments) {
     const Options options{self.groups, arguments};
-    if (options.operands().size() > 1)
+    const std::vector<std::string>& specs = options.operands();
+    if (specs.size() > 1 || (!specs.empty() && event_list_pieces(specs.front()).size() > 1))
         throw usage_error("events explains one event at a time", "give one SPEC, or none for the list");
     const bool as_json = options.choice("format", {"text", "json"}) == "json";
     const auto pmu = options.value("pmu");
     const TextStyle style = text_style(STDOUT_FILENO);
-    if (options.operands().empty()) {
+    if (specs.empty()) {
         const EventListing listing = list_events(pmu);
         write_output(as_json ? listing_json(listing)
                              : listing_text(listing, options.has("all") || pmu, style));
     } else {
-        const EventExplanation explanation = explain_event(options.operands().front(), pmu);
+        const EventExplanation explanation = explain_event(specs.front(), pmu);
         write_output(as_json ? explanation_json(explanation) : explanation_text(explanation, style));
     }
     return 0;

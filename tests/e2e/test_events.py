@@ -61,6 +61,7 @@ def test_codes_are_those_of_the_vendors_manuals(x86_names, spec, pmu, config):
     (["BSQ_CACHE_REFERENCE:6000:0x18f", "--pmu=netburst"], 1, "the bits 0x80"),
     (["L2_RQSTS:MIS", "--pmu=skx"], 1, "MISS (0x3f)"),
     (["--pmu=skylake"], 2, "skl"),
+    (["page-faults,cycles"], 2, "one event at a time"),
 ])
 def test_a_slip_gets_the_nearest_names(x86_names, words, status, advice):
     assert advice in mpiprof("events", *words, status=status).stderr
