@@ -97,7 +97,7 @@ LibraryListing list_libraries(const LibraryCensus& census, const ListingRequest&
         return !object.is_program && matches(object, request.match);
     };
     std::vector<FileFacts> facts(census.objects.size());
-    parallel_for(facts.size(), 0, [&](std::size_t i) {
+    parallel_for(facts.size(), request.jobs, [&](std::size_t i) {
         if (request.symbol || is_listed(census.objects[i]))
             facts[i] = read_facts(census.objects[i], request, finder);
     });

@@ -28,6 +28,7 @@ struct ListingRequest {
     std::string match;
     std::optional<std::string> symbol;
     bool all = false;  ///< a row for each library, however large the job
+    unsigned jobs = 0;
 };
 
 /// Points into its census.

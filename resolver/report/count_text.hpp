@@ -7,9 +7,6 @@
 
 namespace mpiprof {
 
-/// "ns", "events", "ratio" or "share", for the data formats.
-std::string_view name_of(FigureUnit unit);
-
 std::string count_section(const Report& report, const Counts& counts);
 
 }  // namespace mpiprof

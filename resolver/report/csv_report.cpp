@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "resolver/report/count_text.hpp"
+#include "resolver/report/count_wording.hpp"
 #include "resolver/report/wording.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"

@@ -9,6 +9,7 @@
 #include "resolver/report/crash_text.hpp"
 #include "resolver/report/loop_report.hpp"
 #include "resolver/report/module_table.hpp"
+#include "resolver/report/page_counts.hpp"
 #include "resolver/report/page_views.hpp"
 #include "resolver/report/tool_text.hpp"
 #include "resolver/report/wording.hpp"
@@ -88,7 +89,8 @@ Json page_libraries(const Report& report) {
     Json rows = Json::array();
     if (report.libraries == nullptr) return rows;
     const LibraryCensus& census = *report.libraries;
-    const std::vector<LibraryRow> listed = list_libraries(census, {}, FileFinder{report.search}).rows;
+    const std::vector<LibraryRow> listed =
+        list_libraries(census, {.jobs = report.jobs}, FileFinder{report.search}).rows;
     for (const LibraryRow& row : listed) {
         const LoadedObject& object = *row.object;
         const bool differs = std::ranges::any_of(listed, [&](const LibraryRow& other) {
@@ -196,6 +198,7 @@ std::string page_data(const Report& report) {
                                                    : "flat"},
               {"findings", page_findings(report)},
               {"crashes", crash_section(report)},
+              {"counts", page_counts(report)},
               {"toolText", join(tool_sections(report), "")},
               {"loops", page_loops(report, views)},
               {"libraries", page_libraries(report)},

@@ -5,6 +5,7 @@
 
 #include "resolver/report/activity_text.hpp"
 #include "resolver/report/code_text.hpp"
+#include "resolver/report/count_text.hpp"
 #include "resolver/report/crash_text.hpp"
 #include "resolver/report/module_table.hpp"
 #include "resolver/report/tool_text.hpp"
@@ -97,7 +98,9 @@ std::vector<std::string> cost_sections(const Report& report) {
 
 std::string text_report(const Report& report) {
     std::vector<std::string> sections = tool_sections(report);
-    sections.insert(sections.begin(), {headline(report), crash_section(report)});
+    const std::optional<Counts>& counts = report.tool_results.counts;
+    sections.insert(sections.begin(),
+                    {headline(report), crash_section(report), counts ? count_section(report, *counts) : ""});
     if (report.summary.cost.total != 0) {
         std::ranges::move(cost_sections(report), std::back_inserter(sections));
     } else if (report.summary.view.by == Grouping::rank) {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "resolver/report/count_text.hpp"
+#include "resolver/report/count_wording.hpp"
 
 namespace mpiprof {
 namespace {

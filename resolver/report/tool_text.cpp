@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "resolver/report/count_text.hpp"
 #include "resolver/text/text_table.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
@@ -147,8 +146,7 @@ std::string miss_rates(const Report& report) {
 
 std::vector<std::string> tool_sections(const Report& report) {
     const ToolResults& results = report.tool_results;
-    return {results.counts ? count_section(report, *results.counts) : "",
-            results.memory_errors ? memory_section(report, *results.memory_errors) : "",
+    return {results.memory_errors ? memory_section(report, *results.memory_errors) : "",
             results.traces ? trace_section(report, *results.traces) : "", miss_rates(report)};
 }
 

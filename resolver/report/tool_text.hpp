@@ -1,5 +1,4 @@
-// The sections of a text report that belong to one tool: counts, memory errors, system calls and simulated
-// misses.
+// The sections of a text report that belong to one tool: memory errors, system calls and simulated misses.
 #pragma once
 
 #include <string>

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from browser import Page, chromium
+from counting import by_rank, faults, regions, script
 from harness import build, mpiprof, report, run
 
 ENTER, ESCAPE, RIGHT, DOWN = "\ue007", "\ue00c", "\ue014", "\ue015"
@@ -100,6 +101,17 @@ def test_callgrind_shows_callers_and_callees(driver, runs):
         callers, callees = page.texts("#functions tr.opened .columns > *")
         assert "__libc_start" in callers or "libc" in callers
         assert all(name in callees for name in ("heavy", "light", "MPI_Barrier"))
+
+
+def test_counts_are_tables_that_follow_the_chosen_rank(driver, work):
+    mpiprof("--tool=stat", "-e", "page-faults", "-o", "run", "-np", 2, script(), "+<b>", 300, "-<b>")
+    document = report("run")
+    region = regions(document)["<b>"]
+    with Page(driver, Path("run/report.html")) as page:
+        assert f"{faults(document):,}" in page.texts("#counts td")
+        assert page.having("#counts tr", "<b>").text.endswith(f" {faults(region)}")
+        page.having("#rank option", "1 ").click()
+        assert page.having("#counts tr", "<b>").text.endswith(f" {by_rank(region, 'page-faults')[1]}")
 
 
 def test_thousands_of_ranks_stay_small_and_show_their_outlier(driver, work):

@@ -27,6 +27,7 @@ function chooseRank(index) {
     byId('rank').value = heat.chosen = index;
     Object.assign(chosen, {rank: data.ranks[index] ?? null, view: index < 0 ? data.all : viewOf(index)});
     showOverview(chosen.view, chosen.rank);
+    showCounts(chosen.rank);
     showFlame(chosen.view);
     showFunctions(chosen.view);
     showLibraries(chosen.rank);

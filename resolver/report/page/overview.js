@@ -56,7 +56,7 @@ function showOverview(view, rank) {
         [];
     const wall = view.wall ? splitBar(`Wall time ${scope}`, view.wall, formatTime) : [];
     byId('splits').replaceChildren(...wall, ...costs);
-    if (costs.length === 0 && data.toolText !== '' && data.metric === '')
+    if (costs.length === 0 && (data.toolText !== '' || data.counts) && data.metric === '')
         byId('splits').append('This tool makes no profile. What it found is below.');
     else if (costs.length === 0)
         byId('splits').append(rank ? `Rank ${rank.number} has no costs: its data is ${rank.data}.` :
