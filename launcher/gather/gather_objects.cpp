@@ -1,9 +1,9 @@
-#include <sys/utsname.h>
 
 #include "launcher/gather/gather.hpp"
 #include "launcher/gather/inbox.hpp"
 #include "resolver/elf/elf_file.hpp"
 #include "wrappers/message/numbers.hpp"
+#include "wrappers/message/this_host.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/process_record.hpp"
 #include "wrappers/rundir/rank_record.hpp"
@@ -30,14 +30,13 @@ bool has_build_id(const std::filesystem::path& file, const std::string& build_id
 
 /// By build-id.
 std::map<std::string, NodeObject> objects_of_other_hosts(const std::filesystem::path& run) {
-    utsname here{};
-    uname(&here);
+    const std::string here = this_host();
     std::map<std::string, NodeObject> objects;
     std::set<std::pair<std::string, std::string>> seen;
     const std::vector<RankNumber> ranks = list_ranks(run);
     for (const RankNumber rank : ranks) {
         const auto start = read_rank_start(rank_folder(run, rank));
-        if (!start || start->host == here.nodename) continue;
+        if (!start || start->host == here) continue;
         if (!seen.emplace(start->host, start->program).second && ranks.size() > most_ranks_read) continue;
         for (const ProcessImage& image : read_process_images(rank_folder(run, rank))) {
             for (const Load& load : image.loads) {

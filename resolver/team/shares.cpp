@@ -1,12 +1,10 @@
 #include "resolver/team/shares.hpp"
 
-#include <unistd.h>
-
-#include <array>
 #include <filesystem>
 
 #include "resolver/unwind/frame_unwinder.hpp"
 #include "resolver/unwind/module_frames.hpp"
+#include "wrappers/message/this_host.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/run_record.hpp"
 
@@ -15,15 +13,9 @@ namespace {
 
 using Fingerprints = std::vector<RunFingerprint>;
 
-std::string own_host() {
-    std::array<char, 256> name{};
-    gethostname(name.data(), name.size() - 1);
-    return name.data();
-}
-
 /// The root has opened the inputs, so a member most likely fails for not seeing them.
 Problem member_problem(const Problem& problem) {
-    return {.what = "on " + own_host() + ": " + problem.what,
+    return {.what = "on " + this_host() + ": " + problem.what,
             .cause = problem.cause,
             .remedy = problem.remedy + (problem.remedy.empty() ? "" : "\n") +
                       "if that node sees other files than the first, put the inputs on a shared file system"};
@@ -120,7 +112,7 @@ std::map<std::string, std::string> find_lacking_code(const ProfilePart& part, Mo
     std::map<std::string, std::string> lacking;
     if (std::none_of(part.ranks.begin(), part.ranks.end(), is_unwound)) return lacking;
     for (const Module& module : part.tables.modules()) {
-        if (unwindable_files(module, modules) == nullptr) lacking[module_identity(module)] = own_host();
+        if (unwindable_files(module, modules) == nullptr) lacking[module_identity(module)] = this_host();
     }
     return lacking;
 }

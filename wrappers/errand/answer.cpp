@@ -1,7 +1,6 @@
 #include "wrappers/errand/answer.hpp"
 
 #include <poll.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -35,12 +34,6 @@ void write_frames(std::string_view frames) {
 }
 
 }  // namespace
-
-std::string this_host() {
-    utsname names{};
-    uname(&names);
-    return names.nodename;
-}
 
 Answer::Answer() : writer_{random_speaker()} {}
 

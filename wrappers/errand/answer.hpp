@@ -9,8 +9,6 @@
 
 namespace mpiprof {
 
-std::string this_host();
-
 class Answer {
 public:
     Answer();

@@ -6,6 +6,7 @@
 #include "wrappers/errand/shipping.hpp"
 #include "wrappers/errand/survey.hpp"
 #include "wrappers/loader/loader_setup.hpp"
+#include "wrappers/message/this_host.hpp"
 #include "wrappers/plan/plan.hpp"
 #include "wrappers/plan/rank_identity.hpp"
 #include "wrappers/ship/errands.hpp"

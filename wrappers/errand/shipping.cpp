@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "wrappers/message/this_host.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/ship/spool.hpp"
 

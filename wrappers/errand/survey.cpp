@@ -13,6 +13,7 @@
 #include "wrappers/loader/dependencies.hpp"
 #include "wrappers/loader/forwarding.hpp"
 #include "wrappers/loader/library_file.hpp"
+#include "wrappers/message/this_host.hpp"
 #include "wrappers/plan/plan.hpp"
 #include "wrappers/plan/rank_identity.hpp"
 #include "wrappers/rundir/layout.hpp"

@@ -2,9 +2,9 @@
 
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 #include <sys/wait.h>
 
+#include "wrappers/message/this_host.hpp"
 #include "wrappers/rank/session.hpp"
 #include "wrappers/rank/supervise.hpp"
 #include "wrappers/rundir/layout.hpp"
@@ -13,12 +13,6 @@
 
 namespace mpiprof {
 namespace {
-
-std::string this_host() {
-    utsname names{};
-    uname(&names);
-    return names.nodename;
-}
 
 void tell_user(const ThisRank& rank, Problem problem) {
     problem.what = name_ranks({rank.identity.rank}, {this_host()}) + ": " + problem.what;
