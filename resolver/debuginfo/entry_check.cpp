@@ -33,14 +33,38 @@ bool symbol_is_called(const ElfSymbol& symbol, std::string_view name) {
     return plain && bare_name(plain.get()) == name;
 }
 
-/// The functions of a file, by address and by name.
+bool is_defined_function(const ElfSymbol& symbol) {
+    return symbol.is_function && symbol.section != 0;
+}
+
+/// For each entry, the last functions that start at or before it; by address. A library may have thousands
+/// of which a profile enters none but its initializer, so the others are not sorted.
+std::vector<ElfSymbol> nearest_functions(std::span<const ElfSymbol> symbols,
+                                         std::span<const KnownEntry> entries) {
+    std::vector<ElfAddress> addresses;
+    for (const KnownEntry& entry : entries) addresses.push_back(entry.address);
+    std::ranges::sort(addresses);
+    std::vector<std::vector<ElfSymbol>> before(addresses.size());
+    for (const ElfSymbol& symbol : symbols) {
+        if (!is_defined_function(symbol) || symbol.address > addresses.back()) continue;
+        const auto next = std::ranges::lower_bound(addresses, symbol.address);
+        std::vector<ElfSymbol>& nearest = before[static_cast<std::size_t>(next - addresses.begin())];
+        if (!nearest.empty() && nearest.front().address < symbol.address) nearest.clear();
+        if (nearest.empty() || nearest.front().address == symbol.address) nearest.push_back(symbol);
+    }
+    std::vector<ElfSymbol> functions;
+    for (const std::vector<ElfSymbol>& nearest : before)
+        functions.insert(functions.end(), nearest.begin(), nearest.end());
+    return functions;
+}
+
+/// The functions of a file, by name, and by the address of one of a profile's entries.
 class FunctionMap {
 public:
-    explicit FunctionMap(const ElfFile& file)
-        : functions_{file.has_symbol_table() ? file.symbols() : file.dynamic_symbols()} {
-        std::erase_if(functions_, [](const ElfSymbol& one) { return !one.is_function || one.section == 0; });
-        std::ranges::sort(functions_, {}, &ElfSymbol::address);
-    }
+    FunctionMap(const ElfFile& file, std::span<const KnownEntry> entries)
+        : full_table_{file.symbols()},
+          symbols_{file.has_symbol_table() ? full_table_ : file.dynamic_symbols()},
+          functions_{nearest_functions(symbols_, entries)} {}
 
     std::span<const ElfSymbol> starting_at(ElfAddress address) const {
         return {std::ranges::lower_bound(functions_, address, {}, &ElfSymbol::address),
@@ -57,8 +81,9 @@ public:
     const ElfSymbol* elsewhere(std::string_view name, ElfAddress address) {
         if (name.empty()) return nullptr;
         if (by_name_.empty()) {
-            for (const ElfSymbol& function : functions_)
-                by_name_.emplace(bare_name(function.name), &function);
+            for (const ElfSymbol& symbol : symbols_) {
+                if (is_defined_function(symbol)) by_name_.emplace(bare_name(symbol.name), &symbol);
+            }
         }
         const auto [first, last] = by_name_.equal_range(name);
         const auto is_here = [&](const auto& named) { return holds(*named.second, address); };
@@ -70,6 +95,8 @@ private:
         return value(address) - value(function.address) < std::max<std::uint64_t>(function.size, 1);
     }
 
+    std::vector<ElfSymbol> full_table_;
+    std::span<const ElfSymbol> symbols_;
     std::vector<ElfSymbol> functions_;
     std::unordered_multimap<std::string_view, const ElfSymbol*> by_name_;  ///< made on first use
 };
@@ -87,7 +114,7 @@ EntryCheck check_entries(const ElfFile& file, std::span<const KnownEntry> entrie
                                 value(entry.address))};
     }
 
-    FunctionMap functions{file};
+    FunctionMap functions{file, entries};
     EntryCheck check;
     std::size_t strays = 0;
     for (const KnownEntry& entry : entries) {

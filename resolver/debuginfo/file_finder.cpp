@@ -31,6 +31,7 @@ struct FileFinder::State {
     UserFiles user_files;
     std::unique_ptr<DebuginfodServers> servers;
     Distribution distribution{search.sysroot};
+    OpenedFiles originals;
 
     State(SymbolSearch asked, Progress& progress)
         : search{std::move(asked)},
@@ -91,7 +92,7 @@ ModuleFiles FileFinder::find(const Module& module, Reach reach) const {
     if (module.kind == ModuleKind::anonymous || module.kind == ModuleKind::unknown) return {};
     const bool may_download = reach == Reach::servers && state_->servers;
 
-    Inquiry inquiry{module, state_->search};
+    Inquiry inquiry{module, state_->search, state_->originals};
     state_->search_locally(inquiry);
     if (may_download) state_->search_servers(inquiry);
     state_->search_supplement(inquiry, may_download);
@@ -107,6 +108,10 @@ ModuleFiles FileFinder::find(const Module& module, Reach reach) const {
 
 std::string FileFinder::remedy(const Module& module, const ModuleFiles& files, Packages packages) const {
     return naming_remedy(module, files, packages == Packages::searched ? &state_->distribution : nullptr);
+}
+
+OpenedFiles& FileFinder::originals() const {
+    return state_->originals;
 }
 
 }  // namespace mpiprof

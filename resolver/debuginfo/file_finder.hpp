@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "resolver/debuginfo/symbol_search.hpp"
-#include "resolver/elf/elf_file.hpp"
+#include "resolver/elf/opened_files.hpp"
 #include "resolver/model/symbols.hpp"
 #include "wrappers/message/progress.hpp"
 
@@ -42,6 +42,9 @@ public:
     /// What would name the module's unnamed code: the package and the command that fetches it, or the re-run.
     std::string remedy(const Module& module, const ModuleFiles& files,
                        Packages packages = Packages::searched) const;
+
+    /// The files at the modules' own paths, whether or not they are the ones that ran.
+    OpenedFiles& originals() const;
 
 private:
     struct State;

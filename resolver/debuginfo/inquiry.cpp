@@ -24,8 +24,8 @@ bool is_same_file(const std::string& one, const std::string& other) {
 
 }  // namespace
 
-Inquiry::Inquiry(const Module& module, const SymbolSearch& search)
-    : wanted_{.module = module, .search = search} {
+Inquiry::Inquiry(const Module& module, const SymbolSearch& search, OpenedFiles& originals)
+    : wanted_{.module = module, .search = search}, originals_{originals} {
     if (!build_id_spellings(module.build_id).empty()) wanted_.build_id = module.build_id;
 }
 
@@ -52,7 +52,8 @@ Inquiry::Trial* Inquiry::open(const Lead& lead) {
         trial.verdict.reason = is_absent ? "it does not exist" : error.message();
     } else if (!trial.file) {
         try {
-            trial.file = ElfFile::open(lead.path);
+            const bool is_original = lead.claim == Lead::Claim::original;
+            trial.file = is_original ? originals_.open(lead.path) : ElfFile::open(lead.path);
         } catch (const Error& unreadable) {
             trial.verdict.reason = unreadable.problem().what;
         }

@@ -10,7 +10,7 @@ namespace mpiprof {
 
 class Inquiry {
 public:
-    Inquiry(const Module& module, const SymbolSearch& search);
+    Inquiry(const Module& module, const SymbolSearch& search, OpenedFiles& originals);
 
     const Wanted& wanted() const { return wanted_; }
     const ElfFile* debug() const { return files_.debug.get(); }
@@ -38,6 +38,7 @@ private:
     bool is_other_build(const Trial& trial) const;
 
     Wanted wanted_;
+    OpenedFiles& originals_;
     ModuleFiles files_;
     std::vector<Trial> trials_;
 };

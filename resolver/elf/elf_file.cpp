@@ -103,6 +103,7 @@ struct ElfFile::State {
     void read_sections() {
         std::size_t names = 0;
         if (elf_getshdrstrndx(elf.get(), &names) != 0) return;
+        sections.reserve(header.e_shnum);
         for (Elf_Scn* section = elf_getscn(elf.get(), 0); section;
              section = elf_nextscn(elf.get(), section)) {
             GElf_Shdr raw;
@@ -327,10 +328,6 @@ bool ElfFile::has_symbol_table() const {
 bool ElfFile::has_dwarf() const {
     const Section* const info = section(".debug_info");
     return info != nullptr && info->has_bytes;
-}
-
-Elf* ElfFile::handle() const {
-    return state_->elf.get();
 }
 
 }  // namespace mpiprof

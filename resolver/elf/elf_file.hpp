@@ -12,8 +12,6 @@
 #include "resolver/bytes/cursor.hpp"
 #include "resolver/model/address.hpp"
 
-struct Elf;
-
 namespace mpiprof {
 
 enum class ElfKind { executable, shared_object, relocatable, other };
@@ -36,12 +34,12 @@ struct SectionBytes {
 };
 
 struct ElfSymbol {
-    enum class Binding { global, weak, local };
+    enum class Binding : std::uint8_t { global, weak, local };
 
     std::string_view name;  ///< lives as long as the file
     ElfAddress address{};
     std::uint64_t size = 0;
-    std::size_t section = 0;  ///< 0 for an undefined symbol
+    std::uint32_t section = 0;  ///< 0 for an undefined symbol
     Binding binding = Binding::local;
     bool is_function = false;
     bool is_data = false;      ///< a variable, section or file; a label of assembly code is neither
@@ -71,7 +69,7 @@ struct DynamicInfo {
 /// As a build-id is written.
 std::string hex_digits(Bytes bytes);
 
-/// Every method is safe from several threads, but for the use of handle().
+/// Every method is safe from several threads.
 class ElfFile {
 public:
     /// Throws an Error where the file cannot be read or is no ELF file.
@@ -109,9 +107,6 @@ public:
     bool has_code() const;  ///< false for a separate debug file
     bool has_symbol_table() const;
     bool has_dwarf() const;
-
-    /// For the other files of this folder.
-    Elf* handle() const;
 
 private:
     struct State;

@@ -143,9 +143,4 @@ Profile Importer::finish(ProfilePart all_ranks) const {
     return profile;
 }
 
-Profile import_profiles(const Inputs& inputs, const Unwinder* unwinder, unsigned jobs) {
-    const Importer importer{inputs};
-    return importer.finish(importer.read(0, importer.rank_count(), unwinder, jobs));
-}
-
 }  // namespace mpiprof

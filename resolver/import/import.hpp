@@ -11,11 +11,6 @@
 
 namespace mpiprof {
 
-/// The result does not depend on `jobs`. Without an unwinder, perf's copied stacks count as cut.
-/// What is damaged or missing is marked so in its rank, with a warning. Throws an Error only where
-/// nothing at all can be read.
-Profile import_profiles(const Inputs& inputs, const Unwinder* unwinder, unsigned jobs = 0);
-
 /// Where a rank of the profile comes from: a run, or files.
 struct RankOrigin {
     RankNumber number = 0;
@@ -24,7 +19,8 @@ struct RankOrigin {
     const RankFiles* files = nullptr;
 };
 
-/// The steps of import_profiles, for processes that share the ranks out.
+/// Processes may share the ranks out: the result depends neither on that nor on `jobs`. What is damaged or
+/// missing is marked so in its rank, with a warning.
 class Importer {
 public:
     /// The arguments must outlive the importer, and the importer the parts that it reads. The outliner is
@@ -38,9 +34,11 @@ public:
     /// Throws an Error where a profiler's own file among these ranks is not to be seen from here.
     void require_files(std::size_t first, std::size_t count) const;
 
+    /// Without an unwinder, perf's copied stacks count as cut.
     ProfilePart read(std::size_t first, std::size_t count, const Unwinder* unwinder, unsigned jobs,
                      Progress& progress = Progress::silent()) const;
 
+    /// Throws an Error where nothing at all could be read.
     Profile finish(ProfilePart all_ranks) const;
 
 private:

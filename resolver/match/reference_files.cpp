@@ -16,7 +16,9 @@ namespace fs = std::filesystem;
 std::vector<fs::path> archives_behind(const fs::path& path) {
     constexpr std::uintmax_t longest_script = 4096;
     std::error_code error;
-    if (fs::file_size(path, error) > longest_script) return {path};
+    const std::uintmax_t size = fs::file_size(path, error);
+    if (error == std::errc::no_such_file_or_directory) return {};
+    if (size > longest_script) return {path};
     try {
         const MappedFile file{path};
         if (is_archive(file.bytes())) return {path};

@@ -16,7 +16,7 @@ public:
     }
 
     Profile profile(const Inputs& inputs, Grain grain, ModuleStore& modules, unsigned jobs) override {
-        const std::unique_ptr<Outliner> outliner = outliner_for(grain);
+        const std::unique_ptr<Outliner> outliner = outliner_for(grain, modules);
         const Importer importer{inputs, outliner.get()};
         return importer.finish(importer.read(0, importer.rank_count(), make_frame_unwinder(modules).get(),
                                              jobs, modules.progress()));
@@ -27,8 +27,8 @@ public:
 
 }  // namespace
 
-std::unique_ptr<Outliner> outliner_for(Grain grain) {
-    return grain == Grain::functions ? make_frame_outliner() : nullptr;
+std::unique_ptr<Outliner> outliner_for(Grain grain, const ModuleStore& modules) {
+    return grain == Grain::functions ? make_frame_outliner(modules.finder().originals()) : nullptr;
 }
 
 RankReading& RankReading::alone() {

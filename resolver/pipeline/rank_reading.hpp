@@ -14,7 +14,7 @@ namespace mpiprof {
 enum class Grain { instructions, functions };
 
 /// Null for instructions.
-std::unique_ptr<Outliner> outliner_for(Grain grain);
+std::unique_ptr<Outliner> outliner_for(Grain grain, const ModuleStore& modules);
 
 class RankReading {
 public:

@@ -1,7 +1,7 @@
 #include "resolver/symbols/outlines.hpp"
 
-#include <map>
 #include <mutex>
+#include <unordered_map>
 
 #include "resolver/elf/call_frames.hpp"
 #include "resolver/elf/plt.hpp"
@@ -16,6 +16,8 @@ struct OutlinedFile {
 
 class FrameOutliner final : public Outliner {
 public:
+    explicit FrameOutliner(OpenedFiles& files) : files_{files} {}
+
     std::optional<AddressRange> around(const Module& module, ElfAddress address) const override {
         const std::optional<OutlinedFile>& outlined = file_at(module.path);
         // One description covers all stubs.
@@ -28,20 +30,21 @@ private:
         const std::lock_guard lock{mutex_};
         const auto [entry, is_new] = by_path_.try_emplace(path);
         try {
-            if (is_new) entry->second = OutlinedFile{ElfFile::open(path)};
+            if (is_new) entry->second = OutlinedFile{files_.keep(path)};
         } catch (const Error&) {  // NOLINT(bugprone-empty-catch): its instructions stay apart
         }
         return entry->second;
     }
 
+    OpenedFiles& files_;
     mutable std::mutex mutex_;
-    mutable std::map<std::string, std::optional<OutlinedFile>> by_path_;
+    mutable std::unordered_map<std::string, std::optional<OutlinedFile>> by_path_;
 };
 
 }  // namespace
 
-std::unique_ptr<Outliner> make_frame_outliner() {
-    return std::make_unique<FrameOutliner>();
+std::unique_ptr<Outliner> make_frame_outliner(OpenedFiles& files) {
+    return std::make_unique<FrameOutliner>(files);
 }
 
 }  // namespace mpiprof

@@ -4,11 +4,12 @@
 
 #include <memory>
 
+#include "resolver/elf/opened_files.hpp"
 #include "resolver/model/outliner.hpp"
 
 namespace mpiprof {
 
 /// By the call-frame information of whatever file lies at a module's path.
-std::unique_ptr<Outliner> make_frame_outliner();
+std::unique_ptr<Outliner> make_frame_outliner(OpenedFiles& files);
 
 }  // namespace mpiprof

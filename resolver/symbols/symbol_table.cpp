@@ -11,10 +11,10 @@ namespace mpiprof {
 namespace {
 
 struct ListedSymbol {
-    ElfSymbol symbol;
+    const ElfSymbol& symbol;
     std::string_view source_file;
-    std::uint32_t unit = 0;  ///< tells static functions of one name apart; 0 for the others
     ElfAddress section_end{};
+    std::uint32_t unit = 0;  ///< tells static functions of one name apart; 0 for the others
     bool among_locals = false;
 };
 
@@ -43,8 +43,9 @@ void list_code_symbols(const ElfFile& file, const std::vector<ElfSymbol>& table,
         const Section& section = file.sections()[symbol.section];
         // GNU ld lists hidden functions under a file without a name.
         const bool is_static = is_local(symbol) && !source_file.empty();
-        list.push_back({symbol, is_static ? source_file : "", is_static ? units : 0,
-                        ElfAddress{value(section.address) + section.size}, has_locals});
+        list.push_back({symbol, is_static ? source_file : "",
+                        ElfAddress{value(section.address) + section.size}, is_static ? units : 0,
+                        has_locals});
     }
 }
 
@@ -96,9 +97,11 @@ private:
     std::unordered_map<std::string_view, std::map<std::uint32_t, Start>> by_name_;
 };
 
-/// One symbol for a group of aliases, the best name first.
+/// One symbol for a group of aliases.
 CodeSymbol merge_aliases(std::span<const ListedSymbol> aliases, const WholeFunctions& wholes) {
-    const ListedSymbol& best = aliases.front();
+    const ListedSymbol& best = *std::ranges::min_element(
+        aliases, is_preferred_alias,
+        [](const ListedSymbol& listed) -> const ElfSymbol& { return listed.symbol; });
     CodeSymbol merged{.range = {best.symbol.address, best.section_end},
                       .name = without_version(best.symbol.name),
                       .entry = wholes.entry_of(best),
@@ -215,7 +218,8 @@ bool is_preferred_alias(const ElfSymbol& one, const ElfSymbol& other) {
 SymbolTable read_symbol_table(const ElfFile* code, const ElfFile* debug) {
     std::vector<ListedSymbol> list;
     const ElfFile* const full = debug != nullptr && debug->has_symbol_table() ? debug : code;
-    if (full != nullptr) list_code_symbols(*full, full->symbols(), list);
+    const std::vector<ElfSymbol> full_table = full != nullptr ? full->symbols() : std::vector<ElfSymbol>{};
+    if (full != nullptr) list_code_symbols(*full, full_table, list);
     const std::size_t in_full_table = list.size();
     // MiniDebugInfo leaves out what .dynsym has.
     if (code != nullptr) list_code_symbols(*code, code->dynamic_symbols(), list);
@@ -228,8 +232,6 @@ SymbolTable read_symbol_table(const ElfFile* code, const ElfFile* debug) {
         const auto last = std::find_if(first, list.end(), [&](const ListedSymbol& listed) {
             return listed.symbol.address != first->symbol.address;
         });
-        std::iter_swap(first,
-                       std::ranges::min_element(first, last, is_preferred_alias, &ListedSymbol::symbol));
         symbols.push_back(merge_aliases({first, last}, wholes));
         first = last;
     }

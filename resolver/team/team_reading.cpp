@@ -43,12 +43,13 @@ void enter_directory(const std::string& directory) {
 }
 
 void serve_import(Team& team, const TeamTask& task) {
-    const std::unique_ptr<Outliner> outliner = outliner_for(task.grain);
-    std::optional<Importer> importer;
     std::optional<ModuleStore> modules;
+    std::unique_ptr<Outliner> outliner;
+    std::optional<Importer> importer;
     try {
-        importer.emplace(task.inputs, outliner.get());
         modules.emplace(task.search);
+        outliner = outliner_for(task.grain, *modules);
+        importer.emplace(task.inputs, outliner.get());
     } catch (const Error& error) {
         return fail_import_together(team, error.problem());
     }
@@ -75,7 +76,7 @@ RunFingerprint TeamReading::fingerprint(const std::string& run, unsigned jobs) {
 }
 
 Profile TeamReading::profile(const Inputs& inputs, Grain grain, ModuleStore& modules, unsigned jobs) {
-    const std::unique_ptr<Outliner> outliner = outliner_for(grain);
+    const std::unique_ptr<Outliner> outliner = outliner_for(grain, modules);
     const Importer importer{inputs, outliner.get()};
     TeamTask task{.kind = TaskKind::profile,
                   .inputs = inputs,

@@ -68,24 +68,65 @@ CallgrindParser::CallgrindParser(std::string_view text) : rest_{text} {
     if (rest_.find('\n') == std::string_view::npos) line_end_ = '\r';
 }
 
-// Lines have ten bytes or so. Inlined whole, the small steps cost half as much.
 [[gnu::flatten]] const CallgrindLine* CallgrindParser::next() {
     if (rest_.empty()) return nullptr;
-    const auto end = static_cast<std::size_t>(std::ranges::find(rest_, line_end_) - rest_.begin());
+    ++line_number_;
+    if (!take_plain_costs()) parse_line();
+    return &line_;
+}
+
+/// Four lines in five are like "+5 * 12": short decimal numbers, one space apart. This reads them in one
+/// pass, and leaves every other line, and every error, to parse_line.
+bool CallgrindParser::take_plain_costs() {
+    constexpr std::size_t most_digits = 18;
+    const std::string_view text = rest_;
+    std::size_t at = 0;
+    const auto peek = [&] { return at < text.size() ? text[at] : '\0'; };
+    const auto read_digits = [&](std::uint64_t& number) {
+        const std::size_t start = at;
+        for (number = 0; is_digit(peek()); ++at)
+            number = number * 10 + static_cast<std::uint64_t>(text[at] - '0');
+        return at != start && at - start <= most_digits;
+    };
+
+    line_.position = {};
+    for (const Column column : columns_) {
+        const char mark = peek();
+        const bool is_relative = mark == '+' || mark == '-' || mark == '*';
+        if (is_relative) ++at;
+        std::uint64_t number = 0;
+        if ((mark != '*' && !read_digits(number)) || peek() != ' ') return false;
+        ++at;
+        set_position(column, (is_relative ? last_in(column) : 0) + (mark == '-' ? -number : number));
+    }
+    line_.costs.clear();
+    for (std::uint64_t cost = 0;; ++at) {
+        if (!read_digits(cost)) return false;
+        line_.costs.push_back(static_cast<std::int64_t>(cost));
+        if (peek() != ' ') break;
+    }
+    if (peek() != line_end_) return false;
+    line_.text = text.substr(0, at);
+    rest_.remove_prefix(at + 1);
+    end_cost_line();
+    return true;
+}
+
+// Inlined whole, the small steps cost half as much.
+[[gnu::flatten, gnu::noinline]] void CallgrindParser::parse_line() {
+    const std::size_t end = std::min(rest_.find(line_end_), rest_.size());
     const std::string_view text = trimmed(rest_.substr(0, end));
     lacks_newline_ = end == rest_.size();
     rest_.remove_prefix(lacks_newline_ ? rest_.size() : end + 1);
-    ++line_number_;
 
     line_.kind = CallgrindLine::Kind::other;
     line_.text = text;
-    if (text.empty() || text.front() == '#') return &line_;
+    if (text.empty() || text.front() == '#') return;
     if (const char first = text.front(); is_digit(first) || first == '+' || first == '-' || first == '*') {
         parse_costs(text);
     } else {
         parse_keyed(text);
     }
-    return &line_;
 }
 
 void CallgrindParser::fail(std::string_view reason) const {
@@ -94,8 +135,8 @@ void CallgrindParser::fail(std::string_view reason) const {
 }
 
 void CallgrindParser::parse_costs(std::string_view fields) {
-    line_.kind = std::exchange(in_call_, false) ? CallgrindLine::Kind::call_cost : CallgrindLine::Kind::cost;
-    line_.position = last_ = take_position(fields);
+    take_position(fields);
+    end_cost_line();
     line_.costs.clear();
     while (!fields.empty()) {
         // cachegrind writes "." for 0, and profilers of memory write costs with a sign.
@@ -110,6 +151,12 @@ void CallgrindParser::parse_costs(std::string_view fields) {
         line_.costs.push_back(negative ? -static_cast<std::int64_t>(amount)
                                        : static_cast<std::int64_t>(amount));
     }
+}
+
+void CallgrindParser::end_cost_line() {
+    line_.kind = std::exchange(in_call_, false) ? CallgrindLine::Kind::call_cost : CallgrindLine::Kind::cost;
+    last_address_ = line_.position.address.value_or(0);
+    last_line_ = line_.position.line;
 }
 
 void CallgrindParser::parse_keyed(std::string_view text) {
@@ -140,12 +187,13 @@ void CallgrindParser::parse_target(std::string_view fields) {
         const std::string_view second = take_token(fields);
         line_.value = {start, second.data() + second.size()};
     }
-    line_.position = fields.empty() ? CallgrindPosition{} : take_position(fields);
+    line_.position = {};
+    if (!fields.empty()) take_position(fields);
 }
 
 void CallgrindParser::set_columns(std::string_view names) {
     columns_.clear();
-    last_ = {};
+    last_address_ = last_line_ = 0;
     for (const std::string_view name : callgrind_words(names)) {
         columns_.push_back(name == "instr" ? Column::address : name == "line" ? Column::line : Column::other);
     }
@@ -170,10 +218,10 @@ std::string_view CallgrindParser::expand_name(Names& names, std::string_view tex
     return known;
 }
 
-CallgrindPosition CallgrindParser::take_position(std::string_view& fields) const {
-    CallgrindPosition position;
+void CallgrindParser::take_position(std::string_view& fields) {
+    line_.position = {};
     for (const Column column : columns_) {
-        std::uint64_t number = column == Column::address ? last_.address.value_or(0) : last_.line;
+        std::uint64_t number = last_in(column);
         if (take_letter(fields, '*')) {
             skip_blanks(fields);
         } else if (take_letter(fields, '+')) {
@@ -183,10 +231,13 @@ CallgrindPosition CallgrindParser::take_position(std::string_view& fields) const
         } else {
             number = take_number(fields);
         }
-        if (column == Column::address) position.address = number;
-        if (column == Column::line) position.line = number;
+        set_position(column, number);
     }
-    return position;
+}
+
+void CallgrindParser::set_position(Column column, std::uint64_t number) {
+    if (column == Column::address) line_.position.address = number;
+    if (column == Column::line) line_.position.line = number;
 }
 
 std::uint64_t CallgrindParser::take_number(std::string_view& fields) const {

@@ -56,13 +56,20 @@ private:
         Table<std::string_view> texts;
     };
 
+    bool take_plain_costs();
+    void parse_line();
     void parse_costs(std::string_view fields);
+    void end_cost_line();
     void parse_keyed(std::string_view text);
     void parse_target(std::string_view fields);
     void set_columns(std::string_view names);
     Names* names_for(std::string_view key);
     std::string_view expand_name(Names& names, std::string_view text) const;
-    CallgrindPosition take_position(std::string_view& fields) const;
+    void take_position(std::string_view& fields);
+    void set_position(Column column, std::uint64_t number);
+    std::uint64_t last_in(Column column) const {
+        return column == Column::address ? last_address_ : last_line_;
+    }
     std::uint64_t take_number(std::string_view& fields) const;
 
     std::string_view rest_;
@@ -72,7 +79,8 @@ private:
     bool in_call_ = false;
     CallgrindLine line_;
     std::vector<Column> columns_{Column::line};
-    CallgrindPosition last_;
+    std::uint64_t last_address_ = 0;
+    std::uint64_t last_line_ = 0;
     Names objects_;
     Names files_;
     Names functions_;

@@ -1,8 +1,8 @@
 // A run of one rank. The input is its records and then a profile, with a form feed between each two.
 #include <array>
 
-#include "resolver/import/import.hpp"
 #include "tests/fuzz/fuzz_target.hpp"
+#include "tests/unit/resolver/import/import_profiles.hpp"
 #include "tests/unit/scratch_folder.hpp"
 #include "wrappers/rundir/run_record.hpp"
 

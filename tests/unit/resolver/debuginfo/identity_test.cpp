@@ -23,6 +23,18 @@ std::shared_ptr<const ElfFile> this_program() {
     return ElfFile::open(std::filesystem::canonical("/proc/self/exe"));
 }
 
+TEST(OpenedFiles, AreSharedUntilTheFileIsReplaced) {
+    const ScratchFolder folder;
+    const std::string path = folder.path() / "program";
+    std::filesystem::copy_file(this_program()->path(), path);
+    OpenedFiles files;
+    const std::weak_ptr<const ElfFile> kept = files.keep(path);
+    EXPECT_EQ(files.open(path), kept.lock());
+
+    std::filesystem::rename(folder.write("next", "no longer a program"), path);
+    EXPECT_THROW(files.open(path), Error);
+}
+
 TEST(BuildId, OldPerfPadsShortIdsWithZeros) {
     EXPECT_TRUE(same_build_id(padded(md5_id), md5_id));
     EXPECT_FALSE(same_build_id(std::string{md5_id} + "00000001", md5_id));

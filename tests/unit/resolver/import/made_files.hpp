@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "resolver/import/import.hpp"
+#include "tests/unit/resolver/import/import_profiles.hpp"
 #include "tests/unit/scratch_folder.hpp"
 #include "wrappers/message/numbers.hpp"
 

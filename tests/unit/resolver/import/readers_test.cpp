@@ -3,6 +3,7 @@
 #include <bit>
 #include <random>
 
+#include "resolver/import/callgrind/callgrind_parser.hpp"
 #include "resolver/import/profile_file.hpp"
 #include "tests/unit/resolver/import/made_files.hpp"
 
@@ -195,6 +196,59 @@ TEST(CallgrindReader, ReadsWindowsTextAndSeveralParts) {
         import_bytes(callgrind_text + "part: 2\nevents: Dr Ir\nfn=(2)\n0x200 3 1 12\ntotals: 1 12\n");
     EXPECT_EQ(state_of(two_parts), RankData::complete);
     EXPECT_EQ(stack_costs(two_parts).at("/b+0x200 f:3"), 42);
+}
+
+/// Each line's kind and numbers, up to the first error.
+std::vector<std::vector<std::uint64_t>> parsed_numbers(std::string_view text) {
+    std::vector<std::vector<std::uint64_t>> lines;
+    CallgrindParser parser{text};
+    try {
+        while (const CallgrindLine* const line = parser.next()) {
+            auto& numbers = lines.emplace_back(1, static_cast<std::uint64_t>(line->kind));
+            if (line->kind != CallgrindLine::Kind::cost && line->kind != CallgrindLine::Kind::call_cost)
+                continue;
+            numbers.insert(numbers.end(), {line->position.address.value_or(0), line->position.line});
+            numbers.insert(numbers.end(), line->costs.begin(), line->costs.end());
+        }
+    } catch (const MalformedInput&) {
+        lines.emplace_back();
+    }
+    return lines;
+}
+
+TEST(CallgrindParser, ReadsPlainLinesAsItReadsThoseWithABlankAtTheEnd) {
+    const std::vector<std::string> words{"0",
+                                         "7",
+                                         "12",
+                                         "345",
+                                         "+3",
+                                         "+10",
+                                         "-2",
+                                         "*",
+                                         "*",
+                                         "1",
+                                         "2",
+                                         "0x1f",
+                                         "*4",
+                                         "+",
+                                         ".",
+                                         "3z",
+                                         "999999999999999999",
+                                         "9223372036854775808",
+                                         "18446744073709551616"};
+    std::mt19937 random{7};
+    for (int round = 0; round < 5000; ++round) {
+        std::string plain = round % 2 == 0 ? "positions: instr line\n" : "positions: line\n";
+        std::string padded = plain;
+        for (int count = 0; count < 3; ++count) {
+            std::string line = random() % 4 == 0 ? "calls=1 +8 2\n" : "";
+            for (auto left = 1 + random() % 4; left > 0; --left)
+                line += words[random() % words.size()] + (left > 1 ? " " : "");
+            plain += line + "\n";
+            padded += line + " \n";
+        }
+        ASSERT_EQ(parsed_numbers(plain), parsed_numbers(padded)) << plain;
+    }
 }
 
 TEST(CallgrindReader, TakesAnAddressFromAFunctionsName) {
