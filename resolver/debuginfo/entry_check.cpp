@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <functional>
 #include <unordered_map>
 
 #include "resolver/debuginfo/code_layout.hpp"
@@ -37,24 +38,15 @@ bool is_defined_function(const ElfSymbol& symbol) {
     return symbol.is_function && symbol.section != 0;
 }
 
-/// For each entry, the last functions that start at or before it; by address. A library may have thousands
-/// of which a profile enters none but its initializer, so the others are not sorted.
-std::vector<ElfSymbol> nearest_functions(std::span<const ElfSymbol> symbols,
-                                         std::span<const KnownEntry> entries) {
+/// By address. Of a stripped file, only those next to an entry.
+std::vector<ElfSymbol> functions_around(const ElfFile& file, std::span<const KnownEntry> entries) {
     std::vector<ElfAddress> addresses;
     for (const KnownEntry& entry : entries) addresses.push_back(entry.address);
     std::ranges::sort(addresses);
-    std::vector<std::vector<ElfSymbol>> before(addresses.size());
-    for (const ElfSymbol& symbol : symbols) {
-        if (!is_defined_function(symbol) || symbol.address > addresses.back()) continue;
-        const auto next = std::ranges::lower_bound(addresses, symbol.address);
-        std::vector<ElfSymbol>& nearest = before[static_cast<std::size_t>(next - addresses.begin())];
-        if (!nearest.empty() && nearest.front().address < symbol.address) nearest.clear();
-        if (nearest.empty() || nearest.front().address == symbol.address) nearest.push_back(symbol);
-    }
-    std::vector<ElfSymbol> functions;
-    for (const std::vector<ElfSymbol>& nearest : before)
-        functions.insert(functions.end(), nearest.begin(), nearest.end());
+    std::vector<ElfSymbol> functions =
+        file.has_symbol_table() ? file.symbols() : file.exported_code_near(addresses);
+    std::erase_if(functions, std::not_fn(is_defined_function));
+    std::ranges::sort(functions, {}, &ElfSymbol::address);
     return functions;
 }
 
@@ -62,9 +54,7 @@ std::vector<ElfSymbol> nearest_functions(std::span<const ElfSymbol> symbols,
 class FunctionMap {
 public:
     FunctionMap(const ElfFile& file, std::span<const KnownEntry> entries)
-        : full_table_{file.symbols()},
-          symbols_{file.has_symbol_table() ? full_table_ : file.dynamic_symbols()},
-          functions_{nearest_functions(symbols_, entries)} {}
+        : file_{file}, functions_{functions_around(file, entries)} {}
 
     std::span<const ElfSymbol> starting_at(ElfAddress address) const {
         return {std::ranges::lower_bound(functions_, address, {}, &ElfSymbol::address),
@@ -81,7 +71,7 @@ public:
     const ElfSymbol* elsewhere(std::string_view name, ElfAddress address) {
         if (name.empty()) return nullptr;
         if (by_name_.empty()) {
-            for (const ElfSymbol& symbol : symbols_) {
+            for (const ElfSymbol& symbol : file_.has_symbol_table() ? functions_ : file_.dynamic_symbols()) {
                 if (is_defined_function(symbol)) by_name_.emplace(bare_name(symbol.name), &symbol);
             }
         }
@@ -95,8 +85,7 @@ private:
         return value(address) - value(function.address) < std::max<std::uint64_t>(function.size, 1);
     }
 
-    std::vector<ElfSymbol> full_table_;
-    std::span<const ElfSymbol> symbols_;
+    const ElfFile& file_;
     std::vector<ElfSymbol> functions_;
     std::unordered_multimap<std::string_view, const ElfSymbol*> by_name_;  ///< made on first use
 };

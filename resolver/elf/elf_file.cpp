@@ -8,58 +8,15 @@
 #include <mutex>
 
 #include "resolver/elf/elf_handle.hpp"
+#include "resolver/elf/entry_table.hpp"
 #include "resolver/elf/packed_section.hpp"
 
 namespace mpiprof {
 namespace {
 
-/// Entries that libelf has already converted, so that any thread may read them, with their strings.
-struct EntryTable {
-    Elf_Data* entries = nullptr;
-    Bytes strings;
-    Elf_Data* large_indexes = nullptr;  ///< of symbols in a file with over 65,279 sections
-
-    std::string_view string_at(std::uint64_t offset) const {
-        if (offset >= strings.size()) return {};
-        const std::string_view rest = as_text(strings.subspan(offset));
-        const std::size_t end = rest.find('\0');
-        return end == std::string_view::npos ? std::string_view{} : rest.substr(0, end);
-    }
-};
-
 Bytes slice_of(Bytes bytes, std::uint64_t offset, std::uint64_t size) {
     if (offset > bytes.size() || size > bytes.size() - offset) return {};
     return bytes.subspan(offset, size);
-}
-
-ElfSymbol::Binding binding_of(const GElf_Sym& symbol) {
-    if (GELF_ST_BIND(symbol.st_info) == STB_LOCAL) return ElfSymbol::Binding::local;
-    return GELF_ST_BIND(symbol.st_info) == STB_WEAK ? ElfSymbol::Binding::weak : ElfSymbol::Binding::global;
-}
-
-/// Keeps the table's order, null entry included, so that a relocation's index fits.
-std::vector<ElfSymbol> read_symbols(const EntryTable& table, Architecture architecture) {
-    std::vector<ElfSymbol> symbols;
-    if (table.entries == nullptr) return symbols;
-    symbols.reserve(table.entries->d_size / sizeof(GElf_Sym));
-    GElf_Sym raw;
-    GElf_Word large_index = 0;
-    for (int index = 0; gelf_getsymshndx(table.entries, table.large_indexes, index, &raw, &large_index);
-         ++index) {
-        const int type = GELF_ST_TYPE(raw.st_info);
-        const bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
-        const std::uint64_t thumb_bit = is_function && architecture == Architecture::arm ? 1 : 0;
-        symbols.push_back({.name = table.string_at(raw.st_name),
-                           .address = ElfAddress{raw.st_value & ~thumb_bit},
-                           .size = raw.st_size,
-                           .section = raw.st_shndx == SHN_XINDEX ? large_index : raw.st_shndx,
-                           .binding = binding_of(raw),
-                           .is_function = is_function,
-                           .is_data = !is_function && type != STT_NOTYPE,
-                           .is_file = type == STT_FILE,
-                           .is_resolver = type == STT_GNU_IFUNC});
-    }
-    return symbols;
 }
 
 }  // namespace
@@ -281,6 +238,10 @@ const std::vector<ElfSymbol>& ElfFile::dynamic_symbols() const {
     std::call_once(state_->exports_read,
                    [this] { state_->exports = read_symbols(state_->dynamic_symbols, architecture()); });
     return state_->exports;
+}
+
+std::vector<ElfSymbol> ElfFile::exported_code_near(std::span<const ElfAddress> addresses) const {
+    return read_code_symbols_near(state_->dynamic_symbols, architecture(), addresses);
 }
 
 DynamicInfo ElfFile::dynamic_info() const {

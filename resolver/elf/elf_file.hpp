@@ -100,6 +100,10 @@ public:
 
     std::vector<ElfSymbol> symbols() const;                 ///< .symtab
     const std::vector<ElfSymbol>& dynamic_symbols() const;  ///< .dynsym
+
+    /// Enough of .dynsym to tell what lies at and next to each of the sorted addresses, at far less cost.
+    std::vector<ElfSymbol> exported_code_near(std::span<const ElfAddress> addresses) const;
+
     DynamicInfo dynamic_info() const;
     std::optional<DebugLink> debug_link() const;
     std::optional<SupplementLink> supplement_link() const;

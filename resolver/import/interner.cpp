@@ -101,7 +101,8 @@ LocationId& Interner::first_location_at(ModuleId module, ElfAddress address) {
 }
 
 LocationId Interner::location(const Location& location) {
-    if (const auto* const address = std::get_if<ElfAddress>(&location.position)) {
+    if (const auto* const address = std::get_if<ElfAddress>(&location.position);
+        address != nullptr && uses_blocks_) {
         LocationId& first = first_location_at(location.module, *address);
         if (!first) first = add_location(location);
         if (locations_[first].label == location.label) return first;

@@ -24,32 +24,24 @@ public:
           files_{files},
           short_name_{short_module_name(task.module(), files)},
           shift_{kernel_shift(task.module().kernel, files)},
-          symbolizer_{files, task.store.search(), task.effort.dwarf_use(task.module())},
+          locations_{sort_locations()},
+          symbolizer_{files, task.store.search(), task.effort.dwarf_use(task.module()), addresses()},
           labels_{task.module().evidence} {}
 
     ModuleNames run() && {
-        std::vector<Addressed> addressed;
-        addressed.reserve(task_.locations.size());
-        std::vector<LocationId> others;
-        for (const LocationId id : task_.locations) {
-            const std::optional<ElfAddress> address = address_of(task_.profile.locations[id].position);
-            if (address) addressed.push_back({*address, id});
-            if (!address) others.push_back(id);
-        }
-        std::ranges::stable_sort(addressed, {}, &Addressed::address);
-        const std::vector<Stretch> stretches = divide(addressed);
+        const std::vector<Stretch> stretches = divide(locations_.addressed);
         std::vector<ElfAddress> starts;
         for (const Stretch& stretch : stretches) starts.push_back(stretch.front().address);
 
         std::vector<CodePlace> places = symbolizer_.look_up_exactly(starts);
-        const Effort effort = effort_for(stretches, places, others);
+        const Effort effort = effort_for(stretches, places, locations_.others);
         symbolizer_.name_by_matching(starts, places,
                                      effort.match_archive ? Archives::used : Archives::spared);
         for (const CodePlace& place : places) {
             if (place.named_by != NamedBy::address) functions_.physical(place);
         }
         for (std::size_t index = 0; index < places.size(); ++index) name(stretches[index], places[index]);
-        for (const LocationId id : others)
+        for (const LocationId id : locations_.others)
             task_.resolved[id] = {std::nullopt, {frame_without_address(task_.profile.locations[id])}};
         note_sources(effort);
         names_.parts_joined_code =
@@ -63,6 +55,11 @@ private:
         LocationId id;
     };
 
+    struct Locations {
+        std::vector<Addressed> addressed;  ///< by address
+        std::vector<LocationId> others;
+    };
+
     /// Locations for which the files give one answer. Exact tools have hundreds in a function.
     using Stretch = std::span<const Addressed>;
 
@@ -74,6 +71,24 @@ private:
         const auto* const address = std::get_if<RuntimeAddress>(&position);
         if (address == nullptr || !shift_) return std::nullopt;
         return ElfAddress{value(*address) + *shift_};
+    }
+
+    Locations sort_locations() const {
+        Locations sorted;
+        sorted.addressed.reserve(task_.locations.size());
+        for (const LocationId id : task_.locations) {
+            const std::optional<ElfAddress> address = address_of(task_.profile.locations[id].position);
+            if (address) sorted.addressed.push_back({*address, id});
+            if (!address) sorted.others.push_back(id);
+        }
+        std::ranges::stable_sort(sorted.addressed, {}, &Addressed::address);
+        return sorted;
+    }
+
+    std::vector<ElfAddress> addresses() const {
+        std::vector<ElfAddress> all(locations_.addressed.size());
+        std::ranges::transform(locations_.addressed, all.begin(), &Addressed::address);
+        return all;
     }
 
     std::vector<Stretch> divide(std::span<const Addressed> addressed) {
@@ -181,6 +196,7 @@ private:
     const ModuleFiles& files_;
     std::string short_name_;
     std::optional<std::uint64_t> shift_;
+    Locations locations_;
     FileSymbolizer symbolizer_;
     LabelCheck labels_;
     ModuleNames names_;

@@ -48,7 +48,7 @@ void name_after(const CodeSymbol& symbol, NamedBy source, CodePlace& place) {
 struct FileSymbolizer::State {
     ModuleFiles files;
     SymbolSearch search;
-    SymbolTable symbols = read_symbol_table(files.code.get(), files.debug.get());
+    SymbolTable symbols{};
     std::optional<DebugInfo> debug_info{};
     std::optional<LineTables> line_tables{};  ///< in its place
 
@@ -168,9 +168,11 @@ struct FileSymbolizer::State {
     }
 };
 
-FileSymbolizer::FileSymbolizer(ModuleFiles files, SymbolSearch search, DwarfUse use)
+FileSymbolizer::FileSymbolizer(ModuleFiles files, SymbolSearch search, DwarfUse use,
+                               std::span<const ElfAddress> only)
     : state_{new State{std::move(files), std::move(search)}} {
     const ModuleFiles& own = state_->files;
+    state_->symbols = read_symbol_table(own.code.get(), own.debug.get(), only);
     if (!has_usable_dwarf(own.debug.get())) return;
     if (use == DwarfUse::all || !own.debug->has_symbol_table()) {
         state_->debug_info.emplace(own.debug, own.supplement);

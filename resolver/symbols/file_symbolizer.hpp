@@ -36,8 +36,10 @@ struct CodePlace {
 /// For one thread at a time. The names and paths in its answers live as long as it does.
 class FileSymbolizer {
 public:
-    /// `use` holds only where a symbol table has the names.
-    FileSymbolizer(ModuleFiles files, SymbolSearch search, DwarfUse use = DwarfUse::all);
+    /// `use` holds only where a symbol table has the names. With `only`, which is sorted, no other addresses
+    /// may be asked for.
+    FileSymbolizer(ModuleFiles files, SymbolSearch search, DwarfUse use = DwarfUse::all,
+                   std::span<const ElfAddress> only = {});
     ~FileSymbolizer();
 
     /// One answer for each address, in their order. One call for many is far cheaper than many calls.

@@ -215,14 +215,16 @@ bool is_preferred_alias(const ElfSymbol& one, const ElfSymbol& other) {
     return flaws(one) < flaws(other);
 }
 
-SymbolTable read_symbol_table(const ElfFile* code, const ElfFile* debug) {
+SymbolTable read_symbol_table(const ElfFile* code, const ElfFile* debug, std::span<const ElfAddress> only) {
     std::vector<ListedSymbol> list;
     const ElfFile* const full = debug != nullptr && debug->has_symbol_table() ? debug : code;
     const std::vector<ElfSymbol> full_table = full != nullptr ? full->symbols() : std::vector<ElfSymbol>{};
     if (full != nullptr) list_code_symbols(*full, full_table, list);
     const std::size_t in_full_table = list.size();
-    // MiniDebugInfo leaves out what .dynsym has.
-    if (code != nullptr) list_code_symbols(*code, code->dynamic_symbols(), list);
+    // MiniDebugInfo leaves out what .dynsym has, and its pieces need their functions wherever those lie.
+    const bool takes_few = code != nullptr && full_table.empty() && !only.empty();
+    const std::vector<ElfSymbol> few = takes_few ? code->exported_code_near(only) : std::vector<ElfSymbol>{};
+    if (code != nullptr) list_code_symbols(*code, takes_few ? few : code->dynamic_symbols(), list);
     list = in_order_of_choice(list, in_full_table);
 
     const WholeFunctions wholes{list};

@@ -50,8 +50,10 @@ private:
     std::vector<std::uint32_t> enclosing_;  ///< for each, an earlier one that reaches into it, or itself
 };
 
-/// The functions in the symbol tables of one module's files. Either may be null.
-SymbolTable read_symbol_table(const ElfFile* code, const ElfFile* debug);
+/// The functions in the symbol tables of one module's files. Either may be null. With `only`, which
+/// is sorted, the table need be right for no other addresses.
+SymbolTable read_symbol_table(const ElfFile* code, const ElfFile* debug,
+                              std::span<const ElfAddress> only = {});
 
 /// Whether `one` is the better name for code that `other` names too.
 bool is_preferred_alias(const ElfSymbol& one, const ElfSymbol& other);

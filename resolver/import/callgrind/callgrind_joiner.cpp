@@ -14,8 +14,14 @@ bool CallgrindJoiner::start(const CallgrindNames& names, const CallgrindPosition
 }
 
 void CallgrindJoiner::reach(const CallgrindNames& names, const CallgrindPosition& position) {
-    if (position.address < first_.position.address) first_ = {names, position};
-    if (position.address > last_.position.address) last_ = {names, position};
+    // Nearly every line moves the end, so only what can differ is copied.
+    const auto move = [&, address = position.address.value_or(0)](Instruction& end) {
+        end.names.file = names.file;
+        end.position.address = address;
+        end.position.line = position.line;
+    };
+    if (position.address < first_.position.address) move(first_);
+    if (position.address > last_.position.address) move(last_);
 }
 
 void CallgrindJoiner::add_self(const CallgrindNames& names, const CallgrindLine& line) {

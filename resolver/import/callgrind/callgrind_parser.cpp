@@ -207,12 +207,18 @@ CallgrindParser::Names* CallgrindParser::names_for(std::string_view key) {
     return key == "ob" ? &objects_ : nullptr;
 }
 
+std::string_view& CallgrindParser::Names::operator[](std::uint64_t number) {
+    constexpr std::uint64_t first_large_number = 1 << 20;
+    if (number >= first_large_number) return by_large_number[number];
+    if (number >= by_small_number.size()) by_small_number.resize(number + 1);
+    return by_small_number[number];
+}
+
 std::string_view CallgrindParser::expand_name(Names& names, std::string_view text) const {
     std::string_view rest = text;
     const auto number = take_letter(rest, '(') && !rest.starts_with("0x") ? take_digits(rest) : std::nullopt;
     if (!number || !take_letter(rest, ')')) return text;  // "(below main)"
-    std::string_view& known =
-        names.texts[names.ids.find_or_add(*number, 0, [&] { return names.texts.add({}); })];
+    std::string_view& known = names[*number];
     if (const std::string_view name = trimmed(rest); !name.empty()) known = name;
     if (known.empty()) fail("uses the name (" + std::to_string(*number) + "), which no line has defined");
     return known;

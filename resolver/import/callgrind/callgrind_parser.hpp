@@ -3,11 +3,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string_view>
 #include <vector>
-
-#include "resolver/import/id_map.hpp"
 
 namespace mpiprof {
 
@@ -52,8 +51,10 @@ public:
 private:
     enum class Column { address, line, other };
     struct Names {
-        IdMap<std::string_view> ids;  ///< by the file's numbers
-        Table<std::string_view> texts;
+        std::vector<std::string_view> by_small_number;  ///< as valgrind gives them
+        std::map<std::uint64_t, std::string_view> by_large_number;
+
+        std::string_view& operator[](std::uint64_t number);
     };
 
     bool take_plain_costs();

@@ -24,7 +24,9 @@ struct CallgrindNames {
 
 class CallgrindPlaces {
 public:
-    CallgrindPlaces(const ProfileSource& source, Interner& tables) : source_{source}, tables_{tables} {}
+    CallgrindPlaces(const ProfileSource& source, Interner& tables) : source_{source}, tables_{tables} {
+        if (source.outliner != nullptr) tables.expect_joined_code();
+    }
 
     void set_process(std::uint32_t pid);
 

@@ -1,7 +1,10 @@
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <gtest/gtest.h>
 
 #include <random>
 
+#include "resolver/elf/nearby_functions.hpp"
 #include "resolver/symbols/backtrace_line.hpp"
 #include "resolver/symbols/label_check.hpp"
 #include "resolver/symbols/names.hpp"
@@ -21,6 +24,49 @@ std::string_view name_at(const SymbolTable& table, std::uint64_t address) {
 
 AddressRange range_of(std::uint64_t begin, std::uint64_t end) {
     return {ElfAddress{begin}, ElfAddress{end}};
+}
+
+/// What a table says of some addresses, in all the ways that naming asks.
+std::vector<std::string> answers_of(const SymbolTable& table, std::span<const ElfAddress> addresses) {
+    std::vector<std::string> answers;
+    for (const ElfAddress address : addresses) {
+        const CodeSymbol* const symbol = table.find(address);
+        answers.push_back(symbol != nullptr ? std::string{symbol->name} + std::to_string(symbol->range.size())
+                                            : "");
+        answers.push_back(std::to_string(value(table.next_start(address).value_or(ElfAddress{}))));
+        answers.emplace_back(table.parts(addresses.front(), address) ? "parted" : "");
+    }
+    return answers;
+}
+
+TEST(SymbolTable, ForAFewAddressesGivesTheAnswersOfTheWhole) {
+    Dl_info libc{};
+    ASSERT_NE(dladdr(reinterpret_cast<void*>(&gnu_get_libc_version), &libc), 0);
+    const std::shared_ptr<const ElfFile> file = ElfFile::open(libc.dli_fname);
+    if (file->has_symbol_table()) GTEST_SKIP() << "the C library is not stripped";
+    const SymbolTable whole = read_symbol_table(file.get(), nullptr);
+    std::mt19937 random{3};
+    for (std::size_t count = 1; count < 100; ++count) {
+        std::vector<ElfAddress> addresses(count);
+        for (ElfAddress& address : addresses) {
+            const AddressRange near = whole.symbols()[random() % whole.symbols().size()].range;
+            address = ElfAddress{value(random() % 2 == 0 ? near.begin : near.end) + random() % 5 - 2};
+        }
+        std::ranges::sort(addresses);
+        const SymbolTable few = read_symbol_table(file.get(), nullptr, addresses);
+        EXPECT_LT(few.symbols().size(), whole.symbols().size() / 4);
+        ASSERT_EQ(answers_of(few, addresses), answers_of(whole, addresses));
+    }
+}
+
+TEST(NearbyFunctions, IncludeOneThatHoldsOthers) {
+    const auto range = [](std::uint64_t begin, std::uint64_t end) {
+        return AddressRange{ElfAddress{begin}, ElfAddress{end}};
+    };
+    const std::vector functions{range(1, 2),   range(3, 4),   range(10, 90), range(20, 30),
+                                range(60, 70), range(91, 92), range(95, 99)};
+    EXPECT_EQ(find_nearby(functions, std::vector{ElfAddress{50}}),
+              (std::vector{true, false, true, true, true, false, true}));
 }
 
 TEST(Names, AreThoseOfTheSource) {

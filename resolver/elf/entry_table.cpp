@@ -1,0 +1,87 @@
+#include "resolver/elf/entry_table.hpp"
+
+#include <gelf.h>
+
+#include <algorithm>
+
+#include "resolver/elf/nearby_functions.hpp"
+
+namespace mpiprof {
+namespace {
+
+ElfSymbol::Binding binding_of(const GElf_Sym& symbol) {
+    if (GELF_ST_BIND(symbol.st_info) == STB_LOCAL) return ElfSymbol::Binding::local;
+    return GELF_ST_BIND(symbol.st_info) == STB_WEAK ? ElfSymbol::Binding::weak : ElfSymbol::Binding::global;
+}
+
+/// A symbol as its table has it. Its name lies elsewhere, and costs more to read than all the rest.
+struct RawSymbol {
+    GElf_Sym fields;
+    GElf_Word large_index = 0;
+
+    bool read(const EntryTable& table, int index) {
+        return gelf_getsymshndx(table.entries, table.large_indexes, index, &fields, &large_index) != nullptr;
+    }
+
+    int type() const { return GELF_ST_TYPE(fields.st_info); }
+    bool is_function() const { return type() == STT_FUNC || type() == STT_GNU_IFUNC; }
+    bool is_data() const { return !is_function() && type() != STT_NOTYPE; }
+
+    ElfAddress address(Architecture architecture) const {
+        const std::uint64_t thumb_bit = is_function() && architecture == Architecture::arm ? 1 : 0;
+        return ElfAddress{fields.st_value & ~thumb_bit};
+    }
+
+    ElfSymbol converted(const EntryTable& table, Architecture architecture) const {
+        return {.name = table.string_at(fields.st_name),
+                .address = address(architecture),
+                .size = fields.st_size,
+                .section = fields.st_shndx == SHN_XINDEX ? large_index : fields.st_shndx,
+                .binding = binding_of(fields),
+                .is_function = is_function(),
+                .is_data = is_data(),
+                .is_file = type() == STT_FILE,
+                .is_resolver = type() == STT_GNU_IFUNC};
+    }
+};
+
+}  // namespace
+
+std::vector<ElfSymbol> read_symbols(const EntryTable& table, Architecture architecture) {
+    std::vector<ElfSymbol> symbols;
+    if (table.entries == nullptr) return symbols;
+    symbols.reserve(table.entries->d_size / sizeof(GElf_Sym));
+    RawSymbol raw;
+    for (int index = 0; raw.read(table, index); ++index)
+        symbols.push_back(raw.converted(table, architecture));
+    return symbols;
+}
+
+std::vector<ElfSymbol> read_code_symbols_near(const EntryTable& table, Architecture architecture,
+                                              std::span<const ElfAddress> addresses) {
+    std::vector<int> chosen;
+    std::vector<int> sized;
+    std::vector<AddressRange> functions;
+    RawSymbol raw;
+    for (int index = 0; raw.read(table, index); ++index) {
+        if (raw.fields.st_shndx == SHN_UNDEF || raw.is_data()) continue;
+        const bool is_sized = raw.is_function() && raw.fields.st_size != 0;
+        (is_sized ? sized : chosen).push_back(index);
+        const ElfAddress start = raw.address(architecture);
+        if (is_sized)
+            functions.push_back(
+                {start, ElfAddress{value(start) + std::min(raw.fields.st_size, ~value(start))}});
+    }
+    const std::vector<bool> nearby = find_nearby(functions, addresses);
+    for (std::size_t place = 0; place < sized.size(); ++place) {
+        if (nearby[place]) chosen.push_back(sized[place]);
+    }
+    std::ranges::sort(chosen);
+    std::vector<ElfSymbol> symbols;
+    for (const int index : chosen) {
+        if (raw.read(table, index)) symbols.push_back(raw.converted(table, architecture));
+    }
+    return symbols;
+}
+
+}  // namespace mpiprof
