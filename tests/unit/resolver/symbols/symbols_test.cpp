@@ -2,6 +2,7 @@
 #include <gnu/libc-version.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <random>
 
 #include "resolver/elf/nearby_functions.hpp"
@@ -60,11 +61,8 @@ TEST(SymbolTable, ForAFewAddressesGivesTheAnswersOfTheWhole) {
 }
 
 TEST(NearbyFunctions, IncludeOneThatHoldsOthers) {
-    const auto range = [](std::uint64_t begin, std::uint64_t end) {
-        return AddressRange{ElfAddress{begin}, ElfAddress{end}};
-    };
-    const std::vector functions{range(1, 2),   range(3, 4),   range(10, 90), range(20, 30),
-                                range(60, 70), range(91, 92), range(95, 99)};
+    const std::vector functions{range_of(1, 2),   range_of(3, 4),   range_of(10, 90), range_of(20, 30),
+                                range_of(60, 70), range_of(91, 92), range_of(95, 99)};
     EXPECT_EQ(find_nearby(functions, std::vector{ElfAddress{50}}),
               (std::vector{true, false, true, true, true, false, true}));
 }
