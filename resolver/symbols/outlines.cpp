@@ -5,6 +5,7 @@
 
 #include "resolver/elf/call_frames.hpp"
 #include "resolver/elf/plt.hpp"
+#include "wrappers/message/problem.hpp"
 
 namespace mpiprof {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <set>
+#include <utility>
 
 #include "wrappers/events/cpu_catalogue.hpp"
 #include "wrappers/events/generic_events.hpp"
