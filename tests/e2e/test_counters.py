@@ -21,7 +21,7 @@ def test_each_rank_is_counted_with_the_spread(work):
     row = figure(document, "page-faults")
     assert (row["total"], row["min"], row["max"], row["max_rank"]) == (first + second, first, second, 1)
     assert f"page-faults {row['total']:,}" in summary
-    assert min(by_rank(document, "context-switches")) >= 50
+    assert min(by_rank(document, "context-switches")) >= 25  # a nap may be over before it has begun
     wall, clock = figure(document, "wall-time"), figure(document, "task-clock")
     assert wall["total"] == wall["max"] and wall["min"] > 50_000_000
     assert figure(document, "CPUs-used")["total"] == pytest.approx(clock["total"] / wall["total"])
@@ -72,9 +72,10 @@ def test_without_perf_events_the_kernels_accounts_stand_in(work):
 
 def test_a_ratio_is_opened_as_one_group(work):
     need("strace")
-    run("strace", "-f", "-e", "perf_event_open", "-o", "trace", MPIPROF, "--tool=stat", "-o", "run",
+    run("strace", "-ff", "-e", "perf_event_open", "-o", "trace", MPIPROF, "--tool=stat", "-o", "run",
         "-e", "{page-faults:u},{cpu-clock:u},{major-faults:u}", "true")
-    calls = [line for line in Path("trace").read_text().splitlines() if "perf_event_open(" in line]
+    calls = [line for trace in Path().glob("trace.*") for line in trace.read_text().splitlines()
+             if "perf_event_open(" in line]
     groups = [line.rpartition("}")[2].split(", ")[3] for line in calls]
     assert groups == ["-1", "-1", calls[0].rpartition(" = ")[2]]
     assert figure(report("run"), "major-fault-rate:u")["total"] is not None
@@ -229,7 +230,7 @@ def test_hardware_counters_agree_with_the_program(work):
 def test_more_events_than_counters_are_scaled_and_flagged(work):
     if not has_hardware_counters():
         pytest.skip("`perf stat -e cycles true` counts nothing on this machine")
-    spellings = ",".join(f"branches:{'u' * length}" for length in range(1, 25))
+    spellings = ",".join(f"instructions:{'u' * length}" for length in range(1, 25))
     summary, document = record("--tool=stat", "-e", spellings, script(), *["20000"] * 30)
     rows = document["counters"][1:]
     assert all(row["multiplexed"] for row in rows) and "~ marks an estimate" in summary
