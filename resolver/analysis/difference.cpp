@@ -110,8 +110,9 @@ std::vector<FunctionChange> changed_functions(const Sides& sides,
                                       !moved && ambiguous.contains(function.name) ? home : "", cost.self);
             row.module = side.module_of(function).path;
             row.matched |= function.named_by == NamedBy::code_match;
-            row.unverified |= named && function.named_by != NamedBy::profile &&
-                              !side.resolved.symbols.modules[function.module].verified;
+            row.unverified |=
+                named && (function.named_by != NamedBy::profile || side.resolved.symbols.misattributed) &&
+                !side.resolved.symbols.modules[function.module].verified;
         }
         if (!side.summary.view.fold) continue;
         for (const MpiCall& call : side.summary.mpi_calls)

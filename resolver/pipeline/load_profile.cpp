@@ -6,6 +6,7 @@
 #include "resolver/import/saved_copies.hpp"
 #include "resolver/pipeline/better_names.hpp"
 #include "resolver/pipeline/effort_by_cost.hpp"
+#include "resolver/pipeline/lost_returns.hpp"
 #include "resolver/pipeline/rank_reading.hpp"
 #include "resolver/symbols/symbolize.hpp"
 #include "resolver/unwind/stack_warnings.hpp"
@@ -107,13 +108,7 @@ ResolvedProfile load_run(const Inputs& inputs, ModuleStore& modules, const LoadR
     return std::move(fresh.resolved);
 }
 
-}  // namespace
-
-RankReading& LoadRequest::reading() const {
-    return shared_reading != nullptr ? *shared_reading : RankReading::alone();
-}
-
-ResolvedProfile load_profile(const LoadRequest& request, Progress& progress) {
+ResolvedProfile load_inputs(const LoadRequest& request, Progress& progress) {
     const Inputs inputs = find_inputs(request.inputs);
     ModuleStore modules{request.search, progress};
     if (inputs.runs.empty()) return resolve_inputs(inputs, modules, request);
@@ -121,6 +116,18 @@ ResolvedProfile load_profile(const LoadRequest& request, Progress& progress) {
     whole.detail = Detail::everything;
     const bool is_one_run = inputs.runs.size() == 1 && inputs.ranks.empty();
     return is_one_run ? load_run(inputs, modules, whole) : resolve_inputs(inputs, modules, whole);
+}
+
+}  // namespace
+
+RankReading& LoadRequest::reading() const {
+    return shared_reading != nullptr ? *shared_reading : RankReading::alone();
+}
+
+ResolvedProfile load_profile(const LoadRequest& request, Progress& progress) {
+    ResolvedProfile resolved = load_inputs(request, progress);
+    distrust_lost_returns(resolved);
+    return resolved;
 }
 
 }  // namespace mpiprof

@@ -121,7 +121,7 @@ Notes mark_legend(const Report& report, bool every_reference) {
         notes.push_back({fmt::format("code-match: names in {} come from equal code in {}",
                                      short_module(report.profile, module.module), sources.matched_with)});
     }
-    if (any_unverified) {
+    if (any_unverified && !report.symbols.misattributed) {
         notes.push_back(
             {"unverified: the profile holds no build-id, so the file that gave the name fits, "
              "but is not proven to be the one that ran"});

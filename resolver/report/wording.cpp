@@ -73,7 +73,8 @@ std::string signal_name(int signal) {
 
 std::string trust_mark(const Symbols& symbols, FunctionId function) {
     const Function& named = symbols.functions[function];
-    if (named.named_by == NamedBy::address || named.named_by == NamedBy::profile) return "";
+    if (named.named_by == NamedBy::address) return "";
+    if (named.named_by == NamedBy::profile && !symbols.misattributed) return "";
     std::vector<std::string> marks;
     if (named.named_by == NamedBy::code_match) marks.emplace_back(name_of(named.named_by));
     if (!symbols.modules[named.module].verified) marks.emplace_back("unverified");

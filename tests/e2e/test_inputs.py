@@ -188,3 +188,16 @@ def test_an_empty_file_among_its_siblings_is_a_missing_rank(work):
         (work / "g" / name).touch()
     assert [row["rank"] for row in report("g")["ranks"]] == [0, 1, 2]
     assert "cg.rank1" in mpiprof("report", "--strict", "g", status=3).stdout
+
+
+@pytest.mark.parametrize("step, is_doubted", [(4, True), (5, False)])
+def test_a_callgrind_file_that_takes_branches_for_calls_is_doubted(work, step, is_doubted):
+    """valgrind 3.19 writes such files on AArch64, where every instruction has four bytes."""
+    branches = "".join(f"cfn=printf'2\ncalls=1 {0x100 + step * n:#x} 0\n0x100 0 9\n" for n in range(30))
+    Path("callgrind.out").write_text(
+        f"positions: instr line\nevents: Ir\nob=/gone/libc.so.6\nfn=printf\n0x100 0 9\n{branches}")
+    result = mpiprof("report", "callgrind.out")
+    assert ("unverified" in result.stdout) == is_doubted
+    assert ("--tool=cachegrind" in result.stdout + result.stderr) == is_doubted
+    row = report("callgrind.out")["functions"][0]
+    assert (row["name"], row["self"], row["total"] is None) == ("printf", 9, is_doubted)

@@ -16,6 +16,15 @@ namespace {
 /// callgrind has no clock to dump by. It runs about this many basic blocks in a second.
 constexpr std::int64_t blocks_per_second = 30'000'000;
 
+#ifdef __aarch64__  // see resolver/pipeline/lost_returns.hpp
+constexpr const char* callgrind_notice =
+    "callgrind runs the program some 50 times slower, and on AArch64 may charge the wrong functions; "
+    "--tool=cachegrind does not";
+#else
+constexpr const char* callgrind_notice =
+    "callgrind runs the program some 50 times slower; choose a small input";
+#endif
+
 bool ends_with_totals(const std::filesystem::path& file) {
     constexpr std::streamoff tail_size = 1024;
     std::ifstream stream{file, std::ios::binary | std::ios::ate};
@@ -73,7 +82,7 @@ private:
 constinit const Tool callgrind_tool{
     .name = "callgrind",
     .pauses = true,
-    .notice = "callgrind runs the program some 50 times slower; choose a small input",
+    .notice = callgrind_notice,
     .validate = validate_valgrind_plan,
     .find_missing = find_missing_valgrind,
     .bytes_per_minute = [](const ToolPlan&) { return std::uint64_t{2} << 20; },
