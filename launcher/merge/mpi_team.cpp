@@ -68,6 +68,12 @@ MpiTeam::MpiTeam() {
 }
 
 MpiTeam::~MpiTeam() {
+#ifdef MPICH
+    // Over UCX's TCP, MPICH 4.0 waits for ever to close a connection whose other end has finished. That is
+    // rarer where all begin to close while none is in any other call of MPI.
+    MPI_Barrier(MPI_COMM_WORLD);
+    std::this_thread::sleep_for(std::chrono::milliseconds{200});
+#endif
     MPI_Finalize();
 }
 

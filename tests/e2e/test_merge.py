@@ -100,6 +100,16 @@ def test_two_hosts_share_the_work(work, cluster):  # noqa: F811
 
 
 @pytest.mark.cluster
+def test_srun_starts_the_merge(work, cluster):  # noqa: F811
+    plugin = "pmi2" if "libmpich" in run("ldd", MERGE).stdout else "pmix"
+    record("pprof")
+    alone = first_report(MPIPROF, "report", "--format=json", runner=cluster.run, host="node1")
+    shutil.rmtree("run/cache")
+    merged = cluster.run(*cluster.line("srun"), f"--mpi={plugin}", MERGE, "--format=json", "run")
+    assert merged.stdout == alone[0] and "one process reads all ranks" not in merged.stderr
+
+
+@pytest.mark.cluster
 def test_a_host_that_does_not_see_the_run_is_named(work, cluster):  # noqa: F811
     mpiprof("--tool=none", "--no-report", "-o", "run", "-np", 2, "true")
     shutil.move("run", cluster.path_on("node1", cluster.private / "unshared"))
