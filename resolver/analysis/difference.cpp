@@ -162,6 +162,11 @@ std::vector<Problem> doubts(const Sides& sides, const Metric& metric) {
             {.what = "the two profiles were sampled at different rates, so their counts do not compare",
              .remedy = "record both with the same --frequency"});
     }
+    if (std::ranges::any_of(sides, [](const auto& side) { return side.resolved.symbols.misattributed; })) {
+        warnings.push_back(
+            {.what = "the profiler charged costs to the wrong functions, so the rows are unverified",
+             .remedy = "mpiprof report says why, and which tool to use instead"});
+    }
     return warnings;
 }
 

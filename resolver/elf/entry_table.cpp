@@ -62,17 +62,21 @@ std::vector<ElfSymbol> read_code_symbols_near(const EntryTable& table, Architect
     std::vector<int> chosen;
     std::vector<int> sized;
     std::vector<AddressRange> functions;
+    std::vector<ElfAddress> places{addresses.begin(), addresses.end()};
     RawSymbol raw;
     for (int index = 0; raw.read(table, index); ++index) {
         if (raw.fields.st_shndx == SHN_UNDEF || raw.is_data()) continue;
         const bool is_sized = raw.is_function() && raw.fields.st_size != 0;
         (is_sized ? sized : chosen).push_back(index);
         const ElfAddress start = raw.address(architecture);
+        if (!is_sized)
+            places.push_back(start);  // what a label names depends on the functions at and around it
         if (is_sized)
             functions.push_back(
                 {start, ElfAddress{value(start) + std::min(raw.fields.st_size, ~value(start))}});
     }
-    const std::vector<bool> nearby = find_nearby(functions, addresses);
+    std::ranges::sort(places);
+    const std::vector<bool> nearby = find_nearby(functions, places);
     for (std::size_t place = 0; place < sized.size(); ++place) {
         if (nearby[place]) chosen.push_back(sized[place]);
     }

@@ -38,7 +38,7 @@ public:
         if (found == in_object->second.end() || !found->second) return nullptr;
         const ResolvedLocation& location = resolved_.symbols.locations[found->second];
         const NamedBy source = resolved_.symbols.functions[location.frames.back().function].named_by;
-        return source != NamedBy::profile ? &location : nullptr;
+        return source != NamedBy::profile || resolved_.symbols.misattributed ? &location : nullptr;
     }
 
 private:
@@ -224,7 +224,8 @@ private:
 
         const FunctionId function = location->frames.back().function;
         const bool has_source = !place.function_file.empty() && place.function_file != unknown_name;
-        if (has_source && name == symbols_.functions[function].name) return place;  // valgrind read what ran
+        const bool read_what_ran = has_source && name == symbols_.functions[function].name;
+        if (read_what_ran && !symbols_.misattributed) return place;
 
         const Frame& innermost = location->frames.front();
         return {.object = place.object,

@@ -3,29 +3,45 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "resolver/elf/elf_file.hpp"
+
 namespace mpiprof {
 namespace {
 
-constexpr std::uint64_t aarch64_instruction_size = 4;
+/// Static functions of one name and longjmp give a few in a hundred, the fault more than a third.
+constexpr std::size_t entries_for_each_repeat = 5;
+constexpr std::size_t fewest_repeats = 5;
 
-/// Static functions of one name and longjmp give a few in a hundred, the fault more than half.
-constexpr std::size_t entries_for_each_repeat = 4;
-constexpr std::size_t fewest_repeats = 20;
-
-/// The sign of it is functions that seem to have many entries. It needs none of the program's files.
-bool takes_branches_for_calls(const Profile& profile) {
+/// The sign of the fault is functions that seem to have many entries.
+bool has_repeated_entries(const Profile& profile) {
     std::size_t named = 0;
     std::size_t repeats = 0;
     for (const Module& module : profile.modules) {
         std::unordered_set<std::string_view> names;
         for (const KnownEntry& entry : module.evidence.entries) {
-            if (value(entry.address) % aarch64_instruction_size != 0) return false;
             if (entry.name.empty()) continue;
             ++named;
             if (!names.insert(entry.name).second) ++repeats;
         }
     }
     return repeats >= std::max(fewest_repeats, named / entries_for_each_repeat);
+}
+
+/// A callgrind file does not say. The names of the loader and of valgrind's library do, or else a file that
+/// ran.
+bool ran_on_aarch64(const ResolvedProfile& resolved) {
+    for (const Module& module : resolved.profile.modules) {
+        if (module.path.ends_with("/ld-linux-aarch64.so.1") || module.path.ends_with("-arm64-linux.so"))
+            return true;
+    }
+    for (const ModuleSources& sources : resolved.symbols.modules) {
+        try {
+            if (!sources.symbols_from.empty())
+                return ElfFile::open(sources.symbols_from)->architecture() == Architecture::aarch64;
+        } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a run's cache names files that may be gone
+        }
+    }
+    return false;
 }
 
 void drop_calls(Profile& profile) {
@@ -41,7 +57,8 @@ void drop_calls(Profile& profile) {
 
 void distrust_lost_returns(ResolvedProfile& resolved) {
     auto& [profile, symbols] = resolved;
-    if (profile.shape != CostShape::arcs || !takes_branches_for_calls(profile)) return;
+    if (profile.shape != CostShape::arcs || !has_repeated_entries(profile) || !ran_on_aarch64(resolved))
+        return;
     drop_calls(profile);
     symbols.misattributed = true;
     for (ModuleSources& sources : symbols.modules) sources.verified = false;
@@ -49,7 +66,7 @@ void distrust_lost_returns(ResolvedProfile& resolved) {
         {.what =
              "callgrind lost track of returns, so a function's cost may stand under a function that it called",
          .cause = "on AArch64, this valgrind takes branches for calls. All names are marked unverified, and "
-                  "callers and totals are left out",
+                  "reports leave out callers and totals",
          .remedy = "use --tool=cachegrind for exact costs by function, or --tool=perf for call stacks"});
 }
 

@@ -34,11 +34,12 @@ public:
 
     std::string heading() const {
         const std::string source = short_source(report_.symbols, function_.file, function_.line);
+        const bool knows_calls = report_.profile.shape != CostShape::flat;
         const std::string facts = fmt::format(
-            "in {}{}: {} ({}) of its own, and {} in its calls. Percentages below are of the whole profile.",
+            "in {}{}: {} ({}) of its own{}. Percentages below are of the whole profile.",
             short_module(report_.profile, function_.module), source.empty() ? "" : ", " + source,
             format_cost(report_, static_cast<double>(whole_.self)), format_share(report_, whole_.self),
-            format_share(report_, whole_.called));
+            knows_calls ? ", and " + format_share(report_, whole_.called) + " in its calls" : "");
         const std::string name =
             shorten_name(printable(marked_name(report_.symbols, annotation_.function)), report_.style.width);
         return paint(name, Ink::bold, report_.style) + '\n' + wrap(printable(facts), report_.style.width);

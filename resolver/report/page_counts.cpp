@@ -67,8 +67,10 @@ public:
             rows.push_back(with_figures(
                 {rank_cell(rank.number), printable(rank.host), count_state(counts_, i)}, counts_.program, i));
         }
-        return {
-            {"caption", "By rank"}, {"titles", titles({"rank", "host", "data"})}, {"rows", std::move(rows)}};
+        return {{"caption", counts_.repetitions > 1 ? "The whole program by rank, as medians"
+                                                    : "The whole program by rank"},
+                {"titles", titles({"rank", "host", "data"})},
+                {"rows", std::move(rows)}};
     }
 
     Json regions() const {
@@ -77,16 +79,18 @@ public:
         for (const CountedScope& region : regions_) {
             const Figure& time = region.figures.front();
             const std::optional<double> imbalance = region_imbalance(counts_, region);
-            rows.push_back(with_figures(
-                {indented_name(region), whole_cell(region.calls),
-                 counts_.ranks.size() > 1 ? whole_cell(ranks_with(time)) : Json(""),
-                 has_threads ? whole_cell(region.threads) : Json(""), repetition_range(time),
-                 imbalance ? number_cell(*imbalance, fmt::format("{:.2f}", *imbalance)) : Json("")},
-                region, std::nullopt));
+            Json row = with_figures({indented_name(region), whole_cell(region.calls),
+                                     counts_.ranks.size() > 1 ? whole_cell(ranks_with(time)) : Json(""),
+                                     has_threads ? whole_cell(region.threads) : Json("")},
+                                    region, std::nullopt);
+            row.push_back(repetition_range(time));
+            row.push_back(imbalance ? number_cell(*imbalance, fmt::format("{:.2f}", *imbalance)) : Json(""));
+            row.push_back(imbalance && time.spread ? rank_cell(time.spread->max_rank) : Json(""));
+            rows.push_back(std::move(row));
         }
-        return {{"caption", regions_caption},
-                {"titles", titles({"region", "calls", "ranks", "threads", "repetitions", "max/mean"})},
-                {"rows", std::move(rows)}};
+        std::vector<std::string> all = titles({"region", "calls", "ranks", "threads"});
+        all.insert(all.end(), {"time's repetitions", "time's max/mean", "slowest rank"});
+        return {{"caption", regions_caption}, {"titles", all}, {"rows", std::move(rows)}};
     }
 
     /// By the ranks' numbers, for as many as fit.
@@ -97,10 +101,8 @@ public:
              ++i) {
             if (regions_.empty()) break;
             Json rows = Json::array();
-            for (const CountedScope& region : regions_) {
-                if (region.figures.front().by_rank[i])
-                    rows.push_back(with_figures(Json::array_t(1, indented_name(region)), region, i));
-            }
+            for (const CountedScope& region : regions_)
+                rows.push_back(with_figures(Json::array_t(1, indented_name(region)), region, i));
             tables[std::to_string(counts_.ranks[i].number)] = {
                 {"caption", regions_caption}, {"titles", titles({"region"})}, {"rows", std::move(rows)}};
         }

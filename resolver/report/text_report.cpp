@@ -71,7 +71,8 @@ std::string tree_section(const Report& report) {
                    call_tree(report);
         case CostShape::flat: break;
     }
-    return wrap("This profile holds no call stacks, so it has no tree. Record it with --call-graph=dwarf.",
+    const std::string remedy = report.profile.job.tool == "perf" ? "--call-graph=dwarf" : "--tool=perf";
+    return wrap("This profile holds no call stacks, so it has no tree. Record it with " + remedy + '.',
                 report.style.width);
 }
 

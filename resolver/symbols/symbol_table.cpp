@@ -143,6 +143,18 @@ std::vector<ListedSymbol> in_order_of_choice(const std::vector<ListedSymbol>& li
     return sorted;
 }
 
+/// None where all are needed: a piece such as solve.cold belongs to its function, wherever that lies.
+std::optional<std::vector<ElfSymbol>> exports_enough_for(const ElfFile& code,
+                                                         std::span<const ElfAddress> addresses) {
+    if (addresses.empty()) return std::nullopt;
+    std::vector<ElfSymbol> near = code.exported_code_near(addresses);
+    const auto is_piece = [](const ElfSymbol& symbol) {
+        return without_piece_suffix(symbol.name).size() != symbol.name.size();
+    };
+    if (std::ranges::any_of(near, is_piece)) return std::nullopt;
+    return near;
+}
+
 }  // namespace
 
 SymbolTable::SymbolTable(std::vector<CodeSymbol> symbols) : symbols_{std::move(symbols)} {
@@ -221,10 +233,9 @@ SymbolTable read_symbol_table(const ElfFile* code, const ElfFile* debug, std::sp
     const std::vector<ElfSymbol> full_table = full != nullptr ? full->symbols() : std::vector<ElfSymbol>{};
     if (full != nullptr) list_code_symbols(*full, full_table, list);
     const std::size_t in_full_table = list.size();
-    // MiniDebugInfo leaves out what .dynsym has, and its pieces need their functions wherever those lie.
-    const bool takes_few = code != nullptr && full_table.empty() && !only.empty();
-    const std::vector<ElfSymbol> few = takes_few ? code->exported_code_near(only) : std::vector<ElfSymbol>{};
-    if (code != nullptr) list_code_symbols(*code, takes_few ? few : code->dynamic_symbols(), list);
+    // MiniDebugInfo leaves out what .dynsym has.
+    const auto few = code != nullptr && full_table.empty() ? exports_enough_for(*code, only) : std::nullopt;
+    if (code != nullptr) list_code_symbols(*code, few ? *few : code->dynamic_symbols(), list);
     list = in_order_of_choice(list, in_full_table);
 
     const WholeFunctions wholes{list};

@@ -104,14 +104,17 @@ def test_callgrind_shows_callers_and_callees(driver, runs):
 
 
 def test_counts_are_tables_that_follow_the_chosen_rank(driver, work):
-    mpiprof("--tool=stat", "-e", "page-faults", "-o", "run", "-np", 2, script(), "+<b>", 300, "-<b>")
+    mpiprof("--tool=stat", "-e", "page-faults", "--ranks=0-1", "-o", "run", "-np", 3, script(),
+            "+<b>", 300, "-<b>")
     document = report("run")
     region = regions(document)["<b>"]
     with Page(driver, Path("run/report.html")) as page:
         assert f"{faults(document):,}" in page.texts("#counts td")
-        assert page.having("#counts tr", "<b>").text.endswith(f" {faults(region)}")
+        assert str(faults(region)) in page.having("#counts tr", "<b>").text.split()
         page.having("#rank option", "1 ").click()
         assert page.having("#counts tr", "<b>").text.endswith(f" {by_rank(region, 'page-faults')[1]}")
+        page.having("#rank option", "2 ").click()
+        assert page.one("#counts").text == "Rank 2 was not counted."
 
 
 def test_thousands_of_ranks_stay_small_and_show_their_outlier(driver, work):

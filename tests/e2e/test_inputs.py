@@ -190,14 +190,33 @@ def test_an_empty_file_among_its_siblings_is_a_missing_rank(work):
     assert "cg.rank1" in mpiprof("report", "--strict", "g", status=3).stdout
 
 
-@pytest.mark.parametrize("step, is_doubted", [(4, True), (5, False)])
-def test_a_callgrind_file_that_takes_branches_for_calls_is_doubted(work, step, is_doubted):
-    """valgrind 3.19 writes such files on AArch64, where every instruction has four bytes."""
-    branches = "".join(f"cfn=printf'2\ncalls=1 {0x100 + step * n:#x} 0\n0x100 0 9\n" for n in range(30))
-    Path("callgrind.out").write_text(
-        f"positions: instr line\nevents: Ir\nob=/gone/libc.so.6\nfn=printf\n0x100 0 9\n{branches}")
-    result = mpiprof("report", "callgrind.out")
-    assert ("unverified" in result.stdout) == is_doubted
+@pytest.mark.parametrize("loader, is_doubted", [("aarch64.so.1", True), ("x86-64.so.2", False)])
+def test_a_callgrind_file_that_takes_branches_for_calls_is_doubted(work, loader, is_doubted):
+    """valgrind 3.19 writes such files on AArch64. Elsewhere they are static functions of one name."""
+    branches = "".join(f"cfn=lookup'2\ncalls=1 {0x100 + 16 * n:#x} 0\n0x100 0 9\n" for n in range(30))
+    Path("callgrind.out").write_text("positions: instr line\nevents: Ir\n"
+                                     f"ob=/gone/ld-linux-{loader}\nfn=lookup\n0x100 0 9\n{branches}")
+    result = mpiprof("report", "--no-fold", "callgrind.out")
     assert ("--tool=cachegrind" in result.stdout + result.stderr) == is_doubted
+    assert bool(re.search("lookup.* unverified", result.stdout)) == is_doubted
     row = report("callgrind.out")["functions"][0]
-    assert (row["name"], row["self"], row["total"] is None) == ("printf", 9, is_doubted)
+    assert (row["name"], row["self"], row["total"] is None) == ("lookup", 9, is_doubted)
+    assert ("wrong functions" in mpiprof("diff", "callgrind.out", "callgrind.out").stdout) == is_doubted
+    mpiprof("resolve", "-o", "named", "callgrind.out")
+    assert any("lookup [unverified]" in file.read_text() for file in Path("named").iterdir()) == is_doubted
+
+
+def test_an_exported_piece_or_label_far_from_its_function_is_named_as_with_all_symbols(work):
+    def code(name):
+        return f".globl {name}\n.type {name},%function\n{name}: .fill 16,1,0\n.size {name},16\n"
+
+    label = ".globl region\nregion:\n.size region,80\n"
+    gap = ".fill 16,1,0\n"
+    Path("code.s").write_text(code("a") + label + "".join(map(code, "bcde")) + gap
+                              + "".join(map(code, ["f", "solve", "g", "h", "solve.cold", "i"])))
+    run("cc", "-shared", "-nostdlib", "-s", "-Wl,-Ttext=0x10000", "code.s", "-o", "code.so")
+    for address, expected in ((0x10050, ("code.so+0x10050", "0x10050")), (0x100a0, ("solve", "0x10070"))):
+        Path("callgrind.out").write_text(
+            f"positions: instr\nevents: Ir\nob={work}/code.so\nfn={address:#018x}\n{address:#x} 7\n")
+        (row,) = report("callgrind.out")["functions"]
+        assert (row["name"], row["address"]) == expected

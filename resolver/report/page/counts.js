@@ -23,7 +23,8 @@ function countsOfJob({job, ranks, regions}) {
 
 function countsOfRank({ranks, regions, regionsByRank}, number) {
     const rows = ranks.rows.filter(([[own]]) => own === number);
-    const parts = countTable({...ranks, caption: 'The whole program', rows});
+    if (rows.length === 0) return [element('p', {class: 'detail'}, `Rank ${number} was not counted.`)];
+    const parts = countTable({...ranks, rows});
     if (regionsByRank[number]) return [...parts, ...countTable(regionsByRank[number])];
     const notKept =
         `This page holds no regions of rank ${number}. mpiprof report --ranks=${number} gives them.`;
