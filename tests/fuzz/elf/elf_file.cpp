@@ -11,5 +11,6 @@ void mpiprof::fuzz(Bytes input) {
     std::vector<ElfAddress> addresses;
     for (std::uint64_t address = 0x1000; address < 0x1400; address += 7)
         addresses.push_back(ElfAddress{address});
+    file->exported_code_near(addresses);
     DebugInfo{file, nullptr}.look_up(addresses);
 }
