@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -76,7 +77,7 @@ def our_commands(settings: Settings, contest: Contest) -> list[Words]:
 
 
 def many_ranks(settings: Settings) -> None:
-    """The peer reads each file once. Without --no-inline it takes nine times as long."""
+    """The peer reads each file once. Without --no-inline it is so slow that only the real ranks are timed."""
     run = replicate(recordings.default_run(settings), 256)
     files = [str(rank_folder(run, rank) / "perf.data") for rank in range(256)]
     command = [*PERF_REPORT, "--no-inline", "-i"]
@@ -93,6 +94,8 @@ def many_ranks(settings: Settings) -> None:
     peer = Usage(sum(usage.cpu for usage in each), sum(usage.wall for usage in each),
                  max(usage.mebibytes for usage in each), "")
     print_result(contest, text, as_json, peer)
+    plain = len(files) * statistics.mean(measure([*PERF_REPORT, "-i", file]).cpu for file in files[:8])
+    print(f"\nWithout --no-inline, the peer would take {plain:.0f} s: {plain / text.cpu:.0f} times as long")
 
 
 def run(settings: Settings) -> None:
