@@ -21,7 +21,7 @@ def test_each_rank_is_counted_with_the_spread(work):
     row = figure(document, "page-faults")
     assert (row["total"], row["min"], row["max"], row["max_rank"]) == (first + second, first, second, 1)
     assert f"page-faults {row['total']:,}" in summary
-    assert min(by_rank(document, "context-switches")) >= 25  # a nap may be over before it has begun
+    assert min(by_rank(document, "context-switches")) >= 50
     wall, clock = figure(document, "wall-time"), figure(document, "task-clock")
     assert wall["total"] == wall["max"] and wall["min"] > 50_000_000
     assert figure(document, "CPUs-used")["total"] == pytest.approx(clock["total"] / wall["total"])
