@@ -1,4 +1,3 @@
-
 #include "launcher/gather/gather.hpp"
 #include "launcher/gather/inbox.hpp"
 #include "resolver/elf/elf_file.hpp"

@@ -66,14 +66,15 @@ std::vector<ElfSymbol> read_code_symbols_near(const EntryTable& table, Architect
     RawSymbol raw;
     for (int index = 0; raw.read(table, index); ++index) {
         if (raw.fields.st_shndx == SHN_UNDEF || raw.is_data()) continue;
-        const bool is_sized = raw.is_function() && raw.fields.st_size != 0;
-        (is_sized ? sized : chosen).push_back(index);
         const ElfAddress start = raw.address(architecture);
-        if (!is_sized)
+        if (raw.is_function() && raw.fields.st_size != 0) {
+            const std::uint64_t size = std::min(raw.fields.st_size, UINT64_MAX - value(start));
+            sized.push_back(index);
+            functions.push_back({start, ElfAddress{value(start) + size}});
+        } else {
+            chosen.push_back(index);
             places.push_back(start);  // what a label names depends on the functions at and around it
-        if (is_sized)
-            functions.push_back(
-                {start, ElfAddress{value(start) + std::min(raw.fields.st_size, ~value(start))}});
+        }
     }
     std::ranges::sort(places);
     const std::vector<bool> nearby = find_nearby(functions, places);
