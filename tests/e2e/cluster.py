@@ -18,9 +18,10 @@ from pathlib import Path
 import pytest
 
 from harness import MPIPROF, SOURCE, need, run
+from peers import PEERS
 
 SCRIPTS = SOURCE / "tests" / "cluster"
-OPEN_MPI_5 = Path(os.environ.get("MPIPROF_OPENMPI5", "/opt/ompi5"))
+OPEN_MPI_5 = PEERS / "openmpi5"
 NODES = ("node1", "node2")
 
 
