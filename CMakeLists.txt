@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(mpiprof VERSION 0.1.0 LANGUAGES C CXX ASM)
+project(mpiprof VERSION 0.2.0 LANGUAGES C CXX ASM)
 
 option(MPIPROF_TESTS "Build the unit tests" OFF)
 option(MPIPROF_WERROR "Treat compiler warnings as errors" OFF)
