@@ -109,7 +109,7 @@ def build(source, *flags, compiler="mpicc", name=None):
     path = FIXTURES / source
     inputs = [(file.name, file.read_bytes()) for file in sorted(path.parent.iterdir())
               if file == path or file.suffix == ".h"]
-    recipe = repr((str(path), inputs, flags, compiler, name))
+    recipe = repr((str(path), inputs, flags, shutil.which(compiler), name))
     folder = _shared_folder(hashlib.sha256(recipe.encode()).hexdigest()[:16])
     output = folder / (name or path.stem)
     if not output.exists():

@@ -100,6 +100,10 @@ def test_annotate_shows_lines_and_instructions(profile):
 
 def test_annotate_explains_a_name_that_it_cannot_use(profile):
     assert "did you mean heavy?" in mpiprof("annotate", profile, "haevy", status=2).stderr
+
+
+@pytest.mark.parametrize("profile", ["callgrind"], indirect=True)  # a sampler may miss these short calls
+def test_annotate_lists_the_mpi_calls_that_fit_a_name(profile):
     listed = mpiprof("annotate", profile, "MPI_", status=2).stderr
     assert "MPI_Barrier" in listed and "MPI_Init" in listed
 

@@ -27,8 +27,10 @@ def driver():
 def runs():
     """Three ranks of which rank 2 does three times the work."""
     with tempfile.TemporaryDirectory() as folder:
-        for tool, units in (("perf", 10_000_000), ("callgrind", 1_000_000)):
-            mpiprof(f"--tool={tool}", "-o", Path(folder) / tool, "-np", 3, build("shares/shares.c"), units, 2)
+        # Without the kernel, which has functions such as __fget_light that a search for "light" would find.
+        for tool, options, units in (("perf", ["-e", "cpu-clock:u"], 10**7), ("callgrind", [], 10**6)):
+            mpiprof(f"--tool={tool}", *options, "-o", Path(folder) / tool, "-np", 3,
+                    build("shares/shares.c"), units, 2)
         yield Path(folder)
 
 

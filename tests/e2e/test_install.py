@@ -10,7 +10,7 @@ from harness import BUILD, FIXTURES, SOURCE, as_ordinary_user, build, function, 
 
 def main_job(prefix, *wrapper):
     program = build("shares/shares.c")
-    summary = run(*wrapper, prefix / "bin/mpiprof", "-o", "run", "-np", 2, program, 10_000_000).stderr
+    summary = run(*wrapper, prefix / "bin/mpiprof", "-o", "run", "-np", 2, program, 10_000_000, 1).stderr
     assert "heavy" in summary and "MPI_Barrier" in summary
     document = report("run")
     assert [rank["data"] for rank in document["ranks"]] == ["complete"] * 2

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import platform
 import re
 import shutil
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import SOURCE, build, line_of, mpiprof, need, run
+from running import rank_folder
 
 KERNELS = "loops/kernels.c"
 SCALAR = ("-fno-tree-vectorize",)
@@ -89,7 +91,8 @@ def test_stripped_and_sampled_and_without_llvm_mca(work):
     shutil.copy(build(KERNELS, *SCALAR, compiler="gcc"), "kernels")
     run("strip", "kernels")
     mpiprof("--tool=perf", "-o", "run", "./kernels", 100_000)
-    loops = loops_of("run", env={"PATH": "/nowhere"})
+    loops = {name: loop for name, loop in loops_of("run", env={"PATH": "/nowhere"}).items()
+             if Path(loop["module"]).name == "kernels"}  # a sample may fall into a loop of the loader too
     assert all(name.startswith("kernels+0x") and loop["iterations"] is None for name, loop in loops.items())
     assert any(loop["divisions"] == 1 for loop in loops.values())
     assert "llvm-mca is not installed" in mpiprof("loops", "run", env={"PATH": "/nowhere"}).stdout
@@ -128,9 +131,20 @@ def test_the_pair_loop_of_lammps(work):
 
 @x86_only
 def test_a_stripped_kernel_of_fftw(work):
+    def hottest_of_fftw(profile):
+        loops = json.loads(mpiprof("loops", "--format=json", "--cpu=skylake", profile).stdout)["loops"]
+        return next(loop for loop in loops if "libfftw3" in loop["module"])
+
+    need("llvm-mca-19")
     run("mpicc", "-O2", SOURCE / "docs/example/spectrum.c", "-lfftw3", "-lm", "-o", "spectrum")
-    mpiprof("--tool=perf", "--no-report", "-o", "run", "-np", 1, "./spectrum")
-    loop = next(loop for loop in json.loads(mpiprof("loops", "--format=json", "run").stdout)["loops"]
-                if "libfftw3" in loop["module"])
+    mpiprof("--tool=callgrind", "--no-report", "-o", "run", "-np", 1, "./spectrum", 100)
+    # Unlike the run, callgrind's own file does not tell how wide the CPU's vectors are.
+    loop = hottest_of_fftw(max(rank_folder("run").glob("callgrind.out.*"), key=os.path.getsize))
     assert loop["vector_bits"] >= 128 and loop["vector_flops"] == loop["flops"] > 0
     assert not loop["branchy"] and "vectorized" in loop["advice"]
+
+    flags = Path("/proc/cpuinfo").read_text().split()
+    widest = 512 if "avx512f" in flags else 256 if "avx" in flags else 128
+    narrow = f"It uses {loop['vector_bits']}-bit vectors, but the CPU has {widest}-bit vectors"
+    assert hottest_of_fftw("run")["advice"].startswith(
+        narrow if loop["vector_bits"] < widest else loop["advice"])

@@ -28,7 +28,9 @@ def uneven(request):
         run = Path(folder) / "run"
         rate = ["--frequency=999"] if tool == "perf" else []
         job = ["-np", 4, build(SHARES), units(tool, 15_000_000), 2]
-        result = mpiprof(f"--tool={tool}", *rate, "-o", run, *job)
+        # A rank that yields while it waits may get no sample at all on a busy machine.
+        spin = {} if tool == "callgrind" else {"OMPI_MCA_mpi_yield_when_idle": 0}
+        result = mpiprof(f"--tool={tool}", *rate, "-o", run, *job, env=spin)
         yield run, result.stderr, tool
 
 

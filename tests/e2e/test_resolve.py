@@ -21,7 +21,7 @@ def gsl_profile(tmp_path_factory):
         pytest.skip("libgsl-dev is not installed")
     folder = tmp_path_factory.mktemp("gsl")
     command = build("debuginfo/gsl_user.c", "-lgsl", compiler="gcc")
-    recipes = {"perf": ("perf", 30_000_000, []), "pprof": ("pprof", 40_000_000, []),
+    recipes = {"perf": ("perf", 100_000_000, []), "pprof": ("pprof", 300_000_000, []),
                "callgrind": ("callgrind", 200_000, ["--dump-instr=yes", "--collect-jumps=yes"]),
                "plain callgrind": ("callgrind", 200_000, [])}
 
