@@ -1,13 +1,16 @@
-# Everything that building mpiprof needs, without root. docs/install.md has the commands.
+# Everything that building mpiprof needs, from conda-forge. What is built with it runs on glibc 2.28 and newer.
 name: mpiprof-build
 channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - c-compiler
-  - cxx-compiler
+  - gcc=14
+  - gxx=14
+  - sysroot_linux-64=2.28
+  - binutils
   - cmake
   - ninja
+  - ccache
   - pkg-config
   - libboost-devel
   - fmt
@@ -18,5 +21,5 @@ dependencies:
   - liblzma-devel
   - libdeflate
   - zlib
-  - capstone
+  - libcapstone
   - expat
