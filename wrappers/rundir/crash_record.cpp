@@ -29,7 +29,7 @@ void read_crash_stack(const Record& record, CrashRecord& crash) {
         if (line.key != "at" && line.key != "return") continue;
         RecordedFrame frame{.address = crash_address(line, 0), .is_return_address = line.key == "return"};
         place_in_mapping(frame, record);
-        if (frame.path.find("/libmpiprof-crash.so") == std::string::npos) crash.frames.push_back(frame);
+        if (frame.path.find("/libmpiprof-") == std::string::npos) crash.frames.push_back(frame);
     }
     crash.facts.stack_complete = record.find("outermost") != nullptr;
 }
