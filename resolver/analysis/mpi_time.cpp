@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace mpiprof {
 namespace {
@@ -11,6 +12,9 @@ constexpr double imbalance_ratio = 1.15;
 
 /// The excess must also be this part of a rank's whole run to be worth a sentence.
 constexpr double imbalance_weight = 0.03;
+
+/// Calls that escaped the timer may hold this part of a rank's samples: its last one, if it was killed there.
+constexpr double tolerable_missed_share = 0.01;
 
 void add_amounts(MpiAmounts& sum, const MpiAmounts& more) {
     sum.cost += more.cost;
@@ -43,6 +47,14 @@ std::optional<std::int64_t> unsampled_time(const Subject& subject, const Rank& r
     }
     if (!seen) return std::nullopt;
     return std::max<std::int64_t>(0, *rank.wall_ns - *seen);
+}
+
+/// 0 for a metric that is no measure of time.
+std::int64_t cpu_time_of(Cost cost, Cost total, const Metric& metric, const Rank& rank) {
+    if (metric.unit == "ns") return cost;
+    if (metric.unit != "samples" || total == 0) return 0;
+    return std::llround(static_cast<double>(cost) / static_cast<double>(total) *
+                        static_cast<double>(rank.cpu_ns.value_or(0)));
 }
 
 }  // namespace
@@ -82,24 +94,54 @@ Split MpiTime::divide_cost(RankId id, const RankCosts& costs) {
     return split;
 }
 
-std::optional<Split> MpiTime::divide_wall_time(RankId id) {
+std::optional<Split> MpiTime::divide_wall_time(RankId id, Cost local_calls_ns) {
     const Rank& rank = subject_.profile.ranks[id];
-    Split split;
+    Split split{.mpi = local_calls_ns};
     for (const MpiTiming& timing : rank.mpi_timings) {
         (starts_mpi(timing.function) ? split.startup : split.mpi) += timing.wall_ns;
         add_amounts(site_of(timing.function, timing.call_site).by_rank[id],
                     {0, timing.calls, timing.wall_ns});
     }
-    if (rank.mpi_timings.empty() || !rank.wall_ns) return std::nullopt;
+    if (!rank.wall_ns) return std::nullopt;
     split.total = std::max(*rank.wall_ns, split.mpi + split.startup);  // threads may be in MPI at once
     return split;
 }
 
+MpiTime::Untimed MpiTime::untimed_costs(RankId id) const {
+    const std::vector<MpiTiming>& timings = subject_.profile.ranks[id].mpi_timings;
+    Untimed untimed;
+    Cost most = 0;
+    for (const auto& [key, site] : sites_) {
+        const Cost cost = site.by_rank[id].cost;
+        // On a cut stack, one of MPI's own calls may seem to be the outermost.
+        const auto& caller = site.site.caller;
+        if (cost == 0 || !caller || subject_.roles[caller->function] == Role::mpi_inside) continue;
+        if (std::ranges::count(timings, site.call, &MpiTiming::function) != 0) continue;
+        if (!is_timed(site.call)) {
+            untimed.local += cost;
+            continue;
+        }
+        untimed.missed += cost;
+        if (std::exchange(most, std::max(most, cost)) < cost) untimed.most_missed = site.call;
+    }
+    return untimed;
+}
+
 RankCost MpiTime::add_rank(RankId id, const RankCosts& costs) {
-    return {.rank = id,
-            .cost = divide_cost(id, costs),
-            .wall = divide_wall_time(id),
-            .unsampled_ns = unsampled_time(subject_, subject_.profile.ranks[id], costs)};
+    const Rank& rank = subject_.profile.ranks[id];
+    const Split cost = divide_cost(id, costs);
+    RankCost row{.rank = id, .cost = cost, .unsampled_ns = unsampled_time(subject_, rank, costs)};
+    if (rank.mpi_timings.empty()) return row;
+
+    // A local call never waits, so its samples tell its time. Those of any other call tell too little.
+    const Untimed untimed = untimed_costs(id);
+    const Metric& metric = subject_.profile.metrics[subject_.metric];
+    row.wall = divide_wall_time(id, cpu_time_of(untimed.local, cost.total, metric, rank));
+    if (static_cast<double>(untimed.missed) > tolerable_missed_share * static_cast<double>(cost.total)) {
+        row.wall.reset();
+        row.untimed_call = untimed.most_missed;
+    }
+    return row;
 }
 
 std::vector<MpiCall> MpiTime::calls() const {

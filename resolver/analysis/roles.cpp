@@ -13,10 +13,6 @@ namespace {
 
 using Words = std::initializer_list<std::string_view>;
 
-#define MPIPROF_NAME(c_name, fortran_name) "MPI_" #c_name,
-constexpr std::array timed_mpi_functions{MPIPROF_FOR_EACH_MPI_FUNCTION(MPIPROF_NAME)};
-#undef MPIPROF_NAME
-
 bool is_one_of(std::string_view word, Words words) {
     return std::ranges::find(words, word) != words.end();
 }
@@ -25,15 +21,19 @@ bool starts_with_any(std::string_view word, Words prefixes) {
     return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return word.starts_with(prefix); });
 }
 
+bool is_watched(std::string_view call) {
+    return std::ranges::find(mpi_function_names, call) != mpi_function_names.end();
+}
+
 Role module_role(const Module& module) {
     if (module.kind == ModuleKind::kernel || module.kind == ModuleKind::vdso) return Role::system;
     const std::string_view file = base_name(module.path);
     const std::size_t suffix = file.find(".so");
     if (suffix == std::string_view::npos) return Role::program;
     const std::string_view stem = file.substr(0, suffix);
-    if (is_one_of(stem, {"libmpi", "libmpich", "libmpifort", "libmpichfort", "libmpicxx", "libmpichcxx",
-                         "libmpiprof-mpi", "libopen-pal", "libopen-rte", "libpmix", "libucp", "libuct",
-                         "libucs", "libfabric", "libpsm2"}) ||
+    if (is_one_of(stem, {"libmpi", "libmpi_abi", "libmpich", "libmpifort", "libmpichfort", "libmpicxx",
+                         "libmpichcxx", "libopen-pal", "libopen-rte", "libpmix", "libucp", "libuct", "libucs",
+                         "libfabric", "libpsm2"}) ||
         starts_with_any(
             stem, {"libmpi_mpifh", "libmpi_usempi", "libmpi_cxx", "libmpi_gnu", "libmpi_cray", "libmpi_intel",
                    "libmpi_ibm", "libmpifort_", "mca_", "libmca_common", "libuct_"})) {
@@ -52,9 +52,8 @@ Role module_role(const Module& module) {
 /// programs have their own mpi_setup_ and mpi_start.
 Role function_role(const Function& function, Role of_module) {
     if (const auto call = mpi_call_name(function.name)) {
-        const bool is_standard = std::ranges::find(timed_mpi_functions, *call) != timed_mpi_functions.end();
         const bool is_reserved = !function.name.starts_with("mpi_") || function.name.ends_with('_');
-        if (of_module == Role::mpi_inside || (is_standard && is_reserved)) return Role::mpi_call;
+        if (of_module == Role::mpi_inside || (is_watched(*call) && is_reserved)) return Role::mpi_call;
     }
     // Where the profile names no modules, as cachegrind's, mpiprof's own recorders are known by name.
     if (function.name.starts_with("mpiprof::") && of_module == Role::program) return Role::loader;
@@ -75,13 +74,8 @@ Roles find_roles(const ResolvedProfile& resolved) {
 }
 
 std::optional<std::string> mpi_call_name(std::string_view function) {
-    if (!starts_with_any(function, {"MPI_", "PMPI_", "mpi_", "pmpi_", "ompi_"})) return std::nullopt;
-    if (function.starts_with("ompi_") && !function.ends_with("_f")) return std::nullopt;
-    std::string_view core = function.substr(function.find('_') + 1);
-    while (core.ends_with('_')) core.remove_suffix(1);
-    for (const std::string_view binding : {"_f08ts", "_f08", "_f"}) {
-        if (core.ends_with(binding)) core.remove_suffix(binding.size());
-    }
+    if (function.starts_with("ompi_") && function.ends_with("_f")) function.remove_prefix(1);
+    const std::string_view core = MpiSymbol::parse(function).value_or(MpiSymbol{}).stem;
     const auto in_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
     if (core.empty() || !std::ranges::all_of(core, in_name)) return std::nullopt;  // such as MPI_Send@plt
     std::string name = "MPI_";
@@ -90,7 +84,7 @@ std::optional<std::string> mpi_call_name(std::string_view function) {
 }
 
 bool is_mpi_library(const std::string& path) {
-    return module_role({.path = path}) == Role::mpi_inside;
+    return module_role({.path = path}) == Role::mpi_inside || base_name(path) == "libmpiprof-mpi.so";
 }
 
 bool is_c_library(const std::string& path) {
@@ -99,8 +93,14 @@ bool is_c_library(const std::string& path) {
            starts_with_any(base_name(path), {"libm.so", "libm-2."});
 }
 
+bool is_timed(std::string_view call) {
+    return is_watched(call) && !is_one_of(call, {"MPI_Abort", "MPI_Pcontrol"});
+}
+
 bool starts_mpi(std::string_view call) {
-    return is_one_of(call, {"MPI_Init", "MPI_Init_thread", "MPI_Session_init"});
+    // With sessions, the ranks first find each other when they make a communicator.
+    return is_one_of(call, {"MPI_Init", "MPI_Init_thread", "MPI_Session_init", "MPI_Group_from_session_pset",
+                            "MPI_Comm_create_from_group"});
 }
 
 void rename_mpi_aliases(ResolvedProfile& resolved) {

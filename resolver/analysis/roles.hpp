@@ -25,10 +25,14 @@ Roles find_roles(const ResolvedProfile& resolved);
 /// "MPI_Barrier" for PMPI_Barrier, pmpi_barrier_, ompi_barrier_f, mpi_barrier_f08_ and the like.
 std::optional<std::string> mpi_call_name(std::string_view function);
 
+/// With mpiprof's own library in front of it.
 bool is_mpi_library(const std::string& path);
 
 /// With its loader and libm.
 bool is_c_library(const std::string& path);
+
+/// Whether mpiprof times the call. The others, such as MPI_Pack, involve no other rank and never wait.
+bool is_timed(std::string_view call);
 
 /// Whether the call starts MPI, and so is start-up and not communication.
 bool starts_mpi(std::string_view call);

@@ -76,6 +76,7 @@ struct RankCost {
     std::optional<Split> cost;  ///< none where the rank has no measurement of the metric
     std::optional<Split> wall;  ///< in nanoseconds, where its MPI calls were timed
     std::optional<std::int64_t> unsampled_ns;
+    std::string untimed_call;  ///< where it escaped the timer, so that the other timings cannot divide `wall`
 };
 
 struct ThreadCost {

@@ -29,6 +29,8 @@ struct MpiTiming {
 
 struct Rank {
     RankNumber number = 0;
+    /// For a child of MPI_Comm_spawn. Those are numbered after the ranks of MPI_COMM_WORLD.
+    std::optional<RankNumber> spawned_by;
     std::string host;               ///< empty where not known
     std::string cpu_model;          ///< only for telling two kinds apart; empty where not known
     std::uint32_t vector_bits = 0;  ///< of that CPU; 0 where not known

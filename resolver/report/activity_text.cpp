@@ -119,6 +119,21 @@ std::string unsampled_in_words(const Report& report) {
                        shares.size() == 1 ? "the" : "each rank's");
 }
 
+std::string describe_untimed_calls(const Report& report) {
+    std::vector<RankNumber> ranks;
+    std::string call;
+    for (const RankCost& row : report.summary.ranks) {
+        if (row.untimed_call.empty()) continue;
+        ranks.push_back(report.profile.ranks[row.rank].number);
+        if (call.empty()) call = row.untimed_call;
+    }
+    if (ranks.empty()) return "";
+    return fmt::format(
+        "cannot be divided: {} spent time in {}, which was not timed. A call is timed when it goes to a shared "
+        "MPI library and returns",
+        name_ranks(ranks), call);
+}
+
 std::string overview_line(const Report& report, std::string label, const std::string& text) {
     constexpr std::size_t margin = 11;
     label.resize(margin, ' ');
@@ -135,6 +150,8 @@ std::string activity_overview(const Report& report) {
         text += overview_line(report, "Wall time",
                               format_duration(mean) + " a rank: " + split_in_words(*summary.wall));
     }
+    if (const std::string untimed = describe_untimed_calls(report); !untimed.empty())
+        text += overview_line(report, "Wall time", untimed);
     const bool sampled = report.profile.metrics[summary.metric].sampled;
     const std::string unseen = unsampled_in_words(report);
     if (summary.cost.compute() != summary.cost.total || !unseen.empty()) {

@@ -6,15 +6,11 @@
 
 #include "wrappers/crash/interposed.hpp"
 #include "wrappers/crash/last_words.hpp"
-#include "wrappers/mpi_timing/next_definition.hpp"
 
 extern "C" [[gnu::weak, gnu::visibility("default")]] int PMPI_Init(int*, char***);
 
 namespace mpiprof {
 namespace {
-
-/// A pointer in Open MPI, an integer in MPICH: either travels in one register.
-using Communicator = std::uintptr_t;
 
 constinit Interposed<void(int)> next_exit{"_exit"};
 
@@ -23,16 +19,6 @@ void note_exit(int status) {
     // The tools in a job script fail as a matter of course, and their stacks interest nobody.
     const bool uses_mpi = PMPI_Init != nullptr;
     if (status != 0 && uses_mpi && is_first_process()) record_departure("exit", status & UINT8_MAX);
-}
-
-int abort_job(const char* name, const void* caller, Communicator communicator, int code) {
-    if (const Delivery* unfinished = unfinished_delivery()) {
-        record_signal(*unfinished);
-    } else {
-        record_departure("mpi-abort", code);
-    }
-    announce_death();
-    return reinterpret_cast<int (*)(Communicator, int)>(next_definition(name, caller))(communicator, code);
 }
 
 [[gnu::constructor]] void watch_for_exits() {
@@ -54,13 +40,14 @@ MPIPROF_INTERPOSER void _Exit(int status) noexcept {
     _exit(status);
 }
 
-MPIPROF_INTERPOSER int MPI_Abort(Communicator communicator, int code) {
-    return abort_job("MPI_Abort", __builtin_return_address(0), communicator, code);
-}
-
-/// Where the Fortran bindings arrive.
-MPIPROF_INTERPOSER int PMPI_Abort(Communicator communicator, int code) {
-    return abort_job("PMPI_Abort", __builtin_return_address(0), communicator, code);
+/// libmpiprof-mpi.so calls this in front of MPI_Abort.
+MPIPROF_INTERPOSER void mpiprof_note_abort(int code) {
+    if (const Delivery* unfinished = unfinished_delivery()) {
+        record_signal(*unfinished);
+    } else {
+        record_departure("mpi-abort", code);
+    }
+    announce_death();
 }
 
 }  // namespace mpiprof

@@ -132,12 +132,15 @@ const Elf64_Dyn* ElfView::find_dynamic(std::int64_t tag) const {
 }
 
 std::string_view ElfView::text_of(const Elf64_Dyn* entry) const {
-    const Elf64_Dyn* table = find_dynamic(DT_STRTAB);
-    if (entry == nullptr || table == nullptr) return "";
-    // The loader adds the bias to the table's address, unless the dynamic section is read-only.
-    std::string_view strings = bytes_from(table->d_un.d_ptr - bias_);
-    if (strings.empty()) strings = bytes_from(table->d_un.d_ptr);
-    return zero_ended(clipped(strings, entry->d_un.d_val));
+    return entry != nullptr ? zero_ended(clipped(table_bytes(DT_STRTAB), entry->d_un.d_val)) : "";
+}
+
+std::string_view ElfView::table_bytes(std::int64_t tag) const {
+    const Elf64_Dyn* entry = find_dynamic(tag);
+    if (entry == nullptr) return {};
+    // The loader adds the bias to a table's address, unless the dynamic section is read-only.
+    const std::string_view bytes = bytes_from(entry->d_un.d_ptr - bias_);
+    return bytes.empty() ? bytes_from(entry->d_un.d_ptr) : bytes;
 }
 
 std::string_view ElfView::bytes_from(std::uint64_t address) const {

@@ -54,7 +54,16 @@ public:
     std::string_view text_of(const Elf64_Dyn* entry) const;
     std::string_view soname() const { return text_of(find_dynamic(DT_SONAME)); }
 
+    /// The table that an entry such as DT_SYMTAB points to, or null. The caller must know its size.
+    template <class Entry>
+    const Entry* table(std::int64_t tag) const {
+        const std::string_view bytes = table_bytes(tag);
+        return bytes.empty() ? nullptr : reinterpret_cast<const Entry*>(bytes.data());
+    }
+
 private:
+    std::string_view table_bytes(std::int64_t tag) const;
+
     /// From an ELF address to the end of its segment's file bytes; empty outside all segments.
     std::string_view bytes_from(std::uint64_t address) const;
     std::string_view bytes_of(const Elf64_Phdr* header) const;

@@ -8,6 +8,9 @@ namespace mpiprof {
 /// The variable through which code inside the program finds its rank's folder.
 inline constexpr const char* rank_folder_variable = "MPIPROF_RANK_DIR";
 
+/// Set where MPI calls are to be timed.
+inline constexpr const char* mpi_timing_variable = "MPIPROF_MPI_TIMING";
+
 /// Set for --no-run, to one of the two values below.
 inline constexpr const char* stop_variable = "MPIPROF_STOP";
 inline constexpr const char* stop_at_once = "at-once";

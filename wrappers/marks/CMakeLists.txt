@@ -1,6 +1,6 @@
 # Enters the profiled program, so it uses no C++ runtime and links nothing but libc.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(mpiprof-marks MODULE ${sources} ../mpi_timing/next_definition.cpp)
+add_library(mpiprof-marks MODULE ${sources})
 set_target_properties(mpiprof-marks PROPERTIES CXX_VISIBILITY_PRESET hidden LINKER_LANGUAGE C)
 target_compile_options(mpiprof-marks PRIVATE -O2 -fno-exceptions -fno-rtti -fasynchronous-unwind-tables
                        -ftls-model=initial-exec)

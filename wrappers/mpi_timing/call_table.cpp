@@ -11,32 +11,29 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "wrappers/freestanding/protocol.hpp"
 #include "wrappers/marks/pause_block.hpp"
-#include "wrappers/mpi_timing/world_size.hpp"
 #include "wrappers/system/shared_block.hpp"
 
 namespace mpiprof {
 namespace {
 
-#define MPIPROF_NAME(c_name, fortran_name) "MPI_" #c_name,
-constexpr std::array function_names{MPIPROF_FOR_EACH_MPI_FUNCTION(MPIPROF_NAME)};
-#undef MPIPROF_NAME
-
 constexpr std::int64_t shortest_save_interval_ns = 2'000'000'000;
 constexpr std::int64_t longest_save_interval_ns = 30'000'000'000;
+constexpr unsigned function_bits = 16;
 constexpr unsigned site_bits = 13;
 constexpr std::size_t site_count = std::size_t{1} << site_bits;
 constexpr std::size_t longest_probe = 32;
 constexpr auto relaxed = std::memory_order_relaxed;
 
 struct Tally {
-    std::atomic<std::uint64_t> key;  ///< the return address above the function's byte; 0 while free
+    std::atomic<std::uint64_t> key;  ///< the return address above the function's number; 0 while free
     std::atomic<std::uint64_t> calls;
     std::atomic<std::int64_t> wall_ns;
 };
 
 /// A hash table of call sites, then one tally for each function to take what finds no room.
-constinit std::array<Tally, site_count + function_names.size()> tallies{};
+constinit std::array<Tally, site_count + mpi_function_names.size()> tallies{};
 constinit std::atomic<std::int64_t> next_save_ns{0};
 constinit std::int64_t loaded_ns = 0;
 constinit std::atomic<bool> is_final{false};
@@ -48,7 +45,7 @@ constinit Tally unreported_tally{};  ///< takes the calls of a pause
 
 Tally& tally_for(MpiFunction function, const void* return_address) {
     const auto index = static_cast<std::size_t>(function);
-    const std::uint64_t key = reinterpret_cast<std::uintptr_t>(return_address) << CHAR_BIT | index;
+    const std::uint64_t key = reinterpret_cast<std::uintptr_t>(return_address) << function_bits | index;
     const std::uint64_t home = (key * 0x9e3779b97f4a7c15) >> (64 - site_bits);
     for (std::size_t probe = 0; probe < longest_probe; ++probe) {
         Tally& tally = tallies[(home + probe) % site_count];
@@ -63,15 +60,20 @@ Tally& tally_for(MpiFunction function, const void* return_address) {
 bool write_tallies(const char* path) {
     std::FILE* const file = std::fopen(path, "we");
     if (file == nullptr) return false;
+    std::fputs("total-follows\n", file);
     if (!is_final) std::fprintf(file, "so-far\t%" PRId64 "\n", monotonic_ns() - loaded_ns);
     if (known_world_size > 0) std::fprintf(file, "world-size\t%d\n", known_world_size.load());
+    std::uint64_t total = 0;
     for (const Tally& tally : tallies) {
         const std::uint64_t key = tally.key.load(relaxed);
         const std::uint64_t calls = tally.calls.load(relaxed);
+        const std::int64_t wall_ns = tally.wall_ns.load(relaxed);
         if (calls == 0) continue;
+        total += calls + static_cast<std::uint64_t>(wall_ns);
         std::fprintf(file, "call\t%s\t%" PRIx64 "\t%" PRIu64 "\t%" PRId64 "\n",
-                     function_names[key & UINT8_MAX], key >> CHAR_BIT, calls, tally.wall_ns.load(relaxed));
+                     mpi_function_names[key & UINT16_MAX].data(), key >> function_bits, calls, wall_ns);
     }
+    std::fprintf(file, "total\t%" PRIu64 "\n", total);
     const bool written = std::ferror(file) == 0;
     return std::fclose(file) == 0 && written;
 }
@@ -97,15 +99,18 @@ void save_tallies() {
     save_tallies();
 }
 
-/// Read at once, since the program may clear its environment later.
-[[gnu::constructor]] void note_rank_folder() {
+}  // namespace
+
+void prepare_call_table() {
     loaded_ns = monotonic_ns();
     pauses = map_shared_block<PauseBlock>();
-    const char* const folder = std::getenv("MPIPROF_RANK_DIR");
+    const char* const folder = std::getenv(rank_folder_variable);
     if (folder != nullptr) std::snprintf(rank_folder.data(), rank_folder.size(), "%s", folder);
 }
 
-}  // namespace
+void note_world_size(int size) {
+    known_world_size = size;
+}
 
 void count_call(MpiFunction function, const void* return_address, std::int64_t started_ns) {
     const std::int64_t now = monotonic_ns();
@@ -113,11 +118,12 @@ void count_call(MpiFunction function, const void* return_address, std::int64_t s
         pauses != nullptr && pauses->is_paused() ? unreported_tally : tally_for(function, return_address);
     tally.calls.fetch_add(1, relaxed);
     tally.wall_ns.fetch_add(now - started_ns, relaxed);
-    const bool starts = function == MpiFunction::init || function == MpiFunction::init_thread;
-    if (now < next_save_ns.load(relaxed) && !starts && function != MpiFunction::finalize) return;
+    using enum MpiFunction;
+    const bool starts = function == Init || function == Init_thread || function == Session_init;
+    const bool ends = function == Finalize || function == Session_finalize;
+    if (now < next_save_ns.load(relaxed) && !starts && !ends) return;
 
-    if (starts) known_world_size = world_size(return_address);
-    if (function == MpiFunction::finalize) is_final = true;
+    is_final = ends;  // after one session, another may go on
     const std::int64_t interval =
         std::clamp((now - loaded_ns) / 20, shortest_save_interval_ns, longest_save_interval_ns);
     next_save_ns.store(now + interval, relaxed);

@@ -1,4 +1,4 @@
-// Records loads where there is no auditor.
+// Hears of each load, and records it where there is no auditor.
 //
 // The start-up code of every library calls __gmon_start__, if anything defines it, before the
 // library's constructors. That tells of each dlopen at once, so a process that is killed later has
@@ -15,6 +15,9 @@
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier): glibc's name for where the kernel put argc and argv
 extern "C" void* __libc_stack_end;
+
+/// Puts mpiprof's detours in front of an MPI among the new objects.
+extern "C" [[gnu::weak, gnu::visibility("default")]] void mpiprof_objects_loaded();
 
 namespace mpiprof {
 namespace {
@@ -86,10 +89,8 @@ int record_if_new(dl_phdr_info* object, std::size_t /*size*/, void* is_first) {
     if (recorder_state == RecorderState::recording) dl_iterate_phdr(restart_if_displaced, nullptr);
 }
 
-/// Also a constructor and a destructor, since a program built with -pg has its own __gmon_start__.
-[[gnu::constructor, gnu::destructor]] void record_new_objects() {
-    // A library that does not need libc can be initialized before it.
-    if (recorder_state == RecorderState::unopened && environ != nullptr) open_recorder();
+void record_new_objects() {
+    if (recorder_state == RecorderState::unopened) open_recorder();
     if (recorder_state != RecorderState::recording) return;
     const bool starting = loads_seen == 0;
     bool first = true;
@@ -98,10 +99,17 @@ int record_if_new(dl_phdr_info* object, std::size_t /*size*/, void* is_first) {
     load_log.stop_if_asked();
 }
 
+/// Also a constructor and a destructor, since a program built with -pg has its own __gmon_start__.
+[[gnu::constructor, gnu::destructor]] void meet_new_objects() {
+    if (environ == nullptr) return;  // a library that does not need libc can be initialized before it
+    record_new_objects();            // first, while they are still as their files have them
+    if (mpiprof_objects_loaded != nullptr) mpiprof_objects_loaded();
+}
+
 }  // namespace
 }  // namespace mpiprof
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
 extern "C" [[gnu::visibility("default")]] void __gmon_start__() {
-    mpiprof::record_new_objects();
+    mpiprof::meet_new_objects();
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "wrappers/freestanding/protocol.hpp"
 #include "wrappers/loader/forwarding.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/rank/tool_vote.hpp"
@@ -65,9 +66,8 @@ Session open_under(const Tool& tool, const ThisRank& rank, bool has_alternative 
     context.pauses = session.pauses.get();
     session.recording = tool.record(context);
     as_tool_step([&] { session.recording->prepare(launch); });
-    if (tool.samples && context.plan.mpi_timing) {
-        preload_if_built(launch, context.library_folder / "libmpiprof-mpi.so");
-    }
+    preload_if_built(launch, context.library_folder / "libmpiprof-mpi.so");
+    if (tool.samples && context.plan.mpi_timing) launch.environment.set(mpi_timing_variable, "1");
     if (tool.pauses) {
         preload_if_built(launch, context.library_folder / "libmpiprof-marks.so");
         if (context.plan.obeys_pauses) session.pauses->listen(launch.environment);

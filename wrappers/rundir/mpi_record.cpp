@@ -16,15 +16,32 @@ std::optional<std::uint32_t> mpi_record_pid(std::string_view file_name) {
     return parse_integer<std::uint32_t>(parts[1]);
 }
 
-std::map<std::uint32_t, Record> read_mpi_records(const std::filesystem::path& rank_folder) {
-    std::map<std::uint32_t, Record> records;
+std::map<std::uint32_t, std::filesystem::path> list_mpi_records(const std::filesystem::path& rank_folder) {
+    std::map<std::uint32_t, std::filesystem::path> files;
     std::error_code no_folder;
     for (const auto& entry : std::filesystem::directory_iterator{rank_folder, no_folder}) {
-        if (const auto pid = mpi_record_pid(entry.path().filename().native())) {
-            records[*pid] = read_record(entry.path()).value_or(Record{});
-        }
+        if (const auto pid = mpi_record_pid(entry.path().filename().native())) files[*pid] = entry.path();
     }
-    return records;
+    return files;
+}
+
+/// Nothing where the record is damaged. One that announces no total can only be checked line by line.
+std::optional<std::vector<TimedMpiCall>> parse_calls(const Record& record, std::uint32_t pid) {
+    std::vector<TimedMpiCall> times;
+    std::uint64_t total = 0;
+    for (const RecordLine& line : record.lines) {
+        if (line.key != "call") continue;
+        const auto address = line.number<std::uint64_t>(1, 16);
+        const auto calls = line.number<std::uint64_t>(2);
+        const auto wall_ns = line.number<std::int64_t>(3);
+        if (!address || !calls || !wall_ns || *wall_ns < 0) return std::nullopt;
+        times.push_back({pid, line.text(0), *address, *calls, *wall_ns});
+        total += *calls + static_cast<std::uint64_t>(*wall_ns);
+    }
+    const bool is_whole = record.find("total-follows") != nullptr || record.find("total") != nullptr
+                              ? record.number<std::uint64_t>("total") == total
+                              : !times.empty() || record.find("world-size") != nullptr;
+    return is_whole ? std::optional{std::move(times)} : std::nullopt;
 }
 
 /// The time that a killed process spent in MPI after its last save would pass for computing.
@@ -38,23 +55,24 @@ bool is_stale(const Record& record, const std::filesystem::path& rank_folder) {
 
 std::vector<TimedMpiCall> read_mpi_times(const std::filesystem::path& rank_folder) {
     std::vector<TimedMpiCall> times;
-    for (const auto& [pid, record] : read_mpi_records(rank_folder)) {
-        if (is_stale(record, rank_folder)) return {};
-        for (const RecordLine& line : record.lines) {
-            const auto address = line.number<std::uint64_t>(1, 16);
-            const auto calls = line.number<std::uint64_t>(2);
-            const auto wall_ns = line.number<std::int64_t>(3);
-            if (line.key != "call" || !address || !calls || !wall_ns || *wall_ns < 0) continue;
-            times.push_back({pid, line.text(0), *address, *calls, *wall_ns});
+    for (const auto& [pid, file] : list_mpi_records(rank_folder)) {
+        const Record record = read_record(file).value_or(Record{});
+        const auto calls = parse_calls(record, pid);
+        if (!calls) {
+            throw Error{
+                {.what = "its record of MPI times, mpi.*.txt, is damaged; the report uses samples instead",
+                 .remedy = "if the run was copied, copy it again"}};
         }
+        if (is_stale(record, rank_folder)) return {};
+        times.insert(times.end(), calls->begin(), calls->end());
     }
     return times;
 }
 
 std::optional<std::uint32_t> read_world_size(const std::filesystem::path& rank_folder) {
     std::optional<std::uint32_t> size;
-    for (const auto& [pid, record] : read_mpi_records(rank_folder)) {
-        size = std::max(size, record.number<std::uint32_t>("world-size"));
+    for (const auto& [pid, file] : list_mpi_records(rank_folder)) {
+        size = std::max(size, read_record(file).value_or(Record{}).number<std::uint32_t>("world-size"));
     }
     return size;
 }

@@ -18,7 +18,7 @@ struct TimedMpiCall {
 };
 
 /// Of all processes in a rank's folder, by pid. None where a killed process saved them too long before its
-/// end.
+/// end. Throws an Error where one is damaged: a part of the times would pass for all.
 std::vector<TimedMpiCall> read_mpi_times(const std::filesystem::path& rank_folder);
 
 /// The size of MPI_COMM_WORLD as MPI itself saw it; the largest, where several processes started MPI.

@@ -1,0 +1,32 @@
+// Asks the program's own MPI library questions, in the form of handles that this library uses.
+#pragma once
+
+#include "wrappers/mpi_timing/loaded_object.hpp"
+
+namespace mpiprof {
+
+class MpiLibrary {
+public:
+    /// Nothing where the code at `address` is only a binding or a tool in front of the library.
+    static std::optional<MpiLibrary> containing(Word address);
+
+    /// The size of MPI_COMM_WORLD: under the wrong launcher it is 1, in each of N processes.
+    /// 0 where MPI is not running, or its handles are of an unknown kind.
+    int world_size() const;
+
+private:
+    /// All 0 for an unknown kind: a wrong handle would abort the program.
+    struct Handles {
+        Word comm_world = 0;
+    };
+
+    explicit MpiLibrary(const LoadedObject& object);
+
+    template <class... Arguments>
+    bool ask(std::string_view function, Arguments... arguments) const;
+
+    LoadedObject object_;
+    Handles handles_;
+};
+
+}  // namespace mpiprof
