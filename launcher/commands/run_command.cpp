@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <csignal>
 
 #include "launcher/commands/command.hpp"
 #include "launcher/commands/run_summary.hpp"
@@ -11,8 +12,10 @@
 #include "launcher/loader/loader_options.hpp"
 #include "launcher/terminal/terminal.hpp"
 #include "resolver/libraries/library_warnings.hpp"
+#include "resolver/libraries/loaded_files.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/rundir/layout.hpp"
 
 namespace mpiprof {
 namespace {
@@ -29,22 +32,38 @@ std::string report_line(const JobResult& result, const Options& options) {
     return shell_line(words);
 }
 
-void print_library_warnings(const std::string& run) {
+/// The problems that a summary would have shown. Returns what the ranks loaded.
+LibraryCensus print_recorded_problems(const std::string& run) {
     try {
-        std::ranges::for_each(library_warnings(run), print_problem);
+        std::ranges::for_each(recorded_warnings(run), print_problem);
+        LibraryCensus census = read_census(run);
+        std::ranges::for_each(library_warnings(run, census), print_problem);
+        return census;
     } catch (const Error& error) {
         print_problem(error.problem());  // the exit status stays the job's
+        return {};
     }
 }
 
+/// Profiles and crashes hold addresses, which only the files that ran can name.
+bool holds_addresses(const JobResult& result) {
+    return result.status != 0 || std::ranges::any_of(list_ranks(result.run), [&](RankNumber rank) {
+               return !list_profiles(rank_folder(result.run, rank)).empty();
+           });
+}
+
 void leave_report_for_later(const JobResult& result, const Options& options) {
-    std::ranges::for_each(recorded_warnings(result.run), print_problem);
-    print_library_warnings(result.run);
+    const LibraryCensus census = print_recorded_problems(result.run);
+    const std::string report = report_line(result, options);
+    if (auto unsaved = holds_addresses(result) ? save_own_objects(census, result.run) : std::nullopt) {
+        unsaved->remedy = "before you rebuild or remove such a file, run " + report;
+        print_problem(*unsaved);
+    }
     if (options.has("quiet")) return;
     print_problem(
         {.what = "recorded " + count_of(result.ranks, "rank") + " in " + result.run.string(),
          .cause = options.has("no-report") ? "" : "the report needs no allocation, so it is left for later",
-         .remedy = report_line(result, options)});
+         .remedy = report});
 }
 
 int profile_job(const Command& self, Arguments arguments) {
@@ -60,8 +79,12 @@ int profile_job(const Command& self, Arguments arguments) {
 
     const JobResult result = repeat_job(job);
     if (result.ranks == 0 || result.stopped) return result.status;
-    if (job.quiet || options.has("no-report") || result.ranks > large_job_ranks) {
+    std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size may cost the page, but not the job's status
+    if (options.has("no-report") || result.ranks > large_job_ranks) {
         leave_report_for_later(result, options);
+    } else if (job.quiet) {
+        print_recorded_problems(result.run);
+        store_run_summary({.inputs = {result.run}, .search = search});
     } else {
         print_run_summary({.inputs = {result.run}, .search = search}, job.verbose);
     }

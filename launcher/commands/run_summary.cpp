@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdio>
 
 #include "launcher/commands/findings.hpp"
@@ -24,27 +23,42 @@ std::string write_page(Findings& findings) {
     return path;
 }
 
-}  // namespace
+void print_summary(const Findings& findings, bool verbose) {
+    const std::string more = findings.summary.metric        ? "mpiprof report [--by=line | --tree] "
+                             : findings.tool_results.counts ? "mpiprof report [--by=rank | --format=csv] "
+                                                            : "mpiprof libs ";
+    const std::string text = text_report(findings.report(std::nullopt, verbose, text_style(STDERR_FILENO)));
+    std::fputs(('\n' + text + "\nMore: " + more + shell_line(findings.request.inputs) + '\n').c_str(),
+               stderr);
+}
 
-void print_run_summary(LoadRequest request, bool verbose) {
-    std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size may cost the page, but not the job's status
-    const std::string run = shell_line(request.inputs);
-    if (!verbose) request.thrifty_on = RankSelection{};
+/// Gives the run's findings to `use`. A failure becomes a warning.
+template <class Use>
+void with_findings(const LoadRequest& request, const Use& use) {
     try {
         Findings findings = examine(request, {.fold = true});
-        const std::string more = findings.summary.metric        ? "mpiprof report [--by=line | --tree] "
-                                 : findings.tool_results.counts ? "mpiprof report [--by=rank | --format=csv] "
-                                                                : "mpiprof libs ";
-        const std::string text =
-            text_report(findings.report(std::nullopt, verbose, text_style(STDERR_FILENO)));
-        std::fputs(('\n' + text + "\nMore: " + more + run + '\n').c_str(), stderr);
-        std::fputs(("Page: " + shell_quote(write_page(findings)) + '\n').c_str(), stderr);
+        use(findings);
     } catch (const Error& error) {
         print_problem(error.problem());
     } catch (const std::exception& error) {
         print_problem({.what = "cannot summarize the run: " + std::string{error.what()},
-                       .remedy = "its data is kept; try mpiprof report " + run});
+                       .remedy = "its data is kept; try mpiprof report " + shell_line(request.inputs)});
     }
+}
+
+}  // namespace
+
+void print_run_summary(LoadRequest request, bool verbose) {
+    if (!verbose) request.thrifty_on = RankSelection{};
+    with_findings(request, [verbose](Findings& findings) {
+        print_summary(findings, verbose);
+        std::fputs(("Page: " + shell_quote(write_page(findings)) + '\n').c_str(), stderr);
+    });
+}
+
+void store_run_summary(LoadRequest request) {
+    request.thrifty_on = RankSelection{};
+    with_findings(request, write_page);
 }
 
 }  // namespace mpiprof

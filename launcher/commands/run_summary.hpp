@@ -1,4 +1,4 @@
-// The summary that ends a run.
+// The summary and the page that end a run.
 #pragma once
 
 #include "resolver/pipeline/load_profile.hpp"
@@ -8,5 +8,8 @@ namespace mpiprof {
 /// Reports on the run to standard error, and in RUN/report.html.
 /// A failure is printed as a warning, since the job's status stands.
 void print_run_summary(LoadRequest request, bool verbose);
+
+/// Only writes the page, and the cache that keeps the names when the program is rebuilt.
+void store_run_summary(LoadRequest request);
 
 }  // namespace mpiprof

@@ -184,6 +184,7 @@ def test_a_program_rebuilt_before_the_report_gives_no_names(work):
     program = shutil.copy(alone(), work / "program")
     mpiprof("--tool=none", "--no-report", "-o", "run", program, "segv", status=None,
             preexec_fn=small_stack_no_core)
+    shutil.rmtree("run/objects")
     shutil.copy(build("crashes/alone.c", "-O0", "-pthread", compiler="gcc"), program)
     (crash,) = report("run")["crashes"]
     assert {frame["named_by"] for frame in crash["frames"] if frame["module"] == str(program)} == {"address"}
