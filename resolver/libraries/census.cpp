@@ -29,10 +29,19 @@ struct RankLoads {
     std::vector<std::vector<Sighting>> processes;
     bool not_started = false;
     bool stopped = false;
+    std::vector<Problem> damage;
 };
 
 void add_rank(Ranks& ranks, RankNumber rank) {
     if (ranks.empty() || ranks.back() != rank) ranks.push_back(rank);
+}
+
+/// One entry for each kind of record, with the first cause that was seen.
+Ranks& damaged_ranks(LibraryCensus& census, const Problem& problem) {
+    for (auto& [known, ranks] : census.damage) {
+        if (known.what == problem.what) return ranks;
+    }
+    return census.damage.emplace_back(problem, Ranks{}).second;
 }
 
 /// What mpiprof, valgrind and the kernel put into a process is not the user's concern.
@@ -84,11 +93,13 @@ bool loader_gave_up(const std::filesystem::path& folder, const std::vector<Proce
 
 RankLoads read_rank_loads(const std::filesystem::path& folder,
                           const std::vector<ExpectedLibraries>& expected) {
-    const std::vector<ProcessImage> images = read_process_images(folder);
+    std::vector<Problem> damage;
+    const std::vector<ProcessImage> images = read_process_images(folder, &damage);
     RankLoads loads{.host = read_rank_start(folder).value_or(RankStart{}).host,
-                    .setting = read_loader_record(folder),
+                    .setting = read_loader_record(folder, &damage),
                     .not_started = loader_gave_up(folder, images),
                     .stopped = std::ranges::any_of(images, &ProcessImage::stopped)};
+    loads.damage = std::move(damage);
     for (const ProcessImage& image : images) loads.processes.push_back(sightings_of(image, expected));
     return loads;
 }
@@ -134,6 +145,7 @@ void merge_rank(RankLoads loads, RankNumber rank, ObjectInterner& interner, Libr
     census.settings[std::move(loads.setting)].push_back(rank);
     if (loads.not_started) census.not_started.push_back(rank);
     census.stopped = census.stopped || loads.stopped;
+    for (const Problem& problem : loads.damage) add_rank(damaged_ranks(census, problem), rank);
     for (std::vector<Sighting>& process : loads.processes) {
         std::vector<ObjectIndex> order;
         for (Sighting& sighting : process) {
@@ -162,8 +174,10 @@ LibraryCensus read_census(const std::string& run, unsigned jobs) {
 }
 
 LibraryCensus read_census_part(const std::string& run, std::span<const RankNumber> ranks, unsigned jobs) {
-    const std::vector<ExpectedLibraries> expected = read_expected_libraries(run);
+    std::vector<Problem> damage;
+    const std::vector<ExpectedLibraries> expected = read_expected_libraries(run, &damage);
     LibraryCensus census;
+    for (const Problem& problem : damage) damaged_ranks(census, problem);
     ObjectInterner interner{census};
     for (std::size_t first = 0; first < ranks.size(); first += ranks_in_a_batch) {
         std::vector<RankLoads> batch(std::min(ranks_in_a_batch, ranks.size() - first));
@@ -195,6 +209,7 @@ void append_census(LibraryCensus& census, LibraryCensus later) {
     for (const auto& [load, ranks] : later.unexpected)
         append(census.unexpected[{indexes.at(load.first), load.second}], ranks);
     for (const auto& [setting, ranks] : later.settings) append(census.settings[setting], ranks);
+    for (const auto& [problem, ranks] : later.damage) append(damaged_ranks(census, problem), ranks);
     census.hosts.merge(later.hosts);
     append(census.not_started, later.not_started);
     census.stopped = census.stopped || later.stopped;

@@ -42,6 +42,9 @@ struct LibraryCensus {
     /// Loads that the launching shell would have made differently, with its choice.
     std::map<std::pair<ObjectIndex, LibraryCopy>, Ranks> unexpected;
 
+    /// Records that tell less than they should. The run's own have no ranks.
+    std::vector<std::pair<Problem, Ranks>> damage;
+
     Ranks not_started;     ///< the loader gave up on the program
     bool stopped = false;  ///< by --no-run
 };

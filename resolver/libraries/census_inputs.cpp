@@ -9,6 +9,20 @@
 #include "wrappers/rundir/run_record.hpp"
 
 namespace mpiprof {
+namespace {
+
+void warn_of_unknown_hosts(const LibraryCensus& census, std::vector<Problem>& warnings) {
+    Ranks ranks;
+    for (const auto& [rank, host] : census.hosts) {
+        if (host.empty()) ranks.push_back(rank);
+    }
+    if (ranks.empty()) return;
+    warnings.push_back(
+        {.what = name_ranks(ranks) + ": start.txt is missing or damaged, so the host is unknown",
+         .remedy = "if the run was copied, copy it again; if it is starting, look again later"});
+}
+
+}  // namespace
 
 bool is_recording(const std::string& path) {
     std::error_code ignored;
@@ -34,7 +48,9 @@ LibraryCensus read_census_of(const std::vector<std::string>& names, std::vector<
                               "mpiprof libs " + shell_quote(inputs.runs.front()));
         }
         warnings = read_run_record(inputs.runs.front()).warnings;
-        return read_census(inputs.runs.front());
+        LibraryCensus census = read_census(inputs.runs.front());
+        warn_of_unknown_hosts(census, warnings);
+        return census;
     }
     LibraryCensus census;
     for (const RankFiles& files : inputs.ranks) {

@@ -76,6 +76,13 @@ void judge_unexpected(const LibraryCensus& census, Verdicts& verdicts) {
     }
 }
 
+void judge_damage(const LibraryCensus& census, Verdicts& verdicts) {
+    for (auto [problem, ranks] : census.damage) {
+        if (!ranks.empty()) problem.what = name_ranks(census, ranks) + ": " + problem.what;
+        verdicts.push_back({Kind::damaged, "", ranks, problem});
+    }
+}
+
 /// The program of a process, if that is only a shell or the like; else null.
 const LoadedObject* starter_of(const LibraryCensus& census, const std::vector<ObjectIndex>& process) {
     const auto program =
@@ -88,6 +95,7 @@ const LoadedObject* starter_of(const LibraryCensus& census, const std::vector<Ob
 std::map<std::string, Ranks> unseen_ranks(const LibraryCensus& census) {
     std::map<RankNumber, std::string> starters;
     std::set<RankNumber> explained{census.not_started.begin(), census.not_started.end()};
+    for (const auto& [problem, ranks] : census.damage) explained.insert(ranks.begin(), ranks.end());
     for (const auto& [process, ranks] : census.load_orders) {
         const LoadedObject* starter = starter_of(census, process);
         if (starter == nullptr) {
@@ -154,7 +162,7 @@ Problem never_loaded(const LibraryCensus& census, const ForcingRequest& request)
 }
 
 void judge_forcing(const LibraryCensus& census, Verdicts& verdicts) {
-    if (census.objects.empty()) return;
+    if (census.objects.empty() || !census.damage.empty()) return;  // a lost record may have held the load
     std::set<std::string> loaded;
     for (const auto& [process, ranks] : census.load_orders) {
         if (starter_of(census, process) != nullptr) continue;
@@ -229,7 +237,7 @@ void drop_repeats(Verdicts& verdicts) {
 std::vector<LibraryVerdict> judge_libraries(const LibraryCensus& census, const std::string& match) {
     Verdicts verdicts;
     for (const auto judge : {judge_failed_starts, judge_disagreements, judge_passed_over, judge_unexpected,
-                             judge_unseen, judge_forcing, judge_forwarding}) {
+                             judge_damage, judge_unseen, judge_forcing, judge_forwarding}) {
         judge(census, verdicts);
     }
     keep_matching(census, match, verdicts);

@@ -11,7 +11,16 @@ namespace mpiprof {
 
 struct LibraryVerdict {
     /// The gravest first.
-    enum class Kind { not_started, disagreement, passed_over, unexpected, unseen, never_loaded, forwarded };
+    enum class Kind {
+        not_started,
+        disagreement,
+        passed_over,
+        unexpected,
+        damaged,
+        unseen,
+        never_loaded,
+        forwarded
+    };
 
     Kind kind{};
     std::string name;  ///< of the library

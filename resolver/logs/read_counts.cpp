@@ -85,7 +85,7 @@ private:
         }
         if (lacking.empty()) return;
         warnings_.push_back(
-            {.what = "the counts of " + name_ranks(lacking) + " are gone from the run directory",
+            {.what = "the counts of " + name_ranks(lacking) + " are gone from the run directory, or damaged",
              .remedy = "copy it again, with counts.txt in each rank's folder"});
     }
 

@@ -65,8 +65,8 @@ auto members(Is<LoadedObject> auto& it) {
 }
 
 auto members(Is<LibraryCensus> auto& it) {
-    auto& [hosts, objects, load_orders, settings, unexpected, not_started, stopped] = it;
-    return std::tie(hosts, objects, load_orders, settings, unexpected, not_started, stopped);
+    auto& [hosts, objects, load_orders, settings, unexpected, damage, not_started, stopped] = it;
+    return std::tie(hosts, objects, load_orders, settings, unexpected, damage, not_started, stopped);
 }
 
 template <class Value>

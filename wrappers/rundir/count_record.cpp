@@ -1,11 +1,11 @@
 #include "wrappers/rundir/count_record.hpp"
 
-#include "wrappers/rundir/record.hpp"
+#include "wrappers/rundir/record_damage.hpp"
 
 namespace mpiprof {
 namespace {
 
-constexpr const char* count_record_name = "counts.txt";
+constexpr RecordKind count_kind{"counts.txt", "the counts are lost", {"event"}};
 
 void take_count_line(CountRecord& record, const RecordLine& line) {
     const auto number = [&](std::size_t field) { return line.number<std::uint64_t>(field); };
@@ -27,8 +27,9 @@ void take_count_line(CountRecord& record, const RecordLine& line) {
 }  // namespace
 
 std::optional<CountRecord> read_count_record(const std::filesystem::path& rank_folder) {
-    const std::optional<Record> lines = read_record(rank_folder / count_record_name);
-    if (!lines) return std::nullopt;
+    std::vector<Problem> damage;
+    const std::optional<Record> lines = salvage_record(rank_folder / count_kind.name, count_kind, &damage);
+    if (!lines || !damage.empty()) return std::nullopt;  // a count that was cut off would pass for zero
     CountRecord record{.scopes = {ScopeCounts{}}};
     for (const RecordLine& line : lines->lines) take_count_line(record, line);
     return record;
@@ -52,7 +53,7 @@ void write_count_record(const std::filesystem::path& rank_folder, const CountRec
                                 to_string(count.running_ns), to_string(count.overhead)});
         }
     }
-    write_record(rank_folder / count_record_name, lines);
+    write_record(rank_folder / count_kind.name, lines);
 }
 
 }  // namespace mpiprof

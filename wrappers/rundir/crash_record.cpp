@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
-#include "wrappers/rundir/record.hpp"
+#include "wrappers/rundir/record_damage.hpp"
 
 namespace mpiprof {
 namespace {
+
+constexpr RecordKind crash_kind{"crash.*.txt", "the place where the rank failed may be unknown", {"process"}};
 
 std::uint64_t crash_address(const RecordLine& line, std::size_t field) {
     return line.number<std::uint64_t>(field, 16).value_or(0);
@@ -76,13 +78,14 @@ std::optional<CrashRecord> parse_crash(const Record& record) {
 
 }  // namespace
 
-std::vector<CrashRecord> read_crash_records(const std::filesystem::path& rank_folder) {
+std::vector<CrashRecord> read_crash_records(const std::filesystem::path& rank_folder,
+                                            std::vector<Problem>* damage) {
     std::vector<CrashRecord> crashes;
     std::error_code no_folder;
     for (const auto& entry : std::filesystem::directory_iterator{rank_folder, no_folder}) {
         const std::string name = entry.path().filename();
         if (!name.starts_with("crash.") || !name.ends_with(".txt")) continue;
-        if (auto crash = parse_crash(read_record(entry.path()).value_or(Record{})))
+        if (auto crash = parse_crash(salvage_record(entry.path(), crash_kind, damage).value_or(Record{})))
             crashes.push_back(std::move(*crash));
     }
     std::ranges::sort(crashes, {}, [](const CrashRecord& crash) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "wrappers/message/problem.hpp"
 #include "wrappers/rundir/crash_facts.hpp"
 
 namespace mpiprof {
@@ -22,7 +23,8 @@ struct CrashRecord {
     std::vector<RecordedFrame> frames;  ///< innermost first, without the recorder's own
 };
 
-/// Those of all processes in a rank's folder, the earliest first.
-std::vector<CrashRecord> read_crash_records(const std::filesystem::path& rank_folder);
+/// Those of all processes in a rank's folder, the earliest first. For `damage`, see record_damage.hpp.
+std::vector<CrashRecord> read_crash_records(const std::filesystem::path& rank_folder,
+                                            std::vector<Problem>* damage = nullptr);
 
 }  // namespace mpiprof

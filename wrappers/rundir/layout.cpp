@@ -42,7 +42,8 @@ std::filesystem::path saved_object_path(const std::filesystem::path& run, std::s
 
 bool is_run_directory(const std::filesystem::path& folder) {
     std::error_code unreadable;
-    return std::filesystem::is_regular_file(run_record_path(folder), unreadable);
+    return std::filesystem::is_regular_file(run_record_path(folder), unreadable) ||
+           std::filesystem::is_regular_file(rank_folder(folder, 0) / "start.txt", unreadable);
 }
 
 std::vector<RankNumber> list_ranks(const std::filesystem::path& run) {

@@ -21,6 +21,7 @@ std::filesystem::path cache_folder(const std::filesystem::path& run);
 /// RUN/objects/<build-id>: a copy of a file that only a node had.
 std::filesystem::path saved_object_path(const std::filesystem::path& run, std::string_view build_id);
 
+/// Also where run.txt is lost, but the ranks' records are there.
 bool is_run_directory(const std::filesystem::path& folder);
 
 /// The ranks that have a folder, in rising order.

@@ -1,12 +1,14 @@
 #include "wrappers/rundir/loader_record.hpp"
 
-#include "wrappers/rundir/record.hpp"
+#include "wrappers/rundir/record_damage.hpp"
 
 namespace mpiprof {
 namespace {
 
-constexpr const char* loader_record_name = "loader.txt";
-constexpr const char* expected_record_name = "expected.txt";
+constexpr RecordKind loader_kind{
+    "loader.txt", "a wrong library may go unnoticed or unexplained", {"added_preloads"}};
+constexpr RecordKind expected_kind{
+    "expected.txt", "the libraries are not compared with those of the launching shell", {"program"}};
 
 void add_copies(Record& record, const std::string& key, const std::vector<LibraryCopy>& copies) {
     for (const LibraryCopy& copy : copies)
@@ -26,8 +28,9 @@ bool LibraryCopy::is_like(const Load& load) const {
     return !path.empty() && same_build && size == load.file_size;
 }
 
-LoaderRecord read_loader_record(const std::filesystem::path& rank_folder) {
-    const Record record = read_record(rank_folder / loader_record_name).value_or(Record{});
+LoaderRecord read_loader_record(const std::filesystem::path& rank_folder, std::vector<Problem>* damage) {
+    const Record record =
+        salvage_record(rank_folder / loader_kind.name, loader_kind, damage).value_or(Record{});
     LoaderRecord loader{.forwarded = record.find("no_forward") == nullptr,
                         .audited = record.find("no_audit") == nullptr,
                         .own_library_path = record.text("own_library_path"),
@@ -61,12 +64,16 @@ void write_loader_record(const std::filesystem::path& rank_folder, const LoaderR
     record.add("added_preloads", loader.added_preloads);
     add_copies(record, "passed_over", loader.passed_over);
     add_copies(record, "without_forwarding", loader.without_forwarding);
-    write_record(rank_folder / loader_record_name, record);
+    write_record(rank_folder / loader_kind.name, record);
 }
 
-std::vector<ExpectedLibraries> read_expected_libraries(const std::filesystem::path& run) {
+std::vector<ExpectedLibraries> read_expected_libraries(const std::filesystem::path& run,
+                                                       std::vector<Problem>* damage) {
     std::vector<ExpectedLibraries> programs;
-    const Record record = read_record(run / expected_record_name).value_or(Record{});
+    std::error_code absent;
+    // It is empty where the launching host has none of the programs.
+    if (std::filesystem::is_empty(run / expected_kind.name, absent)) return programs;
+    const Record record = salvage_record(run / expected_kind.name, expected_kind, damage).value_or(Record{});
     for (const RecordLine& line : record.lines) {
         if (line.key == "program") programs.push_back({.program = line.text(0)});
         if (line.key == "library" && !programs.empty()) programs.back().libraries.push_back(parse_copy(line));
@@ -81,7 +88,7 @@ void write_expected_libraries(const std::filesystem::path& run,
         record.add_text("program", expected.program);
         add_copies(record, "library", expected.libraries);
     }
-    write_record(run / expected_record_name, record);
+    write_record(run / expected_kind.name, record);
 }
 
 }  // namespace mpiprof

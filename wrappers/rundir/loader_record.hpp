@@ -46,8 +46,9 @@ struct LoaderRecord {
     auto operator<=>(const LoaderRecord&) const = default;
 };
 
-/// Empty where the rank has none.
-LoaderRecord read_loader_record(const std::filesystem::path& rank_folder);
+/// Empty where the rank has none. For `damage`, see record_damage.hpp.
+LoaderRecord read_loader_record(const std::filesystem::path& rank_folder,
+                                std::vector<Problem>* damage = nullptr);
 void write_loader_record(const std::filesystem::path& rank_folder, const LoaderRecord& loader);
 
 /// What a program loads when the launching shell starts it.
@@ -56,7 +57,8 @@ struct ExpectedLibraries {
     std::vector<LibraryCopy> libraries;
 };
 
-std::vector<ExpectedLibraries> read_expected_libraries(const std::filesystem::path& run);
+std::vector<ExpectedLibraries> read_expected_libraries(const std::filesystem::path& run,
+                                                       std::vector<Problem>* damage = nullptr);
 void write_expected_libraries(const std::filesystem::path& run,
                               const std::vector<ExpectedLibraries>& programs);
 

@@ -6,10 +6,15 @@
 #include <utility>
 
 #include "wrappers/message/words.hpp"
-#include "wrappers/rundir/record.hpp"
+#include "wrappers/rundir/record_damage.hpp"
 
 namespace mpiprof {
 namespace {
+
+constexpr RecordKind process_kind{
+    "process.*.txt",
+    "some of the loaded libraries are unknown, and names in them cannot be verified",
+    {"image"}};
 
 struct ParsedImage {
     ProcessImage image;
@@ -120,10 +125,11 @@ std::string Load::name() const {
     return soname.empty() ? std::string{base_name(opened_as.empty() ? path : opened_as)} : soname;
 }
 
-std::vector<ProcessImage> read_process_images(const std::filesystem::path& rank_folder) {
+std::vector<ProcessImage> read_process_images(const std::filesystem::path& rank_folder,
+                                              std::vector<Problem>* damage) {
     std::vector<ParsedImage> parsed;
     for (const auto& [pid, file] : list_process_records(rank_folder)) {
-        read_images_of(pid, read_record(file).value_or(Record{}), parsed);
+        read_images_of(pid, salvage_record(file, process_kind, damage).value_or(Record{}), parsed);
     }
     for (ParsedImage& image : parsed) inherit_from_parent(image, parsed);
     std::vector<ProcessImage> images;

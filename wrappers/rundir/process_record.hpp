@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "wrappers/freestanding/protocol.hpp"
+#include "wrappers/message/problem.hpp"
 
 namespace mpiprof {
 
@@ -58,7 +59,9 @@ struct ProcessImage {
 };
 
 /// Every image in a rank's folder, by pid and then by time. A forked child has an image only
-/// if it loaded something itself; that one starts with its parent's loads.
-std::vector<ProcessImage> read_process_images(const std::filesystem::path& rank_folder);
+/// if it loaded something itself; that one starts with its parent's loads. For `damage`, see
+/// record_damage.hpp.
+std::vector<ProcessImage> read_process_images(const std::filesystem::path& rank_folder,
+                                              std::vector<Problem>* damage = nullptr);
 
 }  // namespace mpiprof

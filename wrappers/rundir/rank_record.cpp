@@ -4,10 +4,16 @@
 
 #include <algorithm>
 
-#include "wrappers/rundir/record.hpp"
+#include "wrappers/rundir/record_damage.hpp"
 
 namespace mpiprof {
 namespace {
+
+constexpr RecordKind start_kind{
+    "start.txt", "the rank's host and processor may be unknown", {"rank", "host", "interfaces"}};
+constexpr RecordKind end_kind{"end.txt",
+                              "the rank's run time, exit status and warnings may be unknown",
+                              {"wall_ns", "cpu_ns", "profile"}};
 
 Record start_lines(const RankStart& start) {
     Record record;
@@ -26,12 +32,19 @@ Record start_lines(const RankStart& start) {
     return record;
 }
 
-std::optional<RankStart> read_start_file(const std::filesystem::path& file) {
-    const Record record = read_record(file).value_or(Record{});
+std::optional<RankNumber> read_job_size(const Record& record, std::vector<Problem>* damage) {
+    const auto size = record.number<RankNumber>("size");
+    if (record.find("size") == nullptr || (size && *size <= max_job_size)) return size;
+    note_damage(start_kind, "start.txt gives an impossible number of ranks", damage);
+    return std::nullopt;
+}
+
+std::optional<RankStart> read_start_file(const std::filesystem::path& file, std::vector<Problem>* damage) {
+    const Record record = salvage_record(file, start_kind, damage).value_or(Record{});
     const auto rank = record.number<RankNumber>("rank");
     if (!rank) return std::nullopt;
     return RankStart{.rank = *rank,
-                     .size = record.number<RankNumber>("size"),
+                     .size = read_job_size(record, damage),
                      .host = record.text("host"),
                      .boot_id = record.text("boot_id"),
                      .program = record.text("program"),
@@ -50,18 +63,29 @@ std::optional<UnpausedTime> read_unpaused_time(const RecordLine* line) {
 
 }  // namespace
 
-std::optional<RankStart> read_rank_start(const std::filesystem::path& rank_folder) {
-    return read_start_file(rank_folder / "start.txt");
+std::optional<RankStart> read_rank_start(const std::filesystem::path& rank_folder,
+                                         std::vector<Problem>* damage) {
+    return read_start_file(rank_folder / "start.txt", damage);
 }
 
-std::optional<RankEnd> read_rank_end(const std::filesystem::path& rank_folder) {
-    const Record record = read_record(rank_folder / "end.txt").value_or(Record{});
+void note_lost_start(std::vector<Problem>& damage) {
+    note_damage(start_kind, "start.txt is missing, or does not name its rank", &damage);
+}
+
+std::optional<RankEnd> read_rank_end(const std::filesystem::path& rank_folder, std::vector<Problem>* damage) {
+    const Record record = salvage_record(rank_folder / "end.txt", end_kind, damage).value_or(Record{});
     if (record.find("profile") == nullptr) return std::nullopt;
+    const auto wall_ns = record.number<std::int64_t>("wall_ns");
+    const auto cpu_ns = record.number<std::int64_t>("cpu_ns");
+    if (!wall_ns || !cpu_ns) {
+        note_damage(end_kind, "end.txt does not give the times as numbers", damage);
+        return std::nullopt;
+    }
     const std::vector<Problem> failures = record.problems("failure");
     return RankEnd{.exit_code = record.number<int>("exit_code"),
                    .signal = record.number<int>("signal"),
-                   .wall_ns = record.number<std::int64_t>("wall_ns").value_or(0),
-                   .cpu_ns = record.number<std::int64_t>("cpu_ns").value_or(0),
+                   .wall_ns = *wall_ns,
+                   .cpu_ns = *cpu_ns,
                    .profile_complete = record.text("profile") == "complete",
                    .failure = failures.empty() ? std::nullopt : std::optional{failures.front()},
                    .warnings = record.problems("warning"),
@@ -76,7 +100,7 @@ std::vector<RankStart> read_rank_duplicates(const std::filesystem::path& rank_fo
     for (const auto& entry : std::filesystem::directory_iterator{rank_folder, no_folder}) {
         const std::string name = entry.path().filename();
         if (!name.starts_with("duplicate.") || !name.ends_with(".txt")) continue;
-        if (auto start = read_start_file(entry.path())) duplicates.push_back(std::move(*start));
+        if (auto start = read_start_file(entry.path(), nullptr)) duplicates.push_back(std::move(*start));
     }
     std::ranges::sort(duplicates, {}, &RankStart::started_ns);
     return duplicates;

@@ -13,6 +13,9 @@
 
 namespace mpiprof {
 
+/// A record that claims a larger job is damaged.
+inline constexpr RankNumber max_job_size = RankNumber{1} << 22;
+
 struct RankStart {
     RankNumber rank = 0;
     std::optional<RankNumber> size;
@@ -49,9 +52,15 @@ struct RankEnd {
     std::optional<UnpausedTime> unpaused;  ///< the part that was measured, where there was a pause
 };
 
-/// Nothing where the rank has not come that far.
-std::optional<RankStart> read_rank_start(const std::filesystem::path& rank_folder);
-std::optional<RankEnd> read_rank_end(const std::filesystem::path& rank_folder);
+/// Nothing where the rank has not come that far, or too little of the record is left. Of a damaged start, the
+/// fields that were lost are empty. `damage` gets the warnings; see record_damage.hpp.
+std::optional<RankStart> read_rank_start(const std::filesystem::path& rank_folder,
+                                         std::vector<Problem>* damage = nullptr);
+std::optional<RankEnd> read_rank_end(const std::filesystem::path& rank_folder,
+                                     std::vector<Problem>* damage = nullptr);
+
+/// The warning for a rank that has left other records, but no start.txt.
+void note_lost_start(std::vector<Problem>& damage);
 
 /// Further processes that claimed the same rank, and were refused: duplicate.<host>.<pid>.txt.
 std::vector<RankStart> read_rank_duplicates(const std::filesystem::path& rank_folder);

@@ -50,10 +50,10 @@ bool returned_from_main(const CrashRecord& crash) {
 }  // namespace
 
 Fate read_fate(const std::filesystem::path& rank_folder, const std::optional<RankEnd>& end,
-               std::span<const ProcessImage> images, Interner& tables) {
+               std::span<const ProcessImage> images, Interner& tables, std::vector<Problem>* damage) {
     Fate fate;
     if (end) fate = {.stop_signal = end->stop_signal, .ended_ns = end->ended_ns};
-    const std::vector<CrashRecord> records = read_crash_records(rank_folder);
+    const std::vector<CrashRecord> records = read_crash_records(rank_folder, damage);
     const CrashRecord* const crash = decisive_record(records, end);
     if (crash == nullptr) return fate;
     fate.crash = crash->facts;

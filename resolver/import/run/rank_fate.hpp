@@ -13,6 +13,7 @@
 namespace mpiprof {
 
 Fate read_fate(const std::filesystem::path& rank_folder, const std::optional<RankEnd>& end,
-               std::span<const ProcessImage> images, Interner& tables);
+               std::span<const ProcessImage> images, Interner& tables,
+               std::vector<Problem>* damage = nullptr);
 
 }  // namespace mpiprof

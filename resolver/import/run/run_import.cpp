@@ -15,17 +15,20 @@
 namespace mpiprof {
 namespace {
 
-/// The ranks know the job's size better than the command line does.
-RankNumber job_size(const Run& run) {
+/// The ranks know the job's size and tool better than the command line does.
+RankStart first_profiled_start(const Run& run) {
+    RankStart known{.size = run.record.size};
     for (const RankNumber rank : run.ranks) {
-        try {
-            const auto start = read_rank_start(rank_folder(run.folder, rank));
-            if (start) return start->size.value_or(run.record.size.value_or(0));
-        } catch (const Error&) {
-            continue;  // reading that rank will tell
-        }
+        std::vector<Problem> damage;
+        const auto start = read_rank_start(rank_folder(run.folder, rank), &damage);
+        if (!start || !damage.empty()) continue;
+        if (start->size) known.size = start->size;
+        if (start->skipped) continue;
+        known.tool = start->tool;
+        return known;
     }
-    return run.record.size.value_or(0);
+    known.tool = run.record.tool;
+    return known;
 }
 
 /// The first number in a name such as "cpu.prof.4711.2".
@@ -45,35 +48,53 @@ public:
         : run_{run}, folder_{rank_folder(run.folder, number)}, recording_{recording}, rank_{recording.rank} {}
 
     void read(const Unwinder* unwinder) {
-        const std::optional<RankStart> start = read_rank_start(folder_);
-        if (!start) {
-            note_absence();
-            return;
-        }
-        // The end first: a rank that ends while its files are read must not pass for complete.
-        end_ = read_rank_end(folder_);
+        const std::optional<RankStart> start = read_records();
+        if (!start) return note_absence();
         rank_.host = start->host;
         rank_.cpu_model = start->cpu.model;
         rank_.vector_bits = start->cpu.vector_bits;
         if (end_) take_end(*end_);
-        images_ = read_process_images(folder_);
-        rank_.fate = read_fate(folder_, end_, images_, recording_.tables);
+        rank_.fate = read_fate(folder_, end_, images_, recording_.tables, &damage_);
         read_mpi_timings();
         note_duplicates();
         if (start->skipped) {
             rank_.data = RankData::skipped;
-            return;
+        } else {
+            const ReadOutcome outcome =
+                read_profiles({.unwinder = unwinder, .images = images_, .boot_id = start->boot_id});
+            name_tool(*start);
+            judge(outcome, writes_profiles(recording_.job.tool));
         }
-        const ReadOutcome outcome =
-            read_profiles({.unwinder = unwinder, .images = images_, .boot_id = start->boot_id});
-        recording_.job.tool = start->tool;
-        judge(outcome, writes_profiles(start->tool));
+        for (Problem& problem : damage_) warn(std::move(problem));
     }
 
 private:
     bool is_job_over() const { return run_.record.exit_status.has_value(); }
 
     void warn(Problem problem) { recording_.warnings.push_back(std::move(problem)); }
+
+    /// Returns what is left of the rank's start; nothing where it never started.
+    std::optional<RankStart> read_records() {
+        // The end before the measurements: a rank that ends while they are read must not pass for complete.
+        end_ = read_rank_end(folder_, &damage_);
+        is_end_lost_ = !end_ && !damage_.empty();
+        images_ = read_process_images(folder_);  // the census of libraries tells of their damage
+        const std::size_t earlier_damage = damage_.size();
+        if (auto start = read_rank_start(folder_, &damage_)) return start;
+        if (!end_ && images_.empty() && damage_.empty()) return std::nullopt;
+        if (damage_.size() == earlier_damage) note_lost_start(damage_);
+        return RankStart{};
+    }
+
+    /// Without the rank's own word, the run's is better than the format of its files, which tools may share.
+    void name_tool(const RankStart& start) {
+        std::string& tool = recording_.job.tool;
+        if (!start.tool.empty()) {
+            tool = start.tool;
+        } else if (tool.empty() || writes_profiles(run_.tool)) {
+            tool = run_.tool;
+        }
+    }
 
     void note_absence() {
         rank_.data = RankData::missing;
@@ -107,9 +128,19 @@ private:
         for (const Problem& warning : end.warnings) warn(warning);
     }
 
+    /// Damage costs only the timings.
+    std::vector<TimedMpiCall> timed_calls() {
+        try {
+            return read_mpi_times(folder_);
+        } catch (const Error& error) {
+            damage_.push_back(error.problem());
+            return {};
+        }
+    }
+
     void read_mpi_timings() {
         std::map<std::uint32_t, AddressSpace> spaces;
-        for (TimedMpiCall& call : read_mpi_times(folder_)) {
+        for (TimedMpiCall& call : timed_calls()) {
             const auto [entry, is_new] = spaces.try_emplace(call.pid);
             AddressSpace& space = entry->second;
             const ProcessImage* const image = is_new ? last_image(images_, call.pid) : nullptr;
@@ -142,14 +173,14 @@ private:
         if (ended_well && files_whole) return;
         rank_.data = has_costs || !expects_profile ? RankData::partial : RankData::missing;
 
-        if (!end_) {
+        if (!end_ && !is_end_lost_) {
             recording_.warnings.clear();  // of course its files are unfinished
             note_missing_end(has_costs);
             return;
         }
         for (const Problem& problem : outcome.unreadable)
             warn({"a profile cannot be read", problem.what, problem.remedy});
-        if (!recording_.warnings.empty()) return;
+        if (!recording_.warnings.empty() || is_end_lost_) return;
         warn({.what = has_costs ? "the recording ended before the program did" : "the profiler left no data",
               .remedy = "look for its messages in the job's output and in the rank's folder under " +
                         shell_quote(run_.folder + "/ranks")});
@@ -172,19 +203,18 @@ private:
     Recording& recording_;
     Rank& rank_;
     std::optional<RankEnd> end_;
+    bool is_end_lost_ = false;  ///< it was recorded, and is damaged
     std::vector<ProcessImage> images_;
+    std::vector<Problem> damage_;
 };
 
 }  // namespace
 
 Run open_run(const std::string& folder) {
     Run run{folder, read_run_record(folder), list_ranks(folder), find_saved_copies(folder)};
-    const RankNumber size = job_size(run);
-    if (size > max_job_size) {
-        throw Error{{.what = "cannot read " + folder + ": it claims " + count_of(size, "rank") +
-                             ", and the limit is " + format_count(max_job_size),
-                     .remedy = "its records are damaged; name the profilers' files under ranks/ instead"}};
-    }
+    const RankStart start = first_profiled_start(run);
+    run.tool = start.tool;
+    const RankNumber size = start.size <= max_job_size ? start.size.value_or(0) : 0;
     std::erase_if(run.ranks, [&](RankNumber rank) { return rank < size; });
     run.ranks.insert(run.ranks.begin(), size, 0);
     for (RankNumber rank = 0; rank < size; ++rank) run.ranks[rank] = rank;

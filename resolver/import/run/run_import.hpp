@@ -9,14 +9,12 @@
 
 namespace mpiprof {
 
-/// A record that claims a larger job is damaged.
-inline constexpr RankNumber max_job_size = RankNumber{1} << 22;
-
 struct Run {
     std::string folder;
     RunRecord record;
     std::vector<RankNumber> ranks;  ///< in rising order; also those that should be there and are not
     SavedCopies saved_copies;
+    std::string tool;  ///< as the first profiled rank tells; for ranks whose own record is damaged
 };
 
 /// Throws an Error where `folder` is no run directory that this version can read.
