@@ -7,6 +7,7 @@
 #include "launcher/commands/completion.hpp"
 #include "launcher/commands/invoke.hpp"
 #include "launcher/commands/manual.hpp"
+#include "launcher/loader/loader_options.hpp"
 
 namespace mpiprof {
 namespace {
@@ -61,5 +62,7 @@ int dispatch(Arguments arguments) {
 }  // namespace mpiprof
 
 int main(int argc, char** argv) {
-    return mpiprof::dispatch(std::vector<std::string>{argv + 1, argv + argc});
+    const std::vector<std::string> arguments{argv + 1, argv + argc};
+    mpiprof::hide_env_values({argv + 1, argv + argc});
+    return mpiprof::dispatch(arguments);
 }

@@ -108,7 +108,8 @@ private:
 
     ErrandResult survey() {
         const auto listen = [this](SpeakerId, const RecordLine& message) {
-            surveys_.push_back(read_survey(parse_record(message.text(0))));
+            if (message.key == "rank") ranks_.push_back(message);
+            if (message.key == "survey") surveys_.push_back(read_survey(parse_record(message.text(0))));
         };
         ErrandResult result = run_errand(route_, {.name = errand::survey,
                                                   .activity = "examining the hosts",
@@ -121,16 +122,18 @@ private:
 
     void survey_through_launcher() {
         const ErrandResult result = survey();
-        const std::size_t hosts = result.answers.size() + result.hosts_without_mpiprof.size();
-        reached_hosts_ = hosts > 0;
+        std::set<std::string> hosts = result.hosts_without_mpiprof;
+        for (const auto& [speaker, answer] : result.answers) hosts.insert(answer.host);
+        reached_hosts_ = !hosts.empty();
         const std::string name = route_.line.launcher + " (" + std::string{route_.line.dialect->title} + ')';
         if (reached_hosts_ && result.end.status() == 0 && !result.end.timed_out && !result.damaged) {
             checkup_.add(
-                {"launcher", Health::ok, {name + " starts processes on " + count_of(hosts, "host")}});
+                {"launcher", Health::ok, {name + " starts processes on " + count_of(hosts.size(), "host")}});
         } else {
             checkup_.add({"launcher", Health::failed, launcher_failure(name, result)});
         }
         check_installation(result);
+        if (!ranks_.empty()) checkup_.add(check_rank_numbers(ranks_));
     }
 
     Problem launcher_failure(const std::string& name, const ErrandResult& result) const {
@@ -167,6 +170,7 @@ private:
     Expectation expected_;
     std::optional<ScratchDirectory> probe_;
     std::vector<HostSurvey> surveys_;
+    std::vector<RecordLine> ranks_;
     bool reached_hosts_ = false;
     Checkup checkup_;
 };

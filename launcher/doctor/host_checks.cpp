@@ -1,6 +1,7 @@
 #include "launcher/doctor/host_checks.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "launcher/mpi/mpi_library.hpp"
 #include "wrappers/message/numbers.hpp"
@@ -11,11 +12,20 @@ namespace {
 
 using Checks = std::vector<Check>;
 
+/// The libraries beside which the program's MPI would run.
+std::vector<std::string> companions(const std::string& program, const HostSurvey& survey) {
+    std::vector<std::string> names = survey.pmi_libraries;
+    for (const NeededLibrary& needed : survey.libraries) {
+        if (needed.program == program) names.push_back(needed.name);
+    }
+    return names;
+}
+
 Check check_mpi(const NeededLibrary& needed, const MpiLibrary& library, const HostSurvey& survey,
                 const Dialect& dialect) {
     const std::string uses = needed.program + " uses " + library.title();
     const std::string launcher{dialect.title};
-    if (!can_connect(library, survey.interfaces)) {
+    if (!can_connect(library, companions(needed.program, survey), survey.interfaces)) {
         return {"program",
                 Health::failed,
                 {uses + ", which does not speak to this launcher, " + launcher,
@@ -146,6 +156,34 @@ void check_host(const HostSurvey& survey, const Expectation& expected, Checkup& 
         check.hosts = {survey.host};
         checkup.add(check);
     }
+}
+
+Check check_rank_numbers(std::span<const RecordLine> answers) {
+    std::set<std::string> ranks;
+    std::set<std::string> clashes;
+    for (const RecordLine& answer : answers) {
+        ranks.insert(answer.text(0));
+        for (std::size_t field = 2; field < answer.fields.size(); ++field) clashes.insert(answer.text(field));
+    }
+    const std::string name = "rank numbers";
+    const std::string variable = answers.front().text(1);
+    const std::string source = variable.empty() ? "the launcher sets no variable that tells the rank"
+                                                : "mpiprof takes the rank from " + variable;
+    if (ranks.size() < answers.size()) {
+        return {name,
+                Health::failed,
+                {std::to_string(answers.size()) + " processes would be recorded as " +
+                     count_of(ranks.size(), "rank"),
+                 source, "start the job with the launcher of its MPI, or set PMI_RANK for each process"}};
+    }
+    if (clashes.empty()) return {name, Health::ok, {source}};
+    const std::vector<std::string> others{clashes.begin(), clashes.end()};
+    return {name,
+            Health::warning,
+            {source + "; some ranks inherit another number in " + join(others, " and "),
+             "it comes from this shell or an outer launcher, and can stop the program's MPI from starting",
+             "if the job fails without mpiprof too: unset " + join(others, " ") +
+                 "\nand in a Slurm job: export SLURM_MPI_TYPE=none"}};
 }
 
 }  // namespace mpiprof

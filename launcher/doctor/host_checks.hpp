@@ -1,5 +1,7 @@
-// Judges what one host has told about itself.
+// Judges what the hosts have told about themselves.
 #pragma once
+
+#include <span>
 
 #include "launcher/doctor/checkup.hpp"
 #include "launcher/mpi/dialect.hpp"
@@ -16,5 +18,8 @@ struct Expectation {
 };
 
 void check_host(const HostSurvey& survey, const Expectation& expected, Checkup& checkup);
+
+/// Whether the processes of a line would be recorded as different ranks. `answers` are their `rank` messages.
+Check check_rank_numbers(std::span<const RecordLine> answers);
 
 }  // namespace mpiprof

@@ -25,6 +25,7 @@ std::filesystem::path errand_program_on_nodes(const Route& route) {
 std::vector<std::string> errand_command(const Route& route, const Errand& errand) {
     Record order = errand.order;
     order.add_text("errand", std::string{errand.name});
+    order.add("rank_variables", rank_variables(route.line));
     const std::string script = R"(for p in "$0" "$1"; do test -x "$p" && exec "$p" "$2"; done; echo ")" +
                                std::string{missing_mark} + R"sh($(uname -n)" >&2)sh";
     return {"/bin/sh",

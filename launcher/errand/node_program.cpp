@@ -9,11 +9,12 @@ namespace fs = std::filesystem;
 
 fs::path installed_program(std::string_view name) {
     fs::path program = fs::read_symlink("/proc/self/exe").replace_filename(name);
-    if (!is_executable_file(program)) {
-        throw Error{{.what = "this installation of mpiprof lacks " + program.string(),
-                     .remedy = "install all of it, with: cmake --install build --prefix DIR"}};
-    }
-    return program;
+    if (is_executable_file(program)) return program;
+    // Under `mpiprof exec`, Cray's PALS starts a copy of mpiprof alone. The ranks check the version.
+    if (const auto on_path = find_on_path(std::string{name})) return fs::absolute(*on_path);
+    throw Error{{.what = "this installation of mpiprof lacks " + program.string(),
+                 .remedy = "install all of it, with: cmake --install build --prefix DIR\n"
+                           "if the launcher has copied mpiprof there, put mpiprof's bin folder on PATH"}};
 }
 
 fs::path node_program(std::string_view name, const std::optional<std::string>& remote_prefix) {

@@ -9,7 +9,7 @@
 
 namespace mpiprof {
 
-/// The program beside the running mpiprof. Throws an Error where the installation lacks it.
+/// The program beside the running mpiprof, or else on PATH. Throws an Error where there is none.
 std::filesystem::path installed_program(std::string_view name);
 
 /// The same program on the other hosts.

@@ -16,7 +16,7 @@ namespace {
 
 BrokenLauncher missing_launcher(const std::string& name) {
     const char* remedy =
-        is_srun(name)
+        dialect_of_name(name) == &slurm()
             ? "run this on a host of the Slurm cluster, or use your MPI's launcher:\nmpiprof mpirun -np 4 ./a.out"
             : "load your MPI (module load openmpi, or apt install openmpi-bin), or name its "
               "launcher:\nmpiprof /opt/mpi/bin/mpirun -np 4 ./a.out";
@@ -29,7 +29,7 @@ std::string default_launcher() {
 
 const Dialect& ask_dialect(const std::string& launcher) {
     if (!find_on_path(launcher)) throw missing_launcher(launcher);
-    if (is_srun(launcher)) return slurm();
+    if (const Dialect* named = dialect_of_name(launcher)) return *named;
     std::string answer;
     const ChildEnd end = run_child({.words = {launcher, "--version"},
                                     .on_line = [&answer](std::string_view line) { (answer += line) += '\n'; },

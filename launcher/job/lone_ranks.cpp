@@ -9,13 +9,20 @@
 namespace mpiprof {
 namespace {
 
-std::optional<MpiLibrary> loaded_mpi(const RankOutcome& rank) {
+struct LoadedLibraries {
+    std::optional<MpiLibrary> mpi;
+    std::vector<std::string> paths;
+};
+
+LoadedLibraries loaded_libraries(const RankOutcome& rank) {
+    LoadedLibraries loaded;
     for (const ProcessImage& image : read_process_images(rank.folder)) {
         for (const Load& load : image.loads) {
-            if (auto library = recognize_mpi_library(load.soname, load.path)) return library;
+            if (!loaded.mpi) loaded.mpi = recognize_mpi_library(load.soname, load.path);
+            loaded.paths.push_back(load.path);
         }
     }
-    return std::nullopt;
+    return loaded;
 }
 
 }  // namespace
@@ -29,8 +36,8 @@ std::optional<Problem> explain_lone_ranks(std::span<const RankOutcome> ranks, co
     // MPI's own word is recorded only where its calls are timed. Elsewhere, the library tells what is likely.
     const auto world_size = read_world_size(rank.folder);
     if (world_size > 1U) return std::nullopt;
-    const auto library = loaded_mpi(rank);
-    if (!world_size && (!library || can_connect(*library, rank.start.interfaces))) return std::nullopt;
+    const auto [library, paths] = loaded_libraries(rank);
+    if (!world_size && (!library || can_connect(*library, paths, rank.start.interfaces))) return std::nullopt;
 
     const std::string count = std::to_string(ranks.size());
     return Problem{.what = (world_size ? "this was " : "this was probably ") + count +

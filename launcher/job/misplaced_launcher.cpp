@@ -46,7 +46,7 @@ void refuse_launcher_as_program(std::string_view command, std::span<const Option
 
 void refuse_forgotten_exec(std::span<const OptionGroup> groups, Arguments arguments) {
     const Environment environment = Environment::current();
-    const RankIdentity identity = identify_rank(environment);
+    const RankIdentity identity = identify_own_rank();
     if (!is_one_of_several_ranks(identity, environment)) return;
     const std::string size = std::to_string(identity.size.value_or(0));
     const std::string launcher = (identity.variable == "SLURM_PROCID" ? "srun -n " : "mpirun -np ") + size;

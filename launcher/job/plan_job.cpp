@@ -65,6 +65,7 @@ Job plan_job(const JobLine& given) {
     Job job{.line = given.line, .quiet = options.has("quiet"), .verbose = options.has("verbose")};
     job.plan.run_id = random_run_id();
     job.plan.launched = given.line.has_launcher();
+    job.plan.rank_variables = rank_variables(given.line);
     job.plan.ranks = selected_ranks(given);
     job.plan.tool = tool_plan(options);
     job.output = options.value("output");

@@ -14,6 +14,7 @@
 #include "launcher/loader/loader_options.hpp"
 #include "launcher/process/child_process.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/plan/sealed_variables.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/run_record.hpp"
 #include "wrappers/system/processes.hpp"
@@ -32,12 +33,31 @@ fs::path wanted_run_directory(const Job& job) {
     return job.output ? fs::path{*job.output} : default_run_name(first_program(job));
 }
 
-std::vector<std::string> words_for(const Job& job, const fs::path& run) {
+/// What starts a job.
+struct JobCommand {
+    std::vector<std::string> words;
+    Environment environment = Environment::current();
+    std::string key;  ///< to the values of --env; empty where there are none
+};
+
+JobCommand command_for(const Job& job, const fs::path& run) {
     Plan plan = job.plan;
     plan.run_directory = fs::absolute(run);
+    plan.installed_at = {node_program("mpiprof-rank", job.remote_prefix), installed_program("mpiprof-rank")};
+
+    LaunchLine line = job.line;
+    JobCommand command;
+    command.key = seal_variables(plan, key_variable(line));
+    if (!plan.sealed.key_variable.empty()) {
+        // Hydra's -genvlist overlooks the last variable of its environment.
+        command.environment.set_first(plan.sealed.key_variable, command.key);
+        let_through(line, plan.sealed.key_variable);
+    }
+
     std::vector<std::string> wrapper = node_program_words("mpiprof-rank", job.remote_prefix);
     wrapper.push_back(encode_plan(plan));
-    return wrapped_words(job.line, wrapper);
+    command.words = wrapped_words(line, wrapper);
+    return command;
 }
 
 RunRecord new_run_record(const Job& job) {
@@ -74,6 +94,16 @@ void note_expected_libraries(const Job& job, const fs::path& run) {
     }
 }
 
+ChildEnd launch(const Job& job, const fs::path& run) {
+    const JobCommand command = command_for(job, run);
+    if (job.verbose) print_problem({.what = "running " + shell_line(command.words)});
+    const KeyFile key_file{run, command.key};
+    return run_child({.words = command.words,
+                      .environment = command.environment,
+                      .output_to_stderr = job.output_to_stderr,
+                      .meanwhile = [&] { note_expected_libraries(job, run); }});
+}
+
 void blame_broken_launcher(const Job& job, const fs::path& run) {
     try {
         if (job.line.has_launcher()) check_unasked_launcher(job.line.launcher);
@@ -90,7 +120,7 @@ std::vector<std::string> rehearse_job(const Job& job) {
     if (job.output) refuse_used_folder(run);
     require_tool(job);
     print_notes(job);
-    return words_for(job, run);
+    return command_for(job, run).words;
 }
 
 JobResult run_job(const Job& job) {
@@ -104,12 +134,7 @@ JobResult run_job(const Job& job) {
         return {.run = run, .status = *status, .stopped = true};
     }
 
-    const std::vector<std::string> words = words_for(job, run);
-    if (job.verbose) print_problem({.what = "running " + shell_line(words)});
-    const ChildEnd end =
-        run_child({.words = words, .output_to_stderr = job.output_to_stderr, .meanwhile = [&] {
-                       note_expected_libraries(job, run);
-                   }});
+    const ChildEnd end = launch(job, run);
     if (end.status() != 0 && !end.interrupt && list_ranks(run).empty()) blame_broken_launcher(job, run);
     return conclude_job(job, run, std::move(record), end);
 }
@@ -122,8 +147,9 @@ void exec_rank(Job job) {
     join_run_directory(run);
     if (!is_run_directory(run)) write_run_record(run, new_run_record(job));
 
-    const std::vector<std::string> words = words_for(job, run);
-    execv(words.front().c_str(), exec_array(words).data());
+    const JobCommand command = command_for(job, run);
+    const std::vector<std::string>& words = command.words;
+    execve(words.front().c_str(), exec_array(words).data(), exec_array(command.environment.entries()).data());
     throw Error{{.what = "cannot start " + words.front() + ": " + system_message(errno)}};
 }
 

@@ -93,6 +93,20 @@ OptionGroup loader_options() {
              {"no-audit", "", "record and force libraries without LD_AUDIT, as with glibc before 2.35"}}};
 }
 
+void hide_env_values(std::span<char*> arguments) {
+    constexpr std::string_view joined = "--env=";
+    std::string_view previous;
+    for (char* const argument : arguments) {
+        const std::string_view word = argument;
+        const bool is_joined = word.starts_with(joined);
+        const std::size_t equals = word.find('=', is_joined ? joined.size() : 0);
+        if ((is_joined || previous == "--env") && equals != std::string_view::npos) {
+            std::fill(argument + equals + 1, argument + word.size(), '*');
+        }
+        previous = word;
+    }
+}
+
 LoaderChoice choose_loader_plan(const Options& options, const std::vector<LineVariable>& line_variables,
                                 const Environment& shell) {
     LoaderChoice choice;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,9 @@ namespace mpiprof {
 
 /// --lib, --lib-dir, --env, --no-forward and --no-audit.
 OptionGroup loader_options();
+
+/// Overwrites each VALUE of `--env NAME=VALUE` among this process's own arguments, which `ps` shows.
+void hide_env_values(std::span<char*> arguments);
 
 struct LoaderChoice {
     LoaderPlan plan;

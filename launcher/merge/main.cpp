@@ -43,7 +43,7 @@ int merge(Arguments arguments) {
     const Command command = merge_command();
     if (!arguments.empty() && arguments.front() == "--version")
         return std::puts("mpiprof-merge " MPIPROF_VERSION) < 0 ? 1 : 0;
-    const RankIdentity launched = identify_rank(Environment::current());  // before MPI sets variables itself
+    const RankIdentity launched = identify_own_rank();  // before MPI sets variables itself
     if (asks_for_help(command, arguments)) {
         if (launched.rank == 0) print_help(command, stdout);
         return 0;

@@ -39,6 +39,7 @@ const Dialect& standard_mpiexec() {
         .program_files = {"configfile"},
         .directories = {"wdir"},
         .search_paths = {"path"},
+        .finds_hosts_itself = true,
         .read_option = read_tabled_option,
         .variables = [](const LauncherOption&) { return std::vector<LineVariable>{}; }};
     return dialect;
@@ -46,16 +47,19 @@ const Dialect& standard_mpiexec() {
 
 bool is_launcher_name(std::string_view path) {
     return is_named(path, "mpirun") || is_named(path, "mpiexec") || is_named(path, "orterun") ||
-           is_named(path, "prterun") || is_srun(path);
+           is_named(path, "prterun") || dialect_of_name(path) != nullptr;
 }
 
-bool is_srun(std::string_view path) {
-    return is_named(path, "srun");
+const Dialect* dialect_of_name(std::string_view path) {
+    if (is_named(path, "srun")) return &slurm();
+    return is_named(path, "mpirun_rsh") ? &mpirun_rsh() : nullptr;
 }
 
 const Dialect& dialect_of_version(std::string_view text) {
     const auto mentions = [text](std::string_view part) { return text.find(part) != std::string_view::npos; };
-    if (mentions("HYDRA") || mentions("Intel(R) MPI")) return hydra();
+    if (mentions("Intel(R) MPI")) return intel_hydra();
+    if (mentions("HYDRA")) return hydra();
+    if (mentions("mpiexec version ")) return pals();
     if (mentions("(PRRTE)")) return open_mpi_5();
     for (const std::string_view product : {"(Open MPI) ", "(OpenRTE) ", "(IBM Spectrum MPI) "}) {
         if (!mentions(product)) continue;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -44,16 +45,33 @@ struct Dialect {
     Names directories;     ///< the ranks' working directory
     Names search_paths;    ///< further folders in which the program is looked for
 
-    std::string_view errand_option;  ///< added to the lines of mpiprof's own errands
+    Names rank_variables;  ///< in which it tells a process its rank
+    /// A variable that it gives to every rank unasked, and not in arguments. Empty where it has no such way.
+    std::string_view key_variable = "MPIPROF_KEY";
+    bool finds_hosts_itself = false;   ///< so that any line may reach other hosts
+    bool shell_reads_command = false;  ///< the program's words pass through a remote shell
+
+    std::string_view errand_option;   ///< added to the lines of mpiprof's own errands
+    std::string_view end_of_options;  ///< added in front of mpiprof's programs
 
     /// The option that starts at the first word; nothing where its number of values is unknown.
     std::optional<LauncherOption> (*read_option)(const Dialect& self, Arguments words) = nullptr;
     std::vector<LineVariable> (*variables)(const LauncherOption& option) = nullptr;
+
+    /// If set: reads what stands between a section's options and its program, from the start of `words`.
+    std::vector<LauncherOption> (*read_operands)(std::span<const LauncherOption> options, Arguments words,
+                                                 bool needs_program) = nullptr;
+
+    /// If set: widens an option that would keep `variable` from the ranks.
+    void (*let_through)(LauncherOption& option, const std::string& variable) = nullptr;
 };
 
 const Dialect& open_mpi_4();
 const Dialect& open_mpi_5();
 const Dialect& hydra();
+const Dialect& intel_hydra();
+const Dialect& mpirun_rsh();
+const Dialect& pals();
 const Dialect& slurm();
 
 /// For any other mpiexec: knows only the options that the MPI standard names.
@@ -62,14 +80,18 @@ const Dialect& standard_mpiexec();
 /// Whether the base name is a launcher's, with any suffix: mpiexec.mpich, /opt/ompi5/bin/mpirun.
 bool is_launcher_name(std::string_view path);
 
-/// srun is known by its name: without a controller it does not even tell its version.
-bool is_srun(std::string_view path);
+/// Null for a launcher that must be asked. mpirun_rsh has no --version, and srun none without a controller.
+const Dialect* dialect_of_name(std::string_view path);
 
 /// The dialect of the launcher that answered --version with this text.
 const Dialect& dialect_of_version(std::string_view text);
 
 /// Reads -name, --name and --name=value by the dialect's tables. Throws a usage Error if a value is missing.
 std::optional<LauncherOption> read_tabled_option(const Dialect& dialect, Arguments words);
+
+/// The same where -env and -genv take NAME VALUE, or NAME=VALUE as one word; and what such options set.
+std::optional<LauncherOption> read_hydra_option(const Dialect& dialect, Arguments words);
+std::vector<LineVariable> hydra_variables(const LauncherOption& option);
 
 /// From NAME or NAME=VALUE.
 LineVariable parse_line_variable(std::string_view text);

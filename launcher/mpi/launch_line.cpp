@@ -5,6 +5,7 @@
 #include <iterator>
 
 #include "wrappers/message/numbers.hpp"
+#include "wrappers/message/words.hpp"
 #include "wrappers/plan/literal_words.hpp"
 
 namespace mpiprof {
@@ -23,6 +24,15 @@ Words assemble(const LaunchLine& line, Names left_out, CommandOf command_of) {
         }
         std::ranges::copy(command_of(section), std::back_inserter(words));
     }
+    return words;
+}
+
+/// One of mpiprof's own commands, written so that it reaches the nodes as it is.
+Words own_command(const LaunchLine& line, Arguments command) {
+    Words words{command.begin(), command.end()};
+    if (!line.has_launcher()) return words;
+    if (line.dialect->shell_reads_command) std::ranges::transform(words, words.begin(), shell_quote);
+    if (!line.dialect->end_of_options.empty()) words.emplace(words.begin(), line.dialect->end_of_options);
     return words;
 }
 
@@ -49,8 +59,8 @@ Words plain_words(const LaunchLine& line) {
 }
 
 Words wrapped_words(const LaunchLine& line, Arguments wrapper) {
-    return assemble(line, {}, [wrapper](const LineSection& section) {
-        Words words{wrapper.begin(), wrapper.end()};
+    return assemble(line, {}, [&](const LineSection& section) {
+        Words words = own_command(line, wrapper);
         std::ranges::transform(section.command, std::back_inserter(words), disguise_word);
         return words;
     });
@@ -58,8 +68,8 @@ Words wrapped_words(const LaunchLine& line, Arguments wrapper) {
 
 Words errand_words(const LaunchLine& line, Arguments command) {
     if (!line.has_launcher()) return {command.begin(), command.end()};
-    Words words =
-        assemble(line, line.dialect->only_for_job, [command](const LineSection&) { return command; });
+    Words words = assemble(line, line.dialect->only_for_job,
+                           [&](const LineSection&) { return own_command(line, command); });
     if (!line.dialect->errand_option.empty()) words.emplace(words.begin() + 1, line.dialect->errand_option);
     return words;
 }
@@ -87,9 +97,26 @@ std::vector<LineVariable> line_variables(const LaunchLine& line) {
     return variables;
 }
 
+std::vector<std::string> rank_variables(const LaunchLine& line) {
+    if (!line.has_launcher()) return {};
+    const std::vector<std::string_view> names = split(line.dialect->rank_variables.text, ' ');
+    return {names.begin(), names.end()};
+}
+
+std::string key_variable(const LaunchLine& line) {
+    return std::string{(line.has_launcher() ? *line.dialect : Dialect{}).key_variable};
+}
+
+void let_through(LaunchLine& line, const std::string& variable) {
+    if (!line.has_launcher() || line.dialect->let_through == nullptr) return;
+    for (LineSection& section : line.sections) {
+        for (LauncherOption& option : section.options) line.dialect->let_through(option, variable);
+    }
+}
+
 bool may_use_other_hosts(const LaunchLine& line, const Environment& environment) {
     if (!line.has_launcher()) return false;
-    if (line.dialect == &slurm() || line.dialect == &standard_mpiexec()) return true;
+    if (line.dialect->finds_hosts_itself) return true;
     const auto places_ranks = [&line](const LauncherOption& option) {
         return option.name.empty() || line.dialect->hosts.contains(option.name) ||
                std::ranges::any_of(option.values, names_host_file);

@@ -43,6 +43,15 @@ std::optional<RankNumber> stated_size(const LaunchLine& line);
 /// What the options of all sections give to the ranks.
 std::vector<LineVariable> line_variables(const LaunchLine& line);
 
+/// The variables in which the launcher tells a process its rank; none where that is unknown.
+std::vector<std::string> rank_variables(const LaunchLine& line);
+
+/// The variable in which the key to the values of --env reaches the ranks; empty where there is none.
+std::string key_variable(const LaunchLine& line);
+
+/// Changes the options that would keep this variable of the launcher's own environment from the ranks.
+void let_through(LaunchLine& line, const std::string& variable);
+
 /// False where neither the line nor a batch system's variables speak of other hosts.
 bool may_use_other_hosts(const LaunchLine& line, const Environment& environment);
 

@@ -15,15 +15,24 @@ std::optional<MpiLibrary> recognize_mpi_library(std::string_view soname, std::st
     if (Names{"libmpi.so.20 libmpi.so.40 libmpi.so.80"}.contains(soname)) {
         return MpiLibrary{MpiLibrary::Family::open_mpi, std::move(path)};
     }
-    if (Names{"libmpi.so.12 libmpich.so.12"}.contains(soname)) {
+    if (Names{"libmpi.so.0 libmpi.so.12 libmpich.so.12"}.contains(soname)) {  // the first is MVAPICH 4's
         return MpiLibrary{MpiLibrary::Family::mpich, std::move(path)};
     }
     return std::nullopt;
 }
 
-bool can_connect(const MpiLibrary& library, std::span<const std::string> interfaces) {
-    const char* const spoken = library.family == MpiLibrary::Family::open_mpi ? "pmix" : "pmi";
-    return std::ranges::find(interfaces, spoken) != interfaces.end();
+bool can_connect(const MpiLibrary& library, std::span<const std::string> companions,
+                 std::span<const std::string> interfaces) {
+    const auto is_offered = [&](std::string_view name) { return std::ranges::count(interfaces, name) > 0; };
+    const auto has = [&](std::string_view stem) {
+        return std::ranges::any_of(
+            companions, [&](const std::string& path) { return base_name(path).starts_with(stem); });
+    };
+    if (library.family == MpiLibrary::Family::open_mpi) return is_offered("pmix");
+    // The MPICH family speaks PMI by itself, and anything else through a library that it links or, as Intel
+    // MPI does, loads. Slurm's and Cray's libpmi have a way of their own to the launcher, which no variable
+    // shows.
+    return is_offered("pmi") || (is_offered("pmix") && has("libpmix.so")) || has("libpmi.so");
 }
 
 bool differs_in_version(const MpiLibrary& library, const Dialect& dialect) {

@@ -23,8 +23,10 @@ struct MpiLibrary {
 /// Nothing for a library that is no MPI, or one of an unknown family.
 std::optional<MpiLibrary> recognize_mpi_library(std::string_view soname, std::string path);
 
-/// `interfaces` are what the launcher offers a rank; see RankStart.
-bool can_connect(const MpiLibrary& library, std::span<const std::string> interfaces);
+/// `companions` are the names or paths of the process's other libraries. `interfaces` are what the launcher
+/// offers a rank; see RankStart.
+bool can_connect(const MpiLibrary& library, std::span<const std::string> companions,
+                 std::span<const std::string> interfaces);
 
 /// Whether one is Open MPI 5 and the other an older Open MPI. The library's path must have its links
 /// resolved.

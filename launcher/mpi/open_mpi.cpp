@@ -24,6 +24,9 @@ std::vector<LineVariable> open_mpi_variables(const LauncherOption& option) {
     return variables;
 }
 
+/// It exports whatever starts with OMPI_, also where -x is forbidden. OMPI_MCA_ would be put on ssh's line.
+constexpr std::string_view open_mpi_key_variable = "OMPI_MPIPROF_KEY";
+
 constexpr Dialect open_mpi_4_dialect{
     .title = "Open MPI 4",
     .switches =
@@ -50,6 +53,8 @@ constexpr Dialect open_mpi_4_dialect{
     .program_copies = {"preload-binary s"},
     .directories = {"wd wdir"},
     .search_paths = {"path"},
+    .rank_variables = {"OMPI_COMM_WORLD_RANK"},
+    .key_variable = open_mpi_key_variable,
     .read_option = read_tabled_option,
     .variables = open_mpi_variables};
 
@@ -59,29 +64,32 @@ constexpr Dialect open_mpi_5_dialect{
         {"allow-run-as-root bind-to-core bind-to-socket bycore bynode byslot continuous debug "
          "debug-daemons debug-daemons-file disable-recovery display-allocation display-comm "
          "display-comm-finalize display-devel-allocation display-devel-map display-map display-topo "
-         "do-not-launch enable-recovery get-stack-traces hetero-nodes leave-session-attached "
-         "merge-stderr-to-stdout no-app-prefix nolocal nooversubscribe noprefix oversubscribe pernode "
-         "preload-binary q quiet report-bindings report-child-jobs-separately report-state-on-timeout "
-         "s set-cwd-to-session-dir set-sid show-progress stop-in-app stop-in-init stop-on-exec "
-         "tag-output timestamp-output use-hwthread-cpus v verbose xml"},
+         "do-not-launch enable-recovery fwd-environment get-stack-traces hetero-nodes "
+         "leave-session-attached merge-stderr-to-stdout no-aggregate-help no-app-prefix nolocal "
+         "nooversubscribe noprefix output-proctable oversubscribe parsable parseable pernode "
+         "preload-binary q quiet report-bindings report-child-jobs-separately report-state-on-timeout s "
+         "set-cwd-to-session-dir set-sid show-progress soft stop-in-app stop-in-init stop-on-exec "
+         "system-server tag-output timestamp-output use-hwthread-cpus v verbose xml"},
     .with_one_value =
-        {"H N add-host add-hostfile app app-pmix-prefix bind-to c cpu-list cpu-set "
-         "cpus-per-proc cpus-per-rank default-hostfile display dvm forward-signals host hostfile "
-         "initial-errhandler launch-agent machinefile map-by max-restarts max-vm-size "
-         "memory-alloc-kinds n np npernode npersocket output output-directory output-filename "
-         "path personality pmix-prefix ppr prefix preload-files pset rank-by rankfile report-pid "
-         "report-uri runtime-options set-env spawn-timeout stdin stream-buffering timeout tmpdir "
-         "tune unset-env wd wdir with-ft x xterm"},
+        {"H N add-host add-hostfile am amca app app-pmix-prefix arch bind-to bindto c cpu-list cpu-set "
+         "cpus-per-proc cpus-per-rank default-hostfile display dvm file forward-signals gpu-support host "
+         "hostfile initial-errhandler keepalive launch-agent machinefile map-by mapby max-restarts "
+         "max-vm-size memory-alloc-kinds n np npernode npersocket output output-directory output-filename "
+         "path personality pmix-prefix ppr prefix preload-files pset rank-by rankby rankfile report-pid "
+         "report-uri rtos runtime-options set-env spawn-timeout stdin stream-buffering timeout tmpdir tune "
+         "unset-env wd wdir with-ft x xterm"},
     .with_two_values = {"append-env gmca gomca gpmixmca mca omca pmixmca prepend-env prtemca"},
     .rank_counts = {"c n np"},
     .hosts = {"H add-host add-hostfile default-hostfile dvm host hostfile machinefile nolocal rankfile"},
     .only_for_job =
-        {"merge-stderr-to-stdout output output-directory output-filename stdin tag-output timeout "
-         "timestamp-output xml xterm"},
+        {"merge-stderr-to-stdout output output-directory output-filename output-proctable stdin tag-output "
+         "timeout timestamp-output xml xterm"},
     .program_files = {"app"},
     .program_copies = {"preload-binary s"},
     .directories = {"wd wdir"},
     .search_paths = {"path"},
+    .rank_variables = {"OMPI_COMM_WORLD_RANK"},
+    .key_variable = open_mpi_key_variable,
     .read_option = read_tabled_option,
     .variables = open_mpi_variables};
 

@@ -52,27 +52,32 @@ std::vector<LineVariable> srun_variables(const LauncherOption& option) {
 
 constexpr Dialect slurm_dialect{
     .title = "Slurm",
-    .switches = {"E H I K O Q X Z k l s u v bcast compress contiguous disable-status exact exclusive hold "
-                 "immediate kill-on-bad-exit label multi-prog nice no-allocate no-kill overcommit overlap "
-                 "oversubscribe preserve-env propagate pty quiet quit-on-interrupt reboot resv-ports "
-                 "send-libs spread-job test-only unbuffered use-min-nodes verbose x11"},
+    .switches =
+        {"E H I K O Q X Z bcast compress consolidate-segments contiguous debugger-test disable-status "
+         "exact exclusive external-launcher hold immediate interactive k kill-on-bad-exit l label "
+         "multi-prog nice no-allocate no-kill oom-kill-step overcommit overlap oversubscribe preserve-env "
+         "propagate pty quiet quit-on-interrupt reboot resv-ports s send-libs spread-job spread-segments "
+         "stepmgr test-only u unbuffered use-min-nodes v verbose wait-for-children whole x11"},
     .with_one_value =
-        {"A B C D F G J L M N S T W b c d e i m n o p q r t w x accel-bind account acctg-freq bb "
-         "bbf bcast-exclude begin chdir cluster-constraint clusters comment constraint container "
-         "core-spec cores-per-socket cpu-bind cpu_bind cpu-freq cpus-per-gpu cpus-per-task "
-         "deadline delay-boot dependency distribution epilog error exclude export "
-         "extra-node-info gid gpu-bind gpu-freq gpus gpus-per-node gpus-per-socket gpus-per-task "
-         "gres gres-flags het-group hint input job-name jobid licenses mail-type mail-user "
-         "mcs-label mem mem-bind mem-per-cpu mem-per-gpu mincpus mpi msg-timeout network "
-         "nodefile nodelist nodes ntasks ntasks-per-core ntasks-per-gpu ntasks-per-node "
-         "ntasks-per-socket open-mode output partition power prefer priority profile prolog qos "
-         "relative reservation signal slurmd-debug sockets-per-node switches task-epilog "
-         "task-prolog thread-spec threads threads-per-core time time-min tmp uid wait wckey"},
+        {"A B C D F G J L M N S T W accel-bind account acctg-freq b bb bbf bcast-exclude begin c chdir "
+         "cluster cluster-constraint clusters comment constraint container container-id container-type "
+         "context core-spec cores-per-socket cpu-bind cpu-freq cpu_bind cpus-per-gpu cpus-per-task d "
+         "deadline delay-boot dependency distribution e epilog error exclude export extra extra-node-info "
+         "gid gpu-bind gpu-freq gpus gpus-per-node gpus-per-socket gpus-per-task gres gres-flags het-group "
+         "hint i input job-name jobid licenses m mail-type mail-user mcs-label mem mem-bind mem-per-cpu "
+         "mem-per-gpu mincpus mpi msg-timeout n network nodefile nodelist nodes ntasks ntasks-per-core "
+         "ntasks-per-gpu ntasks-per-node ntasks-per-socket ntasks-per-tres o open-mode output p pack-group "
+         "partition power prefer priority profile prolog q qos r relative reservation segment signal "
+         "slurmd-debug sockets-per-node switches t task-epilog task-prolog tasks-per-node thread-spec "
+         "threads threads-per-core time time-min tmp tres-bind tres-per-task uid w wait wckey x"},
     .rank_counts = {"n ntasks"},
     .only_for_job = {"e error i input label o open-mode output pty u unbuffered W wait I immediate"},
     .program_files = {"multi-prog"},
     .program_copies = {"bcast"},
     .directories = {"D chdir"},
+    .rank_variables = {"SLURM_PROCID"},
+    .key_variable = "SLURM_MPIPROF_KEY",  // whatever starts with SLURM_ passes even --export=NONE
+    .finds_hosts_itself = true,
     .errand_option = "--immediate=60",  // outside an allocation, it would otherwise wait in the queue
     .read_option = read_srun_option,
     .variables = srun_variables};

@@ -38,6 +38,7 @@ private:
             unsure = unsure || section.options.back().name.empty();
             next_ += section.options.back().words.size();
         }
+        read_operands(section);
         if (next_ < end_ && words_[next_] == "--") ++next_;
         for (; next_ < end_; ++next_) section.command.push_back(words_[next_]);
         if (section.command.empty() && context_.needs_program) {
@@ -46,6 +47,16 @@ private:
                 "put it after the launcher's options, as in: mpiprof -np 4 ./a.out");
         }
         return section;
+    }
+
+    void read_operands(LineSection& section) {
+        if (line_.dialect->read_operands == nullptr) return;
+        const Arguments rest = words_.first(end_).subspan(next_);
+        for (LauncherOption& operand :
+             line_.dialect->read_operands(section.options, rest, context_.needs_program)) {
+            next_ += operand.words.size();
+            section.options.push_back(std::move(operand));
+        }
     }
 
     LauncherOption read_option(bool unsure) const {

@@ -7,8 +7,10 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "launcher/process/captured_output.hpp"
+#include "launcher/process/script_family.hpp"
 #include "launcher/process/spawn.hpp"
 #include "launcher/process/watchdog.hpp"
 #include "wrappers/system/search_path.hpp"
@@ -62,20 +64,23 @@ class Supervision {
 public:
     explicit Supervision(const ChildRequest& request)
         : request_{request},
+          file_{find_on_path(request.words.front()).value_or(request.words.front())},
+          orphanage_{file_},
           output_{request.on_line ? std::make_optional<CapturedOutput>(request.on_line) : std::nullopt},
-          pid_{start()},
-          watchdog_{pid_} {}
+          pid_{spawn(file_, request.words, request.environment.entries(), [this] { prepare_child(); })},
+          watchdog_{pid_} {
+        orphanage_.exclude(pid_);
+        orphanage_.exclude(watchdog_.pid());
+    }
     Supervision(const Supervision&) = delete;
     Supervision& operator=(const Supervision&) = delete;
-    ~Supervision() {
-        if (!ended()) kill(pid_, SIGTERM);
-    }
+    ~Supervision() { signal_all(SIGTERM); }
 
     ChildEnd await_end() {
         constexpr int output_poll_ms = 5;
         constexpr int child_poll_ms = 500;
         if (request_.meanwhile) request_.meanwhile();
-        while (!ended()) {
+        while (!awaited_.empty()) {
             if (output_ && output_->read_some()) {
                 if (!end_.timed_out) last_heard_ = Clock::now();
             } else {
@@ -83,8 +88,8 @@ public:
                 poll(&waited, 1, output_ ? output_poll_ms : child_poll_ms);
             }
             while (const auto signal = signals_.take()) handle(*signal);
-            if (!ended()) reap();  // SIGCHLD is lost where another thread, which does not block it, gets it
-            if (!ended()) enforce_patience();
+            reap();  // not only on SIGCHLD, which is lost where a thread that does not block it gets it
+            enforce_patience();
         }
         if (output_) output_->finish();
         return end_;
@@ -92,11 +97,6 @@ public:
 
 private:
     bool ended() const { return end_.exit_code || end_.signal; }
-
-    pid_t start() {
-        const std::string& name = request_.words.front();
-        return spawn(find_on_path(name).value_or(name), request_.words, [this] { prepare_child(); });
-    }
 
     void prepare_child() const {
         signals_.restore_mask();
@@ -108,32 +108,66 @@ private:
     }
 
     void handle(int signal) {
-        if (signal == SIGCHLD) return reap();
-        if (is_interrupt(signal)) end_.interrupt = signal;
-        if (ended()) return;
-        if (!watchdog_.witnessed(signal) || getpgid(pid_) != getpgrp()) kill(pid_, signal);
+        if (signal == SIGCHLD) return;
+        const bool interrupts_job = is_interrupt(signal);
+        std::vector<pid_t> recipients = with_their_commands(awaited_);
+        if (!interrupts_job && signal != SIGCONT) recipients = able_to_answer(std::move(recipients), signal);
+        reached_group_ = watchdog_.witnessed(signal);
+        for (const pid_t process : recipients) pass_on(signal, process);
+        if (interrupts_job) {
+            end_.interrupt = signal;
+            interrupted_.insert(recipients.begin(), recipients.end());
+        }
         if (signal == SIGTSTP) raise(SIGSTOP);
     }
 
+    void pass_on(int signal, pid_t process) const {
+        if (!reached_group_ || getpgid(process) != getpgrp()) kill(process, signal);
+    }
+
+    void signal_all(int signal) const {
+        for (const pid_t process : with_their_commands(awaited_)) kill(process, signal);
+    }
+
     void reap() {
-        int status = 0;
-        if (waitpid(pid_, &status, WNOHANG) != pid_) return;
-        if (WIFSIGNALED(status)) end_.signal = WTERMSIG(status);
-        if (WIFEXITED(status)) end_.exit_code = WEXITSTATUS(status);
+        if (int status = 0; !ended() && waitpid(pid_, &status, WNOHANG) == pid_) {
+            if (WIFSIGNALED(status)) end_.signal = WTERMSIG(status);
+            if (WIFEXITED(status)) end_.exit_code = WEXITSTATUS(status);
+        }
+        if (!ended()) return;
+        // A script that ends by itself has waited for the job. What it leaves then is meant to stay.
+        const bool was_cut_short = end_.signal || end_.interrupt || end_.timed_out;
+        awaited_ = was_cut_short ? orphanage_.living() : std::vector<pid_t>{};
+        watchdog_.watch(awaited_);
+        if (end_.interrupt) interrupt_orphans(*end_.interrupt);
+    }
+
+    /// For what a script in another language has started, or a shell just as the signal came.
+    void interrupt_orphans(int signal) {
+        for (const pid_t process : with_their_commands(awaited_)) {
+            if (interrupted_.insert(process).second) pass_on(signal, process);
+            // A shell starts its background commands with SIGINT ignored.
+            if (ignores_signal(process, signal)) kill(process, SIGTERM);
+        }
     }
 
     void enforce_patience() {
-        if (!request_.patience) return;
+        if (!request_.patience || awaited_.empty()) return;
         const auto overdue = Clock::now() - last_heard_ - *request_.patience;
-        if (overdue > termination_grace) kill(pid_, SIGKILL);
-        if (overdue.count() > 0 && !std::exchange(end_.timed_out, true)) kill(pid_, SIGTERM);
+        if (overdue > termination_grace) signal_all(SIGKILL);
+        if (overdue.count() > 0 && !std::exchange(end_.timed_out, true)) signal_all(SIGTERM);
     }
 
     const ChildRequest& request_;
+    std::filesystem::path file_;
+    Orphanage orphanage_;
     SignalQueue signals_;
     std::optional<CapturedOutput> output_;
     pid_t pid_;
     Watchdog watchdog_;
+    std::vector<pid_t> awaited_{pid_};  ///< the child; after its end, what it has left running
+    std::set<pid_t> interrupted_;
+    bool reached_group_ = false;  ///< of the last signal
     ChildEnd end_;
     Clock::time_point last_heard_ = Clock::now();
 };

@@ -1,4 +1,5 @@
 // Runs a child to its end. Signals to mpiprof reach it once, and it does not outlive mpiprof.
+// Where the child is a script, the same holds for the commands that it runs.
 #pragma once
 
 #include <chrono>
@@ -8,10 +9,13 @@
 #include <string_view>
 #include <vector>
 
+#include "wrappers/plan/environment.hpp"
+
 namespace mpiprof {
 
 struct ChildRequest {
     std::vector<std::string> words;
+    Environment environment = Environment::current();
     bool output_to_stderr = false;
 
     /// If set, gets each line of the child's output and errors, and the child gets no input.

@@ -25,11 +25,13 @@ namespace bp = boost::process;
 #endif
 
 pid_t spawn(const std::filesystem::path& file, const std::vector<std::string>& words,
-            const std::function<void()>& prepare) {
+            const std::vector<std::string>& variables, const std::function<void()>& prepare) {
     // Boost's own `args` mishandles empty words before 1.82, and replaces the first by the file's path.
     std::vector<char*> argv = exec_array(words);
+    std::vector<char*> envp = exec_array(variables);
     const auto before_exec = [&](auto& executor) {
         executor.cmd_line = argv.data();
+        executor.env = envp.data();
         prepare();
     };
 

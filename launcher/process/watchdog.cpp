@@ -6,10 +6,23 @@
 
 #include <array>
 
+#include "launcher/process/script_family.hpp"
+#include "wrappers/system/process_status.hpp"
 #include "wrappers/system/processes.hpp"
 
 namespace mpiprof {
 namespace {
+
+struct Message {
+    enum class Kind { ask_for_signal, forget_all, watch_process };
+
+    Kind kind = Kind::forget_all;
+    int number = 0;
+};
+
+bool send_message(const OwnedDescriptor& socket, Message message) {
+    return send(socket.get(), &message, sizeof message, MSG_NOSIGNAL) > 0;
+}
 
 /// `timeout` signals its child first and the group next, so the second may be a moment late.
 bool take_pending(int signal) {
@@ -20,11 +33,21 @@ bool take_pending(int signal) {
     return sigtimedwait(&only, nullptr, &moment) == signal;
 }
 
-void end_orphan(pid_t child) {
-    kill(child, SIGTERM);
-    kill(child, SIGCONT);
-    const auto deadline = std::chrono::steady_clock::now() + termination_grace;
-    if (!wait_until(deadline, [child] { return kill(child, 0) != 0; })) kill(child, SIGKILL);
+bool has_ended(pid_t process) {
+    const auto status = process_status(process);
+    return !status || status->ended;
+}
+
+void end_orphans(std::vector<pid_t> orphans) {
+    for (const pid_t process : orphans) {
+        kill(process, SIGTERM);
+        kill(process, SIGCONT);
+    }
+    wait_until(std::chrono::steady_clock::now() + termination_grace, [&orphans] {
+        std::erase_if(orphans, has_ended);
+        return orphans.empty();
+    });
+    for (const pid_t process : orphans) kill(process, SIGKILL);
 }
 
 [[noreturn]] void keep_watch(pid_t child, int socket) {
@@ -32,11 +55,15 @@ void end_orphan(pid_t child) {
     for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
         if (stream != socket) close(stream);
     }
-    for (int signal = 0; recv(socket, &signal, sizeof signal, 0) > 0;) {
-        const bool seen = take_pending(signal);
+    std::vector<pid_t> watched{child};
+    for (Message message; recv(socket, &message, sizeof message, 0) > 0;) {
+        if (message.kind == Message::Kind::forget_all) watched.clear();
+        if (message.kind == Message::Kind::watch_process) watched.push_back(message.number);
+        if (message.kind != Message::Kind::ask_for_signal) continue;
+        const bool seen = take_pending(message.number);
         send(socket, &seen, sizeof seen, MSG_NOSIGNAL);
     }
-    end_orphan(child);
+    end_orphans(with_their_commands(watched));
     _exit(0);
 }
 
@@ -59,9 +86,14 @@ Watchdog::~Watchdog() {
     waitpid(pid_, nullptr, 0);
 }
 
+void Watchdog::watch(const std::vector<pid_t>& processes) {
+    send_message(socket_, {Message::Kind::forget_all});
+    for (const pid_t process : processes) send_message(socket_, {Message::Kind::watch_process, process});
+}
+
 bool Watchdog::witnessed(int signal) {
     bool seen = false;
-    return send(socket_.get(), &signal, sizeof signal, MSG_NOSIGNAL) > 0 &&
+    return send_message(socket_, {Message::Kind::ask_for_signal, signal}) &&
            recv(socket_.get(), &seen, sizeof seen, 0) > 0 && seen;
 }
 

@@ -9,6 +9,7 @@
 
 #include <chrono>
 #include <csignal>
+#include <vector>
 
 #include "wrappers/system/descriptor.hpp"
 
@@ -25,6 +26,11 @@ public:
     Watchdog(const Watchdog&) = delete;
     Watchdog& operator=(const Watchdog&) = delete;
     ~Watchdog();
+
+    pid_t pid() const { return pid_; }
+
+    /// From now on it ends these in place of the child.
+    void watch(const std::vector<pid_t>& processes);
 
     /// Whether the watchdog got this signal too, just now.
     bool witnessed(int signal);

@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "wrappers/message/problem.hpp"
+#include "wrappers/message/this_host.hpp"
 #include "wrappers/rundir/record.hpp"
 
 namespace mpiprof {
@@ -67,7 +68,7 @@ std::string OutputFolder::claim(const std::string& name) {
 
 void OutputFolder::write(const std::string& name, std::string_view contents, Readers readers) {
     const fs::path target = path_ / name;
-    const fs::path draft = target.parent_path() / (".draft." + std::to_string(getpid()));
+    const fs::path draft = target.parent_path() / (".draft." + this_host() + '.' + std::to_string(getpid()));
     try {
         fs::create_directories(target.parent_path());
         write_to(draft, "", std::ios::binary);

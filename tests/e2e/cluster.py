@@ -17,8 +17,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import MPIPROF, SOURCE, need, run
-from peers import PEERS
+from harness import MPIPROF, SOURCE, build, need, run
+from peers import PEERS, peer
 
 SCRIPTS = SOURCE / "tests" / "cluster"
 OPEN_MPI_5 = PEERS / "openmpi5"
@@ -41,6 +41,29 @@ LAUNCHERS = {
     "mpich": Launcher("mpiexec.mpich", "mpicc.mpich"),
     "srun": Launcher("srun", "mpicc.mpich"),
 }
+
+# conda-forge's MPIs of the MPICH family, with the variables that their modules would set.
+HYDRA_PEERS = {
+    "intelmpi": {"I_MPI_ROOT": PEERS / "intelmpi", "FI_PROVIDER_PATH": PEERS / "intelmpi" / "lib",
+                 "FI_PROVIDER": "tcp"},
+    "mvapich": {"FI_PROVIDER": "tcp", "UCX_TLS": "self,sm,tcp"},
+    # Where it is offered both PMI and PMIx, MPICH 5 refuses to choose, also without mpiprof.
+    "mpich5": {"FI_PROVIDER": "tcp", "UCX_TLS": "self,sm,tcp", "MPIR_CVAR_PMI_VERSION": "1"},
+}
+
+
+def peer_variables(name):
+    """Those with which `mpirun` is that of one of HYDRA_PEERS."""
+    return {**HYDRA_PEERS[name], "PATH": f"{peer(name)}/bin:{os.environ['PATH']}"}
+
+
+def build_for_peer(name, source):
+    """They share MPICH's ABI, so its header serves: Intel's package has none."""
+    need("mpicc.mpich")
+    includes = [word for word in run("mpicc.mpich", "-show").stdout.split() if word.startswith("-I")]
+    folder = peer(name) / "lib"
+    return build(source, *includes, str(folder / "libmpi.so"), f"-Wl,-rpath,{folder}", compiler="gcc")
+
 
 # conda-forge's mpicc would look for conda's own compiler.
 os.environ.setdefault("OMPI_CC", "gcc")
@@ -85,6 +108,14 @@ class Cluster:
         if launcher == "mpich":
             return [program, "-hosts", names, "-np", count]
         return [program, "--map-by", "slot:oversubscribe", "-H", names, "-np", count]
+
+    def slurm_with_default(self, mpi):
+        """The variables under which Slurm's commands see MpiDefault=`mpi`."""
+        self.start_slurm()
+        usual = self.state / "slurm" / "slurm.conf"
+        changed = usual.with_suffix(f".{mpi}.conf")
+        changed.write_text(f"{usual.read_text()}MpiDefault={mpi}\n")
+        return {"SLURM_CONF": changed}
 
     def start_slurm(self):
         need("srun", "/usr/sbin/slurmctld", "/usr/sbin/slurmd", "/usr/sbin/munged")

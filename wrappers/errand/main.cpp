@@ -20,27 +20,41 @@ void check_libraries(const Record& order, Answer& answer) {
 
 struct NamedErrand {
     std::string_view name;
-    void (*run)(const Record& order, Answer& answer);
+    void (*run)(const Record& order, Answer& answer);                             ///< once on each host
+    void (*run_on_each)(const RankIdentity& identity, Answer& answer) = nullptr;  ///< in every process
 };
 
 constexpr std::array errands{
-    NamedErrand{errand::check, check_libraries}, NamedErrand{errand::send_ranks, send_ranks},
-    NamedErrand{errand::discard, discard_ranks}, NamedErrand{errand::send_objects, send_objects},
-    NamedErrand{errand::survey, survey_host},
+    NamedErrand{errand::check, check_libraries},           NamedErrand{errand::send_ranks, send_ranks},
+    NamedErrand{errand::discard, discard_ranks},           NamedErrand{errand::send_objects, send_objects},
+    NamedErrand{errand::survey, survey_host, survey_rank},
 };
+
+/// Returns whether this process has anything to do. Else it stays silent.
+bool obey(const Record& order, Answer& answer) {
+    const auto* const named = std::ranges::find(errands, order.text("errand"), &NamedErrand::name);
+    if (named == errands.end()) throw Error{{.what = "unknown errand " + order.text("errand")}};
+    const RankIdentity identity = identify_own_rank(order.texts("rank_variables"));
+    const bool speaks_for_host = identity.local_rank.value_or(0) == 0;
+    if (!speaks_for_host && named->run_on_each == nullptr) return false;
+    answer.say("host", {this_host()});
+    if (named->run_on_each != nullptr) named->run_on_each(identity, answer);
+    if (speaks_for_host) named->run(order, answer);
+    return true;
+}
 
 void answer_order(std::string_view word) {
     Answer answer;
-    answer.say("host", {this_host()});
+    const auto give_up = [&answer](const Problem& problem) {
+        answer.say("host", {this_host()});
+        answer.complain(problem);
+    };
     try {
-        const Record order = decode_record(word);
-        const auto* const named = std::ranges::find(errands, order.text("errand"), &NamedErrand::name);
-        if (named == errands.end()) throw Error{{.what = "unknown errand " + order.text("errand")}};
-        named->run(order, answer);
+        if (!obey(decode_record(word), answer)) return;
     } catch (const Error& error) {
-        answer.complain(error.problem());
+        give_up(error.problem());
     } catch (const std::exception& error) {
-        answer.complain({.what = error.what()});
+        give_up({.what = error.what()});
     }
     answer.say("done");
 }
@@ -56,6 +70,6 @@ int main(int argc, char** argv) {
         return exit_status::usage;
     }
     // Problems are part of the answer. Any status but 0 would make the launcher end the other hosts' errands.
-    if (identify_rank(Environment::current()).local_rank.value_or(0) == 0) answer_order(argv[1]);
+    answer_order(argv[1]);
     return 0;
 }

@@ -15,7 +15,6 @@
 #include "wrappers/loader/library_file.hpp"
 #include "wrappers/message/this_host.hpp"
 #include "wrappers/plan/plan.hpp"
-#include "wrappers/plan/rank_identity.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/rank_record.hpp"
 #include "wrappers/ship/host_survey.hpp"
@@ -39,12 +38,14 @@ void run_silently(const std::vector<std::string>& words) {
 }
 
 /// Profiles `true` just as a rank of this job would, so perf's buffers are sized for the ranks of this host.
-std::optional<Problem> try_tool(const std::string& tool) {
+std::optional<Problem> try_tool(const std::string& tool, const RankIdentity& identity) {
     const ScratchDirectory run{temporary_folder()};
     const fs::path wrapper = fs::read_symlink("/proc/self/exe").replace_filename("mpiprof-rank");
-    run_silently({wrapper, encode_plan({.run_directory = run.path(), .tool = {.name = tool}}), "true"});
+    const Plan plan{
+        .run_directory = run.path(), .rank_variables = {identity.variable}, .tool = {.name = tool}};
+    run_silently({wrapper, encode_plan(plan), "true"});
 
-    const fs::path folder = rank_folder(run.path(), identify_rank(Environment::current()).rank);
+    const fs::path folder = rank_folder(run.path(), identity.rank);
     const auto end = read_rank_end(folder);
     if (end && end->failure) return end->failure;
     if (end && end->exit_code == 0 && !list_profiles(folder).empty()) return std::nullopt;
@@ -76,13 +77,23 @@ bool can_count_cycles() {
     return counter >= 0 && close(static_cast<int>(counter)) == 0;
 }
 
+constexpr std::string_view pmix_library = "libpmix.so";
+
+/// Intel MPI does not link it, but has its name ready for dlopen.
+bool can_load_pmix(const Dependency& library) {
+    return library.name.starts_with("libmpi.so") &&
+           file_text(library.path).find(pmix_library) != std::string::npos;
+}
+
 void survey_programs(const Record& order, Environment environment, HostSurvey& survey) {
     forward_variables(read_loader_plan(order), environment);
+    if (const auto named = environment.get("I_MPI_PMI_LIBRARY")) survey.pmi_libraries.push_back(*named);
     for (const std::string& program : order.texts("programs")) {
         if (access(program.c_str(), X_OK) != 0) survey.missing_programs.push_back(program);
         for (const Dependency& needed : list_dependencies(program, environment)) {
             survey.libraries.push_back(
                 {program, needed.name, needed.path.empty() ? "" : real_path(needed.path)});
+            if (can_load_pmix(needed)) survey.pmi_libraries.emplace_back(pmix_library);
         }
     }
 }
@@ -91,17 +102,26 @@ void survey_programs(const Record& order, Environment environment, HostSurvey& s
 
 void survey_host(const Record& order, Answer& answer) {
     const Environment environment = Environment::current();
+    const RankIdentity identity = identify_own_rank(order.texts("rank_variables"));
     HostSurvey survey{.host = this_host(),
                       .shares_output = shares_run_directory(order.text("run"), order.text("id")),
-                      .interfaces = identify_rank(environment).interfaces,
+                      .interfaces = identity.interfaces,
+
                       .perf_event_paranoid = read_perf_event_paranoid(),
                       .locked_memory = locked_memory_limit(),
                       .hardware_counters = can_count_cycles(),
                       .library_path = environment.get("LD_LIBRARY_PATH").value_or(""),
                       .preload = environment.get("LD_PRELOAD").value_or("")};
     survey_programs(order, environment, survey);
-    for (const std::string& tool : order.texts("tools")) survey.trials.push_back({tool, try_tool(tool)});
+    for (const std::string& tool : order.texts("tools"))
+        survey.trials.push_back({tool, try_tool(tool, identity)});
     answer.say("survey", {format_record(survey_record(survey))});
+}
+
+void survey_rank(const RankIdentity& identity, Answer& answer) {
+    std::vector<std::string> fields{std::to_string(identity.rank), identity.variable};
+    fields.insert(fields.end(), identity.clashes.begin(), identity.clashes.end());
+    answer.say("rank", std::move(fields));
 }
 
 }  // namespace mpiprof

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "wrappers/errand/answer.hpp"
+#include "wrappers/plan/rank_identity.hpp"
 
 namespace mpiprof {
 
 void survey_host(const Record& order, Answer& answer);
+void survey_rank(const RankIdentity& identity, Answer& answer);
 
 }  // namespace mpiprof

@@ -1,2 +1,2 @@
-mpiprof_library(plan USES rundir)
+mpiprof_library(plan USES rundir system)
 target_compile_definitions(mpiprof_plan PRIVATE MPIPROF_VERSION="${PROJECT_VERSION}")

@@ -2,6 +2,11 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "wrappers/message/words.hpp"
+#include "wrappers/system/processes.hpp"
+
 namespace mpiprof {
 namespace {
 
@@ -21,6 +26,16 @@ Environment Environment::current() {
     return environment;
 }
 
+std::optional<Environment> Environment::of_process(pid_t process) {
+    const std::string text = file_text("/proc/" + std::to_string(process) + "/environ");
+    if (text.empty()) return std::nullopt;
+    Environment environment;
+    for (const std::string_view entry : split(text, '\0')) {
+        if (!entry.empty()) environment.entries_.emplace_back(entry);
+    }
+    return environment;
+}
+
 std::optional<std::string> Environment::get(std::string_view name) const {
     for (const std::string& entry : entries_) {
         if (defines(entry, name)) return entry.substr(name.size() + 1);
@@ -32,6 +47,11 @@ void Environment::set(std::string_view name, std::string_view value) {
     std::string entry = std::string{name} + '=' + std::string{value};
     unset(name);
     entries_.push_back(std::move(entry));
+}
+
+void Environment::set_first(std::string_view name, std::string_view value) {
+    set(name, value);
+    std::rotate(entries_.begin(), entries_.end() - 1, entries_.end());
 }
 
 void Environment::unset(std::string_view name) {

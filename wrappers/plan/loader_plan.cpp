@@ -45,7 +45,6 @@ std::vector<ForcedLibrary> read_forced(const Record& record) {
 void add_loader_plan(Record& record, const LoaderPlan& plan) {
     add_carried(record, "library_path", plan.library_path);
     add_carried(record, "preload", plan.preload);
-    record.add("variables", plan.variables);
     add_forced(record, plan.forced);
     if (!plan.forward) record.add("no_forward", {});
     if (!plan.audit) record.add("no_audit", {});
@@ -55,7 +54,6 @@ void add_loader_plan(Record& record, const LoaderPlan& plan) {
 LoaderPlan read_loader_plan(const Record& record) {
     return {.library_path = read_carried(record, "library_path"),
             .preload = read_carried(record, "preload"),
-            .variables = record.texts("variables"),
             .forced = read_forced(record),
             .forward = record.find("no_forward") == nullptr,
             .audit = record.find("no_audit") == nullptr,

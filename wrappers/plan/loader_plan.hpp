@@ -37,6 +37,7 @@ struct LoaderPlan {
     bool operator==(const LoaderPlan&) const = default;
 };
 
+/// These leave out the variables, since records travel in arguments, which every user of a host can read.
 void add_loader_plan(Record& record, const LoaderPlan& plan);
 LoaderPlan read_loader_plan(const Record& record);
 

@@ -67,6 +67,10 @@ std::string encode_plan(const Plan& plan) {
     record.add_text("run_directory", plan.run_directory);
     record.add_text("run_id", plan.run_id);
     if (plan.launched) record.add("launched", {});
+    record.add("rank_variables", plan.rank_variables);
+    record.add("installed_at", plan.installed_at);
+    record.add_text("sealed", plan.sealed.bytes);
+    record.add_text("key_variable", plan.sealed.key_variable);
     record.add_text("ranks", plan.ranks.text());
     add_tool_plan(record, plan.tool);
     add_loader_plan(record, plan.loader);
@@ -79,9 +83,12 @@ Plan decode_plan(std::string_view word) {
     return {.run_directory = record.text("run_directory"),
             .run_id = record.text("run_id"),
             .launched = record.find("launched") != nullptr,
+            .rank_variables = record.texts("rank_variables"),
+            .installed_at = record.texts("installed_at"),
             .ranks = ranks.empty() ? RankSelection{} : RankSelection::parse(ranks),
             .tool = read_tool_plan(record),
-            .loader = read_loader_plan(record)};
+            .loader = read_loader_plan(record),
+            .sealed = {record.text("sealed"), record.text("key_variable")}};
 }
 
 }  // namespace mpiprof

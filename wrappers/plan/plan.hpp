@@ -30,13 +30,23 @@ struct ToolPlan {
     bool obeys_pauses = true;  ///< those of MPI_Pcontrol and mpiprof_pause
 };
 
+/// The loader plan's variables while they travel. See sealed_variables.hpp.
+struct SealedVariables {
+    std::string bytes;
+    std::string key_variable;  ///< empty where the launcher cannot carry the key
+};
+
 struct Plan {
     std::string run_directory;  ///< absolute
     std::string run_id;         ///< random; tells this run's folder from another at the same path
     bool launched = true;  ///< false without a launcher: the one process is rank 0 whatever the variables say
+    std::vector<std::string> rank_variables;  ///< those in which the launcher tells the rank, if it is known
+    std::vector<std::string>
+        installed_at;  ///< the paths of mpiprof-rank; a launcher may start a copy instead
     RankSelection ranks;
     ToolPlan tool;
     LoaderPlan loader;
+    SealedVariables sealed;
 };
 
 /// One word that no launcher or remote shell reinterprets.

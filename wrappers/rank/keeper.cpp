@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "wrappers/message/this_host.hpp"
+#include "wrappers/plan/sealed_variables.hpp"
 #include "wrappers/rank/session.hpp"
 #include "wrappers/rank/supervise.hpp"
 #include "wrappers/rundir/layout.hpp"
@@ -104,8 +105,9 @@ RankEnd run_program(const ThisRank& rank, Session& session, const RelayLink& lin
     return end;
 }
 
-RankEnd run_or_fail(const ThisRank& rank, const RelayLink& link) {
+RankEnd run_or_fail(ThisRank& rank, const RelayLink& link) {
     try {
+        unseal_variables(rank.plan);
         Session session = open_session(rank);
         write_rank_start(rank.folder, start_record(rank, session.tool->name));
         return run_program(rank, session, link);
@@ -140,10 +142,11 @@ int wait_status(const RankEnd& end) {
 
 int keep_rank(const Plan& plan, const std::vector<std::string>& command, const RelayLink& link) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    ThisRank rank{.plan = plan,
-                  .identity = plan.launched ? identify_rank(Environment::current()) : RankIdentity{.size = 1},
-                  .command = command,
-                  .inheritance = link.inheritance};
+    ThisRank rank{
+        .plan = plan,
+        .identity = plan.launched ? identify_own_rank(plan.rank_variables) : RankIdentity{.size = 1},
+        .command = command,
+        .inheritance = link.inheritance};
     try {
         rank.run = writable_run_directory(plan.run_directory, plan.run_id);
         rank.folder = rank_folder(rank.run, rank.identity.rank);

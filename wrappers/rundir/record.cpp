@@ -6,6 +6,7 @@
 #include <array>
 #include <cerrno>
 #include <fstream>
+#include <random>
 
 #include "wrappers/message/words.hpp"
 
@@ -43,6 +44,13 @@ RecordLine parse_line(std::string_view line) {
         parsed.fields.push_back(take_field());
     }
     return parsed;
+}
+
+/// All ranks of `mpiprof exec` write run.txt at once. A pid would not tell them apart: hosts that booted
+/// together, and containers, give out the same ones.
+std::string draft_name(const std::filesystem::path& file) {
+    std::random_device source;
+    return file.string() + ".draft" + std::to_string(std::uniform_int_distribution<std::uint64_t>{}(source));
 }
 
 }  // namespace
@@ -118,7 +126,7 @@ std::optional<Record> read_record(const std::filesystem::path& file) {
 }
 
 void write_record(const std::filesystem::path& file, const Record& record) {
-    const std::string draft = file.string() + ".draft" + std::to_string(getpid());
+    const std::string draft = draft_name(file);
     std::ofstream stream{draft, std::ios::binary};
     stream << format_record(record);
     stream.close();

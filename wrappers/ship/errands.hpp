@@ -4,6 +4,7 @@
 //
 // An order is a record; its line `errand` names one of those below. One process on each host answers, with
 // record lines in frames: first `host NAME`, then the errand's own messages or `problem`s, and last `done`.
+// The order's `rank_variables` are those of the plan.
 #pragma once
 
 #include <string_view>
@@ -25,6 +26,7 @@ inline constexpr std::string_view discard = "discard";
 inline constexpr std::string_view send_objects = "send-objects";
 
 /// Answers with a HostSurvey of the `tools` and `programs`, the loader plan, and whether `run` has this `id`.
+/// Here every process answers, if only with `rank NUMBER VARIABLE CLASHING-VARIABLE...`.
 inline constexpr std::string_view survey = "survey";
 
 }  // namespace mpiprof::errand

@@ -7,6 +7,7 @@ Record survey_record(const HostSurvey& survey) {
     record.add_text("name", survey.host);
     if (survey.shares_output) record.add("shares_output", {});
     record.add("interfaces", survey.interfaces);
+    record.add("pmi_libraries", survey.pmi_libraries);
     for (const ToolTrial& trial : survey.trials) {
         const Problem failure = trial.failure.value_or(Problem{});
         record.add("trial", {trial.tool, failure.what, failure.cause, failure.remedy});
@@ -27,6 +28,7 @@ HostSurvey read_survey(const Record& record) {
     HostSurvey survey{.host = record.text("name"),
                       .shares_output = record.find("shares_output") != nullptr,
                       .interfaces = record.texts("interfaces"),
+                      .pmi_libraries = record.texts("pmi_libraries"),
                       .perf_event_paranoid = record.number<int>("paranoid"),
                       .locked_memory = record.number<std::uint64_t>("locked_memory"),
                       .hardware_counters = record.find("hardware_counters") != nullptr,

@@ -24,7 +24,8 @@ struct NeededLibrary {
 struct HostSurvey {
     std::string host;
     bool shares_output = false;
-    std::vector<std::string> interfaces;  ///< see RankStart
+    std::vector<std::string> interfaces;     ///< see RankStart
+    std::vector<std::string> pmi_libraries;  ///< those that the program's MPI can load later, as Intel's does
     std::vector<ToolTrial> trials;
     std::optional<int> perf_event_paranoid;
     std::optional<std::uint64_t> locked_memory;  ///< in bytes; nothing where it has no limit

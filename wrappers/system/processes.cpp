@@ -14,31 +14,10 @@
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/system/descriptor.hpp"
+#include "wrappers/system/process_status.hpp"
 
 namespace mpiprof {
 namespace {
-
-struct ProcessStatus {
-    pid_t pid;
-    bool stopped;
-    bool ended;
-    pid_t parent;
-    pid_t group;
-};
-
-std::optional<ProcessStatus> process_status(pid_t pid) {
-    const std::string line = file_text("/proc/" + std::to_string(pid) + "/stat");
-    const std::size_t name_end = line.rfind(") ");
-    if (name_end == std::string::npos) return std::nullopt;
-    const std::vector<std::string_view> fields = split(std::string_view{line}.substr(name_end + 2), ' ');
-    constexpr std::size_t thread_count = 17;
-    if (fields.size() <= thread_count) return std::nullopt;
-    return ProcessStatus{.pid = pid,
-                         .stopped = fields[0] == "T",
-                         .ended = fields[0] == "Z" && fields[thread_count] == "1",
-                         .parent = parse_integer<pid_t>(fields[1]).value_or(0),
-                         .group = parse_integer<pid_t>(fields[2]).value_or(0)};
-}
 
 bool lives_in_other_group(const std::optional<ProcessStatus>& status) {
     return status && !status->ended && status->group != getpgrp();
@@ -123,13 +102,8 @@ bool is_stopped(pid_t process) {
 
 std::vector<pid_t> descendants_in_other_groups() {
     if (!may_have_child_in_other_group()) return {};
-    std::vector<ProcessStatus> candidates;
-    std::error_code no_proc;
-    for (const auto& entry : std::filesystem::directory_iterator{"/proc", no_proc}) {
-        const auto pid = parse_integer<pid_t>(entry.path().filename().native());
-        const auto status = pid ? process_status(*pid) : std::nullopt;
-        if (lives_in_other_group(status)) candidates.push_back(*status);
-    }
+    std::vector<ProcessStatus> candidates = all_processes();
+    std::erase_if(candidates, [](const ProcessStatus& status) { return !lives_in_other_group(status); });
     std::vector<pid_t> family{getpid()};
     for (std::size_t parent = 0; parent < family.size(); ++parent) {
         for (const ProcessStatus& candidate : candidates) {

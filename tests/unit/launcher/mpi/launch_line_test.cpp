@@ -50,6 +50,28 @@ TEST(SplitLine, FindsTheProgramBehindEachDialectsOptions) {
               "L -lOn 4 -N2 -K1 --exclusive --site=x -o f W a");
 }
 
+TEST(SplitLine, KnowsTheOptionsOfTheOtherLaunchers) {
+    const std::vector<std::pair<const Dialect*, std::string>> lines{
+        {&intel_hydra(), "-print-rank-map -gtool vtune:0 -cpu-bind none -s all -trace -check_mpi libVTmc.so"},
+        {&intel_hydra(), "-n 2 -trace"},
+        {&hydra(), "-rankmap (vector,(0,1,1)) -memory-alloc-kinds system -report-bindings"},
+        {&slurm(), "--tasks-per-node 2 --tres-per-task cpu=2 --whole --oom-kill-step"},
+        {&pals(), "--ppn 4 --depth 8 --cpu-bind depth --env A=1 --env B 2 -d 8 --no-transfer"},
+        {&open_mpi_5(), "--gpu-support false --rtos donotlaunch --fwd-environment"}};
+    for (const auto& [dialect, options] : lines) {
+        EXPECT_EQ(wrapped(*dialect, options + " a x"), "L " + options + " W a x");
+    }
+}
+
+TEST(SplitLine, MpirunRshHasHostsAndVariablesBeforeTheProgram) {
+    EXPECT_EQ(wrapped(mpirun_rsh(), "-np 2 n1 n2 A=1 a x"), "L -np 2 n1 n2 A=1 MPIPROF=1 W a x");
+    EXPECT_EQ(wrapped(mpirun_rsh(), "-np 2 n1 n2 -- a"), "L -np 2 n1 n2 MPIPROF=1 W a");
+    EXPECT_EQ(wrapped(mpirun_rsh(), "-np 2 -hostfile f a x y"), "L -np 2 -hostfile f MPIPROF=1 W a x y");
+    EXPECT_EQ(wrapped(mpirun_rsh(), "-np 2 a x"), "L -np 2 MPIPROF=1 W a x")
+        << "the batch system names hosts";
+    EXPECT_EQ(variables_of(mpirun_rsh(), "-np 1 n1 A=1 a B=2"), "A=1 ");
+}
+
 TEST(SplitLine, WrapsEachSectionAndDropsTheDashesThatHydraRejects) {
     const char* const text = "-n 1 -- a x : -n 3 b -- y";
     EXPECT_EQ(wrapped(hydra(), text), "L -n 1 W a x : -n 3 W b -- y");
@@ -104,7 +126,17 @@ TEST(Dialect, ComesFromTheNameAndTheVersion) {
     EXPECT_EQ(&dialect_of_version("mpiexec (OpenRTE) 4.1.4"), &open_mpi_4());
     EXPECT_EQ(&dialect_of_version("mpirun (Open MPI) 5.0.11"), &open_mpi_5());
     EXPECT_EQ(&dialect_of_version("HYDRA build details:"), &hydra());
-    EXPECT_EQ(&dialect_of_version("mpiexec version 1.2"), &standard_mpiexec());
+    EXPECT_EQ(&dialect_of_version("mpiexec version 1.8.0 revision 1f2e"), &pals());
+    EXPECT_EQ(&dialect_of_version("Intel(R) MPI Library for Linux* OS, Version 2021.17"), &intel_hydra());
+    EXPECT_EQ(&dialect_of_version("Version 0.84"), &standard_mpiexec());
+    EXPECT_EQ(dialect_of_name("/opt/mvapich2/bin/mpirun_rsh"), &mpirun_rsh());
+}
+
+TEST(MpiLibrary, MpichSpeaksPmixThroughALibrary) {
+    const MpiLibrary intel{MpiLibrary::Family::mpich, "/lib/libmpi.so.12"};
+    EXPECT_FALSE(can_connect(intel, Words{"/lib/libc.so.6"}, Words{"pmix"}));
+    EXPECT_TRUE(can_connect(intel, Words{"/lib/libpmix.so.2"}, Words{"pmix"}));
+    EXPECT_FALSE(can_connect(intel, Words{"/lib/libpmix.so.2"}, Words{}));
 }
 
 TEST(MpiLibrary, OpenMpiVersionsAreToldByTheFileName) {

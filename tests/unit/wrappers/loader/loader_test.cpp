@@ -40,7 +40,6 @@ TEST(Forwarding, EnvWinsOverAll) {
 TEST(LoaderPlan, SurvivesItsRecord) {
     const LoaderPlan plan{.library_path = {{"/a b"}, {""}},
                           .preload = {{"libx.so"}},
-                          .variables = {"A=\t\n"},
                           .forced = {{"libz.so.1", "/debug.so", "aa"},
                                      {"liby.so", "/l/liby.so", "bb", true},
                                      {"libx.so.2", "/l/libx.so", "cc", true}},

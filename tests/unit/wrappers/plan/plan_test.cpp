@@ -2,15 +2,29 @@
 
 #include <gtest/gtest.h>
 
+#include "tests/unit/scratch_folder.hpp"
+#include "wrappers/plan/base64.hpp"
 #include "wrappers/plan/rank_identity.hpp"
+#include "wrappers/plan/sealed_variables.hpp"
 
 namespace mpiprof {
 namespace {
 
-RankIdentity identity_from(std::initializer_list<std::pair<const char*, const char*>> variables) {
-    Environment environment;
+using Variables = std::initializer_list<std::pair<const char*, const char*>>;
+using Names = std::vector<std::string>;
+
+Environment with(Variables variables, Environment environment = {}) {
     for (const auto& [name, value] : variables) environment.set(name, value);
-    return identify_rank(environment);
+    return environment;
+}
+
+RankIdentity identity_from(Variables variables) {
+    return identify_rank(with(variables), {}, {});
+}
+
+/// Of the second of two tasks of srun --mpi=pmix.
+Environment slurm_task() {
+    return with({{"PMIX_RANK", "1"}, {"SLURM_PROCID", "1"}, {"SLURM_NTASKS", "2"}, {"SLURM_LOCALID", "0"}});
 }
 
 TEST(Plan, TravelsAsOnePlainWord) {
@@ -59,6 +73,61 @@ TEST(RankIdentity, SrunGivesSizesBesidePmix) {
     EXPECT_EQ(identity.size, 14U);
     EXPECT_EQ(identity.local_size, 2U);
     EXPECT_EQ(identity.interfaces, std::vector<std::string>{"pmix"});
+}
+
+TEST(RankIdentity, TheKnownLaunchersVariableWins) {
+    const Environment environment = with({{"PMI_RANK", "3"}, {"PMI_FD", "5"}}, slurm_task());
+    const RankIdentity by_hydra = identify_rank(environment, Names{"PMI_RANK", "PMI_ID"}, {});
+    EXPECT_EQ(by_hydra.rank, 3U);
+    EXPECT_EQ(by_hydra.interfaces, Names{"pmi"});
+    EXPECT_EQ(by_hydra.clashes, Names{"PMIX_RANK"});
+    EXPECT_EQ(identify_rank(environment, Names{"SLURM_PROCID"}, {}).rank, 1U);
+    EXPECT_EQ(identify_rank(slurm_task(), Names{"PMI_RANK"}, {}).rank, 1U) << "a site's mpirun may run srun";
+}
+
+TEST(RankIdentity, AnOuterLauncherThatAgreesByChanceGivesNoSize) {
+    const RankIdentity identity = identify_rank(with({{"PMI_ID", "1"}}, slurm_task()), Names{"PMI_ID"}, {});
+    EXPECT_EQ(identity.size, std::nullopt);
+    EXPECT_EQ(identity.local_rank, std::nullopt);
+}
+
+TEST(RankIdentity, TheNearestDaemonTellsTheLauncher) {
+    const Environment environment = with({{"OMPI_COMM_WORLD_RANK", "0"}, {"PMI_RANK", "3"}}, slurm_task());
+    const Ancestor script{"wrapper.sh", environment};
+    const Ancestor slurm{"slurmstepd", std::nullopt};
+    EXPECT_EQ(identify_rank(environment, {}, std::vector{script, slurm}).rank, 1U);
+    const Ancestor proxy{"hydra_pmi_proxy", Environment{}};
+    EXPECT_EQ(identify_rank(environment, {}, std::vector{script, proxy, slurm}).rank, 3U);
+}
+
+TEST(RankIdentity, AnUnknownLauncherIsToldByWhatItChanged) {
+    const Environment outer = with({{"OMPI_COMM_WORLD_RANK", "0"}}, slurm_task());
+    const std::vector<Ancestor> ancestors{{"launch", outer}, {"orted", slurm_task()}};
+    EXPECT_EQ(identify_rank(with({{"PALS_RANKID", "7"}}, outer), {}, ancestors).rank, 7U);
+}
+
+TEST(SealedVariables, NeedTheirKeyFromTheEnvironmentOrTheRunDirectory) {
+    const ScratchFolder scratch;
+    const Names variables{"TOKEN=open\tsesame\n", "LONG=" + std::string(1000, 'x'), "EMPTY="};
+    Plan plan{.run_directory = scratch.path(), .loader = {.variables = variables}};
+    const std::string key = seal_variables(plan, "TEST_KEY");
+    const std::string word = encode_plan(plan);
+    EXPECT_EQ(from_base64(word.substr(word.find('_') + 1)).find("sesame"), std::string::npos);
+    const auto arrived = [&word] {
+        Plan on_rank = decode_plan(word);
+        unseal_variables(on_rank);
+        return on_rank.loader.variables;
+    };
+
+    setenv("TEST_KEY", key.c_str(), 1);
+    EXPECT_EQ(arrived(), variables);
+    EXPECT_EQ(std::getenv("TEST_KEY"), nullptr);
+    {
+        const KeyFile file{scratch.path(), key};
+        EXPECT_EQ(arrived(), variables);
+    }
+    setenv("TEST_KEY", seal_variables(plan, "TEST_KEY").c_str(), 1);
+    EXPECT_THROW(arrived(), Error) << "another job's key";
 }
 
 }  // namespace

@@ -1,0 +1,115 @@
+"""The values of --env reach the ranks, but show in no arguments and not in the run directory."""
+
+import base64
+import contextlib
+import re
+import uuid
+from pathlib import Path
+
+import pytest
+
+from cluster import HYDRA_PEERS, LAUNCHERS, cluster, peer_variables  # noqa: F401
+from harness import MPIPROF, mpiprof
+from running import eventually, started
+from two_libraries import right
+
+# Each rank tells its variables, and then stays until the test has looked at all processes.
+PROGRAM = ["sh", "-c", 'echo "$TOKEN $(env | grep -c MPIPROF_KEY=)"; until [ -e seen ]; do sleep 0.1; done']
+
+
+def readings(data):
+    """The bytes themselves, and what each plan among them decodes to."""
+    plans = re.findall(rb"plan-[0-9.]+_([\w-]+)", data)
+    return [data, *(base64.urlsafe_b64decode(plan + b"==") for plan in plans)]
+
+
+def contents(files):
+    found = {}
+    for file in files:
+        with contextlib.suppress(OSError):
+            found[file] = file.read_bytes()
+    return found
+
+
+def assert_absent(secret, files):
+    assert files
+    for name, data in files.items():
+        assert not any(secret.encode() in reading for reading in readings(data)), f"{name}: {data[:300]}"
+
+
+def check_job(words, secret, folder, env=None):
+    """Runs a job of two ranks. /proc shows the processes of the cluster's hosts too."""
+    with started(*words, *PROGRAM, env=env) as job:
+        told = [job.stdout.readline() for _ in range(2)]
+        assert told == [f"{secret} 0\n"] * 2, Path("stderr.txt").read_text()
+        arguments = contents(Path("/proc").glob("[0-9]*/cmdline"))
+        keys = contents(folder.glob("env.key"))
+        Path("seen").touch()
+        assert job.wait() == 0
+    assert_absent(secret, arguments)
+    for key in keys.values():
+        assert_absent(key.split()[1].decode(), arguments)
+    assert_absent(secret, contents(folder.rglob("*")))
+    assert not (folder / "env.key").exists()
+    assert secret not in Path("stderr.txt").read_text()
+
+
+@pytest.fixture
+def secret():
+    """No other process on the machine can have it by chance."""
+    return f"licence-{uuid.uuid4()}"
+
+
+@pytest.mark.parametrize("way", ["name", "value", "joined value", "exec"])
+def test_on_one_host(work, secret, way):
+    line = [LAUNCHERS["mpich"].need().program, "-n", 2]
+    record = ["--tool=none", "-o", "run"]
+    words = {"name": [MPIPROF, *record, "--verbose", "--env", "TOKEN", *line],
+             "value": [MPIPROF, *record, "--env", f"TOKEN={secret}", *line],
+             "joined value": [MPIPROF, *record, f"--env=TOKEN={secret}", *line],
+             "exec": [*line, MPIPROF, "exec", *record, "--env", "TOKEN"]}[way]
+    check_job(words, secret, work / "run", env={} if "value" in way else {"TOKEN": secret})
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("launcher, options", [
+    ("openmpi4", []), ("openmpi4", ["--mca", "mca_base_env_list", "A=1"]), ("openmpi5", []),
+    ("mpich", []), ("mpich", ["-genvnone"]), ("mpich", ["-genvlist", "PATH", "-envlist", "PATH"]),
+    ("srun", []), ("srun", ["--export=NONE"]),
+    ("intelmpi", []), ("intelmpi", ["-genvnone"]), ("mvapich", []), ("mpich5", ["-envnone"]),
+], ids=lambda value: value if isinstance(value, str) else " ".join(value))
+def test_without_a_shared_file_system(cluster, work, secret, launcher, options):  # noqa: F811
+    is_peer = launcher in HYDRA_PEERS
+    line = ["mpirun", "-hosts", "node1,node2", "-ppn", 1, "-n", 2] if is_peer else cluster.line(launcher)
+    folder = cluster.private / work.name
+    words = cluster.words(MPIPROF, "--tool=none", "--quiet", "-o", folder, "--env", "TOKEN", *line, *options,
+                          user="mpiuser", env=peer_variables(launcher) if is_peer else {})
+    check_job(words, secret, cluster.path_on("head", folder), env={"TOKEN": secret})
+
+
+@pytest.mark.cluster
+def test_a_launcher_that_passes_nothing_on_needs_a_shared_folder(cluster, work):  # noqa: F811
+    def attempt(folder, status):
+        return cluster.mpiprof("--tool=none", "--quiet", "-o", folder, "--env", "A=1", *cluster.line("mpich"),
+                               "printenv", "A", env={"HYDRA_ENV": "none"}, status=status)
+
+    assert attempt("run", 0).stdout == "1\n1\n"
+    errors = attempt(cluster.private / work.name, 125).stderr
+    assert errors.count("the values of --env did not reach") == 1 and "-o DIR" in errors
+
+
+def test_the_check_of_forced_libraries_carries_no_value(work, secret):
+    result = mpiprof("--tool=none", "--verbose", "--lib", right(), "--env", "TOKEN",
+                     LAUNCHERS["mpich"].need().program, "-hosts", "localhost", "-n", 1, "true",
+                     env={"TOKEN": secret})
+    assert "checking the forced libraries" in result.stderr
+    assert_absent(secret, {"the lines that ran": result.stderr.encode()})
+
+
+def test_a_killed_mpiprof_leaves_no_value(work, secret):
+    words = [MPIPROF, "--tool=none", "-o", "run", "--env", "TOKEN", *PROGRAM]
+    with started(*words, env={"TOKEN": secret}) as job:
+        assert job.stdout.readline() == f"{secret} 0\n"
+        job.kill()
+        eventually(lambda: list(work.glob("run/ranks/*/*/end.txt")))
+    assert_absent(secret, contents(work.glob("run/**/*")))

@@ -1,0 +1,94 @@
+#include "wrappers/plan/sealed_variables.hpp"
+
+#include <sys/random.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <functional>
+
+#include "wrappers/plan/base64.hpp"
+
+namespace mpiprof {
+namespace {
+
+std::filesystem::path key_path(const std::filesystem::path& run) {
+    return run / "env.key";
+}
+
+std::string random_bytes(std::size_t count) {
+    constexpr std::size_t most_at_once = 256;
+    std::string bytes(count, '\0');
+    for (std::size_t done = 0; done < count; done += most_at_once) {
+        if (getentropy(&bytes[done], std::min(most_at_once, count - done)) != 0) {
+            throw Error{{.what = "the kernel gives no random numbers: " + system_message(errno)}};
+        }
+    }
+    return bytes;
+}
+
+/// Seals and unseals alike.
+std::string under_pad(std::string bytes, const std::string& pad) {
+    std::ranges::transform(bytes, pad, bytes.begin(), std::bit_xor<char>{});
+    return bytes;
+}
+
+/// Nothing for a key that is missing, cut short, or another job's.
+std::optional<std::vector<std::string>> open_with(const std::string& key, const SealedVariables& sealed) {
+    const std::string pad = from_base64(key);
+    if (pad.size() != sealed.bytes.size()) return std::nullopt;
+    const Record record = parse_record(under_pad(sealed.bytes, pad));
+    if (record.find("variables") == nullptr) return std::nullopt;
+    return record.texts("variables");
+}
+
+std::string take_from_environment(const std::string& name) {
+    const char* const found = std::getenv(name.c_str());
+    std::string value = found != nullptr ? found : "";
+    unsetenv(name.c_str());
+    return value;
+}
+
+Error missing_key(const Plan& plan) {
+    const std::string& variable = plan.sealed.key_variable;
+    return Error{
+        {.what = "the values of --env did not reach this host",
+         .cause = "they are kept out of the ranks' arguments, so they need a shared run directory, or a "
+                  "launcher that passes its environment on",
+         .remedy = "choose a folder that all hosts share, with -o DIR" +
+                   (variable.empty() ? "" : "\nor have the launcher pass on the variable " + variable)}};
+}
+
+}  // namespace
+
+std::string seal_variables(Plan& plan, std::string key_variable) {
+    if (plan.loader.variables.empty()) return "";
+    const std::string text = format_record({{{"variables", plan.loader.variables}}});
+    const std::string pad = random_bytes(text.size());
+    plan.sealed = {under_pad(text, pad), std::move(key_variable)};
+    return to_base64(pad);
+}
+
+void unseal_variables(Plan& plan) {
+    if (plan.sealed.bytes.empty()) return;
+    auto variables = open_with(take_from_environment(plan.sealed.key_variable), plan.sealed);
+    if (!variables) {
+        variables =
+            open_with(read_record(key_path(plan.run_directory)).value_or(Record{}).text("key"), plan.sealed);
+    }
+    if (!variables) throw missing_key(plan);
+    plan.loader.variables = std::move(*variables);
+}
+
+KeyFile::KeyFile(const std::filesystem::path& run, const std::string& key) {
+    if (key.empty()) return;
+    path_ = key_path(run);
+    write_record(path_, {{{"key", {key}}}});
+}
+
+KeyFile::~KeyFile() {
+    if (!path_.empty()) unlink(path_.c_str());
+}
+
+}  // namespace mpiprof
