@@ -94,6 +94,14 @@ def test_damaged_records_of_loads_are_said(whole, name, how):
         assert f"rank 1: {name} is damaged" in text
 
 
+@pytest.mark.parametrize("how", [*DAMAGE, "missing"])
+def test_a_damaged_record_of_the_job_costs_no_rank(whole, how):
+    spoil("run.txt", how)
+    document = report("run")
+    assert document["ranks"] == whole["ranks"] and document["functions"] == whole["functions"]
+    assert "run.txt is damaged" in str(document["warnings"])
+
+
 @pytest.mark.parametrize("name", ["start.txt", "end.txt", "loader.txt"])
 def test_an_unreadable_record_costs_no_profile(whole, name):
     for path in [Path("run"), *Path("run").rglob("*")]:

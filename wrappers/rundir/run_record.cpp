@@ -1,13 +1,19 @@
 #include "wrappers/rundir/run_record.hpp"
 
 #include "wrappers/rundir/layout.hpp"
-#include "wrappers/rundir/record.hpp"
+#include "wrappers/rundir/record_damage.hpp"
 
 namespace mpiprof {
 namespace {
 
+constexpr RecordKind run_kind{"run.txt",
+                              "the job's command line, exit status and warnings may be unknown",
+                              {"mpiprof-run", "started_ns"}};
+
 void check_run_format(const std::filesystem::path& run, std::optional<int> version) {
+    if (!version && !list_ranks(run).empty()) return;  // the ranks' records tell enough
     if (!version) {
+        read_record(run_record_path(run));  // throws where the folder is another user's
         throw Error{{.what = run.string() + " is not a run directory",
                      .cause = "it has no run.txt that mpiprof wrote",
                      .remedy = "name the folder that the run printed, or that was given to -o"}};
@@ -23,8 +29,12 @@ void check_run_format(const std::filesystem::path& run, std::optional<int> versi
 }  // namespace
 
 RunRecord read_run_record(const std::filesystem::path& run) {
-    const Record record = read_record(run_record_path(run)).value_or(Record{});
+    std::vector<Problem> warnings;
+    const std::optional<Record> found = salvage_record(run_record_path(run), run_kind, &warnings);
+    if (!found) note_damage(run_kind, "run.txt is missing", &warnings);
+    const Record record = found.value_or(Record{});
     check_run_format(run, record.number<int>("mpiprof-run"));
+    for (Problem& warning : record.problems("warning")) warnings.push_back(std::move(warning));
     return {.id = record.text("id"),
             .command = record.texts("command"),
             .program = record.text("program"),
@@ -32,7 +42,7 @@ RunRecord read_run_record(const std::filesystem::path& run) {
             .size = record.number<RankNumber>("size"),
             .started_ns = record.number<std::int64_t>("started_ns").value_or(0),
             .exit_status = record.number<int>("exit_status"),
-            .warnings = record.problems("warning"),
+            .warnings = std::move(warnings),
             .repetitions = record.number<std::uint32_t>("repetitions").value_or(1)};
 }
 
