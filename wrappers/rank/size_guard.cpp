@@ -14,7 +14,7 @@ constexpr std::uint64_t fastest_bytes_per_second = 32 << 20;
 
 std::uint64_t recorded_bytes(const std::filesystem::path& rank_folder) {
     std::uint64_t total = 0;
-    for (const std::filesystem::path& file : list_profiles(rank_folder)) {
+    for (const std::filesystem::path& file : list_tool_files(rank_folder)) {
         std::error_code gone;
         const std::uint64_t size = std::filesystem::file_size(file, gone);
         if (!gone) total += size;
@@ -32,7 +32,8 @@ std::uint64_t free_bytes(const std::filesystem::path& folder) {
 
 void SizeGuard::tick() {
     const auto now = std::chrono::steady_clock::now();
-    if (reason_for_stop_ || now < next_look_) return;
+    if (reason_for_stop_) return recording_.discard_late_output();
+    if (now < next_look_) return;
     recording_.flush();
 
     const std::uint64_t limit = context_.plan.max_size;
@@ -41,7 +42,8 @@ void SizeGuard::tick() {
     if (recorded >= limit) {
         reason_for_stop_ = {
             .what = "the recording ended at its limit of " + format_size(limit) + "; the program ran on",
-            .remedy = "raise --max-size, or lower --frequency"};
+            .remedy =
+                "raise --max-size, or choose a shorter run; perf and pprof also write less at a lower --frequency"};
     } else if (on_disk < disk_reserve) {
         reason_for_stop_ = unwritten_profile("the disk is full");
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "wrappers/message/numbers.hpp"
 
@@ -11,6 +12,7 @@ namespace {
 constexpr RankNumber ranks_per_folder = 1000;
 constexpr std::array<std::string_view, 5> profile_prefixes{"perf.data", "callgrind.out.", "cpu.prof.",
                                                            "cachegrind.out.", "massif.out."};
+constexpr std::array<std::string_view, 3> log_prefixes{"strace.txt", "memcheck.xml.", "valgrind.log."};
 
 /// Empty where the folder is missing: a run may be read while its ranks still start.
 std::vector<std::filesystem::path> folder_entries(const std::filesystem::path& folder) {
@@ -18,8 +20,9 @@ std::vector<std::filesystem::path> folder_entries(const std::filesystem::path& f
     return {std::filesystem::directory_iterator{folder, no_folder}, std::filesystem::directory_iterator{}};
 }
 
-bool is_profile_name(std::string_view name) {
-    return std::ranges::any_of(profile_prefixes, [&](auto prefix) { return name.starts_with(prefix); });
+bool has_name_of(const std::filesystem::path& file, std::span<const std::string_view> prefixes) {
+    const std::string name = file.filename();
+    return std::ranges::any_of(prefixes, [&](auto prefix) { return name.starts_with(prefix); });
 }
 
 }  // namespace
@@ -60,8 +63,16 @@ std::vector<RankNumber> list_ranks(const std::filesystem::path& run) {
 
 std::vector<std::filesystem::path> list_profiles(const std::filesystem::path& rank_folder) {
     std::vector<std::filesystem::path> files = folder_entries(rank_folder);
-    std::erase_if(files, [](const auto& file) { return !is_profile_name(file.filename().native()); });
+    std::erase_if(files, [](const auto& file) { return !has_name_of(file, profile_prefixes); });
     std::sort(files.begin(), files.end());
+    return files;
+}
+
+std::vector<std::filesystem::path> list_tool_files(const std::filesystem::path& rank_folder) {
+    std::vector<std::filesystem::path> files = folder_entries(rank_folder);
+    std::erase_if(files, [](const auto& file) {
+        return !has_name_of(file, profile_prefixes) && !has_name_of(file, log_prefixes);
+    });
     return files;
 }
 

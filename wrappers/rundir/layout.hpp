@@ -31,4 +31,8 @@ std::vector<RankNumber> list_ranks(const std::filesystem::path& run);
 /// cachegrind.out.<pid> and massif.out.<pid>.
 std::vector<std::filesystem::path> list_profiles(const std::filesystem::path& rank_folder);
 
+/// Those, and the logs of the tools that write no profile: strace.txt, memcheck.xml.<pid> and
+/// valgrind.log.<pid>.
+std::vector<std::filesystem::path> list_tool_files(const std::filesystem::path& rank_folder);
+
 }  // namespace mpiprof

@@ -61,6 +61,9 @@ public:
     /// Ends the recording early, and leaves the program running.
     virtual void stop() {}
 
+    /// For a tool that cannot be made to stop writing. Called several times a second after stop().
+    virtual void discard_late_output() {}
+
     /// The program has ended.
     virtual RecordingOutcome finish(Deadline /*deadline*/) { return {}; }
 };
