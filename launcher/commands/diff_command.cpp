@@ -1,4 +1,5 @@
 // mpiprof diff
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 
@@ -8,6 +9,7 @@
 #include "launcher/commands/view_options.hpp"
 #include "launcher/terminal/terminal.hpp"
 #include "resolver/analysis/count_difference.hpp"
+#include "resolver/libraries/census_inputs.hpp"
 #include "resolver/logs/read_logs.hpp"
 #include "resolver/report/difference_report.hpp"
 
@@ -25,9 +27,27 @@ std::optional<double> allowed_growth(const Options& options) {
     throw usage_error("--fail-above cannot be '" + *text + "'", "give a percentage, as in --fail-above=2.5");
 }
 
-Difference compare_inputs(const ResolvedProfile& before, const ResolvedProfile& after, const View& view) {
+LoadedModules loaded_by(const std::string& input, const RankSelection& selection) {
+    const std::vector<LibraryCensus> censuses = read_each_census(input);
+    // The ranks of several runs are numbered on from each other, which their records do not know.
+    const auto is_chosen = [&](RankNumber rank) { return censuses.size() > 1 || selection.contains(rank); };
+    LoadedModules loaded;
+    for (const LibraryCensus& census : censuses) {
+        for (const LoadedObject& object : census.objects) {
+            if (std::ranges::any_of(object.ranks, is_chosen)) loaded.modules.push_back(object.module);
+        }
+        if (!census.damage.empty() || census.objects.empty()) loaded.complete = false;
+    }
+    return loaded;
+}
+
+Difference compare_inputs(const Options& options, const View& view) {
+    const std::vector<std::string>& inputs = options.operands();
+    const ResolvedProfile before = load_named(load_request(options, {inputs[0]}));
+    const ResolvedProfile after = load_named(load_request(options, {inputs[1]}));
     if (before.profile.job.tool != "stat" || after.profile.job.tool != "stat")
-        return compare(before, after, view);
+        return compare(before, after, view,
+                       {loaded_by(inputs[0], view.ranks), loaded_by(inputs[1], view.ranks)});
     const auto counts_of = [&](const ResolvedProfile& run) {
         return read_logs(run.profile, view.ranks).counts.value_or(Counts{});
     };
@@ -36,8 +56,7 @@ Difference compare_inputs(const ResolvedProfile& before, const ResolvedProfile& 
 
 int run_diff(const Command& self, Arguments arguments) {
     const Options options{self.groups, arguments};
-    const std::vector<std::string>& inputs = options.operands();
-    if (inputs.size() != 2) {
+    if (options.operands().size() != 2) {
         throw usage_error("diff compares two profiles",
                           "mpiprof diff BEFORE AFTER; each is a run directory, a file, or a folder of files");
     }
@@ -47,9 +66,7 @@ int run_diff(const Command& self, Arguments arguments) {
     View view = basic_view(options);
     view.fold = !as_json && !options.has("no-fold");
 
-    const ResolvedProfile before = load_named(load_request(options, {inputs[0]}));
-    const ResolvedProfile after = load_named(load_request(options, {inputs[1]}));
-    const Difference difference = compare_inputs(before, after, view);
+    const Difference difference = compare_inputs(options, view);
     write_output(
         as_json ? difference_json(difference, top) : difference_text(difference, top, output_style(options)),
         options.value("output"));

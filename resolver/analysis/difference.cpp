@@ -16,6 +16,7 @@ constexpr double noise_deviations = 3;
 
 struct Side {
     const ResolvedProfile& resolved;
+    const LoadedModules& loaded;
     Summary summary;
     Cost Change::*cost;
 
@@ -57,18 +58,56 @@ std::string library_stem(const Module& module) {
     return std::string{file.substr(0, file.find(".so"))};
 }
 
-std::vector<LibraryChange> changed_libraries(const Sides& sides) {
-    std::map<std::string, std::array<std::set<Build>, 2>> builds;
-    for (std::size_t i = 0; i < sides.size(); ++i) {
-        for (const Module& module : sides[i].resolved.profile.modules) {
-            if (module.kind == ModuleKind::file)
-                builds[library_stem(module)][i].insert({module.path, module.build_id});
+using BuildsByStem = std::map<std::string, std::set<Build>>;
+
+void add_build(BuildsByStem& builds, const Module& module) {
+    const std::uint64_t code_hash =
+        module.build_id.empty() ? module.stamp.value_or(FileStamp{}).code_hash : 0;
+    builds[library_stem(module)].insert({module.path, module.build_id, code_hash});
+}
+
+/// A profiler's own file may give a build-id only for what got a sample, and perf may pad it.
+bool may_be_same_build(const Build& one, const Build& other) {
+    return one.path == other.path &&
+           (one.build_id.starts_with(other.build_id) || other.build_id.starts_with(one.build_id)) &&
+           (one.code_hash == other.code_hash || one.code_hash == 0 || other.code_hash == 0);
+}
+
+bool all_are_among(const std::set<Build>& builds, const std::set<Build>& others) {
+    return std::ranges::all_of(builds, [&](const Build& build) {
+        return std::ranges::any_of(others,
+                                   [&](const Build& other) { return may_be_same_build(build, other); });
+    });
+}
+
+/// What one side is known to have run. Samples prove that a file was there, and never that it was not.
+struct SideBuilds {
+    BuildsByStem builds;
+    std::set<std::string> only_sampled;
+
+    explicit SideBuilds(const Side& side) {
+        for (const Module& module : side.loaded.modules) add_build(builds, module);
+        for (const Module& module : side.resolved.profile.modules) {
+            const std::string stem = library_stem(module);
+            const bool is_mpiprofs = stem.starts_with("libmpiprof-") || stem == "mpiprof-rank";
+            if (module.kind != ModuleKind::file || is_mpiprofs) continue;
+            if (!builds.contains(stem)) only_sampled.insert(stem);
+            if (only_sampled.contains(stem)) add_build(builds, module);
         }
     }
+};
+
+std::vector<LibraryChange> changed_libraries(const Sides& sides) {
+    SideBuilds first{sides[0]};
+    SideBuilds second{sides[1]};
+    for (const auto& [name, builds] : second.builds) first.builds.try_emplace(name);
     std::vector<LibraryChange> changes;
-    for (const auto& [name, sets] : builds) {
-        if (sets[0] != sets[1])
-            changes.push_back({name, {sets[0].begin(), sets[0].end()}, {sets[1].begin(), sets[1].end()}});
+    for (const auto& [name, before] : first.builds) {
+        const std::set<Build>& after = second.builds[name];
+        if (all_are_among(before, after) && all_are_among(after, before)) continue;
+        if (before.empty() && (!sides[0].loaded.complete || second.only_sampled.contains(name))) continue;
+        if (after.empty() && (!sides[1].loaded.complete || first.only_sampled.contains(name))) continue;
+        changes.push_back({name, {before.begin(), before.end()}, {after.begin(), after.end()}});
     }
     return changes;
 }
@@ -143,17 +182,24 @@ std::optional<double> time_for_a_sample(const Side& side) {
     return cpu_ns / static_cast<double>(side.summary.cost.total);
 }
 
+Problem unknown_loads(const std::string& ordinal) {
+    return {.what = "the " + ordinal +
+                    " profile does not tell all that was loaded, so a library may have come or gone unseen",
+            .remedy = "mpiprof libs says what is missing"};
+}
+
 std::vector<Problem> doubts(const Sides& sides, const Metric& metric) {
     std::vector<Problem> warnings;
     for (const Side& side : sides) {
+        const std::string ordinal = &side == sides.data() ? "first" : "second";
         std::vector<RankNumber> lacking;
         for (const RankCost& row : side.summary.ranks) {
             const Rank& rank = side.resolved.profile.ranks[row.rank];
             if (rank.data == RankData::partial || rank.data == RankData::missing)
                 lacking.push_back(rank.number);
         }
-        if (!lacking.empty())
-            warnings.push_back(incomplete_ranks(&side == sides.data() ? "first" : "second", lacking));
+        if (!lacking.empty()) warnings.push_back(incomplete_ranks(ordinal, lacking));
+        if (!side.loaded.complete) warnings.push_back(unknown_loads(ordinal));
     }
     const auto first = time_for_a_sample(sides[0]);
     const auto second = time_for_a_sample(sides[1]);
@@ -195,10 +241,11 @@ Problem incomplete_ranks(const std::string& ordinal, const std::vector<RankNumbe
             .remedy = "compare the ranks that both have whole, with --ranks"};
 }
 
-Difference compare(const ResolvedProfile& before, const ResolvedProfile& after, View view) {
+Difference compare(const ResolvedProfile& before, const ResolvedProfile& after, View view,
+                   const std::array<LoadedModules, 2>& loaded) {
     if (!view.metric) view.metric = shared_metric(before.profile, after.profile);
-    const Sides sides{Side{before, summarize(before, view), &Change::before},
-                      Side{after, summarize(after, view), &Change::after}};
+    const Sides sides{Side{before, loaded[0], summarize(before, view), &Change::before},
+                      Side{after, loaded[1], summarize(after, view), &Change::after}};
     Difference difference{.metric = before.profile.metrics[sides[0].summary.metric],
                           .ranks_before = measured_rank_count(sides[0].summary),
                           .ranks_after = measured_rank_count(sides[1].summary),

@@ -1,6 +1,7 @@
 // What changed between two profiles, in absolute cost summed over ranks.
 #pragma once
 
+#include <array>
 #include <string>
 #include <utility>
 #include <vector>
@@ -40,14 +41,21 @@ struct CountChange {
     Change count;
 };
 
+/// The programs and libraries that some ranks loaded.
+struct LoadedModules {
+    std::vector<Module> modules;
+    bool complete = true;  ///< false where a record of them is lost, so that absence proves nothing
+};
+
 struct Build {
     std::string path;
     std::string build_id;
+    std::uint64_t code_hash = 0;  ///< of a file without build-id, where a run recorded it
 
     auto operator<=>(const Build&) const = default;
 };
 
-/// A library or program of which the two profiles hold different builds, or only one holds any.
+/// A library or program of which the two runs loaded different builds, or only one loaded any.
 struct LibraryChange {
     std::string name;
     std::vector<Build> before;
@@ -66,8 +74,10 @@ struct Difference {
     std::vector<Problem> warnings;
 };
 
+/// `loaded` tells of each side what its profile cannot, whose modules are only those that got a sample.
 /// Throws an Error where the two share no metric.
-Difference compare(const ResolvedProfile& before, const ResolvedProfile& after, View view);
+Difference compare(const ResolvedProfile& before, const ResolvedProfile& after, View view,
+                   const std::array<LoadedModules, 2>& loaded = {});
 
 /// The warning for ranks that the "first" or "second" side does not have whole.
 Problem incomplete_ranks(const std::string& ordinal, const std::vector<RankNumber>& ranks);

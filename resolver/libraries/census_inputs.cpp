@@ -22,6 +22,22 @@ void warn_of_unknown_hosts(const LibraryCensus& census, std::vector<Problem>& wa
          .remedy = "if the run was copied, copy it again; if it is starting, look again later"});
 }
 
+LibraryCensus census_of_files(const std::vector<RankFiles>& ranks, std::vector<Problem>& warnings) {
+    LibraryCensus census;
+    for (const RankFiles& files : ranks) {
+        try {
+            const MappedModules mapped = list_mapped_modules(files);
+            add_mapped_modules(census, mapped.rank, mapped.host, mapped.modules);
+            for (const Problem& warning : mapped.warnings) {
+                if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
+            }
+        } catch (const Error& error) {
+            warnings.push_back(error.problem());
+        }
+    }
+    return census;
+}
+
 }  // namespace
 
 bool is_recording(const std::string& path) {
@@ -52,21 +68,21 @@ LibraryCensus read_census_of(const std::vector<std::string>& names, std::vector<
         warn_of_unknown_hosts(census, warnings);
         return census;
     }
-    LibraryCensus census;
-    for (const RankFiles& files : inputs.ranks) {
-        try {
-            const MappedModules mapped = list_mapped_modules(files);
-            add_mapped_modules(census, mapped.rank, mapped.host, mapped.modules);
-            for (const Problem& warning : mapped.warnings) {
-                if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
-            }
-        } catch (const Error& error) {
-            warnings.push_back(error.problem());
-        }
-    }
+    LibraryCensus census = census_of_files(inputs.ranks, warnings);
     if (census.hosts.empty() && !warnings.empty()) throw Error{warnings.front()};
     warnings.insert(warnings.end(), inputs.warnings.begin(), inputs.warnings.end());
     return census;
+}
+
+std::vector<LibraryCensus> read_each_census(const std::string& name) {
+    const Inputs inputs = find_inputs({name});
+    std::vector<LibraryCensus> censuses;
+    for (const std::string& run : inputs.runs) censuses.push_back(read_census(run));
+    if (inputs.ranks.empty()) return censuses;
+    std::vector<Problem> flaws;
+    LibraryCensus& census = censuses.emplace_back(census_of_files(inputs.ranks, flaws));
+    for (Problem& flaw : flaws) census.damage.emplace_back(std::move(flaw), Ranks{});
+    return censuses;
 }
 
 }  // namespace mpiprof

@@ -15,4 +15,7 @@ bool is_recording(const std::string& path);
 /// Throws an Error where nothing can be read. What was read only in part adds to `warnings`.
 LibraryCensus read_census_of(const std::vector<std::string>& names, std::vector<Problem>& warnings);
 
+/// One for each run that `name` holds, and one for all its profilers' own files.
+std::vector<LibraryCensus> read_each_census(const std::string& name);
+
 }  // namespace mpiprof

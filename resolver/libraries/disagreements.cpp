@@ -5,6 +5,7 @@
 #include <set>
 
 #include "resolver/libraries/causes.hpp"
+#include "resolver/libraries/loaded_files.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 
@@ -15,7 +16,8 @@ namespace {
 struct LibraryBuild {
     const LoadedObject* example = nullptr;
     Ranks ranks;
-    bool expected = true;  ///< nothing says that the launching shell would load another
+    bool expected = true;      ///< nothing says that the launching shell would load another
+    std::vector<bool> doubts;  ///< the reasons why the user may not mean it, the weightiest first
 };
 
 bool is_same_build(const Module& one, const Module& other) {
@@ -60,14 +62,32 @@ bool some_ranks_share_no_build(const std::vector<LibraryBuild>& builds) {
     });
 }
 
-/// The build that the user probably meant comes first.
-void sort_by_intent(std::vector<LibraryBuild>& builds) {
-    const auto doubt = [](const LibraryBuild& build) {
-        const SearchRule rule = build.example->found_by.rule;
-        return std::tuple{!build.expected, rule != SearchRule::ld_library_path, rule >= SearchRule::cache,
-                          -std::ssize(build.ranks)};
-    };
-    std::ranges::stable_sort(builds, {}, doubt);
+/// Whether the user's own LD_LIBRARY_PATH, LD_PRELOAD or --lib led to it.
+bool was_asked_for(const LibraryCensus& census, const LoadedObject& object) {
+    if (object.found_by.rule <= SearchRule::preload) return true;
+    return std::ranges::any_of(census.settings, [&](const auto& entry) {
+        return search_reaches(join(entry.first.user_folders, ":"), object.opened_as);
+    });
+}
+
+bool is_known_stripped(const LoadedObject& object) {
+    const std::shared_ptr<const ElfFile> file = open_loaded_file(object);
+    return file && !file->has_symbol_table();
+}
+
+/// The build that the user probably meant comes first. What the launching shell would load counts late: the
+/// user's own copy often reaches the ranks through a script or a .bashrc, which that shell does not run.
+void sort_by_intent(const LibraryCensus& census, std::vector<LibraryBuild>& builds) {
+    for (LibraryBuild& build : builds) {
+        const LoadedObject& object = *build.example;
+        const SearchRule rule = object.found_by.rule;
+        build.doubts = {is_system_file(object.module.path),  !was_asked_for(census, object),
+                        is_known_stripped(object),           !build.expected,
+                        rule != SearchRule::ld_library_path, rule >= SearchRule::cache};
+    }
+    std::ranges::stable_sort(builds, {}, [](const LibraryBuild& build) {
+        return std::pair{build.doubts, -std::ssize(build.ranks)};
+    });
 }
 
 std::string describe_build(const LibraryBuild& build, const std::vector<LibraryBuild>& all) {
@@ -105,7 +125,7 @@ void judge_disagreements(const LibraryCensus& census, std::vector<LibraryVerdict
     std::multimap<SearchRule, LibraryVerdict> by_rule;
     for (auto& [name, builds] : builds_by_name(census)) {
         if (builds.size() < 2 || !some_ranks_share_no_build(builds)) continue;
-        sort_by_intent(builds);
+        sort_by_intent(census, builds);
         by_rule.emplace(builds.front().example->found_by.rule, describe_disagreement(census, builds));
     }
     for (auto& [rule, verdict] : by_rule) verdicts.push_back(std::move(verdict));

@@ -11,7 +11,7 @@ namespace mpiprof {
 struct LibraryCensus;
 struct LibraryVerdict;
 
-/// Needs the run's records only. Fits one screen, however many ranks and libraries there are.
+/// Fits one screen, however many ranks and libraries there are.
 std::vector<Problem> library_warnings(const std::string& run_directory);
 std::vector<Problem> library_warnings(const std::string& run_directory, const LibraryCensus& census);
 

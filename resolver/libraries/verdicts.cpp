@@ -6,6 +6,8 @@
 
 #include "resolver/libraries/causes.hpp"
 #include "resolver/libraries/disagreements.hpp"
+#include "resolver/libraries/loaded_files.hpp"
+#include "resolver/libraries/shadowing.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/unseen_program.hpp"
 
@@ -72,6 +74,8 @@ void judge_unexpected(const LibraryCensus& census, Verdicts& verdicts) {
         problem.what = name_ranks(census, ranks) + " loaded " + loaded.module.path +
                        ", where the launching shell would load " +
                        (expected == loaded.opened_as ? "another build" : expected);
+        if (is_system_file(expected) && !is_system_file(loaded.module.path))
+            problem.remedy = "nothing is wrong if you meant that copy; for the system's, " + problem.remedy;
         verdicts.push_back({Kind::unexpected, loaded.name, ranks, problem});
     }
 }
@@ -237,7 +241,7 @@ void drop_repeats(Verdicts& verdicts) {
 std::vector<LibraryVerdict> judge_libraries(const LibraryCensus& census, const std::string& match) {
     Verdicts verdicts;
     for (const auto judge : {judge_failed_starts, judge_disagreements, judge_passed_over, judge_unexpected,
-                             judge_damage, judge_unseen, judge_forcing, judge_forwarding}) {
+                             judge_damage, judge_unseen, judge_forcing, judge_shadowing, judge_forwarding}) {
         judge(census, verdicts);
     }
     keep_matching(census, match, verdicts);

@@ -19,6 +19,7 @@ struct LibraryVerdict {
         damaged,
         unseen,
         never_loaded,
+        shadowed,
         forwarded
     };
 
