@@ -11,11 +11,13 @@
 #include "launcher/job/repeat_job.hpp"
 #include "launcher/loader/loader_options.hpp"
 #include "launcher/terminal/terminal.hpp"
+#include "resolver/export/perf_repack.hpp"
 #include "resolver/libraries/library_warnings.hpp"
 #include "resolver/libraries/loaded_files.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/layout.hpp"
+#include "wrappers/rundir/repetitions.hpp"
 
 namespace mpiprof {
 namespace {
@@ -66,6 +68,12 @@ void leave_report_for_later(const JobResult& result, const Options& options) {
          .remedy = report});
 }
 
+void repack_profiles(const Job& job, const JobResult& result) {
+    repack_run_profiles(result.run);
+    for (std::uint32_t number = 2; number <= job.repetitions; ++number)
+        repack_run_profiles(repetition_folder(result.run, number));
+}
+
 int profile_job(const Command& self, Arguments arguments) {
     const JobLine given = read_job_line("", self.groups, arguments);
     if (!given.line.has_launcher()) refuse_forgotten_exec(self.groups, arguments);
@@ -80,7 +88,9 @@ int profile_job(const Command& self, Arguments arguments) {
     const JobResult result = repeat_job(job);
     if (result.ranks == 0 || result.stopped) return result.status;
     std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size may cost the page, but not the job's status
-    if (options.has("no-report") || result.ranks > large_job_ranks) {
+    const bool is_large = result.ranks > large_job_ranks;
+    if (!is_large) repack_profiles(job, result);
+    if (is_large || options.has("no-report")) {
         leave_report_for_later(result, options);
     } else if (job.quiet) {
         print_recorded_problems(result.run);

@@ -1,1 +1,2 @@
-mpiprof_library(export USES pipeline debuginfo report LINKS fmt::fmt)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+mpiprof_library(export USES pipeline debuginfo report LINKS fmt::fmt PkgConfig::zstd)

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <sstream>
 
 #include "resolver/bytes/decompress.hpp"
 #include "resolver/export/batches.hpp"
 #include "resolver/export/callgrind_rewrite.hpp"
+#include "resolver/export/perf_repack.hpp"
 #include "resolver/export/perf_tree.hpp"
 #include "resolver/import/profile_file.hpp"
 #include "resolver/report/pprof_profile.hpp"
@@ -103,13 +105,23 @@ void write_pprof(const Export& job, Resolution& result) {
     result.commands = {"pprof -top " + first, "go tool pprof -http=localhost: " + first};
 }
 
-/// perf reads its own files, unless they are packed.
+/// perf reads its own files, unless they are packed, or of a kind that it refuses.
 std::vector<Target> plan_perf(const Batch& batch) {
     std::vector<Target> targets;
     for (const BatchFile& file : batch.files) {
-        if (compression_of(MappedFile{file.path}.bytes())) targets.push_back({file.name, {file}});
+        const MappedFile content{file.path};
+        if (compression_of(content.bytes()) || perf_may_refuse(content.bytes()))
+            targets.push_back({file.name, {file}});
     }
     return targets;
+}
+
+std::string copy_for_perf(const std::string& path) {
+    const ProfileFile original{path};
+    if (!perf_may_refuse(original.bytes())) return std::string{as_text(original.bytes())};
+    std::ostringstream copy;
+    repack_perf_data(original.bytes(), copy);  // the import has told of any damage
+    return std::move(copy).str();
 }
 
 void write_perf(const Export& job, Resolution& result) {
@@ -117,8 +129,7 @@ void write_perf(const Export& job, Resolution& result) {
     std::string first = job.batch.files.front().path;
     for (const Target& target : job.targets) {
         // It may hold copies of the stack, and so secrets.
-        save(job, target, as_text(ProfileFile{target.files.front().path}.bytes()), result,
-             Readers::owner_only);
+        save(job, target, copy_for_perf(target.files.front().path), result, Readers::owner_only);
         if (target.files.front().path == first) first = result.written.back();
     }
     job.progress.update("writing the tree for perf", 0, 0);

@@ -1,8 +1,11 @@
 // perf record, attached to the waiting program and driven through its control pipe. As the program's
 // parent, perf would swallow signals and change the exit status.
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <fstream>
 
+#include "wrappers/loader/library_file.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/system/search_path.hpp"
@@ -23,6 +26,14 @@ constexpr std::uint32_t largest_stack_size = 65528;
 StackCapture wanted_capture(const ToolPlan& plan) {
     const StackCapture usual;
     return {plan.call_graph.value_or(usual.call_graph), plan.stack_size.value_or(usual.stack_size)};
+}
+
+/// Bytes a minute, for one busy thread. The copies of a stack differ little, so they compress very well.
+std::uint64_t data_rate(const ToolPlan& plan, StackCapture capture, bool compressed) {
+    const std::uint64_t stack = capture.call_graph == CallGraph::dwarf ? capture.stack_size : 0;
+    const std::uint64_t sample = compressed ? 40 + stack / 50 : 250 + stack;
+    return sample * plan.frequency.value_or(perf_frequency) * 60 *
+           std::max<std::size_t>(plan.events.size(), 1);
 }
 
 /// perf writes the size of its data into the header last of all.
@@ -49,6 +60,7 @@ public:
     void attach(pid_t program, const Environment& /*environment*/) override {
         for (;;) {
             choose_capture();
+            if (writes_plain_stacks() && has_better_alternative()) throw Error{cannot_compress()};
             if (start_perf(program)) return;
             const std::string log = file_text(log_file());
             if (perf_lacked_locked_memory(log)) {
@@ -91,6 +103,7 @@ public:
 
         RecordingOutcome outcome;
         if (capture_ != wanted_capture(context_.plan)) outcome.warnings.push_back(degraded_capture());
+        if (writes_plain_stacks()) outcome.warnings.push_back(cannot_compress());
         // perf samples the clock in place of cycles, and says nothing.
         if (const auto replaced = find_unavailable_event(asked_events()))
             outcome.warnings.push_back(*replaced);
@@ -120,9 +133,24 @@ private:
         if (!fitting || (context_.has_alternative && fitting->call_graph != wanted.call_graph)) {
             throw Error{locked_memory_problem("perf's buffers for " + count_of(context_.local_ranks, "rank") +
                                                   " on one host do not fit into locked memory",
-                                              memory_)};
+                                              memory_, context_.local_ranks)};
         }
         capture_ = *fitting;
+    }
+
+    bool writes_plain_stacks() const {
+        return capture_.call_graph == CallGraph::dwarf && std::ranges::count(newer_options_, "-z") == 0;
+    }
+
+    /// gperftools cannot enter a static or setuid program.
+    bool has_better_alternative() const {
+        if (!context_.has_alternative) return false;
+        const ProgramKind kind = inspect_program(context_.program).kind;
+        return kind != ProgramKind::statically_linked && kind != ProgramKind::privileged;
+    }
+
+    Problem cannot_compress() const {
+        return perf_cannot_compress(data_rate(context_.plan, capture_, false));
     }
 
     bool drop_option(const std::optional<std::string>& name) {
@@ -184,7 +212,7 @@ private:
                 ? "perf copied only " + format_size(capture_.stack_size) +
                       " of each stack, so deep stacks may be cut"
                 : "perf followed frame pointers, as its buffers hold no stack copies",
-            memory_);
+            memory_, context_.local_ranks);
     }
 
     static Problem early_end(std::string_view log) {
@@ -228,12 +256,20 @@ std::optional<Problem> find_missing_perf() {
                    .remedy = "install it: apt install linux-perf, dnf install perf, or conda's linux-perf"};
 }
 
+/// As far as this host's perf tells; the nodes mostly have the same.
+bool perf_can_compress() {
+    const auto perf = find_on_path("perf");
+    if (!perf) return true;
+    const OwnedDescriptor output{memfd_create("perf-output", MFD_CLOEXEC)};
+    const std::string log = "/proc/self/fd/" + std::to_string(output.get());
+    const Assistant probe{std::array<std::string, 4>{*perf, "record", "-z", "-h"}, log};
+    wait_until(std::chrono::steady_clock::now() + 30s, [&] { return !probe.is_running(); });
+    return unknown_perf_option(file_text(log)) != "z";
+}
+
 std::uint64_t perf_bytes_per_minute(const ToolPlan& plan) {
-    const StackCapture capture = wanted_capture(plan);
-    const std::uint64_t compressed_sample =
-        40 + (capture.call_graph == CallGraph::dwarf ? capture.stack_size / 50 : 0);
-    return compressed_sample * plan.frequency.value_or(perf_frequency) * 60 *
-           std::max<std::size_t>(plan.events.size(), 1);
+    const bool gives_way = candidate_tools(plan).size() > 1 && !pprof_tool.find_missing();
+    return data_rate(plan, wanted_capture(plan), gives_way || perf_can_compress());
 }
 
 }  // namespace

@@ -35,6 +35,26 @@ bool may_lock_any_amount() {
            kernel_setting("perf_event_paranoid") == -1;
 }
 
+/// Of `bytes` for each CPU, the kernel takes one page for the ring's header.
+std::uint64_t ring_within(std::uint64_t bytes, const LockedMemory& memory) {
+    return std::bit_floor(std::max(bytes / memory.page_size, std::uint64_t{1}) - 1) * memory.page_size;
+}
+
+std::uint64_t ring_within_budget(const LockedMemory& memory, RankNumber ranks) {
+    return ring_within(host_budget / (memory.cpus * ranks), memory);
+}
+
+Problem over_budget(std::string what, const LockedMemory& memory) {
+    const std::uint64_t fitting =
+        std::max(host_budget / (memory.cpus * (comfortable_ring + memory.page_size)), std::uint64_t{1});
+    return {.what = std::move(what),
+            .cause = "each rank's perf locks a buffer for each of the host's " +
+                     count_of(memory.cpus, "CPU") + ", and mpiprof takes at most " +
+                     format_size(host_budget) + " of a host's memory for them",
+            .remedy = "use --tool=pprof, or profile at most " + count_of(fitting, "rank") + ": --ranks=0-" +
+                      std::to_string(fitting - 1)};
+}
+
 }  // namespace
 
 LockedMemory read_locked_memory() {
@@ -50,16 +70,14 @@ LockedMemory read_locked_memory() {
 }
 
 std::uint64_t ring_bytes(const LockedMemory& memory, RankNumber ranks) {
-    const std::uint64_t rings = memory.cpus * ranks;
-    // The rings of a host grow with ranks times CPUs, and the program needs its memory.
-    std::uint64_t ring = std::clamp(host_budget / rings, comfortable_ring, largest_ring);
+    std::uint64_t ring = std::min(ring_within_budget(memory, ranks), largest_ring);
     if (memory.process_bytes) {
         // The kernel charges the user's allowance first, and the rest to the process that comes late.
         const std::uint64_t alone = *memory.process_bytes / memory.cpus;
         const std::uint64_t shared = (memory.user_bytes_per_cpu + alone) / ranks;
-        ring = std::min(ring, std::max({alone, shared, memory.page_size}) - memory.page_size);
+        ring = std::min(ring, ring_within(std::max(alone, shared), memory));
     }
-    return std::bit_floor(ring / memory.page_size) * memory.page_size;
+    return ring;
 }
 
 std::optional<StackCapture> fit_capture(StackCapture wanted, std::uint64_t ring) {
@@ -74,7 +92,9 @@ std::optional<StackCapture> fit_capture(StackCapture wanted, std::uint64_t ring)
     return wanted;
 }
 
-Problem locked_memory_problem(std::string what, const LockedMemory& memory) {
+Problem locked_memory_problem(std::string what, const LockedMemory& memory, RankNumber ranks) {
+    // Then a higher limit would not help.
+    if (ring_within_budget(memory, ranks) < comfortable_ring) return over_budget(std::move(what), memory);
     const std::string limit =
         memory.process_bytes ? "; ulimit -l is " + std::to_string(*memory.process_bytes / kibibyte) : "";
     return {.what = std::move(what),

@@ -1,4 +1,5 @@
-// How large perf's ring buffers can be when all ranks of a host share the user's locked memory.
+// How large perf's ring buffers can be when all ranks of a host share the user's locked memory,
+// and 1 GiB at most: the rings grow with ranks times CPUs, and the program needs its memory.
 #pragma once
 
 #include <cstdint>
@@ -33,6 +34,6 @@ struct StackCapture {
 std::optional<StackCapture> fit_capture(StackCapture wanted, std::uint64_t ring);
 
 /// `what` is wrong for lack of locked memory: adds the cause and the remedy.
-Problem locked_memory_problem(std::string what, const LockedMemory& memory);
+Problem locked_memory_problem(std::string what, const LockedMemory& memory, RankNumber ranks);
 
 }  // namespace mpiprof

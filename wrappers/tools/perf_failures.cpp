@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/system/processes.hpp"
 #include "wrappers/tools/perf_events.hpp"
@@ -68,6 +69,13 @@ Problem explain_perf_refusal(std::string_view log, std::string_view events) {
 Problem perf_cannot_pause() {
     return {.what = "this perf cannot pause, so the profile covers the pauses too",
             .remedy = "use --tool=pprof, or put a perf of Linux 5.12 or later on PATH"};
+}
+
+Problem perf_cannot_compress(std::uint64_t bytes_per_minute) {
+    return {.what = "this perf cannot compress, so it writes about " + format_size(bytes_per_minute) +
+                    " a minute for each busy thread",
+            .cause = "it was built without zstd, and each sample holds a copy of the stack",
+            .remedy = "put a perf with zstd on PATH, such as conda's linux-perf, or use --tool=pprof"};
 }
 
 std::string quote_perf(std::string_view log) {

@@ -5,20 +5,6 @@
 namespace mpiprof::perf {
 namespace {
 
-struct FileSection {
-    std::uint64_t offset;
-    std::uint64_t size;
-};
-
-/// What follows the magic number and the header's size, unless the data went through a pipe.
-struct FileLayout {
-    std::uint64_t attribute_size;
-    FileSection attributes;
-    FileSection records;
-    FileSection unused;
-    std::array<std::uint64_t, 4> features;  ///< a bit for each
-};
-
 Bytes section_of(Bytes file, FileSection section) {
     Cursor cursor{file};
     cursor.seek(section.offset);
@@ -71,6 +57,7 @@ void read_feature(FileHeader& header, Feature feature, Cursor cursor) {
                 header.perf_command.push_back(take_text(cursor));
             }
             break;
+        case Feature::compression: break;  // the records show it
         case Feature::directory_format:
             header.damage =
                 "perf record --threads keeps the samples in other files, which "

@@ -2,11 +2,26 @@
 // this machine's <linux/perf_event.h>, which also lacks the records that the perf tool adds.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "resolver/bytes/cursor.hpp"
 
 namespace mpiprof::perf {
+
+struct FileSection {
+    std::uint64_t offset;
+    std::uint64_t size;
+};
+
+/// What follows the magic number and the header's size, unless the data went through a pipe.
+struct FileLayout {
+    std::uint64_t attribute_size;
+    FileSection attributes;
+    FileSection records;
+    FileSection unused;
+    std::array<std::uint64_t, 4> features;  ///< a bit for each
+};
 
 enum class RecordType : std::uint32_t {
     mmap = 1,
@@ -100,6 +115,7 @@ enum class Feature : std::uint64_t {
     command_line = 11,
     event_names = 12,
     directory_format = 24,
+    compression = 27,
 };
 
 /// Text in a field that is padded with zero bytes.

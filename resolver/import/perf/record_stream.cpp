@@ -11,27 +11,6 @@
 namespace mpiprof::perf {
 namespace {
 
-/// Nothing where the rest of `cursor` is less than a record.
-std::optional<Record> take_record(Cursor& cursor) {
-    if (cursor.remaining() < sizeof(RecordHeader)) return std::nullopt;
-    Cursor ahead = cursor;
-    const auto start = ahead.read<RecordHeader>();
-    if (start.size < sizeof start || start.type >= RecordType::beyond_any) {
-        throw MalformedInput{"a record has an impossible type or size"};
-    }
-    if (start.size > cursor.remaining()) return std::nullopt;
-    const Record record{start.type, start.misc, ahead.take(start.size - sizeof start)};
-    cursor = ahead;
-    return record;
-}
-
-/// Two kinds of record are followed by data that their size does not count.
-std::uint64_t uncounted_size(const Record& record) {
-    Cursor body{record.body};
-    if (record.type == RecordType::auxtrace) return body.read<std::uint64_t>();
-    return record.type == RecordType::tracing_data ? body.read<std::uint32_t>() : 0;
-}
-
 bool is_message_text(Bytes bytes) {
     return bytes.size() >= sizeof(RecordHeader) && std::ranges::all_of(as_text(bytes), [](char letter) {
                return letter == '\n' || letter == '\r' || letter == '\t' || (letter >= ' ' && letter <= '~');
@@ -88,22 +67,23 @@ private:
             const std::optional<Record> record = take_record(cursor);
             if (!record) throw MalformedInput{"it ends within a record"};
             cursor.skip(uncounted_size(*record));
-            if (record->type == RecordType::compressed || record->type == RecordType::compressed2) {
-                unpack(*record);
+            if (const std::optional<Bytes> packed = packed_part(*record)) {
+                unpack(*packed);
             } else {
                 take_in(*record);
             }
             if (waiting_size_ > max_waiting_size) hand_out_until(latest_);
             pages_.advance_to(cursor.position());
         }
-        if (!unfinished_.empty()) throw MalformedInput{"its compressed data ends within a record"};
+        // perf never writes what zstd still holds when a compressed record is full and no more data comes.
+        // So a file that it has finished may lack its last few samples, and is whole nonetheless.
+        const bool is_finished = !header_.piped && header_.damage.empty();
+        if (!unfinished_.empty() && !is_finished)
+            throw MalformedInput{"its compressed data ends within a record"};
     }
 
     /// All compressed records are pieces of one zstd stream, and a record inside may span two of them.
-    void unpack(const Record& compressed) {
-        Cursor body{compressed.body};
-        const Bytes packed = body.take(compressed.type == RecordType::compressed2 ? body.read<std::uint64_t>()
-                                                                                  : body.remaining());
+    void unpack(Bytes packed) {
         if (!decompressor_) decompressor_.emplace(Compression::zstd);
         std::vector<std::byte> bytes = take_spare_buffer();
         std::size_t filled = unfinished_.size();
@@ -169,6 +149,32 @@ private:
 };
 
 }  // namespace
+
+std::optional<Record> take_record(Cursor& cursor) {
+    if (cursor.remaining() < sizeof(RecordHeader)) return std::nullopt;
+    Cursor ahead = cursor;
+    const auto start = ahead.read<RecordHeader>();
+    if (start.size < sizeof start || start.type >= RecordType::beyond_any) {
+        throw MalformedInput{"a record has an impossible type or size"};
+    }
+    if (start.size > cursor.remaining()) return std::nullopt;
+    const Record record{start.type, start.misc, ahead.take(start.size - sizeof start)};
+    cursor = ahead;
+    return record;
+}
+
+std::uint64_t uncounted_size(const Record& record) {
+    Cursor body{record.body};
+    if (record.type == RecordType::auxtrace) return body.read<std::uint64_t>();
+    return record.type == RecordType::tracing_data ? body.read<std::uint32_t>() : 0;
+}
+
+std::optional<Bytes> packed_part(const Record& record) {
+    if (record.type == RecordType::compressed) return record.body;
+    if (record.type != RecordType::compressed2) return std::nullopt;
+    Cursor body{record.body};
+    return body.take(body.read<std::uint64_t>());
+}
 
 std::size_t for_each_record(FileHeader& header, bool file_backed,
                             const std::function<void(const Record&)>& visit) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "resolver/import/perf/file_header.hpp"
 
@@ -20,5 +21,14 @@ inline constexpr std::size_t max_waiting_size = std::size_t{256} << 20;
 /// With `file_backed`, pages that have been read leave this process's memory.
 std::size_t for_each_record(FileHeader& header, bool file_backed,
                             const std::function<void(const Record&)>& visit);
+
+/// The next record as it is stored. Nothing where the rest of `cursor` is less than a record.
+std::optional<Record> take_record(Cursor& cursor);
+
+/// Two kinds of record are followed by data that their size does not count.
+std::uint64_t uncounted_size(const Record& record);
+
+/// A compressed record's piece of the file's one zstd stream; nothing for any other record.
+std::optional<Bytes> packed_part(const Record& record);
 
 }  // namespace mpiprof::perf

@@ -23,6 +23,19 @@ TEST(PerfBuffers, AllRanksFitWhicheverStartsLast) {
     }
 }
 
+TEST(PerfBuffers, AHostKeepsToItsBudget) {
+    for (const std::uint64_t cpus : {2U, 64U, 128U, 256U, 768U}) {
+        for (RankNumber ranks = 1; ranks <= cpus; ++ranks) {
+            const LockedMemory memory{.cpus = cpus};
+            const std::uint64_t ring = ring_bytes(memory, ranks);
+            EXPECT_TRUE(ring == 0 || (ring + memory.page_size) * cpus * ranks <= kib * kib * kib);
+        }
+    }
+    EXPECT_EQ(ring_bytes({.cpus = 64}, 64), 128 * kib);
+    EXPECT_TRUE(locked_memory_problem("", {.cpus = 256}, 256).remedy.ends_with("--ranks=0-30"));
+    EXPECT_EQ(fit_capture({}, ring_bytes({.cpus = 256}, 31)), StackCapture{});
+}
+
 TEST(PerfBuffers, StacksShrinkWithTheRing) {
     EXPECT_EQ(fit_capture({}, 128 * kib), StackCapture{});
     EXPECT_EQ(fit_capture({}, 64 * kib), (StackCapture{CallGraph::dwarf, 8192}));
