@@ -5,6 +5,7 @@
 #include "launcher/mpi/mpi_library.hpp"
 #include "wrappers/rundir/mpi_record.hpp"
 #include "wrappers/rundir/process_record.hpp"
+#include "wrappers/rundir/spawn_record.hpp"
 
 namespace mpiprof {
 namespace {
@@ -28,6 +29,7 @@ LoadedLibraries loaded_libraries(const RankOutcome& rank) {
 }  // namespace
 
 std::optional<Problem> explain_lone_ranks(std::span<const RankOutcome> ranks, const Dialect& dialect) {
+    while (!ranks.empty() && read_parent(ranks.back().folder)) ranks = ranks.first(ranks.size() - 1);
     if (ranks.size() < 2) return std::nullopt;
     const auto profiled =
         std::ranges::find_if(ranks, [](const RankOutcome& rank) { return !rank.start.skipped; });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 namespace mpiprof {
@@ -144,6 +145,11 @@ RankCost MpiTime::add_rank(RankId id, const RankCosts& costs) {
     return row;
 }
 
+RankCost MpiTime::add_unprofiled_rank(RankId id) {
+    const bool is_timed = !subject_.profile.ranks[id].mpi_timings.empty();
+    return {.rank = id, .wall = is_timed ? divide_wall_time(id, 0) : std::nullopt};
+}
+
 std::vector<MpiCall> MpiTime::calls() const {
     std::vector<MpiCall> calls;
     for (const auto& [key, site] : sites_) {
@@ -160,11 +166,16 @@ std::vector<MpiCall> MpiTime::calls() const {
 
 std::optional<Imbalance> MpiTime::imbalance(const std::vector<RankCost>& ranks) const {
     std::vector<RankCost> peers = ranks;
+    const auto has_whole_profile = [&](const RankCost& rank) {
+        return rank.cost && subject_.profile.ranks[rank.rank].data == RankData::complete;
+    };
+    // Spawned ranks have another task, and another life span.
     std::erase_if(peers, [&](const RankCost& rank) {
-        return !rank.cost || subject_.profile.ranks[rank.rank].data != RankData::complete;
+        return subject_.profile.ranks[rank.rank].spawned_by || (!rank.wall && !has_whole_profile(rank));
     });
-    if (peers.size() < 2) return std::nullopt;
     const bool timed = std::ranges::all_of(peers, [](const RankCost& rank) { return rank.wall.has_value(); });
+    if (!timed) std::erase_if(peers, std::not_fn(has_whole_profile));
+    if (peers.size() < 2) return std::nullopt;
     const auto split = [&](const RankCost& rank) {
         return (timed ? rank.wall : rank.cost).value_or(Split{});
     };

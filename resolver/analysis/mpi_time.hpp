@@ -15,6 +15,9 @@ public:
 
     RankCost add_rank(RankId id, const RankCosts& costs);
 
+    /// A rank's MPI times may be whole although its profiler left nothing.
+    RankCost add_unprofiled_rank(RankId id);
+
     /// Dearest first: by wall time where the calls were timed.
     std::vector<MpiCall> calls() const;
 

@@ -84,19 +84,13 @@ void add_threads(Summary& summary, RankId rank, const RankCosts& costs) {
     }
 }
 
-void add_split(Split& sum, const Split& more) {
-    sum = {sum.total + more.total, sum.mpi + more.mpi, sum.startup + more.startup,
-           sum.openmp_wait + more.openmp_wait};
-}
-
 void add_up_ranks(Summary& summary) {
     Split wall;
     bool all_timed = true;
     for (const RankCost& rank : summary.ranks) {
-        if (!rank.cost) continue;
-        add_split(summary.cost, *rank.cost);
-        add_split(wall, rank.wall.value_or(Split{}));
-        all_timed = all_timed && rank.wall;
+        summary.cost += rank.cost.value_or(Split{});
+        wall += rank.wall.value_or(Split{});
+        all_timed = all_timed && (rank.wall || !rank.cost);
     }
     if (all_timed && wall.total > 0) summary.wall = wall;
 }
@@ -162,7 +156,7 @@ Summary summarize(const ResolvedProfile& resolved, const View& view) {
     for (const RankId id : ranks) {
         const RankCosts costs = profile.costs.get(id);
         if (!has_measured(subject, profile.ranks[id], costs)) {
-            summary.ranks.push_back({.rank = id});
+            summary.ranks.push_back(mpi.add_unprofiled_rank(id));
             continue;
         }
         code.add_rank(profile.ranks[id], costs);

@@ -69,6 +69,11 @@ struct Split {
     Cost openmp_wait = 0;
 
     Cost compute() const { return total - mpi - startup - openmp_wait; }
+
+    Split& operator+=(const Split& more) {
+        return *this = {total + more.total, mpi + more.mpi, startup + more.startup,
+                        openmp_wait + more.openmp_wait};
+    }
 };
 
 struct RankCost {

@@ -10,7 +10,9 @@
 #include "resolver/pipeline/rank_reading.hpp"
 #include "resolver/symbols/symbolize.hpp"
 #include "resolver/unwind/stack_warnings.hpp"
+#include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/run_record.hpp"
+#include "wrappers/rundir/spawn_record.hpp"
 
 namespace mpiprof {
 namespace {
@@ -118,6 +120,16 @@ ResolvedProfile load_inputs(const LoadRequest& request, Progress& progress) {
     return is_one_run ? load_run(inputs, modules, whole) : resolve_inputs(inputs, modules, whole);
 }
 
+/// They come last, so a job without any costs one look.
+void mark_spawned_ranks(Profile& profile) {
+    if (profile.job.run_directory.empty()) return;
+    for (auto index = static_cast<std::uint32_t>(profile.ranks.size()); index-- > 0;) {
+        Rank& rank = profile.ranks[RankId{index}];
+        rank.spawned_by = read_parent(rank_folder(profile.job.run_directory, rank.number));
+        if (!rank.spawned_by) return;
+    }
+}
+
 }  // namespace
 
 RankReading& LoadRequest::reading() const {
@@ -127,6 +139,7 @@ RankReading& LoadRequest::reading() const {
 ResolvedProfile load_profile(const LoadRequest& request, Progress& progress) {
     ResolvedProfile resolved = load_inputs(request, progress);
     distrust_lost_returns(resolved);
+    mark_spawned_ranks(resolved.profile);
     return resolved;
 }
 

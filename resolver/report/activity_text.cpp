@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "resolver/report/wording.hpp"
 #include "resolver/text/text_table.hpp"
@@ -29,12 +30,13 @@ std::string split_in_words(const Split& split) {
 
 std::vector<RankCost> measured_ranks(const Summary& summary) {
     std::vector<RankCost> ranks = summary.ranks;
-    std::erase_if(ranks, [](const RankCost& rank) { return !rank.cost; });
+    std::erase_if(ranks, [](const RankCost& rank) { return !rank.cost && !rank.wall; });
     return ranks;
 }
 
 std::string describe_end(const Rank& rank) {
     std::vector<std::string> facts;
+    if (rank.spawned_by) facts.emplace_back("spawned");
     if (rank.data != RankData::complete) facts.emplace_back(name_of(rank.data));
     if (rank.signal) facts.push_back(signal_name(*rank.signal));
     if (rank.exit_code.value_or(0) != 0) facts.push_back(fmt::format("exit {}", rank.exit_code.value_or(0)));
@@ -59,7 +61,7 @@ std::string format_rank_rows(const Report& report, std::span<const RankCost> ran
     for (const RankCost& row : ranks) {
         const Rank& rank = report.profile.ranks[row.rank];
         const auto part = [&](Cost of_rank, Cost of_job) -> std::string {
-            if (!row.cost || of_job == 0) return "";
+            if (!(summary.wall ? row.wall : row.cost) || of_job == 0) return "";
             return summary.wall ? format_duration(of_rank)
                                 : format_cost(report, static_cast<double>(of_rank));
         };
@@ -119,6 +121,27 @@ std::string unsampled_in_words(const Report& report) {
                        shares.size() == 1 ? "the" : "each rank's");
 }
 
+/// Of the ranks of MPI_COMM_WORLD, or of the spawned ones. Empty where there is no such time.
+std::string wall_time_in_words(const Report& report, bool spawned) {
+    Split sum;
+    std::int64_t ranks = 0;
+    for (const RankCost& row : report.summary.ranks) {
+        if (!row.wall || report.profile.ranks[row.rank].spawned_by.has_value() != spawned) continue;
+        sum += *row.wall;
+        ++ranks;
+    }
+    if (!report.summary.wall || ranks == 0) return "";
+    return format_duration(sum.total / ranks) + " a rank: " + split_in_words(sum);
+}
+
+std::string overview_line(const Report& report, std::string label, const std::string& text) {
+    constexpr std::size_t margin = 11;
+    label.resize(margin, ' ');
+    return wrap(printable(text), report.style.width, label, margin);
+}
+
+}  // namespace
+
 std::string describe_untimed_calls(const Report& report) {
     std::vector<RankNumber> ranks;
     std::string call;
@@ -134,24 +157,31 @@ std::string describe_untimed_calls(const Report& report) {
         name_ranks(ranks), call);
 }
 
-std::string overview_line(const Report& report, std::string label, const std::string& text) {
-    constexpr std::size_t margin = 11;
-    label.resize(margin, ' ');
-    return wrap(printable(text), report.style.width, label, margin);
+std::string describe_spawned_ranks(const Report& report) {
+    std::vector<RankNumber> children;
+    std::set<RankNumber> parents;
+    for (const RankCost& row : report.summary.ranks) {
+        const Rank& rank = report.profile.ranks[row.rank];
+        if (!rank.spawned_by) continue;
+        children.push_back(rank.number);
+        parents.insert(*rank.spawned_by);
+    }
+    if (children.empty()) return "";
+    const std::string wall = wall_time_in_words(report, true);
+    return name_ranks(children) + ", by " + name_ranks({parents.begin(), parents.end()}) +
+           (wall.empty() ? "" : "; " + wall);
 }
-
-}  // namespace
 
 std::string activity_overview(const Report& report) {
     const Summary& summary = report.summary;
     std::string text;
-    if (summary.wall) {
-        const std::int64_t mean = summary.wall->total / std::ssize(measured_ranks(summary));
-        text += overview_line(report, "Wall time",
-                              format_duration(mean) + " a rank: " + split_in_words(*summary.wall));
-    }
+    if (const std::string wall = wall_time_in_words(report, false); !wall.empty())
+        text += overview_line(report, "Wall time", wall);
     if (const std::string untimed = describe_untimed_calls(report); !untimed.empty())
         text += overview_line(report, "Wall time", untimed);
+    if (const std::string spawned = describe_spawned_ranks(report); !spawned.empty())
+        text += overview_line(report, "Spawned", spawned);
+    if (summary.cost.total == 0) return text;
     const bool sampled = report.profile.metrics[summary.metric].sampled;
     const std::string unseen = unsampled_in_words(report);
     if (summary.cost.compute() != summary.cost.total || !unseen.empty()) {

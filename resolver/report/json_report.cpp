@@ -115,7 +115,8 @@ private:
                 {"mpi_wall_ns", part_of(cost.wall, &Split::mpi)},
                 {"startup_wall_ns", part_of(cost.wall, &Split::startup)},
                 {"unsampled_ns", or_null(cost.unsampled_ns)},
-                {"lost_samples", rank.lost_samples}};
+                {"lost_samples", rank.lost_samples},
+                {"spawned_by", or_null(rank.spawned_by)}};
     }
 
     Json row(const FunctionCost& cost) const {

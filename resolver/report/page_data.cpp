@@ -6,6 +6,7 @@
 
 #include "resolver/libraries/listing.hpp"
 #include "resolver/parallel/parallel_for.hpp"
+#include "resolver/report/activity_text.hpp"
 #include "resolver/report/crash_text.hpp"
 #include "resolver/report/loop_report.hpp"
 #include "resolver/report/module_table.hpp"
@@ -46,6 +47,7 @@ Json page_ranks(const Report& report, const std::vector<std::size_t>& detailed, 
         ranks.push_back({{"number", rank.number},
                          {"host", printable(rank.host)},
                          {"data", name_of(rank.data)},
+                         {"spawnedBy", or_null(rank.spawned_by)},
                          {"cost", split_json(row.cost)},
                          {"wall", split_json(row.wall)}});
     }
@@ -142,6 +144,10 @@ Json page_findings(const Report& report) {
              .cause = "Give it less of the work. The heat map shows in which functions it differs."},
             true);
     }
+    if (const std::string spawned = describe_spawned_ranks(report); !spawned.empty())
+        add({.what = "Spawned: " + spawned + '.'}, false);
+    if (const std::string untimed = describe_untimed_calls(report); !untimed.empty())
+        add({.what = "The wall time " + untimed + '.'}, true);
     if (!summary.functions.empty() && summary.functions.front().self > 0)
         add(hottest_finding(report, summary.functions.front()), false);
     for (const Problem& warning : report.warnings) add(warning, true);

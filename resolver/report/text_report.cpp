@@ -106,6 +106,8 @@ std::string text_report(const Report& report) {
         std::ranges::move(cost_sections(report), std::back_inserter(sections));
     } else if (report.summary.view.by == Grouping::rank) {
         sections.push_back(rank_table(report));
+    } else if (report.summary.wall) {
+        sections.push_back(activity_overview(report));
     } else if (report.profile.job.tool == "none") {
         sections.push_back(wrap("No profiler ran, so there are no costs; mpiprof libs shows what was loaded.",
                                 report.style.width));

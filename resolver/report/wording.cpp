@@ -20,9 +20,13 @@ std::string describe_ranks(const Report& report) {
         measured += row.cost ? 1 : 0;
     }
     const std::size_t all = report.profile.ranks.size();
+    const auto is_spawned = [](const Rank& rank) { return rank.spawned_by.has_value(); };
+    const auto spawned = static_cast<std::size_t>(std::ranges::count_if(report.profile.ranks, is_spawned));
+    const std::string ranks =
+        count_of(all - spawned, "rank") + (spawned == 0 ? "" : " and " + count_of(spawned, "spawned rank"));
     const std::string some = measured == all || measured == 0 ? "" : std::to_string(measured) + " of ";
     const std::string places = elide(format_hosts(hosts), 40);
-    return some + count_of(all, "rank") + (places.empty() ? "" : " on " + places);
+    return some + ranks + (places.empty() ? "" : " on " + places);
 }
 
 std::string describe_metric(const Report& report) {

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from harness import MPIPROF, TOOLS, as_ordinary_user, build, mpiprof, report, run
+from harness import MPIPROF, SOURCE, TOOLS, as_ordinary_user, build, mpiprof, need, report, run
 from peers import peer
 from running import rank_folder
 
@@ -53,7 +53,8 @@ def test_every_way_to_a_function_is_timed_and_looks_as_before(work, flags, optio
     program = build("mpi_calls/lookups.c", *flags)
     alone = run("mpirun", "-np", 1, program).stdout
     assert "pending error: 1" in alone and "libmpi.so.40 at its start: 1" in alone
-    assert run(*as_ordinary_user(), MPIPROF, "--tool=perf", *options, "-o", "run", "-np", 1, program).stdout == alone
+    profiled = run(*as_ordinary_user(), MPIPROF, "--tool=perf", *options, "-o", "run", "-np", 1, program)
+    assert profiled.stdout == alone
     assert calls(report("run"))["MPI_Barrier"]["calls"] == 6
 
 
@@ -70,8 +71,9 @@ def test_the_calls_of_mpi_4_are_timed(work, compiler):
     job = conda_job("mpich5", "mpi_calls/newer_calls.c", compiler)
     assert_waited("MPI_Allreduce", mpiprof("-o", "run", *job).stdout)
     counts = {name: row["calls"] for name, row in calls(report("run")).items()}
-    assert counts == {"MPI_Init": 2, "MPI_Barrier": 2, "MPI_Allreduce": 2, "MPI_Bcast_init": 2, "MPI_Start": 4,
-                      "MPI_Wait": 4, "MPI_Psend_init": 1, "MPI_Precv_init": 1, "MPI_Pready": 1, "MPI_Finalize": 2}
+    assert counts == {"MPI_Init": 2, "MPI_Barrier": 2, "MPI_Allreduce": 2, "MPI_Bcast_init": 2,
+                      "MPI_Start": 4, "MPI_Wait": 4, "MPI_Psend_init": 1, "MPI_Precv_init": 1,
+                      "MPI_Pready": 1, "MPI_Finalize": 2}
     (record,) = rank_folder("run").glob("mpi.*.txt")
     assert "world-size\t2\n" in record.read_text()
 
@@ -91,7 +93,8 @@ def test_setting_up_a_session_is_start_up(work, mpi):
     document = report("run")
     timed = calls(document)
     set_up = ["MPI_Session_init", "MPI_Group_from_session_pset", "MPI_Comm_create_from_group"]
-    assert sum(rank["startup_wall_ns"] for rank in document["ranks"]) == sum(timed[name]["wall_ns"] for name in set_up)
+    start_up = sum(rank["startup_wall_ns"] for rank in document["ranks"])
+    assert start_up == sum(timed[name]["wall_ns"] for name in set_up)
     assert timed["MPI_Session_finalize"]["calls"] == 2
 
 
@@ -104,7 +107,7 @@ def test_time_in_a_local_call_is_not_computing(work, tool):
 
 
 def test_a_call_that_escaped_the_timer_leaves_the_wall_time_undivided(work):
-    summary = mpiprof("-o", "run", "-np", 1, build("mpi_calls/untimed.c"), "hidden", env={"COLUMNS": 200}).stderr
+    summary = mpiprof("-o", "run", "-np", 1, build("mpi_calls/untimed.c"), "hidden").stderr
     assert "rank 0 spent time in MPI_Recv, which was not timed" in " ".join(summary.split())
     assert "a rank: compute" not in summary
     assert report("run")["ranks"][0]["mpi_wall_ns"] is None
@@ -121,4 +124,23 @@ def test_a_damaged_record_gives_no_times(work, damage):
     document = report("run")
     whole, damaged = document["ranks"]
     assert whole["mpi_wall_ns"] > 0 and damaged["mpi_wall_ns"] is None and damaged["total"] is not None
-    assert "rank 1: its record of MPI times, mpi.*.txt, is damaged" in str(document["warnings"])
+    (warning,) = [warning for warning in document["warnings"] if "mpi.*.txt, is damaged" in warning]
+    assert warning.startswith("rank 1 ")
+
+
+def test_the_detours_of_aarch64(work):
+    """No MPI for AArch64 is at hand, so a library of one function stands in."""
+    need("aarch64-linux-gnu-g++", "qemu-aarch64")
+    folders = ["preload", "mpi_timing", "freestanding"]
+    sources = [source for folder in folders for source in sorted(SOURCE.glob(f"wrappers/{folder}/*.cpp"))]
+    run("aarch64-linux-gnu-g++", "-std=c++20", "-O1", "-shared", "-fPIC", "-fvisibility=hidden",
+        "-fno-exceptions", f"-I{SOURCE}", "-o", "ours.so", "-xc++", "-",
+        input="".join(f'#include "{source}"\n' for source in sources))
+    compiler = "aarch64-linux-gnu-gcc"
+    library = build("mpi_calls/long_call.c", "-DLIBRARY", *SHARED, compiler=compiler, name="libmpi.so")
+    program = build("mpi_calls/long_call.c", library, "-Wl,-z,now", compiler=compiler)
+    result = run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-E", "LD_PRELOAD=./ours.so", program,
+                 env={"MPIPROF_RANK_DIR": work, "MPIPROF_MPI_TIMING": 1})
+    assert result.stdout == "1 2 3 4 5 6 7 8 9 10 11 12 13\n"
+    (record,) = work.glob("mpi.*.txt")
+    assert "call\tMPI_Rget_accumulate\t" in record.read_text()

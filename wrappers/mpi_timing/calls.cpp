@@ -6,6 +6,7 @@
 #include "wrappers/marks/regions.h"
 #include "wrappers/mpi_timing/call_table.hpp"
 #include "wrappers/mpi_timing/mpi_library.hpp"
+#include "wrappers/mpi_timing/spawn.hpp"
 
 /// The crash recorder's.
 extern "C" [[gnu::weak, gnu::visibility("default")]] void mpiprof_note_abort(int code);
@@ -45,6 +46,8 @@ Word abort_job(const Call& call) {
     switch (call.function) {
         case MpiFunction::Init:
         case MpiFunction::Init_thread: return start_mpi(call);
+        case MpiFunction::Comm_spawn:
+        case MpiFunction::Comm_spawn_multiple: return spawn_children(call);
         default: return call.run();
     }
 }
@@ -54,10 +57,13 @@ Word abort_job(const Call& call) {
 void prepare_calls() {
     timing = std::getenv(mpi_timing_variable) != nullptr;
     if (timing) prepare_call_table();
+    prepare_spawning();
 }
 
 bool is_wanted(MpiFunction function) {
-    return timing || function == MpiFunction::Abort || function == MpiFunction::Pcontrol;
+    using enum MpiFunction;
+    return timing || function == Abort || function == Pcontrol || function == Comm_spawn ||
+           function == Comm_spawn_multiple;
 }
 
 /// Where every detour leads. The floating-point registers are still as the caller left them.

@@ -14,10 +14,25 @@ public:
     /// 0 where MPI is not running, or its handles are of an unknown kind.
     int world_size() const;
 
+    int rank_in(Word communicator) const;
+
+    /// The number of processes on the other side of an intercommunicator.
+    int remote_size(Word communicator) const;
+
+    /// Empty where the key is not set.
+    PathText info_value(Word info, const char* key) const;
+
+    /// An element of the program's array of handles.
+    Word handle_at(Word array, std::size_t index) const;
+
+    bool knows_handles() const { return handles_.size != 0; }
+
 private:
     /// All 0 for an unknown kind: a wrong handle would abort the program.
     struct Handles {
+        std::size_t size = 0;
         Word comm_world = 0;
+        Word info_null = 0;
     };
 
     explicit MpiLibrary(const LoadedObject& object);

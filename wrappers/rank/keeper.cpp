@@ -10,6 +10,7 @@
 #include "wrappers/rank/supervise.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/rank_record.hpp"
+#include "wrappers/rundir/spawn_record.hpp"
 #include "wrappers/ship/spool.hpp"
 
 namespace mpiprof {
@@ -44,18 +45,30 @@ Error duplicate_rank(const ThisRank& rank) {
                                           : "give each job a new folder with -o"}};
 }
 
-/// Making the folder is the claim: that is atomic on network file systems too.
-void claim_folder(const ThisRank& rank) {
+/// Making the folder is the claim: that is atomic on network file systems too. False where it is taken.
+bool claim_folder(ThisRank& rank) {
+    rank.folder = rank_folder(rank.run, rank.identity.rank);
     std::error_code error;
     std::filesystem::create_directories(rank.folder.parent_path(), error);
-    if (!error && mkdir(rank.folder.c_str(), 0777) == 0) return;
+    if (!error && mkdir(rank.folder.c_str(), 0777) == 0) return true;
     const int reason = error ? error.value() : errno;
-    if (reason == EEXIST) {
-        write_rank_duplicate(rank.folder, start_record(rank, "none"));
-        throw duplicate_rank(rank);
-    }
+    if (reason == EEXIST) return false;
     throw Error{{.what = "cannot create " + rank.folder.string() + ": " + system_message(reason),
                  .remedy = "choose a folder that is writable and has room, with -o DIR"}};
+}
+
+void claim_own_number(ThisRank& rank) {
+    if (claim_folder(rank)) return;
+    write_rank_duplicate(rank.folder, start_record(rank, "none"));
+    throw duplicate_rank(rank);
+}
+
+/// Several parents may spawn, and each counts only its own children.
+void claim_number_after_world(ThisRank& rank, const SpawnOrigin& origin) {
+    rank.identity.rank += origin.first_number;
+    rank.identity.size = origin.world_size;
+    while (!claim_folder(rank)) ++rank.identity.rank;
+    write_parent(rank.folder, origin.parent);
 }
 
 void append_problems(std::vector<Problem>& problems, const std::vector<Problem>& more) {
@@ -99,6 +112,9 @@ RankEnd run_program(const ThisRank& rank, Session& session, const RelayLink& lin
         const LoaderOutcome loaded = check_loader(rank.plan.loader, session.loader, end.exit_code);
         end.failure = loaded.violation;
         append_problems(end.warnings, loaded.warnings);
+        const LoaderOutcome children = check_children(rank.plan, rank.folder);
+        if (children.violation) end.failure = children.violation;
+        append_problems(end.warnings, children.warnings);
     } catch (const Error& error) {
         end.warnings.push_back(error.problem());  // the program has run: its status stands
     }
@@ -140,7 +156,8 @@ int wait_status(const RankEnd& end) {
 
 }  // namespace
 
-int keep_rank(const Plan& plan, const std::vector<std::string>& command, const RelayLink& link) {
+int keep_rank(const Plan& plan, const std::vector<std::string>& command, const RelayLink& link,
+              const std::optional<SpawnOrigin>& origin) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     ThisRank rank{
         .plan = plan,
@@ -149,8 +166,8 @@ int keep_rank(const Plan& plan, const std::vector<std::string>& command, const R
         .inheritance = link.inheritance};
     try {
         rank.run = writable_run_directory(plan.run_directory, plan.run_id);
-        rank.folder = rank_folder(rank.run, rank.identity.rank);
-        claim_folder(rank);
+        origin ? claim_number_after_world(rank, *origin) : claim_own_number(rank);
+        offer_plan_to_children(plan, rank.identity.size);
         const RankEnd end = run_or_fail(rank, link);
         record_end(rank, end);
         return wait_status(end);

@@ -6,10 +6,12 @@
 
 #include "wrappers/plan/plan.hpp"
 #include "wrappers/rank/relay.hpp"
+#include "wrappers/rank/spawned.hpp"
 
 namespace mpiprof {
 
-/// Returns the wait status with which the rank is to end.
-int keep_rank(const Plan& plan, const std::vector<std::string>& command, const RelayLink& link);
+/// Returns the wait status with which the rank is to end. A child of MPI_Comm_spawn has an `origin`.
+int keep_rank(const Plan& plan, const std::vector<std::string>& command, const RelayLink& link,
+              const std::optional<SpawnOrigin>& origin);
 
 }  // namespace mpiprof

@@ -43,9 +43,11 @@ function setUpTheme() {
 }
 
 function setUpControls() {
-    const label = ({number, host, data: state}) => [number, host, state !== 'complete' && `(${state})`]
-                                                       .filter((part) => part || part === 0)
-                                                       .join(' ');
+    const label =
+        ({number, host, data: state, spawnedBy}) => [number, host, spawnedBy !== null && '(spawned)',
+                                                     state !== 'complete' && `(${state})`]
+                                                        .filter((part) => part || part === 0)
+                                                        .join(' ');
     byId('rank').append(new Option(`all ${data.ranks.length}`, -1));
     data.ranks.forEach((rank, index) => byId('rank').append(new Option(label(rank), index)));
     byId('rank').addEventListener('change', (event) => chooseRank(Number(event.target.value)));
