@@ -11,7 +11,7 @@ python=/usr/bin/python3
 if [ -e "$conda_env/installed" ]; then
     uses_conda=true
     python=$conda_env/bin/python
-    export PATH=$conda_env/bin:$PATH CONDA_PREFIX=$conda_env CC=gcc CXX=g++ OMPI_CC=gcc OMPI_CXX=g++ OMPI_FC=gfortran
+    export PATH=$conda_env/bin:$PATH CONDA_PREFIX=$conda_env CC=cc CXX=c++ OMPI_CC=gcc OMPI_CXX=g++ OMPI_FC=gfortran
 fi
 
 debian_mirror() {

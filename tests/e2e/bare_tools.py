@@ -23,7 +23,8 @@ def record(tool, output, *command, options=()):
         run("valgrind", "--tool=callgrind", *options, f"--callgrind-out-file={output}", *command)
     else:
         profiler = ctypes.util.find_library("profiler") or pytest.skip("gperftools is not installed")
-        run(*command, env={"LD_PRELOAD": profiler, "CPUPROFILE": output, "CPUPROFILE_FREQUENCY": 250})
+        run(*command, env={"LD_PRELOAD": profiler, "CPUPROFILE": output, "CPUPROFILE_FREQUENCY": 250,
+                           "TCMALLOC_STACKTRACE_METHOD": "libunwind"})  # newer ones prefer frame pointers
     return Path(output)
 
 

@@ -3,6 +3,7 @@
 import os
 import pty
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -110,13 +111,13 @@ def test_scripts_forks_threads_and_execs_count_once_each(work, tool):
 
 @pytest.mark.parametrize("tool", TOOLS)
 def test_python_with_mpi4py(work, tool):
-    if run("/usr/bin/python3", "-c", "import mpi4py", status=None).returncode != 0:
+    if run(sys.executable, "-c", "import mpi4py", status=None).returncode != 0:
         pytest.skip("mpi4py is not installed")
     code = ("from mpi4py.MPI import COMM_WORLD as world\n"
             "total = world.allreduce(sum(range(10**5)))\n"
             "if world.rank == 0: print(total)")
     ranks = ["--ranks=1"] if tool == "callgrind" else []
-    result = mpiprof(f"--tool={tool}", *QUIET, *ranks, "-np", "2", "/usr/bin/python3", "-c", code)
+    result = mpiprof(f"--tool={tool}", *QUIET, *ranks, "-np", "2", sys.executable, "-c", code)
     assert result.stdout == f"{2 * sum(range(10**5))}\n"
     document = report("run", "--no-match")
     assert [rank["data"] for rank in document["ranks"]] == ["skipped" if ranks else "complete", "complete"]
