@@ -64,7 +64,7 @@ def as_ordinary_user():
     """The words to put in front of a command so that it runs without root."""
     if os.getuid() != 0:
         return []
-    return ["setpriv", f"--reuid={ORDINARY_UID}", f"--regid={ORDINARY_UID}", "--clear-groups",
+    return ["unshare", f"--setuid={ORDINARY_UID}", f"--setgid={ORDINARY_UID}",
             "env", f"HOME={os.getcwd()}", "PATH=/usr/local/bin:/usr/bin:/bin"]
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import MPIPROF, PREFIX, TOOLS, as_ordinary_user, build, mpiprof, need, report, run
-from two_libraries import (SHARED, SONAME, both_modes, caller, flat, indirect_caller, library, libs, middle,
-                           opener, place, right, row, rpath, runpath, script, wrong)
+from harness import MPIPROF, PREFIX, TOOLS, as_ordinary_user, build, mpiprof, report, run
+from two_libraries import (HAS_AUDITOR, SHARED, SONAME, both_modes, caller, flat, indirect_caller, library,
+                           libs, middle, opener, place, right, row, rpath, runpath, script, wrong)
 
 # Each gives a command that loads the wrong library even with the right one in LD_LIBRARY_PATH, or in no path.
 TRAPS = {
@@ -103,7 +103,7 @@ def test_a_load_that_cannot_be_forced_stops_the_job_with_a_remedy_that_works(wor
 
 def test_behind_a_script_a_library_with_no_other_copy_is_forced_or_the_remedy_works(work):
     command = ["--lib", right(), script(caller())]
-    assert plainly(*command).stdout == "right\n"
+    assert plainly(*command, status=0 if HAS_AUDITOR else 127).stdout == ("right\n" if HAS_AUDITOR else "")
     assert f"--env LD_PRELOAD={right()}" in plainly("--no-audit", *command, status=127).stderr
     assert plainly("--no-audit", "--env", f"LD_PRELOAD={right()}", *command).stdout == "right\n"
 
@@ -205,9 +205,11 @@ def test_a_megabyte_of_initial_exec_tls_runs_under_each_profiler(work, tool):
 
 def test_where_the_auditor_cannot_make_room_for_tls_the_remedy_works(work):
     (loader,) = [word for word in run("ldd", caller()).stdout.split() if "/ld-linux" in word]
-    result = plainly(loader, large_tls_program(), status=127)
-    setting = flat(result.stderr).split("add --no-audit, or --env ")[1].split()[0]
-    assert plainly("--env", setting, loader, large_tls_program()).stdout == "t\n"
+    remedy = []
+    if HAS_AUDITOR:
+        result = plainly(loader, large_tls_program(), status=127)
+        remedy = ["--env", flat(result.stderr).split("add --no-audit, or --env ")[1].split()[0]]
+    assert plainly(*remedy, loader, large_tls_program()).stdout == "t\n"
 
 
 @both_modes
@@ -233,7 +235,6 @@ def test_a_static_program_runs_with_a_note(work, mode):
 def test_a_setuid_program_runs_with_a_note_and_cannot_be_forced(work, mode):
     if os.getuid() != 0 or os.statvfs(work).f_flag & os.ST_NOSUID:
         pytest.skip("needs root, and a file system that honours setuid")
-    need("setpriv")
     program = place(caller(rpath(wrong())), ".")
     os.chown(program, 47701, -1)
     program.chmod(0o4755)

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from harness import mpiprof, need, run
-from two_libraries import (SONAME, both_modes, caller, flat, indirect_caller, library, libs, middle, opener,
-                           place, right, row, rows, rpath, runpath, script, wrong)
+from two_libraries import (HAS_AUDITOR, SONAME, both_modes, caller, flat, indirect_caller, library, libs,
+                           middle, opener, place, right, row, rows, rpath, runpath, script, wrong)
 
 
 def build_id(file):
@@ -44,7 +44,7 @@ def test_the_rule_that_chose_a_library_is_named(work, mode, case):
     found = row(listing)
     assert (found["path"], found["build_id"], found["ranks"]) == (str(wrong()), build_id(wrong()), [0])
     assert (found["found_by"], found["tag_of"]) == (rule, tag_owner and str(tag_owner))
-    assert found.get("inferred", False) == (bool(mode) and rule != "preload")
+    assert found.get("inferred", False) == ((bool(mode) or not HAS_AUDITOR) and rule != "preload")
     assert row(listing, "libc.so.6")["found_by"] == "cache"
     assert not list(work.glob("mpiprof.*"))
 

@@ -1,6 +1,7 @@
 """Two builds of libanswer.so.1, the right and the wrong one, and programs that tell which they got."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -10,6 +11,9 @@ from harness import build, mpiprof
 
 SONAME = "libanswer.so.1"
 SHARED = ("-shared", "-fPIC")
+
+# On an older glibc mpiprof does without the auditor by itself.
+HAS_AUDITOR = [*map(int, os.confstr("CS_GNU_LIBC_VERSION").split()[1].split("."))] >= [2, 35]
 
 both_modes = pytest.mark.parametrize("mode", [[], ["--no-audit"]], ids=["audit", "no-audit"])
 
