@@ -1,0 +1,40 @@
+# Lets the libraries that enter the program load in a container whose glibc is older than the build's.
+#
+# glibc 2.32 and 2.34 moved the dl and pthread functions into libc, and gave them new symbol versions with no
+# change in what they do. The linker picks those. Here each call goes to the first version instead, which
+# every glibc has. Where libc lacks the functions, mpiprof-rank preloads libdl and libpthread.
+include(CheckSymbolExists)
+check_symbol_exists(pthread_create pthread.h MPIPROF_LIBC_HAS_THREADS)
+if(NOT MPIPROF_LIBC_HAS_THREADS)
+  return()
+endif()
+
+set(moved_functions
+    dladdr dladdr1@2.3.3 dlclose dlerror dlinfo@2.3.3 dlopen dlsym dlvsym
+    __pthread_key_create pthread_attr_getguardsize pthread_attr_getstack pthread_attr_getstacksize
+    pthread_attr_setguardsize pthread_attr_setstack pthread_attr_setstacksize pthread_create pthread_detach
+    pthread_getattr_np pthread_getspecific pthread_join pthread_key_create pthread_key_delete
+    pthread_mutex_trylock pthread_once pthread_setspecific pthread_sigmask
+    sem_init sem_post sem_timedwait sem_trywait sem_wait)
+
+# One object for each function, so that a library imports only what it calls.
+add_library(mpiprof_old_symbols STATIC find_object.c)
+set_target_properties(mpiprof_old_symbols PROPERTIES UNITY_BUILD OFF)
+target_link_options(mpiprof_old_symbols INTERFACE LINKER:--wrap=_dl_find_object)
+foreach(entry IN LISTS moved_functions)
+  string(REPLACE @ ";" entry ${entry}@2.2.5)
+  list(POP_FRONT entry function x86_64_version)
+  set(x86_64_symbol "${function}@GLIBC_${x86_64_version}")
+  set(aarch64_symbol "${function}@GLIBC_2.17")
+  configure_file(old_symbol.S.in ${function}.S @ONLY)
+  target_sources(mpiprof_old_symbols PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${function}.S)
+  target_link_options(mpiprof_old_symbols INTERFACE LINKER:--wrap=${function})
+endforeach()
+
+# libgcc's unwinder calls some of them too, so it must come first on the linker's line.
+function(mpiprof_link_old_symbols)
+  foreach(library crash force gperftools marks mpi preload)
+    target_link_libraries(mpiprof-${library} PRIVATE -l:libgcc_eh.a mpiprof_old_symbols)
+  endforeach()
+endfunction()
+cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL mpiprof_link_old_symbols)
