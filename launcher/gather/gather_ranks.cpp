@@ -67,8 +67,12 @@ private:
 
     void take(Inbox& inbox, RankNumber rank) {
         const fs::path& received = inbox.finish();
-        if (inbox.deliver(received, rank_folder(run_, rank))) arrived_.push_back(rank);
         std::error_code ignored;
+        // What the rank has copied out of a container.
+        for (const fs::path& copy : fs::directory_iterator{saved_object_path(received, ""), ignored})
+            inbox.deliver(copy, saved_object_path(run_, copy.filename().native()));
+        fs::remove_all(saved_object_path(received, ""), ignored);
+        if (inbox.deliver(received, rank_folder(run_, rank))) arrived_.push_back(rank);
         fs::remove_all(received, ignored);  // hosts that share a temporary folder send the same ranks
     }
 

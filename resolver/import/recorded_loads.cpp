@@ -2,11 +2,20 @@
 
 #include <algorithm>
 
+#include "wrappers/freestanding/container_protocol.hpp"
+
 namespace mpiprof {
 namespace {
 
 /// How the kernel shows a mapped file that was removed or replaced.
 constexpr std::string_view deleted_suffix = " (deleted)";
+
+/// Before a path that may lie in a container's image, where nothing tells that file from the host's.
+constexpr std::string_view container_prefix = "container:";
+
+bool starts_container(const ProcessImage& image) {
+    return image.loads.empty() && is_container_runtime(file_name_of(image.program));
+}
 
 void take_identity(Module& module, const Load& load) {
     module.path = load.path;
@@ -75,12 +84,21 @@ void identify_module(Module& module, std::span<const ProcessImage> images, std::
     if (loads.empty()) {
         // Without an identity the suffix stays: what lies at the path now is another file.
         if (!module.build_id.empty()) module.path.resize(path.size());
+        if (module.build_id.empty() && module.kind == ModuleKind::file &&
+            std::ranges::any_of(images, starts_container))
+            module.path.insert(0, container_prefix);
     } else if (std::ranges::all_of(loads,
                                    [&](const Load* load) { return is_same_build(*load, *loads.front()); })) {
         take_identity(module, *loads.front());
     } else {
         module.path = std::string{path} + " (several builds)";
     }
+}
+
+bool is_container_helper(std::string_view path, std::span<const ProcessImage> images) {
+    const std::string_view name = file_name_of(path);
+    return (is_container_runtime(name) || lists(container_helpers, " ", name)) &&
+           std::ranges::any_of(images, starts_container) && loads_of(images, std::nullopt, path, "").empty();
 }
 
 const ProcessImage* last_image(std::span<const ProcessImage> images, std::uint32_t pid) {

@@ -19,4 +19,7 @@ const ProcessImage* last_image(std::span<const ProcessImage> images, std::uint32
 /// All code that the image ever had loaded. A range that held two libraries in turn has no module.
 AddressSpace recorded_address_space(const ProcessImage& image);
 
+/// Whether the file is a container's runtime or one of its helpers, and so no part of the rank's program.
+bool is_container_helper(std::string_view path, std::span<const ProcessImage> images);
+
 }  // namespace mpiprof

@@ -1,5 +1,8 @@
 #include "resolver/import/saved_copies.hpp"
 
+#include <fmt/format.h>
+
+#include "wrappers/freestanding/container_protocol.hpp"
 #include "wrappers/rundir/layout.hpp"
 
 namespace mpiprof {
@@ -14,8 +17,10 @@ SavedCopies find_saved_copies(const std::string& run) {
 }
 
 void attach_saved_copy(Module& module, const SavedCopies& copies) {
-    if (const auto copy = copies.find(module.build_id); copy != copies.end())
-        module.saved_copy = copy->second;
+    const std::string name = module.build_id.empty() && module.stamp
+                                 ? fmt::format("{}{:x}", code_hash_prefix, module.stamp->code_hash)
+                                 : module.build_id;
+    if (const auto copy = copies.find(name); copy != copies.end()) module.saved_copy = copy->second;
 }
 
 }  // namespace mpiprof

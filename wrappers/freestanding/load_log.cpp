@@ -72,12 +72,13 @@ bool LoadLog::open(const ProcessStart& start, std::string_view witness) {
     // The folder is copied: programs reuse the environment's memory for their process title.
     if (folder_.add(start.variable(rank_folder_variable)).view().empty() || start.is_profilers_own())
         return false;
+    container_.open(start, program_path(start));
     start_ = start;
     witness_ = witness;
     forced_ = ForcedTable::read(folder_.view());
     const std::string_view stop = start.variable(stop_variable);
-    may_stop_ = !stop.empty();
-    must_stop_ = stop == stop_at_once || (may_stop_ && !is_scripts_tool(start));
+    may_stop_ = !stop.empty() && !container_.is_entering();
+    must_stop_ = may_stop_ && (stop == stop_at_once || !is_scripts_tool(start));
     return true;
 }
 
@@ -98,23 +99,35 @@ void LoadLog::introduce(LineWriter& writer) {
     pid_ = pid;
 }
 
+void LoadLog::add_while_entering(const ElfView& object, const char* name) {
+    if (const ForcedEntry forced = forced_.with_soname(object.soname())) container_.note_forced(forced.path);
+    if (object.soname() == "libc.so.6") container_.enter(start_, program_path(start_), name);
+}
+
 void LoadLog::add(const ElfView& object, const char* name, const SearchSeen& search) {
+    if (container_.is_entering()) return add_while_entering(object, name);
     const bool is_program = *name == '\0';
     const ForcedEntry forced = is_program ? ForcedEntry{} : forced_.for_object(object, name);
     const bool violated = forced && !forced.is(object, name);
+    const char* const path = is_program ? start_.program() : name;
     {
         LineWriter writer{file()};
         introduce(writer);
-        write_load(writer, object, name, is_program ? start_.program() : name);
+        write_load(writer, object, name, path);
         if (!search.step.empty()) writer.key("found").text(search.step).text(search.requester);
         if (witness_ == "recorder") write_needs(writer, object);
         if (forced) writer.key(violated ? "violates" : "forced").text(forced.soname);
     }
     if (violated) exit_process(violation_status);
+    if (container_.is_inside() && !is_vdso(name)) {
+        const RawFile contents{path, O_RDONLY};
+        container_.offer(object, contents.descriptor(), resolved_path(contents, path));
+    }
     must_stop_ = must_stop_ || (may_stop_ && is_mpi_library(object.soname()));
 }
 
 void LoadLog::add_fact(std::string_view key, std::uint64_t value) {
+    if (container_.is_entering()) return;
     LineWriter writer{file()};
     introduce(writer);
     writer.key(key).number(value);

@@ -4,6 +4,7 @@
 
 #include <string_view>
 
+#include "wrappers/freestanding/container_link.hpp"
 #include "wrappers/freestanding/elf_view.hpp"
 #include "wrappers/freestanding/forced_table.hpp"
 #include "wrappers/freestanding/line_writer.hpp"
@@ -43,11 +44,15 @@ private:
     void introduce(LineWriter& writer);
     const char* file();
 
+    /// Nothing is recorded of a process that is about to start over in a container.
+    void add_while_entering(const ElfView& object, const char* name);
+
     ProcessStart start_;
     PathText folder_;
     PathText file_;
     std::string_view witness_;
     ForcedTable forced_;
+    ContainerLink container_;
     long pid_ = 0;
     bool may_stop_ = false;
     bool must_stop_ = false;

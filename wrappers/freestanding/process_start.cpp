@@ -52,14 +52,18 @@ bool ProcessStart::is_profilers_own() const {
 void ProcessStart::restart_with(std::string_view name, std::string_view element) const {
     if (through_loader) return;
     const std::string_view old = variable(name);
-    char** const changed =
-        environment_with(environment, name, {name, "=", old, old.empty() ? "" : ":", element});
+    restart(arguments,
+            environment_with(environment, name, {name, "=", old, old.empty() ? "" : ":", element}));
+}
+
+void ProcessStart::restart(char** new_arguments, char** new_environment) const {
     // Under valgrind only readlink tells the program's file; the link itself leads to the tool.
     std::array<char, PATH_MAX> file{};
-    if (changed == nullptr ||
+    if (new_arguments == nullptr || new_environment == nullptr ||
         system_call(SYS_readlinkat, AT_FDCWD, program(), file.data(), file.size() - 1) < 0)
         return;
-    system_call(SYS_execve, is_same_file(executed, file.data()) ? executed : file.data(), arguments, changed);
+    system_call(SYS_execve, is_same_file(executed, file.data()) ? executed : file.data(), new_arguments,
+                new_environment);
 }
 
 bool starts_other_programs(std::string_view file_name) {

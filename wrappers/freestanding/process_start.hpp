@@ -23,6 +23,9 @@ struct ProcessStart {
     /// The loader reads its variables only once. This executes the program again, with `element`
     /// added to the end of the list in the variable `name`. Returns only where that is impossible.
     void restart_with(std::string_view name, std::string_view element) const;
+
+    /// The same, with these arguments and variables.
+    void restart(char** new_arguments, char** new_environment) const;
 };
 
 /// Whether a program of this file name is there to start others: a shell, env, numactl, an interpreter.

@@ -70,18 +70,20 @@ void force_with_auditor(const LoaderPlan& plan, const LoaderContext& context) {
     write_forced_table(plan.forced, context.rank_folder);
 }
 
-void force_without_auditor(const LoaderPlan& plan, const LoaderContext& context, Environment& environment) {
-    std::vector<ForcedLibrary> listable = plan.forced;
-    for (ForcedLibrary& library : listable) library.path = listable_path(library.path);
-    write_forced_table(listable, context.rank_folder);
-
-    // Most loads then find a forced folder by themselves, also those of plug-ins.
+void search_forced_folders(const std::vector<ForcedLibrary>& libraries, Environment& environment) {
     std::vector<std::string> folders;
-    for (const ForcedLibrary& library : listable) {
+    for (const ForcedLibrary& library : libraries) {
         const std::string folder = std::filesystem::path{library.path}.parent_path();
         if (library.from_folder && (folders.empty() || folders.back() != folder)) folders.push_back(folder);
     }
     if (!folders.empty()) environment.prepend("LD_LIBRARY_PATH", join(folders, ":"));
+}
+
+void force_without_auditor(const LoaderPlan& plan, const LoaderContext& context, Environment& environment) {
+    std::vector<ForcedLibrary> listable = plan.forced;
+    for (ForcedLibrary& library : listable) library.path = listable_path(library.path);
+    write_forced_table(listable, context.rank_folder);
+    search_forced_folders(listable, environment);
 
     std::vector<std::string> preloads = split_preload(environment.get("LD_PRELOAD").value_or(""));
     for (std::string& entry : preloads) {

@@ -22,6 +22,9 @@ void force_with_auditor(const LoaderPlan& plan, const LoaderContext& context);
 /// Writes that table too, and preloads the forced libraries that the program is known to need.
 void force_without_auditor(const LoaderPlan& plan, const LoaderContext& context, Environment& environment);
 
+/// Puts each --lib-dir on LD_LIBRARY_PATH. Most loads then find it by themselves, also those of plug-ins.
+void search_forced_folders(const std::vector<ForcedLibrary>& libraries, Environment& environment);
+
 /// The forced libraries that the program needs at its start, and would not find by itself.
 std::vector<ForcedLibrary> forced_dependencies(const LoaderPlan& plan, const std::filesystem::path& program,
                                                const Environment& environment);

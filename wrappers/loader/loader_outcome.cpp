@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "wrappers/freestanding/container_protocol.hpp"
 #include "wrappers/freestanding/system_call.hpp"
 #include "wrappers/loader/dependencies.hpp"
 #include "wrappers/loader/forwarding.hpp"
@@ -130,12 +131,15 @@ void add_forwarding_effects(const ProcessImage& image, std::set<std::string>& ch
 
 LoaderOutcome check_loader(const LoaderPlan& plan, const LoaderContext& context,
                            std::optional<int> exit_code) {
-    const std::vector<ProcessImage> images = read_process_images(context.rank_folder);
+    std::vector<ProcessImage> images = read_process_images(context.rank_folder);
     LoaderOutcome outcome{.violation = find_violation(plan, images)};
     if (const std::optional<Problem> failure = find_tls_failure(images); failure && exit_code != 0) {
         outcome.warnings.push_back(*failure);
     }
 
+    // A container has files of its own, and never gets the host's LD_LIBRARY_PATH.
+    std::erase_if(images,
+                  [](const ProcessImage& image) { return image.preload.starts_with(library_folder_inside); });
     LoaderRecord record = read_loader_record(context.rank_folder);
     record.passed_over = find_passed_over(record, images);
     std::set<std::string> checked;

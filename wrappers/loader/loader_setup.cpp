@@ -16,11 +16,6 @@
 namespace mpiprof {
 namespace {
 
-/// Before glibc 2.35 any auditor slows calls through the PLT, and crashes many AArch64 programs.
-bool glibc_audits_well() {
-    return strverscmp(gnu_get_libc_version(), "2.35") >= 0;
-}
-
 std::string own_library(const LoaderContext& context, const char* name) {
     const std::filesystem::path file = context.library_folder / name;
     if (access(file.c_str(), R_OK) != 0) {
@@ -36,19 +31,11 @@ void refuse_wrong_forced_files(const LoaderPlan& plan) {
     if (!problems.empty()) throw Error{problems.front(), exit_status::cannot_start};
 }
 
-void add_auditor(const LoaderContext& context, Environment& environment) {
-    environment.prepend("LD_AUDIT", own_library(context, auditor_name));
-    // The auditor asks for more where the program needs it. A size that the user chose comes later, and wins.
-    environment.prepend("GLIBC_TUNABLES", static_tls_tunable + std::to_string(static_tls_reserve));
-}
-
-void add_preloads(const LoaderContext& context, bool redirect_dlopen, Environment& environment) {
+std::string listable_preloads(const LoaderContext& context, bool redirect_dlopen) {
     std::vector<std::string> preloads{own_library(context, recorder_name)};
     if (redirect_dlopen) preloads.push_back(own_library(context, dlopen_redirector_name));
     for (const std::string& library : context.preloads) preloads.push_back(listable_path(library));
-    environment.prepend("LD_PRELOAD", join(preloads, ":"));
-    // AddressSanitizer refuses to start behind any preload, although these interpose no allocator.
-    environment.prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+    return join(preloads, ":");
 }
 
 /// Of a program that nothing of mpiprof can enter, the file at least is known.
@@ -96,21 +83,37 @@ const char* stop_rule(const std::filesystem::path& program) {
 
 }  // namespace
 
+bool audits_well(const std::string& glibc_version) {
+    return strverscmp(glibc_version.c_str(), "2.35") >= 0;
+}
+
+void add_auditor(const std::string& auditor, Environment& environment) {
+    environment.prepend("LD_AUDIT", auditor);
+    // The auditor asks for more where the program needs it. A size that the user chose comes later, and wins.
+    environment.prepend("GLIBC_TUNABLES", static_tls_tunable + std::to_string(static_tls_reserve));
+}
+
+void add_preloads(const std::string& libraries, Environment& environment) {
+    environment.prepend("LD_PRELOAD", libraries);
+    // AddressSanitizer refuses to start behind any preload, although these interpose no allocator.
+    environment.prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+}
+
 std::vector<Problem> prepare_loader(const LoaderPlan& plan, const LoaderContext& context,
                                     Environment& environment) {
     refuse_wrong_forced_files(plan);
     std::vector<Problem> warnings = check_program(plan, context);
 
     LoaderRecord record = forward_variables(plan, environment);
-    record.audited = plan.audit && glibc_audits_well();
+    record.audited = plan.audit && audits_well(gnu_get_libc_version());
     record.forcing = forcing_requests(plan);
     write_loader_record(context.rank_folder, record);
 
     const bool forces = !plan.forced.empty();
-    if (record.audited) add_auditor(context, environment);
+    if (record.audited) add_auditor(own_library(context, auditor_name), environment);
     if (forces && record.audited) force_with_auditor(plan, context);
     if (forces && !record.audited) force_without_auditor(plan, context, environment);
-    add_preloads(context, forces && !record.audited, environment);
+    add_preloads(listable_preloads(context, forces && !record.audited), environment);
 
     environment.set(rank_folder_variable, std::filesystem::absolute(context.rank_folder).string());
     if (plan.stop_before_main) environment.set(stop_variable, stop_rule(context.program));

@@ -25,6 +25,13 @@ struct LoaderContext {
 std::vector<Problem> prepare_loader(const LoaderPlan& plan, const LoaderContext& context,
                                     Environment& environment);
 
+/// Before glibc 2.35 any auditor slows calls through the PLT, and crashes many AArch64 programs.
+bool audits_well(const std::string& glibc_version);
+
+/// Two steps of prepare_loader, which a process in a container takes again with other paths.
+void add_auditor(const std::string& auditor, Environment& environment);
+void add_preloads(const std::string& libraries, Environment& environment);
+
 /// Why the forced files on this host are not those of the launching host; empty where they are.
 /// The problems name no host, so that equal ones can be grouped.
 std::vector<Problem> check_forced_files(const LoaderPlan& plan);

@@ -54,6 +54,32 @@ void as_tool_step(const Step& step) {
     }
 }
 
+/// What the steps so far have set for the libraries in the program.
+Environment tool_variables(const Launch& launch) {
+    const Environment inherited = Environment::current();
+    Environment added;
+    for (const std::string& entry : launch.environment.entries()) {
+        const std::string name = entry.substr(0, entry.find('='));
+        const std::optional<std::string> value = launch.environment.get(name);
+        if (value && value != inherited.get(name)) added.set(name, *value);
+    }
+    return added;
+}
+
+std::unique_ptr<ContainerService> serve_containers(const ThisRank& rank, const Session& session,
+                                                   Launch& launch) {
+    const std::string_view enclosing_tool = launch.file != session.context.program ? session.tool->name : "";
+    refuse_container_under(enclosing_tool, rank.command);
+    return std::make_unique<ContainerService>(
+        ContainerSetting{.plan = rank.plan.loader,
+                         .loader = session.loader,
+                         .tool_variables = tool_variables(launch),
+                         .run = rank.run,
+                         .is_spool = rank.run != rank.plan.run_directory,
+                         .enclosing_tool = enclosing_tool},
+        launch.environment);
+}
+
 Session open_under(const Tool& tool, const ThisRank& rank, bool has_alternative = false) {
     Session session{.tool = &tool, .context = tool_context(rank)};
     ToolContext& context = session.context;
@@ -73,6 +99,7 @@ Session open_under(const Tool& tool, const ThisRank& rank, bool has_alternative 
         if (context.plan.obeys_pauses) session.pauses->listen(launch.environment);
     }
     session.loader = {rank.folder, context.library_folder, context.program, launch.preloads};
+    session.containers = serve_containers(rank, session, launch);
     session.warnings = prepare_loader(rank.plan.loader, session.loader, launch.environment);
     const Placement placement = choose_placement(!rank.identity.variable.empty());
     session.program = std::make_unique<Program>(launch, rank.inheritance, placement);

@@ -1,7 +1,7 @@
 // Gets a rank ready: the tool chosen and attached, the environment set, the program waiting at its exec.
 #pragma once
 
-#include "wrappers/loader/loader_setup.hpp"
+#include "wrappers/container/container_service.hpp"
 #include "wrappers/plan/rank_identity.hpp"
 #include "wrappers/rank/program.hpp"
 #include "wrappers/tools/pause_switch.hpp"
@@ -25,6 +25,7 @@ struct Session {
     LoaderContext loader;
     std::vector<Problem> warnings;
     std::unique_ptr<PauseSwitch> pauses;
+    std::unique_ptr<ContainerService> containers;
     std::unique_ptr<Program> program;
     std::unique_ptr<ToolRecording> recording;
 };

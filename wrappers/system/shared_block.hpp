@@ -8,14 +8,24 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "wrappers/freestanding/rank_call.hpp"
+
 namespace mpiprof {
+
+/// The descriptors of a process outside a container are closed to those inside, so these ask for theirs.
+inline int open_shared_block(const char* path) {
+    const char* const rank = std::getenv(rank_socket_variable);
+    if (rank == nullptr || std::getenv(container_variable) == nullptr)
+        return open(path, O_RDWR | O_CLOEXEC | O_NOCTTY);
+    return static_cast<int>(RankCall{rank, RankRequest::open_block}.add(WordTag::path, path).finish());
+}
 
 /// Null where Block::variable names none. It stays mapped for the life of the process.
 template <class Block>
 Block* map_shared_block() {
     const int program_errno = errno;
     const char* const path = std::getenv(Block::variable);
-    const int file = path != nullptr ? open(path, O_RDWR | O_CLOEXEC | O_NOCTTY) : -1;
+    const int file = path != nullptr ? open_shared_block(path) : -1;
     void* mapped = MAP_FAILED;
     // The variable can outlive mpiprof-rank, whose pid then goes to another process.
     if (file >= 0 && lseek(file, 0, SEEK_END) == sizeof(Block))

@@ -2,21 +2,17 @@
 
 #include <poll.h>
 
+#include "wrappers/freestanding/rank_call.hpp"
+
 namespace mpiprof {
 namespace {
-
-/// A socket in the abstract namespace has no file mode, so any user of the host can connect to it.
-bool is_own_user(int link) {
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    return getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
-}
 
 std::optional<PauseRequest> receive_request(int link) {
     constexpr int patience_ms = 10'000;
     pollfd arrival{.fd = link, .events = POLLIN};
     PauseRequest request;
-    if (!is_own_user(link) || poll(&arrival, 1, patience_ms) <= 0) return std::nullopt;
+    ucred peer{};
+    if (!has_own_user_as_peer(link, peer) || poll(&arrival, 1, patience_ms) <= 0) return std::nullopt;
     return recv(link, &request, sizeof request, 0) == sizeof request ? std::optional{request} : std::nullopt;
 }
 

@@ -65,6 +65,7 @@ void Machine::describe(Module& module, const std::string& build_id) const {
 }
 
 void Machine::map_into_process(MapRecord map) {
+    if (is_container_helper(map.path, source_.images)) container_helpers_.insert(map.pid);
     Module module = module_for_mapping(map.path, map.pid);
     describe(module, map.build_id);
     identify_module(module, source_.images, map.pid);
@@ -118,6 +119,8 @@ void Machine::fork(const Record& record) {
     // For a process that ran before perf did, the mappings follow.
     const bool inherits = (record.misc & misc::fork_exec) == 0;
     processes_[child.pid] = inherits ? processes_[child.parent_pid] : nullptr;
+    container_helpers_.erase(child.pid);
+    if (inherits && serves_container(child.parent_pid)) container_helpers_.insert(child.pid);
 }
 
 void Machine::rename(const Record& record) {
@@ -125,7 +128,9 @@ void Machine::rename(const Record& record) {
     const auto pid = cursor.read<std::uint32_t>();
     const auto tid = cursor.read<std::uint32_t>();
     thread_names_[tid] = padded_text(cursor.take(cursor.remaining()));
-    if ((record.misc & misc::comm_exec) != 0) processes_.erase(pid);
+    if ((record.misc & misc::comm_exec) == 0) return;
+    processes_.erase(pid);
+    container_helpers_.erase(pid);
 }
 
 /// In a pipe, perf inject gives a build-id just before the first sample that needs it.

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "resolver/import/address_space.hpp"
 #include "resolver/import/perf/file_header.hpp"
@@ -25,6 +26,9 @@ public:
     /// Both last until the next record is applied.
     AddressSpace& process(std::uint32_t pid);
     const std::string& thread_name(std::uint32_t tid) { return thread_names_[tid]; }
+
+    /// Whether the process only sets up or serves the program's container.
+    bool serves_container(std::uint32_t pid) const { return container_helpers_.contains(pid); }
 
 private:
     struct MapRecord {
@@ -49,6 +53,7 @@ private:
     std::unordered_map<std::uint32_t, std::shared_ptr<AddressSpace>>
         processes_;  ///< shared until one changes
     std::unordered_map<std::uint32_t, std::string> thread_names_;
+    std::unordered_set<std::uint32_t> container_helpers_;
     std::map<std::pair<std::string, std::string>, std::shared_ptr<MappedModule>>
         modules_;  ///< by path and identity
 };

@@ -75,6 +75,7 @@ private:
             return;
         }
         const Sample sample = parse_sample(record, event->attribute);
+        if (machine_.serves_container(sample.pid)) return;
         const auto [pid, tid, process, stream] = thread_of(sample);
         const StackId stack = stacks_.stack_of(sample, event->attribute, header_.architecture, *process);
 

@@ -1,0 +1,1 @@
+mpiprof_library(container USES loader system LINKS mpiprof_freestanding Threads::Threads)

@@ -1,0 +1,58 @@
+// Carries mpiprof into the containers that a rank starts with Apptainer or Singularity.
+//
+// 1. The runtime starts with mpiprof's libraries in it, like any process of the rank and also behind a
+//    script. Before any of its code runs, it starts over without them, and with options that mount
+//    lib/mpiprof and the rank's folder and that put the auditor into the container.
+// 2. The auditor needs no C library, and musl ignores it, so it cannot keep a program from running. It shows
+//    the image's glibc to mpiprof-rank, and the process starts over with what that glibc can load.
+// 3. Each file that is loaded inside, and that the host lacks, is copied into the run directory.
+#pragma once
+
+#include "wrappers/container/container_line.hpp"
+#include "wrappers/container/image_files.hpp"
+#include "wrappers/loader/loader_setup.hpp"
+
+namespace mpiprof {
+
+struct ContainerSetting {
+    LoaderPlan plan;
+    LoaderContext loader;
+    Environment tool_variables;  ///< what the libraries in the program read, besides the loader's variables
+    std::filesystem::path run;
+    bool is_spool = false;  ///< `run` is on this host only, and the rank's folder is brought home later
+
+    /// The tool that runs the program itself, as valgrind does. Empty for one that watches from the side.
+    std::string_view enclosing_tool;
+};
+
+/// Throws an Error where the rank's command starts a container at once, and the tool cannot follow.
+void refuse_container_under(std::string_view enclosing_tool, std::span<const std::string> command);
+
+class ContainerService {
+public:
+    /// Lets a program that runs in `environment` ask for the service.
+    ContainerService(ContainerSetting setting, Environment& environment);
+
+    /// The program has ended, with `exit_code` or by a signal.
+    LoaderOutcome finish(std::optional<int> exit_code);
+
+private:
+    OwnedDescriptor answer(const Request& request);
+    OwnedDescriptor start_runtime(const Request& request);
+    OwnedDescriptor enter(const Request& request);
+    OwnedDescriptor open_block(const std::string& path) const;
+
+    /// Lets the process go on without mpiprof, or ends it where the plan cannot be kept that way.
+    OwnedDescriptor stay_outside(const Obstacle& obstacle, const Invocation& plain);
+    void note_obstacle(const Obstacle& obstacle);
+    void warn(const Problem& warning);
+
+    ContainerSetting setting_;
+    ImageCopies copies_;
+    std::optional<ContainerLine> line_;  ///< of the latest container
+    bool awaits_entry_ = false;
+    LoaderOutcome outcome_;
+    std::optional<RequestServer> server_;  ///< the last member: its thread uses the others
+};
+
+}  // namespace mpiprof
