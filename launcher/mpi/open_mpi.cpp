@@ -58,12 +58,13 @@ constexpr Dialect open_mpi_4_dialect{
     .read_option = read_tabled_option,
     .variables = open_mpi_variables};
 
+// --display-topo is in no table: it takes a value under mpirun, and none under prterun.
 constexpr Dialect open_mpi_5_dialect{
     .title = "Open MPI 5",
     .switches =
         {"allow-run-as-root bind-to-core bind-to-socket bycore bynode byslot continuous debug "
          "debug-daemons debug-daemons-file disable-recovery display-allocation display-comm "
-         "display-comm-finalize display-devel-allocation display-devel-map display-map display-topo "
+         "display-comm-finalize display-devel-allocation display-devel-map display-map "
          "do-not-launch enable-recovery fwd-environment get-stack-traces hetero-nodes "
          "leave-session-attached merge-stderr-to-stdout no-aggregate-help no-app-prefix nolocal "
          "nooversubscribe noprefix output-proctable oversubscribe parsable parseable pernode "
