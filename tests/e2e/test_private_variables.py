@@ -14,7 +14,8 @@ from running import eventually, started
 from two_libraries import right
 
 # Each rank tells its variables, and then stays until the test has looked at all processes.
-PROGRAM = ["sh", "-c", 'echo "$TOKEN $(env | grep -c MPIPROF_KEY=)"; until [ -e seen ]; do sleep 0.1; done']
+PROGRAM = ["sh", "-c",
+           'echo "$TOKEN $(env | grep -c ^[A-Z_]*MPIPROF_KEY=)"; until [ -e seen ]; do sleep 0.1; done']
 
 
 def readings(data):
