@@ -13,6 +13,7 @@
 #include "launcher/job/valgrind_options.hpp"
 #include "launcher/loader/loader_options.hpp"
 #include "launcher/process/child_process.hpp"
+#include "wrappers/container/container_line.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/plan/sealed_variables.hpp"
 #include "wrappers/rundir/layout.hpp"
@@ -25,8 +26,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-const std::string& first_program(const Job& job) {
-    return job.line.sections.front().command.front();
+std::string first_program(const Job& job) {
+    return program_behind(job.line.sections.front().command);
 }
 
 fs::path wanted_run_directory(const Job& job) {
