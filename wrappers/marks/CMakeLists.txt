@@ -6,7 +6,7 @@ target_compile_options(mpiprof-marks PRIVATE -O2 -fno-exceptions -fno-rtti -fasy
                        -ftls-model=initial-exec)
 target_link_options(mpiprof-marks PRIVATE LINKER:--as-needed LINKER:--no-undefined
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/wrappers/crash/exports.map)
-target_link_libraries(mpiprof-marks PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(mpiprof-marks PRIVATE ${CMAKE_DL_LIBS})
 
 # What programs compile against. It lies in the build tree as in an installation.
 add_library(mpiprof-regions INTERFACE)

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "wrappers/crash/interposed.hpp"
 #include "wrappers/marks/region_stack.hpp"
 #include "wrappers/system/shared_block.hpp"
 
@@ -11,6 +12,11 @@ namespace {
 constinit RegionBlock* region_block = nullptr;
 constinit pthread_key_t thread_end{};
 constinit thread_local RegionStack* own_stack = nullptr;
+
+// Before glibc 2.34 these are in libpthread, which a program without threads must not get from us.
+constinit Interposed<int(pthread_key_t*, void (*)(void*))> create_key{"pthread_key_create"};
+constinit Interposed<int(pthread_key_t, const void*)> set_key{"pthread_setspecific"};
+constinit bool has_threads = false;
 
 void release_stack(void* /*stack*/) {
     own_stack->finish();
@@ -28,14 +34,16 @@ RegionStack* this_threads_stack() {
         return nullptr;
     }
     own_stack = static_cast<RegionStack*>(pages);
-    pthread_setspecific(thread_end, own_stack);
+    if (has_threads) set_key(thread_end, own_stack);
     own_stack->start(*region_block);
     return own_stack;
 }
 
 [[gnu::constructor]] void find_region_block() {
     auto* const block = map_shared_block<RegionBlock>();
-    if (block == nullptr || pthread_key_create(&thread_end, release_stack) != 0) return;
+    if (block == nullptr) return;
+    has_threads = create_key.find() != nullptr && set_key.find() != nullptr;
+    if (has_threads && create_key(&thread_end, release_stack) != 0) return;
     pthread_atfork(nullptr, nullptr, [] {
         if (own_stack != nullptr) own_stack->restart_in_child();
     });
