@@ -106,6 +106,7 @@ void LoadLog::add_while_entering(const ElfView& object, const char* name) {
 
 void LoadLog::add(const ElfView& object, const char* name, const SearchSeen& search) {
     if (container_.is_entering()) return add_while_entering(object, name);
+    if (is_vdso(object.soname())) name = object.soname().data();  // CentOS 7's glibc gives it no name
     const bool is_program = *name == '\0';
     const ForcedEntry forced = is_program ? ForcedEntry{} : forced_.for_object(object, name);
     const bool violated = forced && !forced.is(object, name);
