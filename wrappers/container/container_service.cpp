@@ -9,6 +9,7 @@
 #include "wrappers/loader/forcing.hpp"
 #include "wrappers/loader/forwarding.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/system/process_status.hpp"
 
 namespace mpiprof {
 namespace {
@@ -165,12 +166,16 @@ OwnedDescriptor ContainerService::start_runtime(const Request& request) {
     runtime.arguments.insert(runtime.arguments.begin() + static_cast<std::ptrdiff_t>(line->options_end),
                              options.begin(), options.end());
     awaits_entry_ = true;
+    // Any other process may start a container while the program goes on with its work.
+    const std::optional<ProcessStatus> sender = process_status(request.sender);
+    if (sender && sender->parent == getpid()) setup_start_ = Clock::now();
     return order_to_restart(runtime);
 }
 
 OwnedDescriptor ContainerService::enter(const Request& request) {
     if (!line_) return {};
     awaits_entry_ = false;
+    if (const auto start = std::exchange(setup_start_, std::nullopt)) setup_ = Clock::now() - *start;
     Invocation process = request.invocation();
     Environment& environment = process.environment;
     take_mpiprof_out(environment);

@@ -8,6 +8,8 @@
 // 3. Each file that is loaded inside, and that the host lacks, is copied into the run directory.
 #pragma once
 
+#include <chrono>
+
 #include "wrappers/container/container_line.hpp"
 #include "wrappers/container/image_files.hpp"
 #include "wrappers/loader/loader_setup.hpp"
@@ -36,7 +38,12 @@ public:
     /// The program has ended, with `exit_code` or by a signal.
     LoaderOutcome finish(std::optional<int> exit_code);
 
+    /// After that: how long the rank's own process took, as a runtime, to set its container up.
+    std::int64_t setup_ns() const { return std::chrono::nanoseconds{setup_}.count(); }
+
 private:
+    using Clock = std::chrono::steady_clock;
+
     OwnedDescriptor answer(const Request& request);
     OwnedDescriptor start_runtime(const Request& request);
     OwnedDescriptor enter(const Request& request);
@@ -51,6 +58,8 @@ private:
     ImageCopies copies_;
     std::optional<ContainerLine> line_;  ///< of the latest container
     bool awaits_entry_ = false;
+    std::optional<Clock::time_point> setup_start_;
+    Clock::duration setup_{};
     LoaderOutcome outcome_;
     std::optional<RequestServer> server_;  ///< the last member: its thread uses the others
 };
