@@ -16,7 +16,7 @@ char** tagged_words(std::string_view words, WordTag tag) {
     if (memory < 0) return nullptr;
     auto** const array = reinterpret_cast<char**>(memory);
     for (char** slot = array; !words.empty();) {
-        const std::string_view word = take_until(words, {"", 1});
+        const std::string_view word = take_until(words, word_end);
         if (word.starts_with(static_cast<char>(tag))) *slot++ = const_cast<char*>(word.data() + 1);
     }
     return array;

@@ -51,5 +51,6 @@ enum class WordTag : char {
     identity = 'i',
     forced = 'f',  ///< the forced libraries that the program needs, as a list for LD_PRELOAD
 };
+inline constexpr std::string_view word_end{"\0", 1};
 
 }  // namespace mpiprof

@@ -96,7 +96,7 @@ public:
     RankCall& add(WordTag tag, std::string_view word) {
         send({reinterpret_cast<const char*>(&tag), 1});
         send(word);
-        send({"", 1});
+        send(word_end);
         return *this;
     }
 
