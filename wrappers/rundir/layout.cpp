@@ -5,11 +5,11 @@
 #include <span>
 
 #include "wrappers/message/numbers.hpp"
+#include "wrappers/rundir/spawn_protocol.hpp"
 
 namespace mpiprof {
 namespace {
 
-constexpr RankNumber ranks_per_folder = 1000;
 constexpr std::array<std::string_view, 5> profile_prefixes{"perf.data", "callgrind.out.", "cpu.prof.",
                                                            "cachegrind.out.", "massif.out."};
 constexpr std::array<std::string_view, 3> log_prefixes{"strace.txt", "memcheck.xml.", "valgrind.log."};

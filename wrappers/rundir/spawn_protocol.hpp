@@ -13,7 +13,7 @@ inline constexpr const char* spawn_plan_variable = "MPIPROF_SPAWN_PLAN";
 inline constexpr const char* spawn_program_variable = "MPIPROF_SPAWN_PROGRAM";
 inline constexpr const char* spawn_first_variable = "MPIPROF_SPAWN_FIRST";
 
-/// See rank_folder in layout.hpp.
+/// For rank_folder in layout.hpp. A parent looks for its children's folders.
 inline constexpr unsigned ranks_per_folder = 1000;
 
 }  // namespace mpiprof

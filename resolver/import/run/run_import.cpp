@@ -190,7 +190,7 @@ private:
         const std::string state = has_costs ? "the data is partial" : "there is no data";
         if (is_job_over()) {
             warn({state + ": no end was recorded",
-                  "it was killed with SIGKILL, or its host or its disk failed",
+                  "it was killed with SIGKILL, its host or its disk failed, or it has outlived the launcher",
                   "let the batch system send SIGTERM some seconds ahead, as sbatch --signal=TERM@30 does"});
         } else {
             warn({state + " so far", "the job is still running, or it was killed together with mpiprof",
