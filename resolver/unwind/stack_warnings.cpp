@@ -103,6 +103,10 @@ std::string_view module_name_at(const Profile& profile, LocationId location) {
     return base_name(profile.modules[profile.locations[location].module].path);
 }
 
+const std::string& function_name_at(const Symbols& symbols, LocationId location) {
+    return symbols.functions[symbols.locations[location].frames.back().function].name;
+}
+
 /// The samples of cut stacks, by the outermost frame that was reached.
 std::map<LocationId, std::uint64_t> cut_places(const Profile& profile, const StackSamples& samples) {
     std::map<LocationId, std::uint64_t> places;
@@ -136,7 +140,7 @@ std::vector<Problem> cut_stack_warnings(const Profile& profile, const Symbols& s
         const ModuleKind kind = profile.modules[profile.locations[location].module].kind;
         if (kind == ModuleKind::kernel) continue;  // a sample without user-mode state
         if (rules.layout(location)) {
-            too_deep.add(symbols.functions[symbols.locations[location].frames.back().function].name, count);
+            too_deep.add(function_name_at(symbols, location), count);
         } else {
             const bool has_file = kind == ModuleKind::file || kind == ModuleKind::vdso;
             const bool is_absent = has_file && rules.frames(location) == nullptr;
@@ -159,9 +163,24 @@ std::vector<Problem> cut_stack_warnings(const Profile& profile, const Symbols& s
     return warnings;
 }
 
+/// For stacks that a profiler walked inside the program, as gperftools does.
+std::vector<Problem> walked_stack_warnings(const Profile& profile, const Symbols& symbols) {
+    const auto marks_a_cut = [](const StackNode& node) { return !node.location; };
+    if (std::none_of(profile.stacks.begin(), profile.stacks.end(), marks_a_cut)) return {};
+    const StackSamples samples{profile};
+    Blame cut{samples.total};
+    for (const auto& [location, count] : cut_places(profile, samples))
+        cut.add(function_name_at(symbols, location), count);
+    if (!cut.matters()) return {};
+    return {
+        {cut.share() + " of the call stacks are cut, so the totals of their outer callers are too low",
+         "they are too deep for the profiler, or it could not follow them; they end in " + cut.culprits(3),
+         "self costs are still right; --tool=callgrind follows calls to any depth"}};
+}
+
 /// Whatever the chain does beyond such a function, it has passed all of the program's frames.
 bool is_entry_function(const Symbols& symbols, LocationId location) {
-    const std::string& name = symbols.functions[symbols.locations[location].frames.back().function].name;
+    const std::string& name = function_name_at(symbols, location);
     return name == "main" || name == "__libc_start_call_main" || name == "__libc_start_main" ||
            name == "start_thread";
 }
@@ -199,7 +218,7 @@ std::vector<Problem> stack_warnings(const Profile& profile, const Symbols& symbo
     switch (profile.job.stack_source) {
         case StackSource::unwinding: return cut_stack_warnings(profile, symbols, rules);
         case StackSource::frame_pointers: return frame_pointer_warnings(profile, symbols, rules);
-        case StackSource::none: break;
+        case StackSource::none: return walked_stack_warnings(profile, symbols);
     }
     return {};
 }

@@ -9,4 +9,4 @@ target_compile_options(mpiprof-crash PRIVATE -O2 -fno-exceptions -fno-rtti -fasy
 target_link_options(mpiprof-crash PRIVATE -static-libgcc LINKER:--as-needed LINKER:--no-undefined LINKER:-z,now
                     LINKER:-z,initfirst
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_libraries(mpiprof-crash PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(mpiprof-crash PRIVATE ${CMAKE_DL_LIBS})

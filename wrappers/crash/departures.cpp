@@ -12,7 +12,8 @@ extern "C" [[gnu::weak, gnu::visibility("default")]] int PMPI_Init(int*, char***
 namespace mpiprof {
 namespace {
 
-constinit Interposed<void(int)> next_exit{"_exit"};
+constinit Interposed<void(int)> next_posix_exit{"_exit"};
+constinit Interposed<void(int)> next_c_exit{"_Exit"};
 
 void note_exit(int status) {
     if (const Delivery* unfinished = unfinished_delivery()) return record_signal(*unfinished);
@@ -21,8 +22,15 @@ void note_exit(int status) {
     if (status != 0 && uses_mpi && is_first_process()) record_departure("exit", status & UINT8_MAX);
 }
 
+[[noreturn]] void note_and_exit(Interposed<void(int)>& exit, int status) {
+    note_exit(status);
+    exit(status);
+    __builtin_unreachable();
+}
+
 [[gnu::constructor]] void watch_for_exits() {
-    next_exit.find();
+    next_posix_exit.find();
+    next_c_exit.find();
     on_exit([](int status, void*) { note_exit(status); }, nullptr);
 }
 
@@ -30,14 +38,12 @@ void note_exit(int status) {
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
 MPIPROF_INTERPOSER void _exit(int status) {
-    note_exit(status);
-    next_exit(status);
-    __builtin_unreachable();
+    note_and_exit(next_posix_exit, status);
 }
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
 MPIPROF_INTERPOSER void _Exit(int status) noexcept {
-    _exit(status);
+    note_and_exit(next_c_exit, status);
 }
 
 /// libmpiprof-mpi.so calls this in front of MPI_Abort.

@@ -30,9 +30,10 @@ constinit std::atomic<SignalHandler> recording_handler{};
 constinit std::atomic<pid_t> table_owner{};
 
 constinit Interposed<int(int, const Action*, Action*)> next_sigaction{"sigaction"};
-constinit Installer next_signal{"signal"};
-constinit Installer next_sysv_signal{"__sysv_signal"};
-constinit Installer next_sigset{"sigset"};
+/// For our own calls. They are not meant for other interposers, and come before a sanitizer's is ready.
+constinit Interposed<int(int, const Action*, Action*)> libc_sigaction{"__sigaction"};
+#define MPIPROF_DECLARE_NEXT(name) constinit Installer next_##name{#name};
+MPIPROF_FOR_EACH_INSTALLER(MPIPROF_DECLARE_NEXT)  // NOLINT(bugprone-reserved-identifier)
 
 ProgramAction& action_of(int signal) {
     return program_actions[static_cast<std::size_t>(signal)];
@@ -53,9 +54,10 @@ void replace_flags(Action& action, unsigned flags) {
 
 /// Moves whatever libc has just installed from the kernel into the table.
 void step_in_front(int signal) {
+    const KeptErrno kept;
     Action action{};
     if (!is_crash_signal(signal) || table_owner != getpid()) return;
-    if (next_sigaction(signal, nullptr, &action) != 0) return;
+    if (libc_sigaction(signal, nullptr, &action) != 0) return;
     // An ignored signal must stay so in the kernel, to be inherited across exec.
     if (action.sa_handler == SIG_IGN || is_ours(action)) return;
 
@@ -65,7 +67,7 @@ void step_in_front(int signal) {
     const bool needs_own_stack = signal == SIGSEGV || action.sa_handler == SIG_DFL;
     replace_flags(action, SA_SIGINFO | (needs_own_stack ? SA_ONSTACK : flags & SA_ONSTACK));
     action.sa_sigaction = recording_handler;
-    next_sigaction(signal, &action, nullptr);
+    libc_sigaction(signal, &action, nullptr);
 }
 
 void show_program_action(int signal, Action& action) {
@@ -84,13 +86,23 @@ sighandler_t install(Installer& installer, int signal, sighandler_t handler) {
 
 }  // namespace
 
+void find_signal_functions() {
+    next_sigaction.find();
+    libc_sigaction.find();
+#define MPIPROF_FIND_NEXT(name) next_##name.find();
+    MPIPROF_FOR_EACH_INSTALLER(MPIPROF_FIND_NEXT)
+}
+
 void intercept_crash_signals(SignalHandler recorder) {
-    next_signal.find();
-    next_sysv_signal.find();
     recording_handler = recorder;
     table_owner = getpid();
     pthread_atfork(nullptr, nullptr, [] { table_owner = getpid(); });
     for (const int signal : crash_signals) step_in_front(signal);
+}
+
+bool is_intercepted(int signal) {
+    Action action{};
+    return libc_sigaction(signal, nullptr, &action) == 0 && is_ours(action);
 }
 
 Disposition program_disposition(int signal) {
@@ -104,7 +116,7 @@ void forget_program_handler(int signal) {
 
 void stop_intercepting(int signal) {
     const Action by_default{};
-    next_sigaction(signal, &by_default, nullptr);
+    libc_sigaction(signal, &by_default, nullptr);
 }
 
 MPIPROF_INTERPOSER int sigaction(int number, const Action* action, Action* previous) noexcept {
@@ -114,18 +126,10 @@ MPIPROF_INTERPOSER int sigaction(int number, const Action* action, Action* previ
     return result;
 }
 
-MPIPROF_INTERPOSER sighandler_t signal(int number, sighandler_t handler) noexcept {
-    return install(next_signal, number, handler);
-}
-
-/// What signal() means in a program compiled with -std=c99.
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
-MPIPROF_INTERPOSER sighandler_t __sysv_signal(int number, sighandler_t handler) noexcept {
-    return install(next_sysv_signal, number, handler);
-}
-
-MPIPROF_INTERPOSER sighandler_t sigset(int number, sighandler_t handler) noexcept {
-    return install(next_sigset, number, handler);
-}
+#define MPIPROF_INTERPOSE_INSTALLER(name)                                             \
+    MPIPROF_INTERPOSER sighandler_t name(int number, sighandler_t handler) noexcept { \
+        return install(next_##name, number, handler);                                 \
+    }
+MPIPROF_FOR_EACH_INSTALLER(MPIPROF_INTERPOSE_INSTALLER)  // NOLINT(bugprone-reserved-identifier)
 
 }  // namespace mpiprof

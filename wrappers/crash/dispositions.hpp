@@ -15,8 +15,14 @@ struct Disposition {
     bool once = false;
 };
 
+/// Comes first, also outside a run.
+void find_signal_functions();
+
 /// From now on `recorder` gets those signals, unless the program ignores them.
 void intercept_crash_signals(SignalHandler recorder);
+
+/// False where the program ignores the signal, or has got a handler past the interposers.
+bool is_intercepted(int signal);
 
 Disposition program_disposition(int signal);
 

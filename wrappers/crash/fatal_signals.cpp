@@ -1,13 +1,13 @@
 // The handler that stands in front of the program's. It writes nothing until death is certain: garbage
 // collectors and language runtimes take these signals by the thousand, and live.
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <cerrno>
 #include <cstdlib>
 
 #include "wrappers/crash/fault_guard.hpp"
+#include "wrappers/crash/interposed.hpp"
 #include "wrappers/crash/last_words.hpp"
+#include "wrappers/crash/profiler_hooks.hpp"
+#include "wrappers/crash/redelivery.hpp"
 #include "wrappers/crash/signal_stacks.hpp"
 #include "wrappers/crash/stack_walk.hpp"
 
@@ -30,10 +30,22 @@ Delivery first_cause(const Delivery& fatal) {
     return is_repeat ? earlier : fatal;
 }
 
+bool runs_on_program_stack(const Disposition& disposition, const Delivery& delivery) {
+    return disposition.on_alternate_stack && is_program_stack(delivery.context->uc_stack);
+}
+
+/// Whether the kernel has left the stack on which the program's handler would have run, only for our sake.
+/// That handler may need all of it.
+bool has_left_handlers_stack(const Disposition& disposition, const Delivery& delivery) {
+    const stack_t& alternate = delivery.context->uc_stack;
+    return !runs_on_program_stack(disposition, delivery) && lies_on(alternate, delivery.context) &&
+           !lies_on(alternate, reinterpret_cast<const void*>(delivery.stack_pointer));
+}
+
 /// Without the recorder's stack, the kernel would have found no room for the handler, and killed.
 bool handler_is_unreachable(const Disposition& disposition, const Delivery& delivery) {
     if (delivery.signal != SIGSEGV || !delivery.is_fault()) return false;
-    if (disposition.on_alternate_stack && is_program_stack(delivery.context->uc_stack)) return false;
+    if (runs_on_program_stack(disposition, delivery)) return false;
     const std::uintptr_t frame = delivery.stack_pointer - signal_frame_size;
     return delivery.address >= frame && !peek(frame);
 }
@@ -53,14 +65,9 @@ void die_on_return(const Delivery& delivery, siginfo_t* info) {
     stop_intercepting(delivery.signal);
     // valgrind resumes with stale registers, and takes a queued fault for one of its own.
     if (will_fault_again(delivery) && !under_valgrind()) return;
-    sigset_t only_this;
-    sigemptyset(&only_this);
-    sigaddset(&only_this, delivery.signal);
-    pthread_sigmask(SIG_BLOCK, &only_this, nullptr);
-    sigdelset(&delivery.context->uc_sigmask, delivery.signal);
-    if (under_valgrind() ||
-        syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), delivery.signal, info) != 0)
-        raise(delivery.signal);
+    change_mask(SIG_BLOCK, mask_of(delivery.signal));
+    interrupted_mask(*delivery.context) &= ~mask_of(delivery.signal);
+    if (under_valgrind() || !queue_again(*info)) raise(delivery.signal);
 }
 
 void take_leave(const Delivery& fatal) {
@@ -68,24 +75,33 @@ void take_leave(const Delivery& fatal) {
     announce_death();
 }
 
-void on_crash_signal(int signal, siginfo_t* info, void* context) {
-    abandon_guarded_work();
+void on_crash_signal(int signal, siginfo_t* info, void* interrupted) {
+    ucontext_t& context = *static_cast<ucontext_t*>(interrupted);
+    if (guard_takes(*info, context)) return;
+    if (is_redelivered()) change_mask(SIG_SETMASK, finish_redelivery(context));
     const int program_errno = errno;
-    const Delivery delivery = describe_delivery(signal, *info, *static_cast<ucontext_t*>(context));
+    const Delivery delivery = describe_delivery(signal, *info, context);
     const Disposition disposition = program_disposition(signal);
     if (disposition.handler == nullptr || handler_is_unreachable(disposition, delivery)) {
         take_leave(delivery);
         die_on_return(delivery, info);
         return;
     }
-    if (disposition.once) forget_program_handler(signal);
     errno = program_errno;
+    if (has_left_handlers_stack(disposition, delivery) && !under_valgrind() &&
+        redeliver_on({.ss_flags = SS_DISABLE}, *info, context))
+        return;
+    if (disposition.once) forget_program_handler(signal);
     run_program_handler(disposition.handler, delivery, info);
     last_handled = program_disposition(signal).handler == nullptr ? delivery : Delivery{};
     if (comes_from_abort(delivery)) take_leave(delivery);
 }
 
 [[gnu::constructor]] void watch_for_crashes(int /*count*/, char** /*arguments*/, char** environment) {
+    const KeptErrno kept;
+    find_signal_functions();
+    find_thread_functions();
+    if (mpiprof_process_begins != nullptr) mpiprof_process_begins();
     if (!prepare_last_words(environment)) return;
     provide_signal_stacks();
     intercept_crash_signals(on_crash_signal);

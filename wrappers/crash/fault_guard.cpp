@@ -1,41 +1,65 @@
 #include "wrappers/crash/fault_guard.hpp"
 
-#include <pthread.h>
+#include <unistd.h>
 
 #include <csetjmp>
-#include <csignal>
+
+#include "wrappers/crash/dispositions.hpp"
+#include "wrappers/crash/kernel_signals.hpp"
+#include "wrappers/crash/last_words.hpp"
+#include "wrappers/crash/machine.hpp"
+#include "wrappers/crash/profiler_hooks.hpp"
 
 namespace mpiprof {
 namespace {
 
-constinit thread_local sigjmp_buf* volatile way_out = nullptr;
+/// The unwinder aborts on tables that it cannot read.
+constexpr SignalMask faults = mask_of(SIGSEGV) | mask_of(SIGBUS) | mask_of(SIGABRT);
+
+constexpr int watchdog_signal = SIGSEGV;
+constexpr std::int64_t longest_spin_ns = 2 * second_ns;
+
+struct Guard {
+    sigjmp_buf way_out;
+    std::int64_t first_alarm_cpu_ns = 0;
+};
+
+constinit thread_local Guard* volatile current_guard = nullptr;
+constinit char watchdog_tag = 0;
+
+void start_watchdog(ThreadTimer& watchdog, std::int64_t patience_ns) {
+    if (patience_ns == 0 || under_valgrind() || !is_intercepted(watchdog_signal)) return;
+    watchdog.start(
+        {this_thread(), CLOCK_MONOTONIC, watchdog_signal, &watchdog_tag, patience_ns, patience_ns});
+}
+
+/// Work that is merely slow, on a busy machine or file system, must go on: it may hold the loader's lock.
+bool is_stuck(Guard& guard, const ucontext_t& context) {
+    const std::int64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    if (guard.first_alarm_cpu_ns == 0) guard.first_alarm_cpu_ns = cpu_ns;
+    return machine::is_waiting(context.uc_mcontext) || cpu_ns - guard.first_alarm_cpu_ns > longest_spin_ns;
+}
 
 }  // namespace
 
-bool run_guarded(void (*work)(void*), void* argument) {
-    sigjmp_buf start;
-    sigset_t before;
-    sigset_t all_but_faults;
-    sigfillset(&all_but_faults);
-    sigdelset(&all_but_faults, SIGSEGV);
-    sigdelset(&all_but_faults, SIGBUS);
-    sigdelset(&all_but_faults, SIGABRT);  // the unwinder aborts on tables that it cannot read
-    pthread_sigmask(SIG_BLOCK, nullptr, &before);
-
+bool run_guarded(void (*work)(void*), void* argument, std::int64_t patience_ns) {
+    const SignalsBlocked blocked;
     // A signal that the program has raised for later must not end the work.
-    sigset_t pending;
-    sigpending(&pending);
-    sigorset(&all_but_faults, &all_but_faults, &pending);
+    SignalMask pending = 0;
+    system_call(SYS_rt_sigpending, &pending, sizeof pending);
+    ThreadTimer watchdog;
+    if ((pending & mask_of(watchdog_signal)) == 0) start_watchdog(watchdog, patience_ns);
 
+    Guard guard;
     volatile bool finished = false;
-    if (sigsetjmp(start, 0) == 0) {
-        way_out = &start;
-        pthread_sigmask(SIG_SETMASK, &all_but_faults, nullptr);
+    if (sigsetjmp(guard.way_out, 0) == 0) {
+        current_guard = &guard;
+        change_mask(SIG_UNBLOCK, faults & ~pending);
         work(argument);
         finished = true;
     }
-    way_out = nullptr;
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    current_guard = nullptr;
+    watchdog.stop();
     return finished;
 }
 
@@ -45,8 +69,24 @@ std::optional<std::uint8_t> peek(std::uintptr_t address) {
     return byte;
 }
 
-void abandon_guarded_work() {
-    if (way_out != nullptr) siglongjmp(*way_out, 1);
+bool guard_takes(const siginfo_t& info, ucontext_t& context) {
+    Guard* const guard = current_guard;
+    if (ThreadTimer::sent(info, &watchdog_tag)) {
+        if (guard == nullptr || !is_stuck(*guard, context)) return true;
+    } else if (guard == nullptr) {
+        return false;
+    } else if (info.si_code <= 0 && (info.si_code != SI_TKILL || info.si_pid != getpid())) {
+        // It was sent to the program, which gets it after the work.
+        change_mask(SIG_BLOCK, mask_of(info.si_signo));
+        interrupted_mask(context) |= mask_of(info.si_signo);
+        queue_again(info);
+        return true;
+    }
+    siglongjmp(guard->way_out, 1);
 }
 
 }  // namespace mpiprof
+
+bool mpiprof_run_guarded(void (*work)(void*), void* argument, std::int64_t patience_ns) {
+    return mpiprof::run_guarded(work, argument, patience_ns);
+}

@@ -1,22 +1,26 @@
-// Reading the memory of a process whose pointers cannot be trusted.
+// Work in a process whose pointers and locks cannot be trusted.
 #pragma once
 
+#include <ucontext.h>
+
+#include <csignal>
 #include <cstdint>
 #include <optional>
 
 namespace mpiprof {
 
-/// Runs `work`, and abandons it at its first bad access. Returns whether it came to its end.
-bool run_guarded(void (*work)(void*), void* argument);
+/// Runs `work`, and abandons it at its first bad access. With a patience, it is also abandoned when it is
+/// found waiting for a lock after that long, or spins. Returns whether it came to its end.
+bool run_guarded(void (*work)(void*), void* argument, std::int64_t patience_ns);
 
 template <class Work>
-bool run_guarded(Work work) {
-    return run_guarded([](void* closure) { (*static_cast<Work*>(closure))(); }, &work);
+bool run_guarded(Work work, std::int64_t patience_ns = 0) {
+    return run_guarded([](void* closure) { (*static_cast<Work*>(closure))(); }, &work, patience_ns);
 }
 
 std::optional<std::uint8_t> peek(std::uintptr_t address);
 
-/// For the signal handler: does not return where this thread is inside run_guarded.
-void abandon_guarded_work();
+/// For the signal handler. Does not return where it abandons work; true where it has dealt with the signal.
+bool guard_takes(const siginfo_t& info, ucontext_t& context);
 
 }  // namespace mpiprof

@@ -1,13 +1,24 @@
-// Standing in for functions of libc.
+// Standing in for functions of libc. A call goes on to the next definition of its own name, with the
+// program's errno, and a function that the process would not have had stays absent.
 #pragma once
 
 #include <dlfcn.h>
 
 #include <atomic>
+#include <cerrno>
 
 #define MPIPROF_INTERPOSER extern "C" [[gnu::visibility("default")]]
 
+/// libc's functions that take a signal and a handler, and return the previous one.
+/// __sysv_signal is what signal() means in a program compiled with -std=c99.
+#define MPIPROF_FOR_EACH_INSTALLER(DO) \
+    DO(signal) DO(ssignal) DO(bsd_signal) DO(sysv_signal) DO(__sysv_signal) DO(sigset)
+
 namespace mpiprof {
+
+/// Makes it as if this library did not define `name`: for the loader, for dlsym, and for the weak references
+/// that are bound already.
+void withdraw_interposer(const char* name);
 
 /// The definition that ours hides. Another library's constructor may call it before ours has run.
 template <class Signature>
@@ -15,10 +26,17 @@ class Interposed {
 public:
     explicit constexpr Interposed(const char* name) : name_{name} {}
 
-    /// The first call enters the loader. Make it early for what a signal handler may call.
+    /// Null where there is none. The first call enters the loader, which no signal handler may do, and
+    /// which forgets the message that dlerror() holds for the program. So make it at the start.
     Signature* find() {
         if (function_ == nullptr) function_ = reinterpret_cast<Signature*>(dlsym(RTLD_NEXT, name_));
+        if (function_ == nullptr) dlerror();
         return function_;
+    }
+
+    /// For a function that not every process has: an old glibc lacks some, and keeps others in libpthread.
+    void find_or_withdraw() {
+        if (find() == nullptr) withdraw_interposer(name_);
     }
 
     template <class... Arguments>
@@ -29,6 +47,18 @@ public:
 private:
     const char* name_;
     std::atomic<Signature*> function_{};
+};
+
+/// Hides from the program what our own calls do to errno.
+class KeptErrno {
+public:
+    KeptErrno() = default;
+    KeptErrno(const KeptErrno&) = delete;
+    KeptErrno& operator=(const KeptErrno&) = delete;
+    ~KeptErrno() { errno = value_; }
+
+private:
+    int value_ = errno;
 };
 
 }  // namespace mpiprof

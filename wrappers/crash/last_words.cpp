@@ -1,20 +1,16 @@
 #include "wrappers/crash/last_words.hpp"
 
-#include <pthread.h>
-#include <sys/syscall.h>
-
 #include <atomic>
 #include <climits>
 #include <cstring>
-#include <ctime>
 
 #include "wrappers/crash/code_mappings.hpp"
 #include "wrappers/crash/fault_guard.hpp"
+#include "wrappers/crash/kernel_signals.hpp"
 #include "wrappers/crash/machine.hpp"
+#include "wrappers/crash/profiler_hooks.hpp"
 #include "wrappers/crash/record_writer.hpp"
 #include "wrappers/crash/stack_walk.hpp"
-
-extern "C" [[gnu::weak, gnu::visibility("default")]] void mpiprof_before_death();
 
 namespace mpiprof {
 namespace {
@@ -28,19 +24,14 @@ class OncePerProcess {
 public:
     template <class Work>
     void run(Work work) {
-        sigset_t all;
-        sigset_t before;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &before);
+        const SignalsBlocked blocked;
         const pid_t self = getpid();
         if (started_.exchange(self) != self) {
             work();
             finished_ = self;
         }
-        const timespec millisecond{.tv_nsec = 1'000'000};
         for (int waited = 0; finished_ != self && waited < longest_wait_ms; ++waited)
-            nanosleep(&millisecond, nullptr);
-        pthread_sigmask(SIG_SETMASK, &before, nullptr);
+            sleep_ns(millisecond_ns);
     }
 
 private:
@@ -61,7 +52,7 @@ constinit bool stopped_in_code = false;
 
 void write_process(std::int64_t time_ns) {
     record.line("time", time_ns);
-    record.line("process", getpid(), std::int64_t{syscall(SYS_gettid)});
+    record.line("process", getpid(), this_thread());
     record.line("architecture", machine::name);
     if (valgrind) record.line("valgrind");
 }

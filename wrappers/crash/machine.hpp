@@ -1,9 +1,12 @@
 // All that the crash recorder knows of x86-64 and AArch64.
 #pragma once
 
+#include <sys/syscall.h>
 #include <ucontext.h>
 
 #include <array>
+#include <cerrno>
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 
@@ -40,6 +43,24 @@ inline bool undo_call(mcontext_t& state) {
     state.gregs[REG_RIP] = top[0] - 1;
     state.gregs[REG_RSP] += 8;
     return true;
+}
+
+/// Whether the signal has interrupted a wait in the kernel, which either starts again or fails.
+inline bool is_waiting(const mcontext_t& state) {
+    const auto is_system_call = [](const std::uint8_t* code) { return code[0] == 0x0f && code[1] == 0x05; };
+    const auto* const next = reinterpret_cast<const std::uint8_t*>(state.gregs[REG_RIP]);
+    return (state.gregs[REG_RAX] == SYS_futex && is_system_call(next)) ||
+           (state.gregs[REG_RAX] == -EINTR && is_system_call(next - 2));
+}
+
+/// sigaltstack for a thread that runs on its alternate stack, which the kernel tells by the stack pointer.
+/// All signals must be blocked.
+inline void set_alternate_stack(const stack_t& stack) {
+    long number = SYS_sigaltstack;
+    asm volatile("mov %%rsp, %%rdx; xor %%esp, %%esp; syscall; mov %%rdx, %%rsp"
+                 : "+a"(number)
+                 : "D"(&stack), "S"(0L)
+                 : "rcx", "rdx", "r11", "cc", "memory");
 }
 
 /// Under valgrind these are the features of the CPU that it emulates.
@@ -80,6 +101,21 @@ inline bool undo_call(mcontext_t& state) {
     if (link == state.pc) return false;
     state.pc = link - 1;
     return true;
+}
+
+inline bool is_waiting(const mcontext_t& state) {
+    constexpr std::uint32_t system_call = 0xd4000001;  // svc 0
+    const auto* const next = reinterpret_cast<const std::uint32_t*>(state.pc);
+    return state.regs[8] == SYS_futex &&
+           (next[0] == system_call ||
+            (static_cast<long>(state.regs[0]) == -EINTR && next[-1] == system_call));
+}
+
+inline void set_alternate_stack(const stack_t& stack) {
+    register long x8 asm("x8") = SYS_sigaltstack;
+    register const stack_t* x0 asm("x0") = &stack;
+    register long x1 asm("x1") = 0;
+    asm volatile("mov x9, sp; mov sp, x1; svc 0; mov sp, x9" : "+r"(x0) : "r"(x8), "r"(x1) : "x9", "memory");
 }
 
 inline CpuFeatures cpu_features() {

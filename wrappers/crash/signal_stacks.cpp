@@ -1,121 +1,156 @@
 #include "wrappers/crash/signal_stacks.hpp"
 
 #include <pthread.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 
-#include <algorithm>
 #include <cstddef>
 #include <utility>
 
 #include "wrappers/crash/interposed.hpp"
+#include "wrappers/crash/last_words.hpp"
+#include "wrappers/crash/profiler_hooks.hpp"
+#include "wrappers/crash/redelivery.hpp"
+#include "wrappers/freestanding/protocol.hpp"
 
 namespace mpiprof {
 namespace {
 
 using ThreadRoutine = void* (*)(void*);
 
-constexpr std::size_t guard_size = 64 << 10;  // a whole page on every machine
-constexpr std::size_t least_room = 512 << 10;
-constexpr std::size_t most_room = 64 << 20;
-
-/// Address space only, until a signal comes. The program's handler for SIGSEGV runs here too, so it is as
-/// large as the stack that the handler would have had.
-struct SignalStack {
-    std::byte* room = nullptr;  ///< behind a guard
-    std::size_t size = 0;
-};
+/// What an unwinder needs, and a second signal's frame on top of that.
+constexpr std::ptrdiff_t profiler_room = 40 << 10;
 
 struct ThreadCall {
     ThreadRoutine routine;
     void* argument;
 };
 
-/// A new thread finds this in its signal stack, which nothing uses yet.
-struct ThreadStart {
-    ThreadCall call;
-    SignalStack stack;
-};
-
 constinit Interposed<int(const stack_t*, stack_t*)> next_sigaltstack{"sigaltstack"};
 constinit Interposed<int(pthread_t*, const pthread_attr_t*, ThreadRoutine, void*)> next_pthread_create{
     "pthread_create"};
 
-constinit std::atomic<bool> providing{};
+// Before glibc 2.34 these lie in libpthread. Linking that would tell the program that it has threads.
+constinit Interposed<int(pthread_key_t*, void (*)(void*))> create_key{"pthread_key_create"};
+constinit Interposed<int(pthread_key_t, const void*)> set_specific{"pthread_setspecific"};
+constinit Interposed<int(const pthread_attr_t*, void**, std::size_t*)> get_stack{"pthread_attr_getstack"};
+constinit Interposed<int(pthread_attr_t*, std::size_t)> set_stack_size{"pthread_attr_setstacksize"};
+
+constinit std::size_t guard_size = 0;
+constinit std::atomic<std::size_t> room_size{};  ///< 0 outside a run
 constinit pthread_key_t release_at_exit{};
-constinit thread_local SignalStack own_stack;
+constinit bool sees_thread_ends = false;
+constinit thread_local std::byte* own_room = nullptr;
+constinit thread_local bool is_known_thread = false;
 
-SignalStack map_stack(std::size_t wanted) {
-    const std::size_t size = std::clamp(wanted, least_room, most_room);
-    void* const memory = mmap(nullptr, guard_size + size, PROT_READ | PROT_WRITE,
-                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    if (memory == MAP_FAILED) return size > least_room ? map_stack(least_room) : SignalStack{};
-    madvise(memory, guard_size + size, MADV_NOHUGEPAGE);  // or one ThreadStart could cost 2 MiB
-    mprotect(memory, guard_size, PROT_NONE);
-    return {static_cast<std::byte*>(memory) + guard_size, size};
+/// With its guard, at most 128 KiB at every page size: it counts against ulimit -v and mlockall.
+/// valgrind cannot deliver a fault twice, so there the program's handlers need room here as well.
+std::size_t choose_room_size() {
+    const std::size_t wanted = under_valgrind() ? 1 << 20 : 96 << 10;
+    return wanted - wanted % guard_size;
 }
 
-void unmap_stack(SignalStack stack) {
-    munmap(stack.room - guard_size, guard_size + stack.size);
+/// Null where there is no memory; the thread then does without.
+std::byte* map_room() {
+    if (room_size == 0) return nullptr;
+    const long memory = system_call(SYS_mmap, 0, guard_size + room_size, PROT_READ | PROT_WRITE,
+                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    if (memory < 0) return nullptr;
+    system_call(SYS_mprotect, memory, guard_size, PROT_NONE);
+    return reinterpret_cast<std::byte*>(memory) + guard_size;
 }
 
-std::size_t thread_stack_size(const pthread_attr_t* attributes) {
-    pthread_attr_t defaults;
-    pthread_attr_init(&defaults);
-    std::size_t size = 0;
-    pthread_attr_getstacksize(attributes != nullptr ? attributes : &defaults, &size);
-    pthread_attr_destroy(&defaults);
-    return size;
+void unmap_room(std::byte* room) {
+    system_call(SYS_munmap, room - guard_size, guard_size + room_size);
+}
+
+stack_t own_stack() {
+    return {.ss_sp = own_room, .ss_size = room_size};
 }
 
 bool is_own(const stack_t& stack) {
-    return own_stack.room != nullptr && stack.ss_sp == own_stack.room;
+    return own_room != nullptr && stack.ss_sp == own_room;
 }
 
 stack_t current_stack() {
     stack_t stack{};
-    next_sigaltstack(nullptr, &stack);
+    system_call(SYS_sigaltstack, 0, &stack);
     return stack;
 }
 
 void use_own_stack_if_none() {
-    if (own_stack.room == nullptr || is_program_stack(current_stack())) return;
-    const stack_t stack{.ss_sp = own_stack.room, .ss_size = own_stack.size};
-    next_sigaltstack(&stack, nullptr);
+    if (own_room == nullptr || is_program_stack(current_stack())) return;
+    const stack_t stack = own_stack();
+    system_call(SYS_sigaltstack, &stack, 0);
 }
 
-void release_stack(void* /*room*/) {
+void end_thread(void* /*room*/) {
+    if (mpiprof_thread_ends != nullptr) mpiprof_thread_ends();
     const stack_t none{.ss_flags = SS_DISABLE};
-    if (is_own(current_stack()) && next_sigaltstack(&none, nullptr) != 0) return;
-    unmap_stack(std::exchange(own_stack, {}));
+    if (is_own(current_stack()) && system_call(SYS_sigaltstack, &none, 0) != 0) return;
+    unmap_room(std::exchange(own_room, nullptr));
 }
 
-[[gnu::noinline]] ThreadCall adopt_stack(void* room) {
-    const ThreadStart start = *static_cast<ThreadStart*>(room);
-    own_stack = start.stack;
-    pthread_setspecific(release_at_exit, room);
+void take_room(std::byte* room) {
+    is_known_thread = true;
+    own_room = room;
+    if (sees_thread_ends) set_specific(release_at_exit, room);
     use_own_stack_if_none();
-    return start.call;
+}
+
+void begin_thread(std::byte* room) {
+    if (std::exchange(is_known_thread, true)) return unmap_room(room);
+    take_room(room);
+    if (mpiprof_thread_begins != nullptr) mpiprof_thread_begins();
+}
+
+/// A new thread finds its call in its signal stack, which nothing uses yet.
+[[gnu::noinline]] ThreadCall enter_thread(void* room) {
+    const ThreadCall call = *static_cast<ThreadCall*>(room);
+    begin_thread(static_cast<std::byte*>(room));
+    return call;
 }
 
 /// Ends in a tail call, so that no profile shows it.
 void* start_thread_with(void* room) {
-    const auto [routine, argument] = adopt_stack(room);
+    const auto [routine, argument] = enter_thread(room);
     return routine(argument);
+}
+
+/// The auditor's reserve for thread-local variables comes out of every stack. A small one gets it back.
+const pthread_attr_t* with_reserve_added(const pthread_attr_t* attributes, pthread_attr_t& copy) {
+    constexpr std::size_t small_stack_size = 256 << 10;
+    void* bottom = nullptr;
+    std::size_t size = 0;
+    if (attributes == nullptr || get_stack(attributes, &bottom, &size) != 0) return attributes;
+    const bool brings_its_memory = reinterpret_cast<std::uintptr_t>(bottom) + size != 0;
+    if (brings_its_memory || size == 0 || size > small_stack_size) return attributes;
+    copy = *attributes;  // shares what the original owns, and so is never destroyed
+    return set_stack_size(&copy, size + static_tls_reserve) == 0 ? &copy : attributes;
 }
 
 }  // namespace
 
+void find_thread_functions() {
+    next_sigaltstack.find();
+    next_pthread_create.find_or_withdraw();
+}
+
 void provide_signal_stacks() {
-    rlimit limit{};
-    getrlimit(RLIMIT_STACK, &limit);
-    own_stack = map_stack(limit.rlim_cur);
-    use_own_stack_if_none();
-    providing = pthread_key_create(&release_at_exit, release_stack) == 0;
+    guard_size = getauxval(AT_PAGESZ);
+    sees_thread_ends = set_specific.find() != nullptr && get_stack.find() != nullptr &&
+                       set_stack_size.find() != nullptr && create_key(&release_at_exit, end_thread) == 0;
+    room_size = choose_room_size();
+    take_room(map_room());
 }
 
 bool is_program_stack(const stack_t& stack) {
     return (stack.ss_flags & SS_DISABLE) == 0 && stack.ss_size != 0 && !is_own(stack);
+}
+
+bool lies_on(const stack_t& stack, const void* address) {
+    return reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(stack.ss_sp) <
+           stack.ss_size;
 }
 
 MPIPROF_INTERPOSER int sigaltstack(const stack_t* stack, stack_t* previous) noexcept {
@@ -127,12 +162,41 @@ MPIPROF_INTERPOSER int sigaltstack(const stack_t* stack, stack_t* previous) noex
 
 MPIPROF_INTERPOSER int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                                       ThreadRoutine routine, void* argument) noexcept {
-    const SignalStack stack = providing ? map_stack(thread_stack_size(attributes)) : SignalStack{};
-    if (stack.room == nullptr) return next_pthread_create(thread, attributes, routine, argument);
-    *reinterpret_cast<ThreadStart*>(stack.room) = {{routine, argument}, stack};
-    const int error = next_pthread_create(thread, attributes, start_thread_with, stack.room);
-    if (error != 0) unmap_stack(stack);
+    std::byte* const room = sees_thread_ends ? map_room() : nullptr;
+    if (room == nullptr) return next_pthread_create(thread, attributes, routine, argument);
+    *reinterpret_cast<ThreadCall*>(room) = {routine, argument};
+    pthread_attr_t copy;
+    const int error = next_pthread_create(thread, with_reserve_added(attributes, copy), start_thread_with,
+                                          static_cast<void*>(room));
+    if (error != 0) unmap_room(room);
     return error;
 }
 
 }  // namespace mpiprof
+
+void mpiprof_run_on_signal_stack(void (*work)(const siginfo_t&, ucontext_t&), siginfo_t* info,
+                                 ucontext_t* context) {
+    using namespace mpiprof;
+    if (own_room == nullptr) return;
+    const auto* const frame = static_cast<const std::byte*>(__builtin_frame_address(0));
+    if (lies_on(own_stack(), frame)) {
+        if (frame - own_room >= profiler_room) work(*info, *context);
+    } else if (context->uc_stack.ss_size != 0 && !lies_on(context->uc_stack, frame)) {
+        work(*info,
+             *context);  // ThreadSanitizer has held the signal back, and this frame is not the kernel's
+    } else if (!is_redelivered()) {
+        // The program's own alternate stack may be too small, and has no guard.
+        redeliver_on(own_stack(), *info, *context);
+        return;
+    }
+    if (is_redelivered()) finish_redelivery(*context);
+}
+
+void mpiprof_adopt_thread(ucontext_t* context) {
+    using namespace mpiprof;
+    std::byte* const room = is_known_thread ? nullptr : map_room();
+    if (room == nullptr) return;
+    begin_thread(room);
+    // The return from the handler sets the stack that its context names.
+    if (!is_program_stack(context->uc_stack)) context->uc_stack = own_stack();
+}

@@ -21,7 +21,8 @@ void for_each_frame(Visit visit) {
     const auto step = [](_Unwind_Context* frame, void* closure) {
         return (*static_cast<Visit*>(closure))(frame) ? _URC_NO_REASON : _URC_END_OF_STACK;
     };
-    run_guarded([&] { _Unwind_Backtrace(step, &visit); });
+    // The unwinder may take the loader's lock, whose holder may never let go.
+    run_guarded([&] { _Unwind_Backtrace(step, &visit); }, longest_walk_ns);
 }
 
 /// Adds the frames outside the one that a signal interrupted at `interrupted`; all of them where that is 0.

@@ -22,8 +22,9 @@ constinit ForcedTable forced_table;
     next_dlopen = reinterpret_cast<Dlopen>(dlsym(RTLD_NEXT, "dlopen"));
 }
 
-/// The loader does not search for a soname that is loaded already.
-void load_forced_needs_of(const char* path, int depth) {
+/// The loader does not search for a soname that is loaded already. Each library must look for its symbols
+/// where it would have as a part of the plug-in, so it inherits RTLD_DEEPBIND in `binding`.
+void load_forced_needs_of(const char* path, int binding, int depth) {
     constexpr int deepest = 8;  // libraries may need each other
     const RawMapping file{path};
     const ElfView object = ElfView::of_file(file.bytes());
@@ -31,8 +32,8 @@ void load_forced_needs_of(const char* path, int depth) {
         if (entry.d_tag != DT_NEEDED || depth == deepest) continue;
         const ForcedEntry forced = forced_table.with_soname(object.text_of(&entry));
         if (!forced || next_dlopen(forced.path.data(), RTLD_LAZY | RTLD_NOLOAD) != nullptr) continue;
-        load_forced_needs_of(forced.path.data(), depth + 1);
-        next_dlopen(forced.path.data(), RTLD_LAZY);
+        load_forced_needs_of(forced.path.data(), binding, depth + 1);
+        next_dlopen(forced.path.data(), RTLD_LAZY | binding);
     }
 }
 
@@ -40,7 +41,8 @@ void load_forced_needs_of(const char* path, int depth) {
     start_redirector();
     if (name == nullptr) return name;
     if (const ForcedEntry forced = forced_table.for_request(name)) name = forced.path.data();
-    if ((flags & RTLD_NOLOAD) == 0 && file_name_of(name) != name) load_forced_needs_of(name, 0);
+    if ((flags & RTLD_NOLOAD) == 0 && file_name_of(name) != name)
+        load_forced_needs_of(name, flags & RTLD_DEEPBIND, 0);
     return name;
 }
 

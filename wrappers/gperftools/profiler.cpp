@@ -1,241 +1,253 @@
 #include "wrappers/gperftools/profiler.hpp"
 
-#include <dlfcn.h>
-#include <fcntl.h>
+#include <link.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <csignal>
-#include <cstdio>
+#include <climits>
 #include <utility>
 
-#include "wrappers/gperftools/part_file.hpp"
-#include "wrappers/gperftools/tables.hpp"
-#include "wrappers/gperftools/unloads.hpp"
+#include "wrappers/crash/interposed.hpp"
+#include "wrappers/crash/kernel_signals.hpp"
+#include "wrappers/crash/profiler_hooks.hpp"
+#include "wrappers/crash/record_writer.hpp"
+#include "wrappers/freestanding/protocol.hpp"
+#include "wrappers/gperftools/background.hpp"
+#include "wrappers/gperftools/part.hpp"
+#include "wrappers/gperftools/timers.hpp"
+#include "wrappers/gperftools/walker.hpp"
 #include "wrappers/system/shared_block.hpp"
 
 namespace mpiprof {
 namespace {
 
-/// As in gperftools' profiler.h, which the build does not need.
-struct ProfilerOptions {
-    int (*keeps_sample)(void*);
-    void* argument;
-};
+/// The holder of the lock may be waiting for one that the interrupted code holds.
+constexpr std::int64_t sample_patience_ns = 200 * millisecond_ns;
+constexpr std::int64_t saving_patience_ns = 5 * second_ns;
+constexpr std::int64_t lock_retry_ns = 20'000;
+constexpr std::int64_t chore_interval_ns = 100 * millisecond_ns;
 
 /// Unloads come in bursts, which are over after this long without one.
-constexpr long unloading_quiet_ns = 20'000'000;
+constexpr std::int64_t unloading_quiet_ns = 20 * millisecond_ns;
 
-/// A new part costs milliseconds and a file, and a program may unload without end.
+/// A new part costs a file, and a program may unload without end.
 constexpr int most_unloading_bursts = 32;
 
 constinit ControlBlock* block = nullptr;
-int (*profiler_start)(const char*, const ProfilerOptions*) = nullptr;
-void (*profiler_stop)() = nullptr;
+constinit void* gperftools_handle = nullptr;
+constinit CrashText<PATH_MAX> rank_folder;
 constinit std::atomic<pid_t> profiled_process{};
 constinit pid_t unforked_process = 0;
-constinit sem_t timer_wake{};
-constinit std::atomic<bool> main_thread_left{};
+
+constinit std::atomic<std::uint64_t> unloads{};
+constinit std::atomic<int> unloads_under_way{};
+constinit std::atomic<int> forks_under_way{};
+constinit std::atomic<std::int64_t> burst_end_ns{};  ///< 0 outside a burst
+constinit std::atomic<std::int64_t> next_flush_ns{};
+constinit std::atomic<bool> sampling{};  ///< a part is open; changes under the lock
 
 // Guarded by the lock.
-constinit pthread_mutex_t profiler_lock = PTHREAD_MUTEX_INITIALIZER;
-constinit bool sampling = false;
+constinit std::atomic<bool> locked{};
+constinit Part part;
 constinit bool finished = false;
 constinit int suspensions = 0;
-constinit std::uint64_t earlier_unloads = 0;
+constinit std::uint64_t unloads_before_part = 0;
 constinit int unloading_bursts = 0;
-constinit bool in_unloading_burst = false;
 
-sigset_t block_all_signals() {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    return before;
-}
-
-/// No handler can run in the thread that holds the lock, so a handler may wait for it.
+/// Skips the work where the lock does not come in time. No handler can run in the thread that holds it.
 template <class Work>
-void with_lock(Work work) {
-    if (profiled_process != getpid()) return;
-    const int program_errno = errno;
-    const sigset_t mask = block_all_signals();
-    pthread_mutex_lock(&profiler_lock);
-    work();
-    pthread_mutex_unlock(&profiler_lock);
-    pthread_sigmask(SIG_SETMASK, &mask, nullptr);
-    errno = program_errno;
-}
-
-void note_load_error(const char* text) {
-    std::snprintf(block->load_error.data(), block->load_error.size(), "%s", text);
-}
-
-void start_part() {
-    if (sampling || finished || suspensions > 0 || block->stopped) return;
-    begin_part();
-    const ProfilerOptions options{[](void*) { return block->paused ? 0 : 1; }, nullptr};
-    sampling = profiler_start(part_placeholder, &options) != 0;
-    if (sampling) ++block->parts_begun;
-    if (!sampling) note_load_error("ProfilerStart failed: the program may be profiling itself");
-}
-
-void stop_part() {
-    if (!sampling) return;
-    profiler_stop();
-    sampling = false;
-    if (profiled_process == unforked_process) {
-        const std::uint64_t unloads = count_unloads();
-        if (std::exchange(earlier_unloads, unloads) == unloads) note_no_unloads();
+void with_lock(std::int64_t patience_ns, Work work) {
+    if (!is_profiled_process()) return;
+    const KeptErrno kept;
+    const SignalsBlocked blocked;
+    for (std::int64_t waited_ns = 0, nap_ns = lock_retry_ns; locked.exchange(true); waited_ns += nap_ns) {
+        if (waited_ns > patience_ns) return;
+        nap_ns = std::max(lock_retry_ns, waited_ns / 4);
+        sleep_ns(nap_ns);
     }
+    work();
+    locked = false;
+}
+
+void open_part() {
+    if (sampling || finished || suspensions > 0 || block->stopped) return;
+    part.clear();
+    unloads_before_part = unloads;
+    ++block->parts_begun;
+    sampling = true;
+}
+
+void close_part() {
+    if (!sampling.exchange(false)) return;
+    // A run that was too short for a sample must not look like one whose profile is missing.
+    // Other empty parts get no file: a script would leave hundreds.
+    if (!part.empty() || (finished && getpid() == block->program)) {
+        const bool had_unloads =
+            getpid() != unforked_process || unloads != unloads_before_part || unloads_under_way > 0;
+        if (const int error =
+                part.save({rank_folder.view(), block->largest_file}, sampling_period_ns(), had_unloads)) {
+            block->write_error = error;
+            block->stopped = true;
+        }
+    }
+    block->cpu_ns += take_cpu_ns();
     ++block->parts_finished;
 }
 
 void next_part() {
-    drop_part_if_empty();
-    stop_part();
-    start_part();
+    close_part();
+    open_part();
 }
 
-timespec from_now(time_t seconds, long nanoseconds) {
-    constexpr long second_ns = 1'000'000'000;
-    timespec time{};
-    clock_gettime(CLOCK_REALTIME, &time);
-    nanoseconds += time.tv_nsec;
-    return {time.tv_sec + seconds + nanoseconds / second_ns, nanoseconds % second_ns};
+int note_unloads(dl_phdr_info* object, std::size_t /*size*/, void* /*data*/) {
+    unloads = object->dlpi_subs;
+    return 1;
 }
 
-/// False where the time came first.
-bool timer_is_woken(const timespec& deadline) {
-    return sem_timedwait(&timer_wake, &deadline) == 0;
+void schedule_flush() {
+    next_flush_ns = clock_ns(CLOCK_MONOTONIC) + block->flush_seconds * second_ns;
 }
 
-void* rotate_parts(void* /*unused*/) {
-    for (;;) {
-        const timespec flush = from_now(block->flush_seconds, 0);
-        const bool is_unloading = timer_is_woken(flush);
-        while (is_unloading && !main_thread_left && time(nullptr) <= flush.tv_sec &&
-               timer_is_woken(from_now(0, unloading_quiet_ns))) {
-        }
-        if (main_thread_left) return nullptr;
-        with_lock([] {
-            in_unloading_burst = false;
+/// Our own thread's time is not missing from the profile, although it has no samples.
+void account_for_chores() {
+    static constinit thread_local std::int64_t counted_ns = 0;
+    const std::int64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    block->reached_ns += cpu_ns - std::exchange(counted_ns, cpu_ns);
+}
+
+std::int64_t do_chore() {
+    account_for_chores();
+    invite_unknown_threads();
+    const std::int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    if (now_ns >= next_flush_ns || (burst_end_ns != 0 && now_ns >= burst_end_ns && unloads_under_way == 0)) {
+        with_lock(saving_patience_ns, [] {
+            if (forks_under_way > 0) return;
+            burst_end_ns = 0;
+            count_unloads();
             next_part();
+            schedule_flush();
         });
     }
+    return burst_end_ns != 0 ? unloading_quiet_ns / 2 : chore_interval_ns;
 }
 
-void start_timer_thread() {
-    sem_init(&timer_wake, 0, 0);
-    main_thread_left = false;
-    const sigset_t mask = block_all_signals();
-    pthread_t thread{};
-    if (pthread_create(&thread, nullptr, rotate_parts, nullptr) == 0) pthread_detach(thread);
-    pthread_sigmask(SIG_SETMASK, &mask, nullptr);
-}
-
-/// After pthread_exit in main, a process lives as long as any thread does: ours must not be that one.
-void end_timer_with_main_thread() {
-    pthread_key_t key{};
-    const auto end_timer = [](void*) {
-        main_thread_left = true;
-        sem_post(&timer_wake);
-    };
-    if (pthread_key_create(&key, end_timer) != 0) return;
-    pthread_setspecific(key, &main_thread_left);
-}
-
+/// A child of fork inherits the samples, which are its parent's, but neither timers nor threads.
 void profile_this_process() {
-    pthread_mutex_init(&profiler_lock, nullptr);
+    const KeptErrno kept;
+    locked = false;
+    sampling = false;
     suspensions = 0;
+    forks_under_way = 0;
+    burst_end_ns = 0;
     profiled_process = getpid();
-    with_lock(start_part);
-    start_timer_thread();
+    open_part();
+    schedule_flush();
+    start_first_timer();
+    start_background_thread(gperftools_handle, do_chore);
 }
 
-/// Locally, so that its libunwind does not take over the program's exceptions.
-bool load_libprofiler() {
-    void* const library = dlopen(block->library.data(), RTLD_NOW | RTLD_LOCAL);
-    if (library != nullptr) {
-        profiler_start =
-            reinterpret_cast<decltype(profiler_start)>(dlsym(library, "ProfilerStartWithOptions"));
-        profiler_stop = reinterpret_cast<void (*)()>(dlsym(library, "ProfilerStop"));
-    }
-    if (profiler_start == nullptr || profiler_stop == nullptr) {
-        note_load_error(dlerror());
-        return false;
-    }
-    capture_output(library, *block);
-    keep_tables_off_the_heap(library);
-    return true;
+/// The child would inherit the locks of a walk as held. So the current one ends first, and none begins.
+void before_fork() {
+    ++forks_under_way;
+    with_lock(saving_patience_ns, [] {});
 }
-
-/// libunwind keeps a pipe open and writes to it. While this lives, that pipe cannot land on a
-/// descriptor that a script would choose for a file of its own.
-class LowDescriptorsTaken {
-public:
-    LowDescriptorsTaken() {
-        const auto count = std::min(descriptors_.size(), static_cast<std::size_t>(sysconf(_SC_OPEN_MAX) / 2));
-        descriptors_.fill(-1);
-        std::generate_n(descriptors_.begin(), count, [] { return open("/", O_PATH | O_CLOEXEC); });
-    }
-    LowDescriptorsTaken(const LowDescriptorsTaken&) = delete;
-    LowDescriptorsTaken& operator=(const LowDescriptorsTaken&) = delete;
-    ~LowDescriptorsTaken() { std::ranges::for_each(descriptors_, close); }
-
-private:
-    std::array<int, 256> descriptors_{};
-};
 
 }  // namespace
 
-bool start_profiling() {
-    const LowDescriptorsTaken taken;
+bool load_profiler() {
+    const char* const folder = std::getenv(rank_folder_variable);
+    if (folder == nullptr || mpiprof_run_guarded == nullptr) return false;
+    rank_folder.add(folder);
     block = map_shared_block<ControlBlock>();
-    if (block == nullptr || block->stopped || !load_libprofiler()) return false;
+    if (block == nullptr || block->stopped) return false;
+    gperftools_handle = load_walker(*block);
+    return gperftools_handle != nullptr;
+}
+
+void start_profiling() {
+    choose_timer_settings();
     unforked_process = getpid();
-    earlier_unloads = count_unloads();
+    count_unloads();
     profile_this_process();
-    end_timer_with_main_thread();
-    pthread_atfork(suspend_profiling, resume_profiling, profile_this_process);
-    return true;
+    pthread_atfork(
+        before_fork, [] { --forks_under_way; }, profile_this_process);
+}
+
+bool is_profiled_process() {
+    return profiled_process == getpid();
+}
+
+void take_sample(const siginfo_t& info, ucontext_t& context) {
+    block->reached_ns += reached_ns(info);
+    // While a part is being written, waiting would hold the program up for as long as the disk takes.
+    if (!sampling || block->paused || block->stopped) return;
+    with_lock(sample_patience_ns, [&context] {
+        if (!sampling || forks_under_way > 0) return;
+        const std::span<const std::uintptr_t> stack = walk_interrupted_stack(context);
+        if (part.add(stack)) return;
+        next_part();
+        part.add(stack);
+    });
 }
 
 void suspend_profiling() {
-    with_lock([] {
+    with_lock(saving_patience_ns, [] {
         ++suspensions;
-        drop_part_if_empty();
-        stop_part();
+        close_part();
     });
 }
 
 void resume_profiling() {
-    with_lock([] {
+    with_lock(saving_patience_ns, [] {
         --suspensions;
-        start_part();
+        open_part();
     });
 }
 
-void expect_unloading() {
+void begin_unloading() {
     if (getpid() != unforked_process) return;
-    with_lock([] {
-        if (!in_unloading_burst && unloading_bursts < most_unloading_bursts) {
-            in_unloading_burst = true;
+    count_unloads();
+    with_lock(saving_patience_ns, [] {
+        if (burst_end_ns == 0 && unloading_bursts < most_unloading_bursts) {
             ++unloading_bursts;
             next_part();
+        } else if (burst_end_ns == 0) {
+            return;
         }
-        if (in_unloading_burst) sem_post(&timer_wake);
+        burst_end_ns = clock_ns(CLOCK_MONOTONIC) + unloading_quiet_ns;
     });
+    ++unloads_under_way;
+    wake_background_thread();
+}
+
+void end_unloading() {
+    if (getpid() != unforked_process) return;
+    count_unloads();
+    --unloads_under_way;
+}
+
+void count_unloads() {
+    // A forked child may have inherited the loader's lock as held.
+    if (getpid() != unforked_process) return;
+    const auto ask_loader = [](void*) { dl_iterate_phdr(note_unloads, nullptr); };
+    if (!mpiprof_run_guarded(ask_loader, nullptr, second_ns)) ++unloads;
 }
 
 void finish_profiling() {
-    with_lock([] {
+    with_lock(saving_patience_ns, [] {
         finished = true;
-        stop_part();
+        close_part();
     });
 }
 
 }  // namespace mpiprof
+
+void mpiprof_thread_begins() {
+    mpiprof::start_thread_timer();
+}
+
+void mpiprof_thread_ends() {
+    mpiprof::stop_thread_timer();
+    if (mpiprof::this_thread() == mpiprof::profiled_process) mpiprof::end_background_thread();
+}

@@ -1,18 +1,37 @@
-// Runs gperftools in this process. It holds its samples in memory and writes a usable file only when
-// stopped, so it is stopped and started again on a timer, and around whatever would lose or double them.
+// Profiles this process. Timers signal each thread, gperftools walks the stack, and the samples gather in a
+// part. A part is saved on a timer, and before whatever would lose it or change its addresses' meaning.
+// No wait in here is endless, so no thread that is stuck can keep the process from ending.
 #pragma once
+
+#include <ucontext.h>
+
+#include <csignal>
 
 namespace mpiprof {
 
 /// False where mpiprof-rank did not ask for a profile, or gperftools does not load.
-bool start_profiling();
+bool load_profiler();
 
-/// Around a fork or an exec. They do nothing in a child of vfork, which borrows its parent's memory.
+/// Once the sample signal has its handler.
+void start_profiling();
+
+/// False in a child of vfork, which borrows its parent's memory. All that follows does nothing there.
+bool is_profiled_process();
+
+void take_sample(const siginfo_t& info, ucontext_t& context);
+
+/// Around an exec, which may fail.
 void suspend_profiling();
 void resume_profiling();
 
-/// A library may be unloaded next. Such moments get a short part of their own: see unloads.hpp.
-void expect_unloading();
+/// Around a call that may unload a library. A part lists the libraries that are loaded at its end. That
+/// holds for all of its samples only if none was unloaded meanwhile, since the next library takes the free
+/// addresses. So such moments get a short part of their own.
+void begin_unloading();
+void end_unloading();
+
+/// Before the last part, where the process is sound enough to ask the loader.
+void count_unloads();
 
 /// The process ends. Returns once the last part is written, by this thread or another.
 void finish_profiling();

@@ -1,9 +1,18 @@
-// What mpiprof adds to a profile that gperftools wrote. Other readers skip it.
+// What mpiprof adds to gperftools' format. Other readers skip it.
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 namespace mpiprof {
+
+inline constexpr std::size_t deepest_sampled_stack = 1024;
+
+/// The outermost address of a stack that is not whole.
+inline constexpr std::uintptr_t cut_stack_mark = 1;
+
+/// Precedes the list of mappings where every stack that was cut has that mark.
+inline constexpr std::string_view marked_cuts_line = "cuts=marked\n";
 
 /// Follows the list of mappings where no library was unloaded while the samples were taken.
 inline constexpr std::string_view no_unloads_line = "unloads=0\n";

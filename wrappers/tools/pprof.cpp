@@ -1,33 +1,32 @@
-// gperftools' CPU profiler. wrappers/gperftools drives it inside each process of the program.
+// Sampling with gperftools. wrappers/gperftools does that inside each process of the program.
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <cstdio>
 
 #include "wrappers/gperftools/control_block.hpp"
+#include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/process_record.hpp"
 #include "wrappers/rundir/unseen_program.hpp"
+#include "wrappers/system/processes.hpp"
 #include "wrappers/system/shared_memory.hpp"
 #include "wrappers/tools/tool_table.hpp"
 
 namespace mpiprof {
 namespace {
 
-constexpr std::uint32_t pprof_frequency = 100;
-constexpr std::uint32_t highest_pprof_frequency = 4000;
 constexpr std::string_view driver_name = "libmpiprof-gperftools.so";
-constexpr std::string_view libprofiler_name = "libprofiler.so.0";
+constexpr std::string_view bundled_profiler_name = "libmpiprof-profiler.so";
 
 /// A path; or the bare name where the loader's cache has it.
 std::optional<std::string> find_libprofiler() {
-    const Environment environment = Environment::current();
     std::error_code ignored;
+    const std::filesystem::path bundled = own_library_folder() / bundled_profiler_name;
+    if (std::filesystem::exists(bundled, ignored)) return bundled;
+    const Environment environment = Environment::current();
     Environment places;
     places.set("folders", environment.get("LD_LIBRARY_PATH").value_or(""));
-    places.append(
-        "folders",
-        (std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / "../lib").native());
+    places.append("folders", own_library_folder().parent_path().native());
     if (const auto prefix = environment.get("CONDA_PREFIX")) places.append("folders", *prefix + "/lib");
     const std::string folders = places.get("folders").value_or("");
     for (const std::string_view folder : split(folders, ':')) {
@@ -36,11 +35,6 @@ std::optional<std::string> find_libprofiler() {
     }
     if (file_text("/etc/ld.so.cache").find(libprofiler_name) == std::string::npos) return std::nullopt;
     return std::string{libprofiler_name};
-}
-
-template <std::size_t size>
-void copy_text(std::array<char, size>& target, const std::string& text) {
-    std::snprintf(target.data(), size, "%s", text.c_str());
 }
 
 /// A program that the auditor saw, where gperftools entered only the shells in front of it.
@@ -64,6 +58,7 @@ public:
         launch.preloads.push_back(context_.library_folder / driver_name);
         Environment& environment = launch.environment;
         environment.set(ControlBlock::variable, block_.path());
+        environment.set(libprofiler_variable, find_libprofiler().value_or(libprofiler_name));
         environment.set("CPUPROFILE_FREQUENCY",
                         std::to_string(context_.plan.frequency.value_or(pprof_frequency)));
         environment.unset("CPUPROFILE");
@@ -80,16 +75,28 @@ public:
     void stop() override { block_->stopped = true; }
 
     RecordingOutcome finish(Deadline /*deadline*/) override {
-        const std::optional<Problem> problem = what_went_wrong();
-        if (!problem) return {};
-        return {.complete = false, .warnings = {*problem}};
+        RecordingOutcome outcome;
+        if (const std::optional<Problem> problem = what_went_wrong())
+            outcome = {.complete = false, .warnings = {*problem}};
+        if (block_->walker_failed) {
+            outcome.warnings.push_back(
+                {.what =
+                     "gperftools crashed or hung while it walked a stack, so later samples have no callers",
+                 .cause = "a stack or its call-frame information is damaged, or the loader stayed locked",
+                 .remedy = "self costs are still right; for the callers, use --tool=perf"});
+        }
+        if (block_->walks_by_frame_pointers) {
+            outcome.warnings.push_back(
+                {.what = "call stacks may lack callers, so totals and MPI time are unreliable",
+                 .cause = "this gperftools follows frame pointers, which most code does not have",
+                 .remedy = "add --tool-arg=TCMALLOC_STACKTRACE_METHOD=libgcc, or use --tool=perf"});
+        }
+        return outcome;
     }
 
 private:
     void fill_control_block() {
         block_->paused = context_.plan.start_paused;
-        copy_text(block_->library, find_libprofiler().value_or(""));
-        copy_text(block_->rank_folder, context_.rank_folder);
         block_->flush_seconds = context_.flush_interval.count();
         rlimit file_size{};
         getrlimit(RLIMIT_FSIZE, &file_size);
@@ -101,7 +108,7 @@ private:
         if (block_->load_error.front() != '\0') {
             return Problem{.what = "gperftools could not start in the program",
                            .cause = block_->load_error.data(),
-                           .remedy = "use --tool=perf"};
+                           .remedy = "it must be version 2.8 or later; or use --tool=perf"};
         }
         if (block_->parts_begun == 0 && !block_->stopped) {
             return Problem{.what = "gperftools never entered the program, so there is no profile",
@@ -110,10 +117,24 @@ private:
         }
         if (const auto program = find_escaped_program(context_.rank_folder))
             return escaped_program("gperftools never entered " + *program + ", so it has no profile");
-        if (block_->parts_finished == block_->parts_begun) return std::nullopt;
+        if (block_->parts_finished == block_->parts_begun) return unsampled_time();
         return Problem{.what = "up to " + std::to_string(block_->flush_seconds) + " s of samples are missing",
                        .cause = "a process was killed outright, or outlived the program",
                        .remedy = "perf keeps its samples outside the program: --tool=perf"};
+    }
+
+    /// A little is always missing: short threads are sampled by chance.
+    std::optional<Problem> unsampled_time() const {
+        constexpr std::int64_t least_missing_ns = 250'000'000;
+        const std::int64_t missing_ns = block_->cpu_ns - block_->reached_ns;
+        if (missing_ns < least_missing_ns || missing_ns < block_->cpu_ns / 4) return std::nullopt;
+        return Problem{
+            .what = format_percent(static_cast<double>(missing_ns), static_cast<double>(block_->cpu_ns)) +
+                    " of the CPU time has no samples",
+            .cause =
+                "signals did not reach a thread: it blocked them without the C library, or spent the time "
+                "in long system calls",
+            .remedy = "perf needs no signals: --tool=perf"};
     }
 
     ToolContext context_;

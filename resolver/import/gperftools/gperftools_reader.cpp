@@ -6,12 +6,13 @@
 
 #include "resolver/import/gperftools/maps_text.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/rundir/gperftools_part.hpp"
 
 namespace mpiprof {
 namespace {
 
-/// gperftools stops walking a stack here.
-constexpr std::size_t deepest_gperftools_stack = 254;
+/// gperftools' own collector stops walking a stack here, and does not say so.
+constexpr std::size_t deepest_gperftools_stack = 253;
 
 /// The machine words of a profile.
 class Words {
@@ -54,6 +55,7 @@ struct CountedStack {
 struct ProfileBody {
     std::vector<CountedStack> stacks;
     std::string_view maps;
+    bool marks_cuts = false;
     std::string damage;  ///< empty where the trailer was reached
 };
 
@@ -74,6 +76,8 @@ ProfileBody split_body(const Words& words) {
         next += depth;
         if (count == 0 && depth == 1 && addresses[0] == 0) {
             body.maps = as_text(words.bytes_from(next));
+            body.marks_cuts = body.maps.starts_with(marked_cuts_line);
+            if (body.marks_cuts) body.maps.remove_prefix(marked_cuts_line.size());
             if (!body.maps.empty() && !body.maps.ends_with('\n'))
                 body.damage = "it ends within its list of libraries";
             return body;
@@ -115,12 +119,17 @@ std::size_t count_handler_frames(const std::vector<CountedStack>& stacks, const 
     return handler_frames;
 }
 
-StackId intern_stack(const Words& addresses, std::size_t handler_frames, AddressSpace& space,
+bool is_cut(const Words& addresses, const ProfileBody& body) {
+    if (addresses.size() > 1 && addresses[addresses.size() - 1] == cut_stack_mark) return true;
+    return !body.marks_cuts && addresses.size() >= deepest_gperftools_stack;
+}
+
+StackId intern_stack(StackId root, const Words& addresses, std::size_t handler_frames, AddressSpace& space,
                      Interner& tables) {
-    StackId stack = addresses.size() >= deepest_gperftools_stack ? tables.cut_stack() : StackId{};
+    StackId stack = root;
     for (std::size_t depth = addresses.size(); depth > handler_frames + 1; --depth) {
         const std::uint64_t address = addresses[depth - 1];
-        if (address != 0) stack = space.push(stack, call_site(ReturnAddress{address}), tables);
+        if (address > cut_stack_mark) stack = space.push(stack, call_site(ReturnAddress{address}), tables);
     }
     return space.push(stack, RuntimeAddress{addresses.size() == 0 ? 0 : addresses[0]}, tables);
 }
@@ -146,14 +155,15 @@ void read_gperftools_profile(const ProfileSource& source, Recording& recording) 
     if (!words) throw MalformedInput{"it lacks gperftools' header"};
     const ProfileBody body = split_body(*words);
     AddressSpace space = read_maps_text(body.maps, source, recording.tables);
-    const std::size_t handler_frames = count_handler_frames(body.stacks, space);
+    const std::size_t handler_frames = body.marks_cuts ? 0 : count_handler_frames(body.stacks, space);
 
     // The header's period is what was asked for, not what the kernel delivered: samples stay samples.
     const MetricId metric = intern_metric(recording.metrics, {"samples", "samples", true});
     const StreamId stream = recording.costs.stream(source.pid, 0);
     recording.shape = CostShape::stacks;
     for (const auto& [count, addresses] : body.stacks) {
-        const StackId stack = intern_stack(addresses, handler_frames, space, recording.tables);
+        const StackId root = is_cut(addresses, body) ? recording.tables.cut_stack() : StackId{};
+        const StackId stack = intern_stack(root, addresses, handler_frames, space, recording.tables);
         recording.costs.add(stream, StackCost{stack, metric, static_cast<Cost>(count), count});
     }
 

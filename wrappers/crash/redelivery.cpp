@@ -1,0 +1,50 @@
+#include "wrappers/crash/redelivery.hpp"
+
+#include "wrappers/crash/machine.hpp"
+
+namespace mpiprof {
+namespace {
+
+struct FirstDelivery {
+    bool is_open = false;
+    stack_t alternate_stack{};
+    SignalMask interrupted_mask = 0;
+    SignalMask handler_mask = 0;
+};
+
+constinit thread_local FirstDelivery first_delivery;
+
+/// The return from a handler sets the stack that its context names, where the kernel then allows that.
+void switch_alternate_stack(const stack_t& stack, ucontext_t& context) {
+    context.uc_stack = stack;
+    context.uc_stack.ss_flags &= ~SS_ONSTACK;
+    machine::set_alternate_stack(context.uc_stack);
+}
+
+}  // namespace
+
+bool redeliver_on(const stack_t& stack, const siginfo_t& info, ucontext_t& context) {
+    const SignalMask handler_mask = change_mask(SIG_SETMASK, all_signals);
+    if (!queue_again(info)) {
+        change_mask(SIG_SETMASK, handler_mask);
+        return false;
+    }
+    first_delivery = {true, context.uc_stack, interrupted_mask(context), handler_mask};
+    interrupted_mask(context) = all_signals & ~mask_of(info.si_signo);
+    switch_alternate_stack(stack, context);
+    return true;
+}
+
+bool is_redelivered() {
+    return first_delivery.is_open;
+}
+
+SignalMask finish_redelivery(ucontext_t& context) {
+    change_mask(SIG_SETMASK, all_signals);
+    first_delivery.is_open = false;
+    interrupted_mask(context) = first_delivery.interrupted_mask;
+    switch_alternate_stack(first_delivery.alternate_stack, context);
+    return first_delivery.handler_mask;
+}
+
+}  // namespace mpiprof
