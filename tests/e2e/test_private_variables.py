@@ -3,13 +3,14 @@
 import base64
 import contextlib
 import re
+import struct
 import uuid
 from pathlib import Path
 
 import pytest
 
 from cluster import HYDRA_PEERS, LAUNCHERS, cluster, peer_variables  # noqa: F401
-from harness import MPIPROF, mpiprof
+from harness import MPIPROF, build, mpiprof, need, run
 from running import eventually, started
 from two_libraries import right
 
@@ -105,6 +106,27 @@ def test_the_check_of_forced_libraries_carries_no_value(work, secret):
                      env={"TOKEN": secret})
     assert "checking the forced libraries" in result.stderr
     assert_absent(secret, {"the lines that ran": result.stderr.encode()})
+
+
+def perf_records(data):
+    """The data section of a perf.data, with its compressed records unpacked."""
+    offset, size = struct.unpack_from("<QQ", data, 40)
+    plain, packed = data[offset:offset + size], b""
+    position = 0
+    while position < size:
+        kind, _, length = struct.unpack_from("<IHH", plain, position)
+        packed += plain[position + 8:position + length] if kind == 81 else b""
+        position += length
+    return plain + run("zstd", "-dc", input=packed, text=False, status=None).stdout
+
+
+def test_perfs_copies_of_the_stack_hold_no_value(work, secret):
+    need("perf", "zstd")
+    mpiprof("--tool=perf", "--quiet", "-o", "run", "--env", "TOKEN", "-np", 1, build("shares/shares.c"),
+            10_000_000, env={"TOKEN": secret})
+    records = perf_records((work / "run/ranks/0/0/perf.data").read_bytes())
+    assert b"MPIPROF_PADDING=" in records, "some copies reach the environment"
+    assert_absent(secret, {"perf.data": records})
 
 
 def test_a_killed_mpiprof_leaves_no_value(work, secret):

@@ -50,6 +50,16 @@ std::string take_from_environment(const std::string& name) {
     return value;
 }
 
+/// The launcher may have passed the variable on by itself. Its first copy lies on this process's stack, which
+/// perf can sample in the child just before that becomes the program.
+void move_off_stack(const std::string& name) {
+    char* const first_copy = std::getenv(name.c_str());
+    if (first_copy == nullptr) return;
+    const std::string value = first_copy;
+    setenv(name.c_str(), value.c_str(), 1);
+    if (std::getenv(name.c_str()) != first_copy) std::fill_n(first_copy, value.size(), '*');
+}
+
 Error missing_key(const Plan& plan) {
     const std::string& variable = plan.sealed.key_variable;
     return Error{
@@ -79,6 +89,7 @@ void unseal_variables(Plan& plan) {
     }
     if (!variables) throw missing_key(plan);
     plan.loader.variables = std::move(*variables);
+    for (const std::string& entry : plan.loader.variables) move_off_stack(entry.substr(0, entry.find('=')));
 }
 
 KeyFile::KeyFile(const std::filesystem::path& run, const std::string& key) {

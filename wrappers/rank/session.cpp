@@ -34,7 +34,8 @@ ToolContext tool_context(const ThisRank& rank) {
                         .rank_folder = rank.folder,
                         .library_folder = own_library_folder(),
                         .program = locate_executable(rank.command.front(), seen_by_program),
-                        .local_ranks = profiled_local_ranks(rank)};
+                        .local_ranks = profiled_local_ranks(rank),
+                        .has_private_variables = !rank.plan.loader.variables.empty()};
     const auto seconds =
         parse_integer<std::uint16_t>(seen_by_program.get("MPIPROF_FLUSH_SECONDS").value_or(""));
     if (seconds > 0) context.flush_interval = std::chrono::seconds{*seconds};

@@ -53,7 +53,12 @@ public:
         if (!keep_files_) remove_files();
     }
 
-    void prepare(Launch& /*launch*/) override {
+    void prepare(Launch& launch) override {
+        // The environment lies just above main's frame, so a copy of a shallow stack would hold it.
+        const StackCapture wanted = wanted_capture(context_.plan);
+        if (context_.has_private_variables && wanted.call_graph == CallGraph::dwarf) {
+            launch.environment.set_first("MPIPROF_PADDING", std::string(wanted.stack_size, '.'));
+        }
         if (!context_.plan.events.empty()) events_ = spell_for_perf(asked_events());
     }
 

@@ -24,6 +24,7 @@ struct ToolContext {
     std::filesystem::path program;         ///< as found on PATH
     RankNumber local_ranks = 1;            ///< how many are profiled on this host, at most
     std::chrono::seconds flush_interval{30};
+    bool has_private_variables = false;   ///< those of --env, whose values no file may get
     bool has_alternative = false;         ///< `auto` has another tool to try, so refuse rather than do badly
     const PauseSwitch* pauses = nullptr;  ///< set before the recording is made, and outlives it
 };
