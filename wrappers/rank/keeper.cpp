@@ -27,7 +27,7 @@ RankStart start_record(const ThisRank& rank, std::string_view tool) {
             .size = rank.identity.size,
             .host = this_host(),
             .boot_id = boot_id.substr(0, boot_id.find('\n')),
-            .program = rank.command.front(),
+            .program = program_behind(rank.command),
             .tool = std::string{tool},
             .skipped = rank.is_skipped(),
             .cpu = this_cpu(),
@@ -86,6 +86,16 @@ void account_for_pauses(const PauseSwitch& pauses, RankEnd& end) {
              "call MPI_Pcontrol(1) or mpiprof_resume() before the part of interest, or leave out --start-paused"});
 }
 
+void account_for_containers(Session& session, RankEnd& end) {
+    const LoaderOutcome outcome = session.containers->finish(end.exit_code);
+    end.failure = outcome.violation;
+    append_problems(end.warnings, outcome.warnings);
+    // The program was not running yet, and reports would take that time for computing.
+    const std::int64_t setup_ns = std::min(session.containers->setup_ns(), end.wall_ns - 1);
+    end.wall_ns -= setup_ns;
+    if (end.unpaused && !session.pauses->block().started_paused) end.unpaused->wall_ns -= setup_ns;
+}
+
 RankEnd run_program(const ThisRank& rank, Session& session, const RelayLink& link) {
     session.pauses->note_start();
     session.program->release();
@@ -108,9 +118,10 @@ RankEnd run_program(const ThisRank& rank, Session& session, const RelayLink& lin
     }
     account_for_pauses(*session.pauses, end);
     append_problems(end.warnings, recorded.warnings);
+    account_for_containers(session, end);
     try {
         const LoaderOutcome loaded = check_loader(rank.plan.loader, session.loader, end.exit_code);
-        end.failure = loaded.violation;
+        if (loaded.violation) end.failure = loaded.violation;
         append_problems(end.warnings, loaded.warnings);
         const LoaderOutcome children = check_children(rank.plan, rank.folder);
         if (children.violation) end.failure = children.violation;
