@@ -99,7 +99,8 @@ def build_id(file):
     return re.search(r"Build ID: (\w+)", run("readelf", "-n", file, env={"LC_ALL": "C"}).stdout)[1]
 
 
-@pytest.mark.parametrize("tool, options", [("perf", []), ("perf", ["--containall"]), ("pprof", [])])
+@pytest.mark.parametrize("tool", ["perf", "pprof"])
+@pytest.mark.parametrize("options", [[], ["--containall"]])
 def test_a_pause_is_obeyed(image, tool, options):
     as_user("-o", "run", f"--tool={tool}", "apptainer", "exec", *options, image, "solver", STEPS, "pause")
     document = report("run")
@@ -149,7 +150,7 @@ def test_a_script_keeps_its_own_mounts_and_variables(image):
             sh -c 'cat /data/input /again/input; echo $MINE $ALSO; solver 1'""")
     result = as_user("-o", "run", "--tool=none", "./job")
     assert result.stdout == "mounted\nmounted\nkept too\nimage\n"
-    assert "libkernel.so" in libraries()
+    assert "libkernel.so" in libraries() and "libpthread.so.0" not in libraries()
 
 
 def test_run_is_named_after_the_image(image):

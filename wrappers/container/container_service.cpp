@@ -14,8 +14,8 @@
 namespace mpiprof {
 namespace {
 
-/// Before glibc 2.34 these hold the dl and pthread functions; see wrappers/symbol_versions.
-constexpr std::array parts_of_old_glibc{"libdl.so.2", "libpthread.so.0"};
+/// Before glibc 2.34 this holds dlsym and its kin; see wrappers/symbol_versions.
+constexpr const char* libdl_name = "libdl.so.2";
 
 bool is_older(const std::string& version, const std::string& other) {
     return strverscmp(version.c_str(), other.c_str()) < 0;
@@ -77,10 +77,8 @@ std::optional<Obstacle> find_glibc_obstacle(const Request& request, const std::s
         return Obstacle{"the image has glibc " + glibc + ", and mpiprof's libraries need " + needed,
                         "use a newer image"};
     }
-    for (const std::string part : parts_of_old_glibc) {
-        if (is_older(glibc, "2.34") && lacks_beside_libc(request, part))
-            return Obstacle{"the image's glibc has no " + part, "add that file to the image"};
-    }
+    if (is_older(glibc, "2.34") && lacks_beside_libc(request, libdl_name))
+        return Obstacle{std::string{"the image's glibc has no "} + libdl_name, "add that file to the image"};
     return std::nullopt;
 }
 
@@ -188,8 +186,7 @@ OwnedDescriptor ContainerService::enter(const Request& request) {
         return stay_outside(*obstacle, process);
 
     std::ranges::transform(preloads, preloads.begin(), library_inside);
-    if (is_older(glibc, "2.34"))
-        preloads.insert(preloads.end(), parts_of_old_glibc.begin(), parts_of_old_glibc.end());
+    if (is_older(glibc, "2.34")) preloads.emplace_back(libdl_name);
     add_preloads(join(preloads, ":"), environment);
     if (audited) {
         add_auditor(library_inside(auditor_name), environment);

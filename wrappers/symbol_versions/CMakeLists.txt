@@ -1,21 +1,17 @@
 # Lets the libraries that enter the program load in a container whose glibc is older than the build's.
 #
-# glibc 2.32 and 2.34 moved the dl and pthread functions into libc, and gave them new symbol versions with no
+# glibc 2.34 moved the dl and pthread functions into libc, and gave them new symbol versions with no
 # change in what they do. The linker picks those. Here each call goes to the first version instead, which
-# every glibc has. Where libc lacks the functions, mpiprof-rank preloads libdl and libpthread.
+# every glibc has. Where libc lacks the functions, mpiprof-rank preloads libdl. It never preloads libpthread,
+# which a program would notice, so the libraries look those functions up at run time.
 include(CheckSymbolExists)
 check_symbol_exists(pthread_create pthread.h MPIPROF_LIBC_HAS_THREADS)
 if(NOT MPIPROF_LIBC_HAS_THREADS)
   return()
 endif()
 
-set(moved_functions
-    dladdr dladdr1@2.3.3 dlclose dlerror dlinfo@2.3.3 dlopen dlsym dlvsym
-    __pthread_key_create pthread_attr_getguardsize pthread_attr_getstack pthread_attr_getstacksize
-    pthread_attr_setguardsize pthread_attr_setstack pthread_attr_setstacksize pthread_create pthread_detach
-    pthread_getattr_np pthread_getspecific pthread_join pthread_key_create pthread_key_delete
-    pthread_mutex_trylock pthread_once pthread_setspecific pthread_sigmask
-    sem_init sem_post sem_timedwait sem_trywait sem_wait)
+# The last two are libgcc's, whose references to them are weak.
+set(moved_functions dladdr dladdr1@2.3.3 dlclose dlerror dlinfo@2.3.3 dlopen dlsym dlvsym __pthread_key_create pthread_once)
 
 # One object for each function, so that a library imports only what it calls.
 add_library(mpiprof_old_symbols STATIC find_object.c)
