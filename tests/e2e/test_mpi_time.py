@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -58,12 +59,12 @@ def test_fortran_calls_count_once_and_arrive_whole(work, mpi, binding, tool):
 
 
 def test_mpi4py_calls_are_timed(work):
-    if run("/usr/bin/python3", "-c", "import mpi4py", status=None).returncode != 0:
+    if run(sys.executable, "-c", "import mpi4py", status=None).returncode != 0:
         pytest.skip("python3-mpi4py is not installed")
     script = ("from mpi4py import MPI; import time; world = MPI.COMM_WORLD; world.Barrier();"
               "time.sleep(0.3 * world.rank); start = MPI.Wtime(); world.Barrier();"
               "world.rank or print(MPI.Wtime() - start)")
-    waited = float(mpiprof("-o", "run", "-np", 2, "/usr/bin/python3", "-c", script).stdout)
+    waited = float(mpiprof("-o", "run", "-np", 2, sys.executable, "-c", script).stdout)
     barrier = call(report("--ranks=0", "run"), "MPI_Barrier")
     assert barrier["calls"] == 2
     assert barrier["wall_ns"] >= 0.95 * waited * 1e9
@@ -112,6 +113,8 @@ def test_the_quickstart_example_shows_fftw_kernels(work, tool):
     assert result.stdout == "strongest frequency: 440\n"
     document = report("run")
     (fftw,) = [module for module in document["modules"] if "libfftw3.so" in module["path"]]
+    if not Path(fftw["path"]).is_relative_to("/usr"):
+        pytest.skip("this FFTW is not Debian's stripped one")
     assert fftw["unnamed"] < 0.02 * fftw["self"]
     hottest = next(row for row in document["functions"] if row["module"] == fftw["path"])
     assert hottest["named_by"] == "code-match"

@@ -2,10 +2,11 @@
 
 import os
 import shutil
+import sys
 
 import pytest
 from cluster import cluster  # noqa: F401
-from harness import MPIPROF, TOOLS, as_ordinary_user, build, function, mpiprof, need, report, run
+from harness import MPIPROF, TOOLS, as_ordinary_user, build, function, mpiprof, report, run
 from peers import peer
 from running import UNITS
 from two_libraries import flat, right, rpath, wrong
@@ -79,12 +80,11 @@ def test_other_mpis(work, mpi):
 
 
 def test_the_workers_of_an_mpi4py_pool(work):
-    need("/usr/bin/python3")
     (work / "pool.py").write_text("from mpi4py.futures import MPIPoolExecutor\n"
                                   "if __name__ == '__main__':\n"
                                   "    with MPIPoolExecutor(2) as pool:\n"
                                   "        print(sum(pool.map(abs, [-1, -2, -3])))\n")
-    assert mpiprof("-o", "run", "-np", 1, "/usr/bin/python3", "pool.py").stdout == "6\n"
+    assert mpiprof("-o", "run", "-np", 1, sys.executable, "pool.py").stdout == "6\n"
     document = report("run")
     assert parents(document) == [None, 0, 0]
     assert all(rank["mpi_wall_ns"] > 0 for rank in document["ranks"])
