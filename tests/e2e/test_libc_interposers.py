@@ -72,3 +72,10 @@ def test_a_forced_library_binds_as_deeply_as_the_plug_in_that_needs_it(work, mod
     host = build("signals/deep_host.c", "-rdynamic", "-ldl", compiler="gcc")
     result = mpiprof("--tool=none", "--no-report", *mode, "--lib", forced, host, middle(runpath(wrong())))
     assert result.stdout == "library\n"
+
+
+@pytest.mark.parametrize("tool", ["none", "pprof"])
+def test_a_probe_finds_only_what_it_would_have_found(work, tool):
+    """Before glibc 2.34, a program that does not link libpthread has none of these functions."""
+    probe = build("signals/probe.c", "-ldl", compiler="gcc")
+    assert mpiprof(f"--tool={tool}", "--no-report", probe).stdout == run(probe).stdout

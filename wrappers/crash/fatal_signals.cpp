@@ -78,7 +78,7 @@ void take_leave(const Delivery& fatal) {
 void on_crash_signal(int signal, siginfo_t* info, void* interrupted) {
     ucontext_t& context = *static_cast<ucontext_t*>(interrupted);
     if (guard_takes(*info, context)) return;
-    if (is_redelivered()) change_mask(SIG_SETMASK, finish_redelivery(context));
+    if (is_redelivered()) change_mask(SIG_SETMASK, finish_redelivery(*info, context));
     const int program_errno = errno;
     const Delivery delivery = describe_delivery(signal, *info, context);
     const Disposition disposition = program_disposition(signal);

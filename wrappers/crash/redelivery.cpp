@@ -7,6 +7,7 @@ namespace {
 
 struct FirstDelivery {
     bool is_open = false;
+    siginfo_t info{};
     stack_t alternate_stack{};
     SignalMask interrupted_mask = 0;
     SignalMask handler_mask = 0;
@@ -25,11 +26,14 @@ void switch_alternate_stack(const stack_t& stack, ucontext_t& context) {
 
 bool redeliver_on(const stack_t& stack, const siginfo_t& info, ucontext_t& context) {
     const SignalMask handler_mask = change_mask(SIG_SETMASK, all_signals);
-    if (!queue_again(info)) {
+    // qemu takes a queued fault for one of its own, so a fault travels as a signal that was sent.
+    siginfo_t sent = info;
+    if (sent.si_code > 0) sent.si_code = SI_QUEUE;
+    if (!queue_again(sent)) {
         change_mask(SIG_SETMASK, handler_mask);
         return false;
     }
-    first_delivery = {true, context.uc_stack, interrupted_mask(context), handler_mask};
+    first_delivery = {true, info, context.uc_stack, interrupted_mask(context), handler_mask};
     interrupted_mask(context) = all_signals & ~mask_of(info.si_signo);
     switch_alternate_stack(stack, context);
     return true;
@@ -39,9 +43,10 @@ bool is_redelivered() {
     return first_delivery.is_open;
 }
 
-SignalMask finish_redelivery(ucontext_t& context) {
+SignalMask finish_redelivery(siginfo_t& info, ucontext_t& context) {
     change_mask(SIG_SETMASK, all_signals);
     first_delivery.is_open = false;
+    info = first_delivery.info;
     interrupted_mask(context) = first_delivery.interrupted_mask;
     switch_alternate_stack(first_delivery.alternate_stack, context);
     return first_delivery.handler_mask;

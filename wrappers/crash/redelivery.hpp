@@ -16,8 +16,8 @@ bool redeliver_on(const stack_t& stack, const siginfo_t& info, ucontext_t& conte
 
 bool is_redelivered();
 
-/// In the second delivery: gives the interrupted code its mask and alternate stack back. Returns the mask
-/// that the first handler had. Signals stay blocked.
-SignalMask finish_redelivery(ucontext_t& context);
+/// In the second delivery: restores `info`, and the interrupted code's mask and alternate stack. Returns the
+/// mask that the first handler had. Signals stay blocked.
+SignalMask finish_redelivery(siginfo_t& info, ucontext_t& context);
 
 }  // namespace mpiprof

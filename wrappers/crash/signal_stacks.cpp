@@ -189,7 +189,7 @@ void mpiprof_run_on_signal_stack(void (*work)(const siginfo_t&, ucontext_t&), si
         redeliver_on(own_stack(), *info, *context);
         return;
     }
-    if (is_redelivered()) finish_redelivery(*context);
+    if (is_redelivered()) finish_redelivery(*info, *context);
 }
 
 void mpiprof_adopt_thread(ucontext_t* context) {
