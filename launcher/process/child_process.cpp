@@ -11,6 +11,7 @@
 
 #include "launcher/process/captured_output.hpp"
 #include "launcher/process/script_family.hpp"
+#include "launcher/process/shell_traps.hpp"
 #include "launcher/process/spawn.hpp"
 #include "launcher/process/watchdog.hpp"
 #include "wrappers/system/search_path.hpp"
@@ -18,6 +19,7 @@
 namespace mpiprof {
 namespace {
 
+using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr std::array interrupts{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -60,21 +62,30 @@ private:
     OwnedDescriptor descriptor_;
 };
 
+/// How far the last interrupt has got.
+struct Interrupt {
+    std::vector<pid_t> present;  ///< the child and its commands, when it came
+    std::set<pid_t> reached;
+    bool reached_group = false;
+    Clock::time_point due = Clock::time_point::max();  ///< until then, those that got it may pass it on
+};
+
 class Supervision {
 public:
     explicit Supervision(const ChildRequest& request)
         : request_{request},
           file_{find_on_path(request.words.front()).value_or(request.words.front())},
+          commands_{request.words},
           orphanage_{file_},
           output_{request.on_line ? std::make_optional<CapturedOutput>(request.on_line) : std::nullopt},
           pid_{spawn(file_, request.words, request.environment.entries(), [this] { prepare_child(); })},
-          watchdog_{pid_} {
+          watchdog_{pid_, commands_} {
         orphanage_.exclude(pid_);
         orphanage_.exclude(watchdog_.pid());
     }
     Supervision(const Supervision&) = delete;
     Supervision& operator=(const Supervision&) = delete;
-    ~Supervision() { signal_all(SIGTERM); }
+    ~Supervision() { terminate(); }
 
     ChildEnd await_end() {
         constexpr int output_poll_ms = 5;
@@ -109,65 +120,123 @@ private:
 
     void handle(int signal) {
         if (signal == SIGCHLD) return;
-        const bool interrupts_job = is_interrupt(signal);
-        std::vector<pid_t> recipients = with_their_commands(awaited_);
-        if (!interrupts_job && signal != SIGCONT) recipients = able_to_answer(std::move(recipients), signal);
-        reached_group_ = watchdog_.witnessed(signal);
-        for (const pid_t process : recipients) pass_on(signal, process);
-        if (interrupts_job) {
-            end_.interrupt = signal;
-            interrupted_.insert(recipients.begin(), recipients.end());
-        }
+        if (is_interrupt(signal)) return begin_interrupt(signal);
+        const auto recipients =
+            signal == SIGCONT ? with_their_commands(awaited_) : recipients_of_request(awaited_, signal);
+        const bool reached_group = watchdog_.witnessed(signal);
+        for (const pid_t process : recipients) pass_on(signal, process, reached_group);
         if (signal == SIGTSTP) raise(SIGSTOP);
     }
 
-    void pass_on(int signal, pid_t process) const {
-        if (!reached_group_ || getpgid(process) != getpgrp()) kill(process, signal);
+    static void pass_on(int signal, pid_t process, bool reached_group) {
+        if (!reached_group || getpgid(process) != getpgrp()) kill(process, signal);
     }
 
-    void signal_all(int signal) const {
-        for (const pid_t process : with_their_commands(awaited_)) kill(process, signal);
+    void begin_interrupt(int signal) {
+        end_.interrupt = signal;
+        interrupt_.present = with_their_commands(awaited_);
+        interrupt_.reached.clear();
+        const auto recipients = commands_.recipients_of_interrupt(awaited_, signal, LeftTo::any_trap);
+        const bool may_be_passed_on = std::ranges::any_of(
+            recipients, [signal](pid_t process) { return handles_signal(process, signal); });
+        interrupt_.due = std::min(interrupt_.due, Clock::now() + (may_be_passed_on ? termination_grace : 0s));
+        interrupt_.reached_group = watchdog_.witnessed(signal);
+        for (const pid_t process : recipients) {
+            if (forwards_signal(process, signal)) count_launcher_as_reached(process);
+            interrupt_once(process, signal);
+        }
+    }
+
+    /// Many scripts end as soon as they have passed the signal on, and the job may need long for a
+    /// checkpoint.
+    void count_launcher_as_reached(pid_t shell) {
+        for (const pid_t process : with_their_commands({shell})) {
+            if (commands_.is_launcher(process)) interrupt_.reached.insert(process);
+        }
+    }
+
+    /// For the commands of a shell that could not run its trap, and for what a script has left behind.
+    void complete_interrupt(const std::vector<pid_t>& processes, int signal) {
+        for (const pid_t process :
+             commands_.recipients_of_interrupt(processes, signal, LeftTo::traps_that_run_at_once)) {
+            // What a living script has started since then is its way of cleaning up.
+            if (ended() || std::ranges::count(interrupt_.present, process) > 0)
+                interrupt_once(process, signal);
+        }
+    }
+
+    void interrupt_once(pid_t process, int signal) {
+        if (!interrupt_.reached.insert(process).second) return;
+        // A shell starts its background commands with SIGINT ignored.
+        if (process != pid_ && ignores_signal(process, signal)) {
+            kill(process, SIGTERM);
+        } else {
+            pass_on(signal, process, interrupt_.reached_group);
+        }
+    }
+
+    void terminate() const {
+        for (const pid_t process :
+             commands_.recipients_of_interrupt(awaited_, SIGTERM, LeftTo::traps_that_run_at_once))
+            kill(process, SIGTERM);
     }
 
     void reap() {
+        const auto now = Clock::now();
         if (int status = 0; !ended() && waitpid(pid_, &status, WNOHANG) == pid_) {
             if (WIFSIGNALED(status)) end_.signal = WTERMSIG(status);
             if (WIFEXITED(status)) end_.exit_code = WEXITSTATUS(status);
+            job_last_seen_ = now;
         }
-        if (!ended()) return;
         // A script that ends by itself has waited for the job. What it leaves then is meant to stay.
         const bool was_cut_short = end_.signal || end_.interrupt || end_.timed_out;
-        awaited_ = was_cut_short ? orphanage_.living() : std::vector<pid_t>{};
+        if (ended()) awaited_ = was_cut_short ? orphanage_.living() : std::vector<pid_t>{};
+        if (end_.interrupt && now >= interrupt_.due) complete_interrupt(awaited_, *end_.interrupt);
+        if (!ended()) return;
+        forget_bystanders(now);
         watchdog_.watch(awaited_);
-        if (end_.interrupt) interrupt_orphans(*end_.interrupt);
     }
 
-    /// For what a script in another language has started, or a shell just as the signal came.
-    void interrupt_orphans(int signal) {
-        for (const pid_t process : with_their_commands(awaited_)) {
-            if (interrupted_.insert(process).second) pass_on(signal, process);
-            // A shell starts its background commands with SIGINT ignored.
-            if (ignores_signal(process, signal)) kill(process, SIGTERM);
-        }
+    /// Only the job is awaited without limit. What is expected to end with it gets a few seconds more.
+    void forget_bystanders(Clock::time_point now) {
+        if (std::ranges::any_of(awaited_, [this](pid_t orphan) { return runs_job(orphan); }))
+            job_last_seen_ = now;
+        if (now - job_last_seen_ > termination_grace) awaited_.clear();
+        if (end_.interrupt || end_.timed_out) return;
+        std::erase_if(awaited_, [this](pid_t orphan) {
+            return !runs_job(orphan) && !commands_.is_pipe_reader(orphan);
+        });
+    }
+
+    bool runs_job(pid_t orphan) const {
+        return std::ranges::any_of(with_their_commands({orphan}), [this](pid_t process) {
+            // The second is for a launcher that got its arguments in a file.
+            return commands_.is_launcher(process) ||
+                   (end_.interrupt && interrupt_.reached.contains(process) && !is_shell(process) &&
+                    handles_signal(process, *end_.interrupt));
+        });
     }
 
     void enforce_patience() {
         if (!request_.patience || awaited_.empty()) return;
         const auto overdue = Clock::now() - last_heard_ - *request_.patience;
-        if (overdue > termination_grace) signal_all(SIGKILL);
-        if (overdue.count() > 0 && !std::exchange(end_.timed_out, true)) signal_all(SIGTERM);
+        if (overdue > termination_grace) {
+            for (const pid_t process : with_their_commands(awaited_)) kill(process, SIGKILL);
+        }
+        if (overdue.count() > 0 && !std::exchange(end_.timed_out, true)) terminate();
     }
 
     const ChildRequest& request_;
     std::filesystem::path file_;
+    ScriptCommands commands_;
     Orphanage orphanage_;
     SignalQueue signals_;
     std::optional<CapturedOutput> output_;
     pid_t pid_;
     Watchdog watchdog_;
     std::vector<pid_t> awaited_{pid_};  ///< the child; after its end, what it has left running
-    std::set<pid_t> interrupted_;
-    bool reached_group_ = false;  ///< of the last signal
+    Interrupt interrupt_;
+    Clock::time_point job_last_seen_;
     ChildEnd end_;
     Clock::time_point last_heard_ = Clock::now();
 };

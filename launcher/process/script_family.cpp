@@ -5,10 +5,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <fstream>
 
-#include "wrappers/message/numbers.hpp"
+#include "launcher/process/shell_traps.hpp"
 #include "wrappers/system/process_status.hpp"
 #include "wrappers/system/processes.hpp"
 
@@ -17,24 +16,6 @@ namespace {
 
 std::string proc_file(pid_t process, const char* name) {
     return "/proc/" + std::to_string(process) + '/' + name;
-}
-
-/// By its file: a process that runs a script has the script's name.
-bool is_shell(pid_t process) {
-    constexpr std::array shells{"ash",   "bash", "busybox", "csh",  "dash", "ksh",
-                                "ksh93", "mksh", "sh",      "tcsh", "zsh"};
-    std::error_code gone;
-    const std::string name = std::filesystem::read_symlink(proc_file(process, "exe"), gone).filename();
-    return std::ranges::count(shells, name) > 0;
-}
-
-/// `set` is a line of /proc/PID/status, such as SigCgt.
-bool is_in_signal_set(pid_t process, const std::string& set, int signal) {
-    const std::string status = file_text(proc_file(process, "status"));
-    const std::size_t line = status.find('\n' + set + ":\t");
-    if (line == std::string::npos) return false;
-    const auto bits = parse_integer<std::uint64_t>(status.substr(line + set.size() + 3, 16), 16);
-    return (bits.value_or(0) >> (signal - 1) & 1) != 0;
 }
 
 /// Keeps all where none would be left.
@@ -54,27 +35,60 @@ bool is_script(const std::filesystem::path& program) {
     return file.get() == '#' && file.get() == '!';
 }
 
-}  // namespace
-
-std::vector<pid_t> with_their_commands(std::vector<pid_t> processes) {
+/// Adds the commands of each shell, but of those that `answers_alone`.
+template <class Predicate>
+std::vector<pid_t> with_commands_unless(std::vector<pid_t> processes, const Predicate& answers_alone) {
     for (std::size_t next = 0; next < processes.size(); ++next) {
-        if (!is_shell(processes[next])) continue;
+        if (!is_shell(processes[next]) || answers_alone(processes[next])) continue;
         for (const ProcessStatus& child : children_of(processes[next])) processes.push_back(child.pid);
     }
     return processes;
 }
 
-std::vector<pid_t> able_to_answer(std::vector<pid_t> processes, int signal) {
-    // A script that traps the signal usually waits for a `sleep`, so the handlers decide first.
-    drop_unless_all(processes, [signal](pid_t process) {
-        return !is_in_signal_set(process, "SigCgt", signal) && !is_in_signal_set(process, "SigBlk", signal);
-    });
-    drop_unless_all(processes, is_shell);
+}  // namespace
+
+std::vector<pid_t> with_their_commands(std::vector<pid_t> processes) {
+    return with_commands_unless(std::move(processes), [](pid_t) { return false; });
+}
+
+std::vector<pid_t> recipients_of_request(std::vector<pid_t> processes, int signal) {
+    const auto traps = [signal](pid_t process) { return traps_signal(process, signal); };
+    processes = with_commands_unless(std::move(processes), traps);
+    drop_unless_all(processes, [&](pid_t process) { return is_shell(process) && !traps(process); });
+    drop_unless_all(processes, [signal](pid_t process) { return !handles_signal(process, signal); });
     return processes;
 }
 
-bool ignores_signal(pid_t process, int signal) {
-    return is_in_signal_set(process, "SigIgn", signal);
+ScriptCommands::ScriptCommands(const std::vector<std::string>& words)
+    : arguments_{words.begin() + 1, words.end()} {
+    std::error_code closed;
+    own_input_ = std::filesystem::read_symlink("/proc/self/fd/0", closed);
+}
+
+bool ScriptCommands::is_launcher(pid_t process) const {
+    const std::string line = file_text(proc_file(process, "cmdline"));
+    const auto is_on_line = [&line](const std::string& word) {
+        return line.find('\0' + word + '\0') != std::string::npos;
+    };
+    // Most of them, since a script may change some.
+    return !is_shell(process) && 2 * std::ranges::count_if(arguments_, is_on_line) > std::ssize(arguments_);
+}
+
+bool ScriptCommands::is_pipe_reader(pid_t process) const {
+    const std::string input = proc_file(process, "fd/0");
+    std::error_code gone;
+    return std::filesystem::is_fifo(input, gone) &&
+           std::filesystem::read_symlink(input, gone) != own_input_ && !is_launcher(process);
+}
+
+std::vector<pid_t> ScriptCommands::recipients_of_interrupt(std::vector<pid_t> processes, int signal,
+                                                           LeftTo left_to) const {
+    processes = with_commands_unless(std::move(processes), [&](pid_t shell) {
+        if (left_to == LeftTo::any_trap) return traps_signal(shell, signal) || traps_exit(shell);
+        return traps_signal(shell, signal) && runs_job_in_background(shell);
+    });
+    std::erase_if(processes, [this](pid_t process) { return is_pipe_reader(process); });
+    return processes;
 }
 
 Orphanage::Orphanage(const std::filesystem::path& program) : is_open_{is_script(program)} {

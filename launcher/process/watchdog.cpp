@@ -6,7 +6,6 @@
 
 #include <array>
 
-#include "launcher/process/script_family.hpp"
 #include "wrappers/system/process_status.hpp"
 #include "wrappers/system/processes.hpp"
 
@@ -38,11 +37,12 @@ bool has_ended(pid_t process) {
     return !status || status->ended;
 }
 
-void end_orphans(std::vector<pid_t> orphans) {
-    for (const pid_t process : orphans) {
+void end_orphans(const std::vector<pid_t>& watched, const ScriptCommands& commands) {
+    std::vector<pid_t> orphans = with_their_commands(watched);
+    for (const pid_t process :
+         commands.recipients_of_interrupt(watched, SIGTERM, LeftTo::traps_that_run_at_once))
         kill(process, SIGTERM);
-        kill(process, SIGCONT);
-    }
+    for (const pid_t process : orphans) kill(process, SIGCONT);
     wait_until(std::chrono::steady_clock::now() + termination_grace, [&orphans] {
         std::erase_if(orphans, has_ended);
         return orphans.empty();
@@ -50,7 +50,7 @@ void end_orphans(std::vector<pid_t> orphans) {
     for (const pid_t process : orphans) kill(process, SIGKILL);
 }
 
-[[noreturn]] void keep_watch(pid_t child, int socket) {
+[[noreturn]] void keep_watch(pid_t child, const ScriptCommands& commands, int socket) {
     prctl(PR_SET_NAME, "job-watchdog");  // a signal sent to mpiprof by name must not reach it
     for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
         if (stream != socket) close(stream);
@@ -63,13 +63,13 @@ void end_orphans(std::vector<pid_t> orphans) {
         const bool seen = take_pending(message.number);
         send(socket, &seen, sizeof seen, MSG_NOSIGNAL);
     }
-    end_orphans(with_their_commands(watched));
+    end_orphans(watched, commands);
     _exit(0);
 }
 
 }  // namespace
 
-Watchdog::Watchdog(pid_t child) {
+Watchdog::Watchdog(pid_t child, const ScriptCommands& commands) {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
     socket_ = OwnedDescriptor{ends[0]};
@@ -77,7 +77,7 @@ Watchdog::Watchdog(pid_t child) {
     pid_ = fork();
     if (pid_ != 0) return;
     socket_ = OwnedDescriptor{};
-    keep_watch(child, far_end.get());
+    keep_watch(child, commands, far_end.get());
 }
 
 Watchdog::~Watchdog() {

@@ -11,6 +11,7 @@
 #include <csignal>
 #include <vector>
 
+#include "launcher/process/script_family.hpp"
 #include "wrappers/system/descriptor.hpp"
 
 namespace mpiprof {
@@ -22,7 +23,7 @@ class Watchdog {
 public:
     /// The signals to witness must be blocked already. Where the watchdog cannot start, the job goes on
     /// without.
-    explicit Watchdog(pid_t child);
+    Watchdog(pid_t child, const ScriptCommands& commands);
     Watchdog(const Watchdog&) = delete;
     Watchdog& operator=(const Watchdog&) = delete;
     ~Watchdog();

@@ -21,14 +21,60 @@ SCRIPTS = {
     "nested": '#!/bin/sh\nsh -c \'{real} "$@"; exit $?\' sh "$@"\nexit $?\n',
     "python": '#!/usr/bin/python3\nimport subprocess, sys\n'
               'sys.exit(subprocess.call(["{real}", *sys.argv[1:]]))\n',
+    "fed by a pipe": '#!/bin/sh\n[ "$1" = --version ] && exec {real} "$@"\nsleep 9999 | {real} "$@"\n',
+    "leaving at once": '#!/bin/sh\ntrap "exit 1" TERM INT\n{real} "$@" &\nwait\n',
 }
+
+# A script that passes a signal on, says so, and waits for as long as the launcher runs.
+FORWARDING = """#!/bin/{shell}
+[ "$1" = --version ] && exec {real} "$@"
+{prelude}
+trap 'kill -{sent} $p; echo trapped' {trapped}
+{real} "$@" &
+p=$!
+echo $p >launcher.pid
+while kill -0 $p 2>/dev/null; do wait $p; done
+"""
+SHELLS = [("sh", ""), ("bash", ""), ("bash", "trap 'echo cleaned' EXIT")]
+
+# It goes on after a signal, until the test lets it end.
+SLOW_TO_END = """
+import os, signal, time
+for number in signal.SIGTERM, signal.SIGINT, signal.SIGUSR1:
+    signal.signal(number, lambda got, _: os.write(1, f"got {signal.Signals(got).name}\\n".encode()))
+os.write(1, f"ready {os.getpid()}\\n".encode())
+while not os.path.exists("may-end"):
+    time.sleep(0.05)
+print("last words")
+"""
+
+
+def job_behind_text(text, *program, **fields):
+    launcher = Path("mpirun").absolute()
+    launcher.write_text(text.format(real=LAUNCHERS["mpich"].need().program, **fields))
+    launcher.chmod(0o755)
+    return started(MPIPROF, *RECORD, launcher, "-n", 1, *program)
 
 
 def job_behind(script):
-    launcher = Path("mpirun").absolute()
-    launcher.write_text(SCRIPTS[script].format(real=LAUNCHERS["mpich"].need().program))
-    launcher.chmod(0o755)
-    return started(MPIPROF, *RECORD, launcher, "-n", 1, build("launch/count_signals.c", compiler="gcc"))
+    return job_behind_text(SCRIPTS[script], build("launch/count_signals.c", compiler="gcc"))
+
+
+def slow_job_behind(text, **fields):
+    Path("slow.py").write_text(SLOW_TO_END)
+    return job_behind_text(text, "/usr/bin/python3", "slow.py", **fields)
+
+
+def written_pid(name):
+    return int(eventually(lambda: Path(name).exists() and Path(name).read_text()))
+
+
+def read_up_to(job, *wanted):
+    lines = []
+    while not set(wanted) <= set(lines):
+        lines.append(job.stdout.readline())
+        assert lines[-1], lines
+    return lines
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
@@ -51,6 +97,66 @@ def test_a_checkpoint_signal_passes_a_script_and_ends_nothing(work, script):
             assert job.stdout.readline() == "checkpoint\n"
         os.kill(program, signal.SIGTERM)
         assert job.wait(timeout=300) == 0
+
+
+@pytest.mark.parametrize("shell, prelude", SHELLS)
+@pytest.mark.parametrize("name", ["TERM", "INT", "USR1"])
+def test_a_script_with_a_trap_decides_what_its_launcher_gets(work, shell, prelude, name):
+    # The trap sends another signal than it got, so one from mpiprof could not merge with it unseen.
+    sent = "TERM" if name == "USR1" else "USR1"
+    with slow_job_behind(FORWARDING, shell=shell, prelude=prelude, trapped=name, sent=sent) as job:
+        await_ready(job)
+        written_pid("launcher.pid")
+        job.send_signal(signal.Signals[f"SIG{name}"])
+        lines = read_up_to(job, "trapped\n", f"got SIG{sent}\n")
+        Path("may-end").touch()
+        lines += job.stdout.readlines()
+        assert job.wait(timeout=300) == (0 if name == "USR1" else 128 + signal.Signals[f"SIG{name}"])
+    assert [line for line in lines if line.startswith("got")] == [f"got SIG{sent}\n"]
+    assert "last words\n" in lines
+
+
+def test_a_signal_is_not_repeated_after_the_script_that_passed_it_on(work):
+    helper = "sleep 9999 >/dev/null & echo $! >helper.pid"
+    script = FORWARDING.replace("echo trapped", "exit 1")
+    with slow_job_behind(script, shell="sh", prelude=helper, trapped="TERM", sent="USR1") as job:
+        await_ready(job)
+        written_pid("launcher.pid")
+        job.terminate()
+        read_up_to(job, "got SIGUSR1\n")
+        # mpiprof ends the helper when it no longer waits for the script to pass the signal on.
+        eventually(lambda: process_state(written_pid("helper.pid")) is None)
+        Path("may-end").touch()
+        assert job.stdout.read() == "last words\n"
+        assert job.wait(timeout=300) == 1
+
+
+@pytest.mark.parametrize("line", ['{real} "$@" | tee log', 'exec > >(tee log); {real} "$@"',
+                                  '{real} "$@" | while read -r line; do echo "$line" | tee -a log; done'])
+def test_output_after_a_signal_passes_a_scripts_pipe(work, line):
+    with slow_job_behind(f"#!/bin/bash\n{line}\n") as job:
+        await_ready(job)
+        job.terminate()
+        read_up_to(job, "got SIGTERM\n")
+        Path("may-end").touch()
+        assert "last words\n" in job.stdout.readlines()
+        assert job.wait(timeout=300) == 128 + signal.SIGTERM
+    assert "last words\n" in Path("log").read_text()
+
+
+@pytest.mark.parametrize("start", ["exec", ""])
+def test_mpiprof_does_not_wait_for_a_scripts_other_commands(work, start):
+    helper = '[ "$1" = --version ] || {{ sleep 9999 >/dev/null & echo $! >helper.pid; }}'
+    with slow_job_behind(f'#!/bin/sh\n{helper}\n{start} {{real}} "$@"\n') as job:
+        (program,) = await_ready(job)
+        helper = written_pid("helper.pid")
+        try:
+            os.kill(script_of(job, program), signal.SIGKILL)
+            Path("may-end").touch()
+            assert job.wait(timeout=300) == 128 + signal.SIGKILL
+            assert process_state(helper) is not None
+        finally:
+            os.kill(helper, signal.SIGKILL)
 
 
 def script_of(job, process):
