@@ -121,7 +121,11 @@ std::vector<std::string> rehearse_job(const Job& job) {
     if (job.output) refuse_used_folder(run);
     require_tool(job);
     print_notes(job);
-    return command_for(job, run).words;
+    JobCommand command = command_for(job, run);
+    const std::string variable = key_variable(job.line);
+    if (!command.key.empty() && !variable.empty())
+        command.words.insert(command.words.begin(), {"env", variable + '=' + command.key});
+    return command.words;
 }
 
 JobResult run_job(const Job& job) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <utility>
 
 namespace mpiprof {
 namespace {
@@ -14,8 +13,16 @@ constexpr double imbalance_ratio = 1.15;
 /// The excess must also be this part of a rank's whole run to be worth a sentence.
 constexpr double imbalance_weight = 0.03;
 
-/// Calls that escaped the timer may hold this part of a rank's samples: its last one, if it was killed there.
-constexpr double tolerable_missed_share = 0.01;
+/// So much of a rank's samples may lie in one call beyond its timed duration, as a killed rank's last ones
+/// do.
+constexpr double tolerable_untimed_share = 0.02;
+
+/// By chance, the samples of a call can show this much more time than it took.
+constexpr double chance_factor = 1.25;
+constexpr double chance_ns = 50e6;
+
+/// Samples see the timer's own work as part of a call. That matters in a polling loop.
+constexpr std::int64_t most_timer_ns = 250;
 
 void add_amounts(MpiAmounts& sum, const MpiAmounts& more) {
     sum.cost += more.cost;
@@ -50,12 +57,18 @@ std::optional<std::int64_t> unsampled_time(const Subject& subject, const Rank& r
     return std::max<std::int64_t>(0, *rank.wall_ns - *seen);
 }
 
-/// 0 for a metric that is no measure of time.
-std::int64_t cpu_time_of(Cost cost, Cost total, const Metric& metric, const Rank& rank) {
-    if (metric.unit == "ns") return cost;
-    if (metric.unit != "samples" || total == 0) return 0;
-    return std::llround(static_cast<double>(cost) / static_cast<double>(total) *
-                        static_cast<double>(rank.cpu_ns.value_or(0)));
+/// The CPU time that one unit of a rank's cost stands for. Nothing for a metric that is no measure of time.
+std::optional<double> ns_per_cost(const Metric& metric, const Rank& rank, Cost total) {
+    if (metric.unit == "ns") return 1;
+    if (metric.unit != "samples" || total == 0 || !rank.cpu_ns) return std::nullopt;
+    return static_cast<double>(*rank.cpu_ns) / static_cast<double>(total);
+}
+
+/// The part of a call's sampled cost that its timed duration does not explain.
+double untimed_cost(Cost sampled, std::int64_t timed_ns, std::optional<double> unit_ns) {
+    if (!unit_ns) return timed_ns == 0 ? static_cast<double>(sampled) : 0;
+    return static_cast<double>(sampled) -
+           (chance_factor * static_cast<double>(timed_ns) + chance_ns) / *unit_ns;
 }
 
 }  // namespace
@@ -95,9 +108,9 @@ Split MpiTime::divide_cost(RankId id, const RankCosts& costs) {
     return split;
 }
 
-std::optional<Split> MpiTime::divide_wall_time(RankId id, Cost local_calls_ns) {
+std::optional<Split> MpiTime::divide_wall_time(RankId id) {
     const Rank& rank = subject_.profile.ranks[id];
-    Split split{.mpi = local_calls_ns};
+    Split split;
     for (const MpiTiming& timing : rank.mpi_timings) {
         (starts_mpi(timing.function) ? split.startup : split.mpi) += timing.wall_ns;
         add_amounts(site_of(timing.function, timing.call_site).by_rank[id],
@@ -108,46 +121,53 @@ std::optional<Split> MpiTime::divide_wall_time(RankId id, Cost local_calls_ns) {
     return split;
 }
 
-MpiTime::Untimed MpiTime::untimed_costs(RankId id) const {
-    const std::vector<MpiTiming>& timings = subject_.profile.ranks[id].mpi_timings;
-    Untimed untimed;
-    Cost most = 0;
+std::map<std::string, MpiTime::Clocks> MpiTime::clocks_by_call(RankId id) const {
+    std::map<std::string, Clocks> clocks;
     for (const auto& [key, site] : sites_) {
-        const Cost cost = site.by_rank[id].cost;
+        const auto& [cost, calls, wall_ns] = site.by_rank[id];
+        const std::int64_t timed_ns =
+            wall_ns.value_or(0) + static_cast<std::int64_t>(calls.value_or(0)) * most_timer_ns;
+        clocks[site.call].timed_ns += timed_ns;
+        if (!site.site.caller) continue;
+        const FunctionId caller = site.site.caller->function;
+        // A tool may serve one call with another, and samples show the outer one.
+        if (subject_.roles[caller] == Role::mpi_call)
+            clocks[subject_.symbols.functions[caller].name].timed_ns += timed_ns;
         // On a cut stack, one of MPI's own calls may seem to be the outermost.
-        const auto& caller = site.site.caller;
-        if (cost == 0 || !caller || subject_.roles[caller->function] == Role::mpi_inside) continue;
-        if (std::ranges::count(timings, site.call, &MpiTiming::function) != 0) continue;
-        if (!is_timed(site.call)) {
-            untimed.local += cost;
-            continue;
-        }
-        untimed.missed += cost;
-        if (std::exchange(most, std::max(most, cost)) < cost) untimed.most_missed = site.call;
+        if (subject_.roles[caller] != Role::mpi_inside) clocks[site.call].sampled += cost;
     }
-    return untimed;
+    return clocks;
 }
 
 RankCost MpiTime::add_rank(RankId id, const RankCosts& costs) {
     const Rank& rank = subject_.profile.ranks[id];
     const Split cost = divide_cost(id, costs);
-    RankCost row{.rank = id, .cost = cost, .unsampled_ns = unsampled_time(subject_, rank, costs)};
-    if (rank.mpi_timings.empty()) return row;
+    RankCost row = add_unprofiled_rank(id);
+    row.cost = cost;
+    row.unsampled_ns = unsampled_time(subject_, rank, costs);
+    if (!row.wall) return row;
 
     // A local call never waits, so its samples tell its time. Those of any other call tell too little.
-    const Untimed untimed = untimed_costs(id);
-    const Metric& metric = subject_.profile.metrics[subject_.metric];
-    row.wall = divide_wall_time(id, cpu_time_of(untimed.local, cost.total, metric, rank));
-    if (static_cast<double>(untimed.missed) > tolerable_missed_share * static_cast<double>(cost.total)) {
-        row.wall.reset();
-        row.untimed_call = untimed.most_missed;
+    const auto unit_ns = ns_per_cost(subject_.profile.metrics[subject_.metric], rank, cost.total);
+    Split wall = *row.wall;
+    double most_untimed = tolerable_untimed_share * static_cast<double>(cost.total);
+    for (const auto& [call, clocks] : clocks_by_call(id)) {
+        const double untimed = untimed_cost(clocks.sampled, clocks.timed_ns, unit_ns);
+        if (unit_ns && is_local_call(call)) {
+            wall.mpi += std::llround(static_cast<double>(clocks.sampled) * *unit_ns);
+        } else if (untimed > most_untimed) {
+            most_untimed = untimed;
+            row.untimed_call = call;
+        }
     }
+    wall.total = std::max(wall.total, wall.mpi + wall.startup);
+    row.wall = row.untimed_call.empty() ? std::optional{wall} : std::nullopt;
     return row;
 }
 
 RankCost MpiTime::add_unprofiled_rank(RankId id) {
     const bool is_timed = !subject_.profile.ranks[id].mpi_timings.empty();
-    return {.rank = id, .wall = is_timed ? divide_wall_time(id, 0) : std::nullopt};
+    return {.rank = id, .wall = is_timed ? divide_wall_time(id) : std::nullopt};
 }
 
 std::vector<MpiCall> MpiTime::calls() const {

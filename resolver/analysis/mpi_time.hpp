@@ -31,17 +31,16 @@ private:
         Table<Rank, MpiAmounts> by_rank;
     };
 
-    /// The cost of those calls that the program made and the timer did not see.
-    struct Untimed {
-        Cost local = 0;  ///< of the functions that are never timed
-        Cost missed = 0;
-        std::string most_missed;
+    /// One MPI function on one rank, as the two clocks saw it.
+    struct Clocks {
+        Cost sampled = 0;
+        std::int64_t timed_ns = 0;  ///< with the most that the timer itself can have cost
     };
 
     Site& site_of(const std::string& call, LocationId call_site);
     Split divide_cost(RankId id, const RankCosts& costs);
-    std::optional<Split> divide_wall_time(RankId id, Cost local_calls_ns);
-    Untimed untimed_costs(RankId id) const;
+    std::optional<Split> divide_wall_time(RankId id);
+    std::map<std::string, Clocks> clocks_by_call(RankId id) const;
 
     const Subject& subject_;
     const CallStructure& structure_;

@@ -74,6 +74,9 @@ Roles find_roles(const ResolvedProfile& resolved) {
 }
 
 std::optional<std::string> mpi_call_name(std::string_view function) {
+    if (function.starts_with("PMPIX_")) function.remove_prefix(1);
+    if (function.starts_with("MPIX_") && function.find('@') == std::string_view::npos)
+        return std::string{function};
     if (function.starts_with("ompi_") && function.ends_with("_f")) function.remove_prefix(1);
     const std::string_view core = MpiSymbol::parse(function).value_or(MpiSymbol{}).stem;
     const auto in_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
@@ -93,8 +96,8 @@ bool is_c_library(const std::string& path) {
            starts_with_any(base_name(path), {"libm.so", "libm-2."});
 }
 
-bool is_timed(std::string_view call) {
-    return is_watched(call) && !is_one_of(call, {"MPI_Abort", "MPI_Pcontrol"});
+bool is_local_call(std::string_view call) {
+    return !(is_watched(call) || call.starts_with("MPIX_")) || is_one_of(call, {"MPI_Abort", "MPI_Pcontrol"});
 }
 
 bool starts_mpi(std::string_view call) {

@@ -31,8 +31,8 @@ bool is_mpi_library(const std::string& path);
 /// With its loader and libm.
 bool is_c_library(const std::string& path);
 
-/// Whether mpiprof times the call. The others, such as MPI_Pack, involve no other rank and never wait.
-bool is_timed(std::string_view call);
+/// Whether it is like MPI_Pack, which never waits for another rank, and which mpiprof does not time.
+bool is_local_call(std::string_view call);
 
 /// Whether the call starts MPI, and so is start-up and not communication.
 bool starts_mpi(std::string_view call);

@@ -229,7 +229,7 @@ def test_a_static_program_without_build_id_is_not_named_from_the_host(work):
     folder = tiny_image("static", {work.relative_to("/") / "a.out": program})
     result = as_user("-o", "run", "apptainer", "exec", "--no-mount=tmp,home,cwd", "--pwd=/", folder,
                      work / "a.out", STEPS)
-    assert result.stdout == "image\n" and "the program is static" in result.stderr
+    assert result.stdout == "image\n" and "the program is static" in " ".join(result.stderr.split())
     assert "host_kernel" not in function_names(report("run"))
     assert "image_kernel" in function_names(report(f"--path-map=container:={folder}", "run"))
 
@@ -272,6 +272,16 @@ def test_options_that_keep_mpiprof_out_leave_the_program_running(image, option):
                      image, "solver", 1)
     assert result.stdout == "image\n" and "cannot enter the container image" in result.stderr
     assert option in result.stderr.partition("cannot enter")[2]
+
+
+def test_the_values_of_env_outlast_cleanenv(work):
+    line = ["apptainer", "exec", "--cleanenv", peer("debian11"), "printenv", "TOKEN"]
+    assert as_user("--tool=none", "--env=TOKEN=secret", *line).stdout == "secret\n"
+
+
+def test_a_container_without_proc_is_not_taken_for_entered(image):
+    result = as_user("--tool=none", "apptainer", "exec", "--no-mount=proc", image, "solver", 1)
+    assert result.stdout == "image\n" and "cannot enter the container image" in result.stderr
 
 
 def test_valgrind_says_that_it_cannot_follow(image):

@@ -58,6 +58,11 @@ def test_every_way_to_a_function_is_timed_and_looks_as_before(work, flags, optio
     assert calls(report("run"))["MPI_Barrier"]["calls"] == 6
 
 
+def test_a_call_from_the_top_of_a_coroutine_s_stack(work):
+    mpiprof("-o", "run", "-np", 1, build("mpi_calls/coroutine.c"))
+    assert calls(report("run"))["MPI_Barrier"]["calls"] == 1
+
+
 def test_a_tool_that_is_linked_in_keeps_working_and_its_calls_are_timed(work):
     lines = mpiprof("-o", "run", "-np", 2, build("mpi_calls/own_tool.c")).stdout.splitlines()
     waited, *said = sorted(lines)
@@ -104,6 +109,12 @@ def test_time_in_a_local_call_is_not_computing(work, tool):
     document = report("run")
     timed = sum(row["wall_ns"] for name, row in calls(document).items() if name != "MPI_Init")
     assert document["ranks"][0]["mpi_wall_ns"] - timed > 0.25e9  # of half a second of CPU time
+
+
+@pytest.mark.parametrize("work_in", ["polling", "tool"])
+def test_calls_that_were_timed_are_not_taken_for_untimed(work, work_in):
+    mpiprof("-o", "run", "-np", 1, build("mpi_calls/untimed.c"), work_in)
+    assert report("run")["ranks"][0]["mpi_wall_ns"] > 0
 
 
 def test_a_call_that_escaped_the_timer_leaves_the_wall_time_undivided(work):

@@ -136,3 +136,8 @@ def test_a_killed_mpiprof_leaves_no_value(work, secret):
         job.kill()
         eventually(lambda: list(work.glob("run/ranks/*/*/end.txt")))
     assert_absent(secret, contents(work.glob("run/**/*")))
+
+
+def test_the_line_of_a_dry_run_brings_the_values(work):
+    line = mpiprof("--dry-run", "--tool=none", "--env=TOKEN=secret", "-np", 1, "printenv", "TOKEN").stdout
+    assert run("sh", "-c", line).stdout == "secret\n"

@@ -54,6 +54,12 @@ def test_a_command_without_a_folder_is_found_where_open_mpi_finds_it(work):
     assert result.stdout == "right first a:b\n" * 2
 
 
+def test_children_get_the_variables_of_mpiprof_exec(work):
+    result = run("mpirun", "-np", 1, MPIPROF, "exec", "-o", "run", "--env=UNITS=1", spawner(), "single")
+    assert result.stdout == "wrong first a:b\n" * 2
+    assert parents(report("run")) == [None, 0, 0] and not list(work.rglob("env.key"))
+
+
 def test_a_missing_command_gets_the_error_of_mpi(work):
     line = ["mpirun", "-np", 1, spawner(), "./nowhere"]
     alone, profiled = run(*line, status=None), mpiprof(*line, status=None)

@@ -82,6 +82,15 @@ std::optional<Obstacle> find_glibc_obstacle(const Request& request, const std::s
     return std::nullopt;
 }
 
+/// Those of --env, which --cleanenv drops. The loader's own would name the host's files.
+void add_user_variables(const LoaderPlan& plan, Environment& environment) {
+    for (const std::string& entry : plan.variables) {
+        const std::string name = entry.substr(0, entry.find('='));
+        if (!name.starts_with("LD_") && !environment.get(name))
+            environment.set(name, entry.substr(name.size() + 1));
+    }
+}
+
 void add_tool_variables(const ContainerSetting& setting, Environment& environment) {
     const std::string folder = setting.loader.library_folder.string() + '/';
     for (const std::string& entry : setting.tool_variables.entries()) {
@@ -126,10 +135,10 @@ ContainerService::ContainerService(ContainerSetting setting, Environment& enviro
 LoaderOutcome ContainerService::finish(std::optional<int> exit_code) {
     constexpr int runtime_failed = 255;
     server_.reset();
-    // In these cases the runtime or the loader has said what is wrong.
-    if (awaits_entry_ && exit_code != runtime_failed && exit_code != exit_status::not_found) {
-        note_obstacle({"no program there was loaded by glibc: the image has musl, or the program is static",
-                       "link the program dynamically, in an image that has glibc"});
+    // Otherwise the job was ended early, or the runtime or the loader has said what is wrong.
+    if (awaits_entry_ && exit_code && exit_code != runtime_failed && exit_code != exit_status::not_found) {
+        note_obstacle({"the image has musl or no /proc, or the program is static or started through ld.so",
+                       "start a dynamically linked program directly, in an image that has glibc and /proc"});
     }
     if (copies_.failure()) warn(*copies_.failure());
     return outcome_;
@@ -194,6 +203,7 @@ OwnedDescriptor ContainerService::enter(const Request& request) {
         search_forced_folders(setting_.plan.forced, environment);
         environment.append("LD_PRELOAD", join(split_preload(request.word(WordTag::forced)), ":"));
     }
+    add_user_variables(setting_.plan, environment);
     add_tool_variables(setting_, environment);
     if (setting_.plan.stop_before_main) environment.set(stop_variable, stop_rule_inside(*line_, process));
     return order_to_restart(process);

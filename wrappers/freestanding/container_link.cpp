@@ -49,7 +49,8 @@ void ContainerLink::open(const ProcessStart& start, std::string_view program) {
 }
 
 void ContainerLink::enter(const ProcessStart& start, std::string_view program, const char* libc) const {
-    if (start.through_loader) return;
+    // Such a process could not be started again.
+    if (start.through_loader || !RawFile{start.program(), O_PATH}.is_open()) return;
     const RawFile library{libc, O_RDONLY};
     RankCall call{socket_name_.view(), RankRequest::enter, library.descriptor()};
     go_on_as_told(call.add(WordTag::forced, forced_.view()), start, program);

@@ -36,6 +36,7 @@ struct Tally {
 constinit std::array<Tally, site_count + mpi_function_names.size()> tallies{};
 constinit std::atomic<std::int64_t> next_save_ns{0};
 constinit std::int64_t loaded_ns = 0;
+constinit std::atomic<int> open_sessions{0};  ///< MPI_Init opens one too
 constinit std::atomic<bool> is_final{false};
 constinit std::atomic<pid_t> counting_process{0};
 constinit std::atomic<int> known_world_size{0};
@@ -123,7 +124,7 @@ void count_call(MpiFunction function, const void* return_address, std::int64_t s
     const bool ends = function == Finalize || function == Session_finalize;
     if (now < next_save_ns.load(relaxed) && !starts && !ends) return;
 
-    is_final = ends;  // after one session, another may go on
+    is_final = (open_sessions += int{starts} - int{ends}) <= 0 && ends;
     const std::int64_t interval =
         std::clamp((now - loaded_ns) / 20, shortest_save_interval_ns, longest_save_interval_ns);
     next_save_ns.store(now + interval, relaxed);

@@ -14,11 +14,26 @@ extern "C" [[gnu::weak, gnu::visibility("default")]] void mpiprof_note_abort(int
 namespace mpiprof {
 namespace {
 
+static_assert(std::ranges::max(mpi_argument_counts, {}, &ArgumentCount::in_fortran).in_fortran ==
+              most_arguments);
+
 constinit bool timing = false;
 
 /// The frame of this thread's timed call. Calls below it are MPI's own, or a binding's. An address
 /// rather than a flag, so that timing resumes after an error handler has jumped out of a call.
 constinit thread_local Word timed_frame = 0;
+
+/// It reads no word beyond the real arguments: a coroutine's stack may end right there.
+[[gnu::always_inline]] inline Call take_call(unsigned number, const Word* in_registers,
+                                             const Word* on_stack) {
+    Call call{function_of_detour(number), detour_numbered(number)};
+    const ArgumentCount counts = mpi_argument_counts[static_cast<std::size_t>(call.function)];
+    const std::size_t count = call.detour.is_c ? counts.in_c : counts.in_fortran;
+    std::copy_n(in_registers, register_arguments, call.arguments.begin());
+    for (std::size_t i = register_arguments; i < count; ++i)
+        call.arguments[i] = on_stack[i - register_arguments];
+    return call;
+}
 
 /// Other tools give other levels a meaning, and take further arguments of any type.
 template <class... Reals>
@@ -70,11 +85,7 @@ bool is_wanted(MpiFunction function) {
 extern "C" [[gnu::used]] Word mpiprof_pass_on(unsigned number, const Word* in_registers, const Word* on_stack,
                                               const void* return_address, double a, double b, double c,
                                               double d, double e, double f, double g, double h) {
-    Call call;  // NOLINT(cppcoreguidelines-pro-type-member-init): clearing it first would cost every call
-    call.function = function_of_detour(number);
-    call.detour = detour_numbered(number);
-    std::copy_n(in_registers, register_arguments, call.arguments.begin());
-    std::copy_n(on_stack, call.arguments.size() - register_arguments, &call.arguments[register_arguments]);
+    const Call call = take_call(number, in_registers, on_stack);
     if (call.function == MpiFunction::Pcontrol) return obey_pcontrol(call, a, b, c, d, e, f, g, h);
     if (call.function == MpiFunction::Abort) return abort_job(call);
 

@@ -11,10 +11,13 @@
 
 namespace mpiprof {
 
+/// Fortran's MPI_Rget_accumulate has so many.
+inline constexpr std::size_t most_arguments = 14;
+
 struct Call {
     MpiFunction function;
     Detour detour;
-    std::array<Word, 14> arguments;  ///< Fortran's MPI_Rget_accumulate is the longest
+    std::array<Word, most_arguments> arguments{};
 
     /// An argument of type int, which Fortran passes by reference.
     int integer(std::size_t index) const {

@@ -20,7 +20,7 @@
     "mov w0, w17; add x1, sp, 16; add x2, sp, 80; mov x3, x30; bl mpiprof_pass_on;"                        \
     "ldp x29, x30, [sp], 80; .cfi_def_cfa_offset 0; .cfi_restore x29; .cfi_restore x30; ret"
 #endif
-#define MPIPROF_BLOCK(name) "mpiprof_block MPI_" #name "\n"
+#define MPIPROF_BLOCK(name, arguments, strings) "mpiprof_block MPI_" #name "\n"
 
 // clang-format off
 asm(R"(

@@ -19,6 +19,7 @@ namespace {
 constinit const char* own_folder = nullptr;
 constinit const char* child_plan = nullptr;
 constinit const char* rank_program = nullptr;
+constinit std::array<char, PATH_MAX> first_directory{};
 constinit std::atomic<unsigned long> next_child{0};
 
 /// Memory that lasts as long as one call.
@@ -82,12 +83,17 @@ struct SpawnRequest {
 /// Such a command is left to MPI, which may find it elsewhere, or owes the program an error.
 const char* locate_command(const char* command, Word info, const MpiLibrary& mpi, Scratch& scratch) {
     const PathText directory = mpi.info_value(info, "wdir");
-    const auto exists = [&](std::string_view file) {
+    const auto exists_in = [&](std::string_view folder, std::string_view file) {
         PathText path;
-        if (!file.starts_with('/') && !directory.view().empty()) path.add(directory.view()).add("/");
+        if (!file.starts_with('/')) path.add(folder).add("/");
         struct stat status {};
         system_call(SYS_newfstatat, AT_FDCWD, path.add(file).c_str(), &status, 0);
         return S_ISREG(status.st_mode) && access(path.c_str(), X_OK) == 0;
+    };
+    // Open MPI starts children where their parent is now, and MPICH where it was started.
+    const auto exists = [&](std::string_view file) {
+        if (!directory.view().empty()) return exists_in(directory.view(), file);
+        return exists_in(".", file) || exists_in(first_directory.data(), file);
     };
     const auto search = [&](std::string_view folders) -> const char* {
         while (!folders.empty()) {
@@ -208,6 +214,7 @@ void prepare_spawning() {
     own_folder = std::getenv(rank_folder_variable);
     child_plan = std::getenv(spawn_plan_variable);
     rank_program = std::getenv(spawn_program_variable);
+    system_call(SYS_getcwd, first_directory.data(), first_directory.size());
     const char* const first = std::getenv(spawn_first_variable);
     for (const char digit : std::string_view{first != nullptr ? first : ""})
         next_child = next_child * 10 + static_cast<unsigned>(digit - '0');

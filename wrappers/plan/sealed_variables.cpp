@@ -13,8 +13,8 @@
 namespace mpiprof {
 namespace {
 
-std::filesystem::path key_path(const std::filesystem::path& run) {
-    return run / "env.key";
+std::filesystem::path key_path(const std::filesystem::path& folder) {
+    return folder / "env.key";
 }
 
 std::string random_bytes(std::size_t count) {
@@ -80,21 +80,20 @@ std::string seal_variables(Plan& plan, std::string key_variable) {
     return to_base64(pad);
 }
 
-void unseal_variables(Plan& plan) {
-    if (plan.sealed.bytes.empty()) return;
-    auto variables = open_with(take_from_environment(plan.sealed.key_variable), plan.sealed);
-    if (!variables) {
-        variables =
-            open_with(read_record(key_path(plan.run_directory)).value_or(Record{}).text("key"), plan.sealed);
-    }
+std::string unseal_variables(Plan& plan, const std::filesystem::path& key_folder) {
+    if (plan.sealed.bytes.empty()) return "";
+    std::string key = take_from_environment(plan.sealed.key_variable);
+    if (!open_with(key, plan.sealed)) key = read_record(key_path(key_folder)).value_or(Record{}).text("key");
+    auto variables = open_with(key, plan.sealed);
     if (!variables) throw missing_key(plan);
     plan.loader.variables = std::move(*variables);
     for (const std::string& entry : plan.loader.variables) move_off_stack(entry.substr(0, entry.find('=')));
+    return key;
 }
 
-KeyFile::KeyFile(const std::filesystem::path& run, const std::string& key) {
+KeyFile::KeyFile(const std::filesystem::path& folder, const std::string& key) {
     if (key.empty()) return;
-    path_ = key_path(run);
+    path_ = key_path(folder);
     write_record(path_, {{{"key", {key}}}});
 }
 

@@ -87,7 +87,7 @@ void account_for_pauses(const PauseSwitch& pauses, RankEnd& end) {
 }
 
 void account_for_containers(Session& session, RankEnd& end) {
-    const LoaderOutcome outcome = session.containers->finish(end.exit_code);
+    const LoaderOutcome outcome = session.containers->finish(end.stop_signal ? std::nullopt : end.exit_code);
     end.failure = outcome.violation;
     append_problems(end.warnings, outcome.warnings);
     // The program was not running yet, and reports would take that time for computing.
@@ -132,9 +132,14 @@ RankEnd run_program(const ThisRank& rank, Session& session, const RelayLink& lin
     return end;
 }
 
-RankEnd run_or_fail(ThisRank& rank, const RelayLink& link) {
+RankEnd run_or_fail(ThisRank& rank, const RelayLink& link, const std::optional<SpawnOrigin>& origin) {
     try {
-        unseal_variables(rank.plan);
+        const bool has_own_key = rank.plan.run_id.empty();
+        const std::filesystem::path key_folder = origin && has_own_key
+                                                     ? rank_folder(rank.run, origin->parent)
+                                                     : std::filesystem::path{rank.plan.run_directory};
+        const std::string key = unseal_variables(rank.plan, key_folder);
+        const KeyFile key_for_children{rank.folder, has_own_key ? key : ""};
         Session session = open_session(rank);
         write_rank_start(rank.folder, start_record(rank, session.tool->name));
         return run_program(rank, session, link);
@@ -179,7 +184,7 @@ int keep_rank(const Plan& plan, const std::vector<std::string>& command, const R
         rank.run = writable_run_directory(plan.run_directory, plan.run_id);
         origin ? claim_number_after_world(rank, *origin) : claim_own_number(rank);
         offer_plan_to_children(plan, rank.identity.size);
-        const RankEnd end = run_or_fail(rank, link);
+        const RankEnd end = run_or_fail(rank, link, origin);
         record_end(rank, end);
         return wait_status(end);
     } catch (const Error& error) {

@@ -8,62 +8,89 @@
 #include <optional>
 #include <string_view>
 
-// In alphabetical order, for the search below.
+// X(name, arguments in C, strings among them), in alphabetical order for the search below.
+// MPI_Pcontrol takes any number, and gets six.
 // clang-format off
 #define MPIPROF_FOR_EACH_MPI_FUNCTION(X) \
-    X(Abort) X(Accumulate) X(Allgather) X(Allgather_init) X(Allgatherv) X(Allgatherv_init) X(Allreduce) \
-    X(Allreduce_init) X(Alltoall) X(Alltoall_init) X(Alltoallv) X(Alltoallv_init) X(Alltoallw) \
-    X(Alltoallw_init) X(Barrier) X(Barrier_init) X(Bcast) X(Bcast_init) X(Bsend) X(Bsend_init) \
-    X(Buffer_detach) X(Buffer_flush) X(Buffer_iflush) X(C) X(Cancel) X(Cart_create) X(Cart_sub) \
-    X(Comm_accept) X(Comm_connect) X(Comm_create) X(Comm_create_from_group) X(Comm_create_group) \
-    X(Comm_detach_buffer) X(Comm_disconnect) X(Comm_dup) X(Comm_dup_with_info) X(Comm_flush_buffer) \
-    X(Comm_free) X(Comm_idup) X(Comm_idup_with_info) X(Comm_iflush_buffer) X(Comm_join) X(Comm_set_info) \
-    X(Comm_spawn) X(Comm_spawn_multiple) X(Comm_split) X(Comm_split_type) X(Compare_and_swap) \
-    X(Dist_graph_create) X(Dist_graph_create_adjacent) X(Exscan) X(Exscan_init) X(Fetch_and_op) \
-    X(File_close) X(File_delete) X(File_get_position_shared) X(File_get_size) X(File_iread) \
-    X(File_iread_all) X(File_iread_at) X(File_iread_at_all) X(File_iread_shared) X(File_iwrite) \
-    X(File_iwrite_all) X(File_iwrite_at) X(File_iwrite_at_all) X(File_iwrite_shared) X(File_open) \
-    X(File_preallocate) X(File_read) X(File_read_all) X(File_read_all_begin) X(File_read_all_end) \
-    X(File_read_at) X(File_read_at_all) X(File_read_at_all_begin) X(File_read_at_all_end) \
-    X(File_read_ordered) X(File_read_ordered_begin) X(File_read_ordered_end) X(File_read_shared) \
-    X(File_seek) X(File_seek_shared) X(File_set_atomicity) X(File_set_info) X(File_set_size) \
-    X(File_set_view) X(File_sync) X(File_write) X(File_write_all) X(File_write_all_begin) \
-    X(File_write_all_end) X(File_write_at) X(File_write_at_all) X(File_write_at_all_begin) \
-    X(File_write_at_all_end) X(File_write_ordered) X(File_write_ordered_begin) X(File_write_ordered_end) \
-    X(File_write_shared) X(Finalize) X(Gather) X(Gather_init) X(Gatherv) X(Gatherv_init) X(Get) \
-    X(Get_accumulate) X(Graph_create) X(Group_from_session_pset) X(Iallgather) X(Iallgatherv) \
-    X(Iallreduce) X(Ialltoall) X(Ialltoallv) X(Ialltoallw) X(Ibarrier) X(Ibcast) X(Ibsend) X(Iexscan) \
-    X(Igather) X(Igatherv) X(Improbe) X(Imrecv) X(Ineighbor_allgather) X(Ineighbor_allgatherv) \
-    X(Ineighbor_alltoall) X(Ineighbor_alltoallv) X(Ineighbor_alltoallw) X(Init) X(Init_thread) \
-    X(Intercomm_create) X(Intercomm_create_from_groups) X(Intercomm_merge) X(Iprobe) X(Irecv) X(Ireduce) \
-    X(Ireduce_scatter) X(Ireduce_scatter_block) X(Irsend) X(Iscan) X(Iscatter) X(Iscatterv) X(Isend) \
-    X(Isendrecv) X(Isendrecv_replace) X(Issend) X(Lookup_name) X(Mprobe) X(Mrecv) X(Neighbor_allgather) \
-    X(Neighbor_allgather_init) X(Neighbor_allgatherv) X(Neighbor_allgatherv_init) X(Neighbor_alltoall) \
-    X(Neighbor_alltoall_init) X(Neighbor_alltoallv) X(Neighbor_alltoallv_init) X(Neighbor_alltoallw) \
-    X(Neighbor_alltoallw_init) X(Open_port) X(Parrived) X(Pcontrol) X(Pready) X(Pready_list) \
-    X(Pready_range) X(Precv_init) X(Probe) X(Psend_init) X(Publish_name) X(Put) X(Raccumulate) X(Recv) \
-    X(Recv_init) X(Reduce) X(Reduce_init) X(Reduce_scatter) X(Reduce_scatter_block) \
-    X(Reduce_scatter_block_init) X(Reduce_scatter_init) X(Request_get_status) X(Request_get_status_all) \
-    X(Request_get_status_any) X(Request_get_status_some) X(Rget) X(Rget_accumulate) X(Rput) X(Rsend) \
-    X(Rsend_init) X(Scan) X(Scan_init) X(Scatter) X(Scatter_init) X(Scatterv) X(Scatterv_init) X(Send) \
-    X(Send_init) X(Sendrecv) X(Sendrecv_replace) X(Session_detach_buffer) X(Session_finalize) \
-    X(Session_flush_buffer) X(Session_iflush_buffer) X(Session_init) X(Ssend) X(Ssend_init) X(Start) \
-    X(Startall) X(Test) X(Testall) X(Testany) X(Testsome) X(Unpublish_name) X(Wait) X(Waitall) X(Waitany) \
-    X(Waitsome) X(Win_allocate) X(Win_allocate_shared) X(Win_attach) X(Win_complete) X(Win_create) \
-    X(Win_create_dynamic) X(Win_detach) X(Win_fence) X(Win_flush) X(Win_flush_all) X(Win_flush_local) \
-    X(Win_flush_local_all) X(Win_free) X(Win_lock) X(Win_lock_all) X(Win_post) X(Win_set_info) \
-    X(Win_start) X(Win_sync) X(Win_test) X(Win_unlock) X(Win_unlock_all) X(Win_wait)
+    X(Abort, 2, 0) X(Accumulate, 9, 0) X(Allgather, 7, 0) X(Allgather_init, 9, 0) X(Allgatherv, 8, 0) \
+    X(Allgatherv_init, 10, 0) X(Allreduce, 6, 0) X(Allreduce_init, 8, 0) X(Alltoall, 7, 0) \
+    X(Alltoall_init, 9, 0) X(Alltoallv, 9, 0) X(Alltoallv_init, 11, 0) X(Alltoallw, 9, 0) \
+    X(Alltoallw_init, 11, 0) X(Barrier, 1, 0) X(Barrier_init, 3, 0) X(Bcast, 5, 0) X(Bcast_init, 7, 0) \
+    X(Bsend, 6, 0) X(Bsend_init, 7, 0) X(Buffer_detach, 2, 0) X(Buffer_flush, 0, 0) X(Buffer_iflush, 1, 0) \
+    X(Cancel, 1, 0) X(Cart_create, 6, 0) X(Cart_sub, 3, 0) X(Comm_accept, 5, 1) X(Comm_connect, 5, 1) \
+    X(Comm_create, 3, 0) X(Comm_create_from_group, 5, 1) X(Comm_create_group, 4, 0) \
+    X(Comm_detach_buffer, 3, 0) X(Comm_disconnect, 1, 0) X(Comm_dup, 2, 0) X(Comm_dup_with_info, 3, 0) \
+    X(Comm_flush_buffer, 1, 0) X(Comm_free, 1, 0) X(Comm_idup, 3, 0) X(Comm_idup_with_info, 4, 0) \
+    X(Comm_iflush_buffer, 2, 0) X(Comm_join, 2, 0) X(Comm_set_info, 2, 0) X(Comm_spawn, 8, 2) \
+    X(Comm_spawn_multiple, 9, 2) X(Comm_split, 4, 0) X(Comm_split_type, 5, 0) X(Compare_and_swap, 7, 0) \
+    X(Dist_graph_create, 9, 0) X(Dist_graph_create_adjacent, 10, 0) X(Exscan, 6, 0) X(Exscan_init, 8, 0) \
+    X(Fetch_and_op, 7, 0) X(File_close, 1, 0) X(File_delete, 2, 1) X(File_get_position_shared, 2, 0) \
+    X(File_get_size, 2, 0) X(File_iread, 5, 0) X(File_iread_all, 5, 0) X(File_iread_at, 6, 0) \
+    X(File_iread_at_all, 6, 0) X(File_iread_shared, 5, 0) X(File_iwrite, 5, 0) X(File_iwrite_all, 5, 0) \
+    X(File_iwrite_at, 6, 0) X(File_iwrite_at_all, 6, 0) X(File_iwrite_shared, 5, 0) X(File_open, 5, 1) \
+    X(File_preallocate, 2, 0) X(File_read, 5, 0) X(File_read_all, 5, 0) X(File_read_all_begin, 4, 0) \
+    X(File_read_all_end, 3, 0) X(File_read_at, 6, 0) X(File_read_at_all, 6, 0) \
+    X(File_read_at_all_begin, 5, 0) X(File_read_at_all_end, 3, 0) X(File_read_ordered, 5, 0) \
+    X(File_read_ordered_begin, 4, 0) X(File_read_ordered_end, 3, 0) X(File_read_shared, 5, 0) \
+    X(File_seek, 3, 0) X(File_seek_shared, 3, 0) X(File_set_atomicity, 2, 0) X(File_set_info, 2, 0) \
+    X(File_set_size, 2, 0) X(File_set_view, 6, 1) X(File_sync, 1, 0) X(File_write, 5, 0) \
+    X(File_write_all, 5, 0) X(File_write_all_begin, 4, 0) X(File_write_all_end, 3, 0) \
+    X(File_write_at, 6, 0) X(File_write_at_all, 6, 0) X(File_write_at_all_begin, 5, 0) \
+    X(File_write_at_all_end, 3, 0) X(File_write_ordered, 5, 0) X(File_write_ordered_begin, 4, 0) \
+    X(File_write_ordered_end, 3, 0) X(File_write_shared, 5, 0) X(Finalize, 0, 0) X(Gather, 8, 0) \
+    X(Gather_init, 10, 0) X(Gatherv, 9, 0) X(Gatherv_init, 11, 0) X(Get, 8, 0) X(Get_accumulate, 12, 0) \
+    X(Graph_create, 6, 0) X(Group_from_session_pset, 3, 1) X(Iallgather, 8, 0) X(Iallgatherv, 9, 0) \
+    X(Iallreduce, 7, 0) X(Ialltoall, 8, 0) X(Ialltoallv, 10, 0) X(Ialltoallw, 10, 0) X(Ibarrier, 2, 0) \
+    X(Ibcast, 6, 0) X(Ibsend, 7, 0) X(Iexscan, 7, 0) X(Igather, 9, 0) X(Igatherv, 10, 0) X(Improbe, 6, 0) \
+    X(Imrecv, 5, 0) X(Ineighbor_allgather, 8, 0) X(Ineighbor_allgatherv, 9, 0) X(Ineighbor_alltoall, 8, 0) \
+    X(Ineighbor_alltoallv, 10, 0) X(Ineighbor_alltoallw, 10, 0) X(Init, 2, 0) X(Init_thread, 4, 0) \
+    X(Intercomm_create, 6, 0) X(Intercomm_create_from_groups, 8, 1) X(Intercomm_merge, 3, 0) \
+    X(Iprobe, 5, 0) X(Irecv, 7, 0) X(Ireduce, 8, 0) X(Ireduce_scatter, 7, 0) \
+    X(Ireduce_scatter_block, 7, 0) X(Irsend, 7, 0) X(Iscan, 7, 0) X(Iscatter, 9, 0) X(Iscatterv, 10, 0) \
+    X(Isend, 7, 0) X(Isendrecv, 12, 0) X(Isendrecv_replace, 9, 0) X(Issend, 7, 0) X(Lookup_name, 3, 2) \
+    X(Mprobe, 5, 0) X(Mrecv, 5, 0) X(Neighbor_allgather, 7, 0) X(Neighbor_allgather_init, 9, 0) \
+    X(Neighbor_allgatherv, 8, 0) X(Neighbor_allgatherv_init, 10, 0) X(Neighbor_alltoall, 7, 0) \
+    X(Neighbor_alltoall_init, 9, 0) X(Neighbor_alltoallv, 9, 0) X(Neighbor_alltoallv_init, 11, 0) \
+    X(Neighbor_alltoallw, 9, 0) X(Neighbor_alltoallw_init, 11, 0) X(Open_port, 2, 1) X(Parrived, 3, 0) \
+    X(Pcontrol, 6, 0) X(Pready, 2, 0) X(Pready_list, 3, 0) X(Pready_range, 3, 0) X(Precv_init, 9, 0) \
+    X(Probe, 4, 0) X(Psend_init, 9, 0) X(Publish_name, 3, 2) X(Put, 8, 0) X(Raccumulate, 10, 0) \
+    X(Recv, 7, 0) X(Recv_init, 7, 0) X(Reduce, 7, 0) X(Reduce_init, 9, 0) X(Reduce_scatter, 6, 0) \
+    X(Reduce_scatter_block, 6, 0) X(Reduce_scatter_block_init, 8, 0) X(Reduce_scatter_init, 8, 0) \
+    X(Request_get_status, 3, 0) X(Request_get_status_all, 4, 0) X(Request_get_status_any, 5, 0) \
+    X(Request_get_status_some, 5, 0) X(Rget, 9, 0) X(Rget_accumulate, 13, 0) X(Rput, 9, 0) X(Rsend, 6, 0) \
+    X(Rsend_init, 7, 0) X(Scan, 6, 0) X(Scan_init, 8, 0) X(Scatter, 8, 0) X(Scatter_init, 10, 0) \
+    X(Scatterv, 9, 0) X(Scatterv_init, 11, 0) X(Send, 6, 0) X(Send_init, 7, 0) X(Sendrecv, 12, 0) \
+    X(Sendrecv_replace, 9, 0) X(Session_detach_buffer, 3, 0) X(Session_finalize, 1, 0) \
+    X(Session_flush_buffer, 1, 0) X(Session_iflush_buffer, 2, 0) X(Session_init, 3, 0) X(Ssend, 6, 0) \
+    X(Ssend_init, 7, 0) X(Start, 1, 0) X(Startall, 2, 0) X(Test, 3, 0) X(Testall, 4, 0) X(Testany, 5, 0) \
+    X(Testsome, 5, 0) X(Unpublish_name, 3, 2) X(Wait, 2, 0) X(Waitall, 3, 0) X(Waitany, 4, 0) \
+    X(Waitsome, 5, 0) X(Win_allocate, 6, 0) X(Win_allocate_shared, 6, 0) X(Win_attach, 3, 0) \
+    X(Win_complete, 1, 0) X(Win_create, 6, 0) X(Win_create_dynamic, 3, 0) X(Win_detach, 2, 0) \
+    X(Win_fence, 2, 0) X(Win_flush, 2, 0) X(Win_flush_all, 1, 0) X(Win_flush_local, 2, 0) \
+    X(Win_flush_local_all, 1, 0) X(Win_free, 1, 0) X(Win_lock, 4, 0) X(Win_lock_all, 2, 0) \
+    X(Win_post, 3, 0) X(Win_set_info, 2, 0) X(Win_start, 3, 0) X(Win_sync, 1, 0) X(Win_test, 2, 0) \
+    X(Win_unlock, 2, 0) X(Win_unlock_all, 1, 0) X(Win_wait, 1, 0)
 // clang-format on
 
 namespace mpiprof {
 
-#define MPIPROF_ENUMERATOR(name) name,
+#define MPIPROF_ENUMERATOR(name, arguments, strings) name,
 enum class MpiFunction : std::uint16_t { MPIPROF_FOR_EACH_MPI_FUNCTION(MPIPROF_ENUMERATOR) };
 #undef MPIPROF_ENUMERATOR
 
-#define MPIPROF_NAME(name) std::string_view{"MPI_" #name},
+#define MPIPROF_NAME(name, arguments, strings) std::string_view{"MPI_" #name},
 inline constexpr std::array mpi_function_names{MPIPROF_FOR_EACH_MPI_FUNCTION(MPIPROF_NAME)};
 #undef MPIPROF_NAME
+
+/// Fortran adds the error code, and the length of each string.
+struct ArgumentCount {
+    std::uint8_t in_c;
+    std::uint8_t in_fortran;
+};
+
+#define MPIPROF_COUNT(name, arguments, strings) ArgumentCount{arguments, (arguments) + 1 + (strings)},
+inline constexpr std::array mpi_argument_counts{MPIPROF_FOR_EACH_MPI_FUNCTION(MPIPROF_COUNT)};
+#undef MPIPROF_COUNT
 
 /// A symbol that is spelled as a function of MPI.
 struct MpiSymbol {

@@ -115,7 +115,7 @@ TEST(SealedVariables, NeedTheirKeyFromTheEnvironmentOrTheRunDirectory) {
     EXPECT_EQ(from_base64(word.substr(word.find('_') + 1)).find("sesame"), std::string::npos);
     const auto arrived = [&word] {
         Plan on_rank = decode_plan(word);
-        unseal_variables(on_rank);
+        unseal_variables(on_rank, on_rank.run_directory);
         return on_rank.loader.variables;
     };
 
