@@ -10,6 +10,7 @@ system=$1
 project=$(realpath "$(dirname "$0")/../..")
 # shellcheck source=scripts/environment.sh
 source "$project/scripts/environment.sh"
+make_peers_folder
 root=$peers/$system
 
 make_glibc() {

@@ -19,7 +19,7 @@ def recorded(work):
     mpiprof("--tool=pprof", "--no-report", "-o", "run", "-np", 2, build("shares/shares.c"), 10_000_000)
 
 
-@pytest.mark.parametrize("mpi", ["debian's mpich", "openmpi5", "mpich5", "intelmpi"])
+@pytest.mark.parametrize("mpi", ["debian's mpich", "openmpi5", "mpich5", "intelmpi", "mvapich"])
 def test_mpiprof_merge_finds_the_library_of_its_launcher(recorded, mpi):
     launcher, env = "mpiexec.mpich", {}
     if mpi != "debian's mpich":
