@@ -56,7 +56,7 @@ def test_a_program_can_lock_its_memory_under_the_usual_limit(work, tool):
 
 @pytest.mark.parametrize("case", [
     "small_stacks", "small_alternate_stack", "block_signals thread", "block_signals process", "hidden_thread",
-    "own_signals", "leave_main_thread"])
+    "own_signals", "leave_main_thread", "large_handler", "runtime_with_coroutines"])
 def test_pprof_neither_harms_nor_misses(work, case):
     check_whole_profile_of_burn(sampled(process(), *case.split()))
 
@@ -103,6 +103,27 @@ def test_a_failing_stack_walker_costs_only_the_callers(work, failure):
     document = sampled(process("-Wl,--no-as-needed", walker), "small_stacks", env={"FAILURE": failure})
     assert "gperftools crashed or hung" in str(document["warnings"])
     assert function(document, "burn")["self"] > 0
+
+
+def test_a_fault_inside_the_loader_leaves_it_unlocked_and_costs_one_stack(work):
+    library = build("signals/library_work.c", "-shared", "-fPIC", "-Wl,-z,separate-code", compiler="gcc")
+    document = sampled(process(), "unreadable_tables", library)
+    assert function(document, "library_work")["self"] > 0
+    assert function(document, "main")["total"] >= function(document, "burn")["total"] > 0
+
+
+@pytest.mark.parametrize("newer", [False, True])
+@pytest.mark.parametrize("files", [300, 600])
+def test_the_stack_walker_leaves_the_programs_descriptors_alone(work, files, newer):
+    document = sampled(process(), "reuse_descriptors", files, env=newer_gperftools() if newer else {})
+    has_callers = function(document, "main")["total"] >= function(document, "other_work")["total"] > 0
+    assert has_callers or (files > 512 and "of the call stacks are cut" in str(document["warnings"]))
+
+
+def test_a_program_can_enter_a_user_namespace(work):
+    if run(process(), "enter_namespace", status=None).returncode != 0:
+        pytest.skip("this kernel forbids user namespaces")
+    check_whole_profile_of_burn(sampled(process(), "enter_namespace"))
 
 
 def test_samples_inside_the_loaders_lock_do_not_deadlock(work):

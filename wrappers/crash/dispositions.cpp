@@ -7,6 +7,8 @@
 #include <array>
 
 #include "wrappers/crash/interposed.hpp"
+#include "wrappers/crash/redelivery.hpp"
+#include "wrappers/crash/signal_stacks.hpp"
 
 namespace mpiprof {
 namespace {
@@ -24,7 +26,7 @@ struct ProgramAction {
     std::atomic<unsigned> flags;
 };
 
-constinit std::array<ProgramAction, std::ranges::max(crash_signals) + 1> program_actions{};
+constinit std::array<ProgramAction, NSIG> program_actions{};
 constinit std::atomic<SignalHandler> recording_handler{};
 /// A child of vfork shares this memory but not the dispositions, so it must leave the table alone.
 constinit std::atomic<pid_t> table_owner{};
@@ -39,8 +41,20 @@ ProgramAction& action_of(int signal) {
     return program_actions[static_cast<std::size_t>(signal)];
 }
 
+/// In front of a handler with SA_ONSTACK for any other signal. In a thread that has no alternate stack of the
+/// program's, that must have the thread's own stack and not our small one.
+void on_other_signal(int signal, siginfo_t* info, void* interrupted) {
+    ucontext_t& context = *static_cast<ucontext_t*>(interrupted);
+    if (is_redelivered()) change_mask(SIG_SETMASK, finish_redelivery(*info, context));
+    if (redeliver_for_program(true, *info, context)) return;
+    const Disposition disposition = program_disposition(signal);
+    if (disposition.once) stop_intercepting(signal);
+    disposition.handler(signal, info, interrupted);
+}
+
 bool is_ours(const Action& action) {
-    return action.sa_sigaction != nullptr && action.sa_sigaction == recording_handler;
+    return action.sa_sigaction == on_other_signal ||
+           (action.sa_sigaction != nullptr && action.sa_sigaction == recording_handler);
 }
 
 bool is_crash_signal(int signal) {
@@ -52,26 +66,29 @@ void replace_flags(Action& action, unsigned flags) {
     action.sa_flags = static_cast<int>(kept | (flags & replaced_flags));
 }
 
-/// Moves whatever libc has just installed from the kernel into the table.
-void step_in_front(int signal) {
+/// Moves whatever libc has just installed from the kernel into the table. For a signal that is no crash
+/// that is only `stack_user`, the handler that the program has asked to run on an alternate stack.
+void step_in_front(int signal, SignalHandler stack_user = nullptr) {
     const KeptErrno kept;
     Action action{};
-    if (!is_crash_signal(signal) || table_owner != getpid()) return;
+    const bool is_crash = is_crash_signal(signal);
+    if ((!is_crash && stack_user == nullptr) || table_owner != getpid()) return;
     if (libc_sigaction(signal, nullptr, &action) != 0) return;
     // An ignored signal must stay so in the kernel, to be inherited across exec.
     if (action.sa_handler == SIG_IGN || is_ours(action)) return;
+    if (!is_crash && action.sa_sigaction != stack_user) return;
 
     const auto flags = static_cast<unsigned>(action.sa_flags);
     action_of(signal).handler = action.sa_sigaction;
     action_of(signal).flags = flags;
     const bool needs_own_stack = signal == SIGSEGV || action.sa_handler == SIG_DFL;
     replace_flags(action, SA_SIGINFO | (needs_own_stack ? SA_ONSTACK : flags & SA_ONSTACK));
-    action.sa_sigaction = recording_handler;
+    action.sa_sigaction = is_crash ? recording_handler.load() : on_other_signal;
     libc_sigaction(signal, &action, nullptr);
 }
 
 void show_program_action(int signal, Action& action) {
-    if (!is_crash_signal(signal) || !is_ours(action)) return;
+    if (!is_ours(action)) return;
     action.sa_sigaction = action_of(signal).handler;
     replace_flags(action, action_of(signal).flags);
 }
@@ -120,9 +137,11 @@ void stop_intercepting(int signal) {
 }
 
 MPIPROF_INTERPOSER int sigaction(int number, const Action* action, Action* previous) noexcept {
+    const SignalHandler stack_user =
+        action != nullptr && (action->sa_flags & SA_ONSTACK) != 0 ? action->sa_sigaction : nullptr;
     const int result = next_sigaction(number, action, previous);
     if (result == 0 && previous != nullptr) show_program_action(number, *previous);
-    if (result == 0 && action != nullptr) step_in_front(number);
+    if (result == 0 && action != nullptr) step_in_front(number, stack_user);
     return result;
 }
 

@@ -30,22 +30,10 @@ Delivery first_cause(const Delivery& fatal) {
     return is_repeat ? earlier : fatal;
 }
 
-bool runs_on_program_stack(const Disposition& disposition, const Delivery& delivery) {
-    return disposition.on_alternate_stack && is_program_stack(delivery.context->uc_stack);
-}
-
-/// Whether the kernel has left the stack on which the program's handler would have run, only for our sake.
-/// That handler may need all of it.
-bool has_left_handlers_stack(const Disposition& disposition, const Delivery& delivery) {
-    const stack_t& alternate = delivery.context->uc_stack;
-    return !runs_on_program_stack(disposition, delivery) && lies_on(alternate, delivery.context) &&
-           !lies_on(alternate, reinterpret_cast<const void*>(delivery.stack_pointer));
-}
-
 /// Without the recorder's stack, the kernel would have found no room for the handler, and killed.
 bool handler_is_unreachable(const Disposition& disposition, const Delivery& delivery) {
     if (delivery.signal != SIGSEGV || !delivery.is_fault()) return false;
-    if (runs_on_program_stack(disposition, delivery)) return false;
+    if (disposition.on_alternate_stack && is_program_stack(delivery.context->uc_stack)) return false;
     const std::uintptr_t frame = delivery.stack_pointer - signal_frame_size;
     return delivery.address >= frame && !peek(frame);
 }
@@ -88,9 +76,7 @@ void on_crash_signal(int signal, siginfo_t* info, void* interrupted) {
         return;
     }
     errno = program_errno;
-    if (has_left_handlers_stack(disposition, delivery) && !under_valgrind() &&
-        redeliver_on({.ss_flags = SS_DISABLE}, *info, context))
-        return;
+    if (redeliver_for_program(disposition.on_alternate_stack, *info, context)) return;
     if (disposition.once) forget_program_handler(signal);
     run_program_handler(disposition.handler, delivery, info);
     last_handled = program_disposition(signal).handler == nullptr ? delivery : Delivery{};

@@ -40,9 +40,25 @@ bool is_stuck(Guard& guard, const ucontext_t& context) {
     return machine::is_waiting(context.uc_mcontext) || cpu_ns - guard.first_alarm_cpu_ns > longest_spin_ns;
 }
 
+/// Inside other guarded work, whose mask and watchdog serve. It makes no system call unless it fails.
+bool run_nested(void (*work)(void*), void* argument) {
+    Guard* const outer = current_guard;
+    Guard guard;
+    if (sigsetjmp(guard.way_out, 0) != 0) {
+        current_guard = outer;
+        change_mask(SIG_UNBLOCK, faults);
+        return false;
+    }
+    current_guard = &guard;
+    work(argument);
+    current_guard = outer;
+    return true;
+}
+
 }  // namespace
 
 bool run_guarded(void (*work)(void*), void* argument, std::int64_t patience_ns) {
+    if (current_guard != nullptr) return run_nested(work, argument);
     const SignalsBlocked blocked;
     // A signal that the program has raised for later must not end the work.
     SignalMask pending = 0;

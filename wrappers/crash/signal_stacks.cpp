@@ -3,12 +3,15 @@
 #include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <utility>
 
 #include "wrappers/crash/interposed.hpp"
 #include "wrappers/crash/last_words.hpp"
+#include "wrappers/crash/machine.hpp"
 #include "wrappers/crash/profiler_hooks.hpp"
 #include "wrappers/crash/redelivery.hpp"
 #include "wrappers/freestanding/protocol.hpp"
@@ -26,6 +29,12 @@ struct ThreadCall {
     void* argument;
 };
 
+/// A new thread finds this in its signal stack, which nothing uses yet.
+struct ThreadStart {
+    ThreadCall call;
+    std::size_t stack_size;
+};
+
 constinit Interposed<int(const stack_t*, stack_t*)> next_sigaltstack{"sigaltstack"};
 constinit Interposed<int(pthread_t*, const pthread_attr_t*, ThreadRoutine, void*)> next_pthread_create{
     "pthread_create"};
@@ -34,6 +43,7 @@ constinit Interposed<int(pthread_t*, const pthread_attr_t*, ThreadRoutine, void*
 constinit Interposed<int(pthread_key_t*, void (*)(void*))> create_key{"pthread_key_create"};
 constinit Interposed<int(pthread_key_t, const void*)> set_specific{"pthread_setspecific"};
 constinit Interposed<int(const pthread_attr_t*, void**, std::size_t*)> get_stack{"pthread_attr_getstack"};
+constinit Interposed<int(const pthread_attr_t*, std::size_t*)> get_stack_size{"pthread_attr_getstacksize"};
 constinit Interposed<int(pthread_attr_t*, std::size_t)> set_stack_size{"pthread_attr_setstacksize"};
 
 constinit std::size_t guard_size = 0;
@@ -41,6 +51,7 @@ constinit std::atomic<std::size_t> room_size{};  ///< 0 outside a run
 constinit pthread_key_t release_at_exit{};
 constinit bool sees_thread_ends = false;
 constinit thread_local std::byte* own_room = nullptr;
+constinit thread_local stack_t thread_stack{};  ///< roughly; empty where it is not known
 constinit thread_local bool is_known_thread = false;
 
 /// With its guard, at most 128 KiB at every page size: it counts against ulimit -v and mlockall.
@@ -62,6 +73,27 @@ std::byte* map_room() {
 
 void unmap_room(std::byte* room) {
     system_call(SYS_munmap, room - guard_size, guard_size + room_size);
+}
+
+bool lies_on(const stack_t& stack, const void* address) {
+    return reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(stack.ss_sp) <
+           stack.ss_size;
+}
+
+/// Near the top of the thread's stack.
+void note_thread_stack(std::size_t size) {
+    constexpr std::size_t slack = 8 << 10;  // the program's first frames may lie a little higher than ours
+    const auto top = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+    thread_stack = {.ss_sp = reinterpret_cast<void*>(top - size), .ss_size = size + slack};
+}
+
+std::size_t stack_size_of(const pthread_attr_t* attributes) {
+    pthread_attr_t defaults;
+    pthread_attr_init(&defaults);
+    std::size_t size = 0;
+    get_stack_size(attributes != nullptr ? attributes : &defaults, &size);
+    pthread_attr_destroy(&defaults);
+    return size;
 }
 
 stack_t own_stack() {
@@ -104,9 +136,9 @@ void begin_thread(std::byte* room) {
     if (mpiprof_thread_begins != nullptr) mpiprof_thread_begins();
 }
 
-/// A new thread finds its call in its signal stack, which nothing uses yet.
 [[gnu::noinline]] ThreadCall enter_thread(void* room) {
-    const ThreadCall call = *static_cast<ThreadCall*>(room);
+    const auto [call, stack_size] = *static_cast<ThreadStart*>(room);
+    note_thread_stack(stack_size);
     begin_thread(static_cast<std::byte*>(room));
     return call;
 }
@@ -139,18 +171,28 @@ void find_thread_functions() {
 void provide_signal_stacks() {
     guard_size = getauxval(AT_PAGESZ);
     sees_thread_ends = set_specific.find() != nullptr && get_stack.find() != nullptr &&
-                       set_stack_size.find() != nullptr && create_key(&release_at_exit, end_thread) == 0;
+                       get_stack_size.find() != nullptr && set_stack_size.find() != nullptr &&
+                       create_key(&release_at_exit, end_thread) == 0;
     room_size = choose_room_size();
     take_room(map_room());
+    constexpr rlim_t largest_stack = rlim_t{64} << 30;
+    rlimit limit{};
+    getrlimit(RLIMIT_STACK, &limit);
+    note_thread_stack(std::min(limit.rlim_cur, largest_stack));
 }
 
 bool is_program_stack(const stack_t& stack) {
     return (stack.ss_flags & SS_DISABLE) == 0 && stack.ss_size != 0 && !is_own(stack);
 }
 
-bool lies_on(const stack_t& stack, const void* address) {
-    return reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(stack.ss_sp) <
-           stack.ss_size;
+bool redeliver_for_program(bool wants_alternate_stack, const siginfo_t& info, ucontext_t& context) {
+    const stack_t& alternate = context.uc_stack;
+    const auto* const interrupted =
+        reinterpret_cast<const void*>(machine::stack_pointer(context.uc_mcontext));
+    if (under_valgrind() || !lies_on(alternate, &context) || lies_on(alternate, interrupted)) return false;
+    // A runtime with small stacks of its own, such as Go's, sees ours by a raw system call and relies on it.
+    if (wants_alternate_stack && (!is_own(alternate) || !lies_on(thread_stack, interrupted))) return false;
+    return redeliver_on({.ss_flags = SS_DISABLE}, info, context);
 }
 
 MPIPROF_INTERPOSER int sigaltstack(const stack_t* stack, stack_t* previous) noexcept {
@@ -164,7 +206,7 @@ MPIPROF_INTERPOSER int pthread_create(pthread_t* thread, const pthread_attr_t* a
                                       ThreadRoutine routine, void* argument) noexcept {
     std::byte* const room = sees_thread_ends ? map_room() : nullptr;
     if (room == nullptr) return next_pthread_create(thread, attributes, routine, argument);
-    *reinterpret_cast<ThreadCall*>(room) = {routine, argument};
+    *reinterpret_cast<ThreadStart*>(room) = {{routine, argument}, stack_size_of(attributes)};
     pthread_attr_t copy;
     const int error = next_pthread_create(thread, with_reserve_added(attributes, copy), start_thread_with,
                                           static_cast<void*>(room));

@@ -3,6 +3,8 @@
 // its place.
 #pragma once
 
+#include <ucontext.h>
+
 #include <csignal>
 
 namespace mpiprof {
@@ -16,6 +18,8 @@ void provide_signal_stacks();
 /// Whether this thread's alternate stack is one that the program has set.
 bool is_program_stack(const stack_t& stack);
 
-bool lies_on(const stack_t& stack, const void* address);
+/// For a handler that stands in front of the program's. Where the kernel has left the stack on which that one
+/// would have run, this sends the signal there; after true, the handler must return at once.
+bool redeliver_for_program(bool wants_alternate_stack, const siginfo_t& info, ucontext_t& context);
 
 }  // namespace mpiprof

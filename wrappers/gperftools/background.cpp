@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <utility>
@@ -26,6 +27,7 @@ struct ThreadFunctions {
 constinit ThreadFunctions thread_functions;
 constinit Chore background_chore = nullptr;
 constinit pthread_t background_thread{};
+constinit std::atomic<pid_t> background_id{};
 constinit std::atomic<bool> background_runs{};
 constinit std::atomic<std::uint32_t> wake_ups{};
 
@@ -38,6 +40,7 @@ bool find_function(Function& function, void* gperftools, const char* name) {
 }
 
 void* do_chores(void* /*unused*/) {
+    background_id = this_thread();
     stop_thread_timer();
     change_mask(SIG_BLOCK, mask_of(sample_signal));
     for (std::uint32_t seen = wake_ups; background_runs; seen = wake_ups) {
@@ -75,10 +78,16 @@ void wake_background_thread() {
     system_call(SYS_futex, &wake_ups, FUTEX_WAKE_PRIVATE, 1);
 }
 
-void end_background_thread() {
-    if (!background_runs.exchange(false)) return;
+bool end_background_thread() {
+    if (!background_runs.exchange(false)) return false;
     wake_background_thread();
     thread_functions.join(background_thread, nullptr);
+    // The kernel counts a thread for a moment after it has been joined.
+    constexpr int most_naps = 1000;
+    for (int naps = 0; naps < most_naps && system_call(SYS_tgkill, getpid(), background_id.load(), 0) == 0;
+         ++naps)
+        sleep_ns(millisecond_ns);
+    return true;
 }
 
 }  // namespace mpiprof

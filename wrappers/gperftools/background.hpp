@@ -16,6 +16,7 @@ void start_background_thread(void* gperftools, Chore chore);
 void wake_background_thread();
 
 /// After pthread_exit in main, a process lives as long as any thread does: ours must not be that one.
-void end_background_thread();
+/// False where there was none.
+bool end_background_thread();
 
 }  // namespace mpiprof

@@ -1,6 +1,8 @@
 // The moments at which the profile starts, or must be saved: exit, exec and the unloading of a library.
+// And those at which the profiler's own thread is in the way.
 // libc's variants of a function do not call one another where they can be intercepted, so each is here.
 #include <alloca.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,6 +14,7 @@
 #include "wrappers/crash/profiler_hooks.hpp"
 #include "wrappers/gperftools/profiler.hpp"
 #include "wrappers/gperftools/signals.hpp"
+#include "wrappers/gperftools/walker_calls.hpp"
 
 namespace mpiprof {
 namespace {
@@ -34,6 +37,8 @@ constinit ListExec next_execle{"execle"};
 constinit Interposed<void(int)> next_posix_exit{"_exit"};
 constinit Interposed<void(int)> next_c_exit{"_Exit"};
 constinit Interposed<int(void*)> next_dlclose{"dlclose"};
+constinit Interposed<int(int)> next_unshare{"unshare"};
+constinit Interposed<int(int, int)> next_setns{"setns"};
 constinit Interposed<void()> next_before_death{"mpiprof_before_death"};
 constinit bool has_next_profiler = false;
 
@@ -70,6 +75,15 @@ int exec_list(ListExec& exec, const char* path, const char* first, std::va_list&
         return size == longest_list ? spread_list(exec, path, list, std::make_index_sequence<longest_list>{})
                                     : vector_exec(list, reinterpret_cast<Words>(list[count]));
     });
+}
+
+/// The kernel lets no process with several threads enter a user or mount namespace.
+template <class Function, class... Arguments>
+int without_own_thread(Function& function, Arguments... arguments) {
+    const bool had_thread = stop_own_thread();
+    const int result = function(arguments...);
+    if (had_thread) restart_own_thread();
+    return result;
 }
 
 [[noreturn]] void save_and_exit(Interposed<void(int)>& exit, int status) {
@@ -163,6 +177,14 @@ MPIPROF_INTERPOSER void _Exit(int status) noexcept {
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
+MPIPROF_INTERPOSER int unshare(int flags) noexcept {
+    return without_own_thread(next_unshare, flags);
+}
+
+MPIPROF_INTERPOSER int setns(int descriptor, int kinds) noexcept {
+    return without_own_thread(next_setns, descriptor, kinds);
+}
+
 MPIPROF_INTERPOSER int dlclose(void* library) noexcept {
     begin_unloading();
     const int result = next_dlclose(library);
@@ -175,8 +197,9 @@ MPIPROF_INTERPOSER int dlclose(void* library) noexcept {
 void mpiprof_process_begins() {
     using namespace mpiprof;
     find_signal_functions();
+    find_walker_calls();
     find_all(next_execv, next_execvp, next_execve, next_execvpe, next_fexecve, next_execl, next_execlp,
-             next_execle, next_posix_exit, next_c_exit, next_dlclose);
+             next_execle, next_posix_exit, next_c_exit, next_dlclose, next_unshare, next_setns);
     next_execveat.find_or_withdraw();
 }
 

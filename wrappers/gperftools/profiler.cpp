@@ -227,6 +227,16 @@ void end_unloading() {
     --unloads_under_way;
 }
 
+bool stop_own_thread() {
+    const KeptErrno kept;
+    return is_profiled_process() && end_background_thread();
+}
+
+void restart_own_thread() {
+    const KeptErrno kept;
+    start_background_thread(gperftools_handle, do_chore);
+}
+
 void count_unloads() {
     // A forked child may have inherited the loader's lock as held.
     if (getpid() != unforked_process) return;

@@ -30,6 +30,10 @@ void resume_profiling();
 void begin_unloading();
 void end_unloading();
 
+/// Around a call that only a process with one thread may make. Restart it where the first returned true.
+bool stop_own_thread();
+void restart_own_thread();
+
 /// Before the last part, where the process is sound enough to ask the loader.
 void count_unloads();
 

@@ -2,7 +2,6 @@
 
 #include <alloca.h>
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <link.h>
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 #include "wrappers/crash/kernel_signals.hpp"
 #include "wrappers/crash/machine.hpp"
 #include "wrappers/crash/profiler_hooks.hpp"
+#include "wrappers/gperftools/walker_calls.hpp"
 #include "wrappers/rundir/gperftools_part.hpp"
 
 namespace mpiprof {
@@ -35,26 +35,6 @@ constinit std::atomic<bool>* failure_flag = nullptr;
 constinit std::array<std::uintptr_t, most_handler_frames + deepest_sampled_stack + 2> walked{};
 constinit int loader_waits = 0;
 constinit thread_local bool walking = false;
-
-/// libunwind keeps a pipe open and writes to it. While this lives, that pipe cannot land on a
-/// descriptor that a script would choose for a file of its own.
-class LowDescriptorsTaken {
-public:
-    LowDescriptorsTaken() {
-        const auto count = std::min(descriptors_.size(), static_cast<std::size_t>(sysconf(_SC_OPEN_MAX) / 2));
-        descriptors_.fill(-1);
-        std::generate_n(descriptors_.begin(), count,
-                        [] { return system_call(SYS_openat, AT_FDCWD, "/", O_PATH | O_CLOEXEC); });
-    }
-    LowDescriptorsTaken(const LowDescriptorsTaken&) = delete;
-    LowDescriptorsTaken& operator=(const LowDescriptorsTaken&) = delete;
-    ~LowDescriptorsTaken() {
-        for (const long descriptor : descriptors_) system_call(SYS_close, descriptor);
-    }
-
-private:
-    std::array<long, 256> descriptors_{};
-};
 
 /// Two copies of gperftools would share their variables, so a program that has one lends it to us.
 /// Ours is loaded locally, so that its libunwind does not take over the program's exceptions.
@@ -91,7 +71,9 @@ void* open_with_libunwind() {
 [[gnu::noinline]] bool first_walk_finds_caller() {
     ucontext_t here{};
     getcontext(&here);
+    walking = true;
     get_stack_trace(walked.data(), most_handler_frames, 0, &here);
+    walking = false;
     const auto caller = reinterpret_cast<std::uintptr_t>(__builtin_return_address(0));
     return std::ranges::find(walked, caller) != walked.end();
 }
@@ -128,7 +110,7 @@ void call_walker(void* data) {
 /// The return addresses above the interrupted instruction, within `walked`.
 std::span<std::uintptr_t> walk_callers(ucontext_t& context) {
     Walk walk{&context};
-    if (get_stack_trace != nullptr && loader_is_free()) {
+    if (get_stack_trace != nullptr && restore_walker_pipe() && loader_is_free()) {
         walking = true;
         // A walk that was abandoned has left its locks and flags behind.
         if (!mpiprof_run_guarded(call_walker, &walk, walker_patience_ns)) give_up_walking();
@@ -145,8 +127,9 @@ std::span<std::uintptr_t> walk_callers(ucontext_t& context) {
 }  // namespace
 
 void* load_walker(ControlBlock& block) {
-    const LowDescriptorsTaken taken;
+    walking = true;
     void* const library = open_with_libunwind();
+    walking = false;
     if (library != nullptr) get_stack_trace = reinterpret_cast<GetStackTrace>(dlsym(library, walker_name));
     const char* const error = dlerror();
     if (get_stack_trace == nullptr) {
@@ -163,7 +146,7 @@ std::span<const std::uintptr_t> walk_interrupted_stack(ucontext_t& context) {
     std::uintptr_t* const stack = callers.data() - 1;
     stack[0] = machine::instruction_pointer(context.uc_mcontext);
     std::size_t depth = std::min(callers.size() + 1, deepest_sampled_stack);
-    if (callers.empty() || depth <= callers.size()) stack[depth++] = cut_stack_mark;
+    if (take_lookup_failure() || callers.empty() || depth <= callers.size()) stack[depth++] = cut_stack_mark;
     return {stack, depth};
 }
 
