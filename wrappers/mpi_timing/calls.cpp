@@ -5,7 +5,7 @@
 #include "wrappers/freestanding/protocol.hpp"
 #include "wrappers/marks/regions.h"
 #include "wrappers/mpi_timing/call_table.hpp"
-#include "wrappers/mpi_timing/mpi_library.hpp"
+#include "wrappers/mpi_timing/running_mpi.hpp"
 #include "wrappers/mpi_timing/spawn.hpp"
 
 /// The crash recorder's.
@@ -52,7 +52,7 @@ Word abort_job(const Call& call) {
 
 [[gnu::noinline]] Word start_mpi(const Call& call) {
     const Word result = call.run();
-    if (const auto library = MpiLibrary::containing(call.detour.target))
+    if (const auto library = RunningMpi::containing(call.detour.target))
         note_world_size(library->world_size());
     return result;
 }

@@ -35,7 +35,7 @@ std::optional<WatchedSymbol> watched_symbol(const char* name) {
 
 /// A real MPI defines each function's PMPI_ name too, and a binding or a tool in front of one calls it.
 /// The stubs of a serial library do neither.
-FunctionSet functions_of_real_mpi(const LoadedObject& object) {
+FunctionSet functions_of_real_mpi(const LinkedObject& object) {
     FunctionSet functions;
     for (const Elf64_Sym& symbol : object.symbols()) {
         const std::optional<WatchedSymbol> watched = watched_symbol(object.name_of(symbol));
@@ -48,7 +48,7 @@ FunctionSet functions_of_real_mpi(const LoadedObject& object) {
 }
 
 /// Returns whether it changed any.
-bool redirect_definitions(const LoadedObject& object) {
+bool redirect_definitions(const LinkedObject& object) {
     const FunctionSet functions = functions_of_real_mpi(object);
     if (functions.none()) return false;
     ObjectWriter writer{object};
@@ -66,7 +66,7 @@ bool redirect_definitions(const LoadedObject& object) {
 }
 
 int redirect_references(dl_phdr_info* info, std::size_t /*size*/, void* /*data*/) {
-    const LoadedObject object{*info};
+    const LinkedObject object{*info};
     ObjectWriter writer{object};
     object.for_each_reference([&](const char* name, Word& word) {
         const std::optional<WatchedSymbol> watched = watched_symbol(name);
@@ -88,7 +88,7 @@ void redirect_last_objects(std::size_t count) {
     };
     const auto redirect_object = [](dl_phdr_info* info, std::size_t /*size*/, void* data) {
         auto& [to_skip, changed] = *static_cast<Progress*>(data);
-        if (to_skip-- <= 0 && redirect_definitions(LoadedObject{*info})) changed = true;
+        if (to_skip-- <= 0 && redirect_definitions(LinkedObject{*info})) changed = true;
         return 0;
     };
     dl_iterate_phdr(count_object, &progress);
@@ -125,7 +125,7 @@ MPIPROF_INTERPOSER int dladdr(const void* address, Dl_info* info) noexcept {
     const Word target = behind_detour(reinterpret_cast<Word>(address));
     const int found = next_dladdr(reinterpret_cast<const void*>(target), info);
     const auto object =
-        target != reinterpret_cast<Word>(address) ? LoadedObject::containing(target) : std::nullopt;
+        target != reinterpret_cast<Word>(address) ? LinkedObject::containing(target) : std::nullopt;
     if (found == 0 || !object) return found;
     for (const Elf64_Sym& symbol : object->symbols()) {
         if (object->address_of(symbol) != reinterpret_cast<Word>(address)) continue;

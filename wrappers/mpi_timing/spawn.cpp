@@ -9,7 +9,7 @@
 
 #include "wrappers/freestanding/line_writer.hpp"
 #include "wrappers/freestanding/protocol.hpp"
-#include "wrappers/mpi_timing/mpi_library.hpp"
+#include "wrappers/mpi_timing/running_mpi.hpp"
 #include "wrappers/rundir/spawn_protocol.hpp"
 
 namespace mpiprof {
@@ -81,7 +81,7 @@ struct SpawnRequest {
 
 /// The name under which mpiprof-rank will find the command, or null where this host does not have it.
 /// Such a command is left to MPI, which may find it elsewhere, or owes the program an error.
-const char* locate_command(const char* command, Word info, const MpiLibrary& mpi, Scratch& scratch) {
+const char* locate_command(const char* command, Word info, const RunningMpi& mpi, Scratch& scratch) {
     const PathText directory = mpi.info_value(info, "wdir");
     const auto exists_in = [&](std::string_view folder, std::string_view file) {
         PathText path;
@@ -110,7 +110,7 @@ const char* locate_command(const char* command, Word info, const MpiLibrary& mpi
 
 class Spawn {
 public:
-    Spawn(const Call& call, const MpiLibrary& mpi)
+    Spawn(const Call& call, const RunningMpi& mpi)
         : call_{call}, mpi_{mpi}, request_{SpawnRequest::of(call)} {}
 
     Word run() {
@@ -201,7 +201,7 @@ private:
     }
 
     const Call& call_;
-    const MpiLibrary& mpi_;
+    const RunningMpi& mpi_;
     const SpawnRequest request_;
     Scratch scratch_;
     PathText record_;
@@ -222,7 +222,7 @@ void prepare_spawning() {
 
 Word spawn_children(const Call& call) {
     // A binding or a tool passes the call on to the C function of MPI itself, and it comes here again.
-    const auto mpi = call.detour.is_c ? MpiLibrary::containing(call.detour.target) : std::nullopt;
+    const auto mpi = call.detour.is_c ? RunningMpi::containing(call.detour.target) : std::nullopt;
     return mpi && own_folder != nullptr ? Spawn{call, *mpi}.run() : call.run();
 }
 

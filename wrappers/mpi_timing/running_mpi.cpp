@@ -1,10 +1,10 @@
-#include "wrappers/mpi_timing/mpi_library.hpp"
+#include "wrappers/mpi_timing/running_mpi.hpp"
 
 #include <cstring>
 
 namespace mpiprof {
 
-MpiLibrary::MpiLibrary(const LoadedObject& object) : object_{object} {
+RunningMpi::RunningMpi(const LinkedObject& object) : object_{object} {
     if (object.elf().soname().starts_with("libmpi_abi.so")) {
         handles_ = {.size = sizeof(Word), .comm_world = 0x101, .info_null = 0x130};
     } else if (object.definition("MPIR_Dup_fn") != 0) {  // MPICH, Intel MPI, MVAPICH and Cray's
@@ -16,19 +16,19 @@ MpiLibrary::MpiLibrary(const LoadedObject& object) : object_{object} {
     }
 }
 
-std::optional<MpiLibrary> MpiLibrary::containing(Word address) {
-    const std::optional<LoadedObject> object = LoadedObject::containing(address);
+std::optional<RunningMpi> RunningMpi::containing(Word address) {
+    const std::optional<LinkedObject> object = LinkedObject::containing(address);
     if (!object || object->definition("PMPI_Comm_size") == 0) return std::nullopt;
-    return MpiLibrary{*object};
+    return RunningMpi{*object};
 }
 
 template <class... Arguments>
-bool MpiLibrary::ask(std::string_view function, Arguments... arguments) const {
+bool RunningMpi::ask(std::string_view function, Arguments... arguments) const {
     const Word address = object_.definition(function);
     return address != 0 && reinterpret_cast<int (*)(Arguments...)>(address)(arguments...) == 0;
 }
 
-int MpiLibrary::world_size() const {
+int RunningMpi::world_size() const {
     int running = 0;
     int size = 0;
     if (knows_handles() && ask("PMPI_Initialized", &running) && running != 0)
@@ -36,19 +36,19 @@ int MpiLibrary::world_size() const {
     return size;
 }
 
-int MpiLibrary::rank_in(Word communicator) const {
+int RunningMpi::rank_in(Word communicator) const {
     int rank = -1;
     ask("PMPI_Comm_rank", communicator, &rank);
     return rank;
 }
 
-int MpiLibrary::remote_size(Word communicator) const {
+int RunningMpi::remote_size(Word communicator) const {
     int size = 0;
     ask("PMPI_Comm_remote_size", communicator, &size);
     return size;
 }
 
-PathText MpiLibrary::info_value(Word info, const char* key) const {
+PathText RunningMpi::info_value(Word info, const char* key) const {
     constexpr int longest = 255;  // every MPI accepts this much
     std::array<char, longest + 1> value{};
     int is_set = 0;
@@ -56,7 +56,7 @@ PathText MpiLibrary::info_value(Word info, const char* key) const {
     return PathText{}.add(is_set != 0 ? value.data() : "");
 }
 
-Word MpiLibrary::handle_at(Word array, std::size_t index) const {
+Word RunningMpi::handle_at(Word array, std::size_t index) const {
     Word handle = 0;
     std::memcpy(&handle, reinterpret_cast<const void*>(array + index * handles_.size), handles_.size);
     return handle;

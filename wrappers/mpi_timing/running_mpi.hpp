@@ -1,14 +1,14 @@
 // Asks the program's own MPI library questions, in the form of handles that this library uses.
 #pragma once
 
-#include "wrappers/mpi_timing/loaded_object.hpp"
+#include "wrappers/mpi_timing/linked_object.hpp"
 
 namespace mpiprof {
 
-class MpiLibrary {
+class RunningMpi {
 public:
     /// Nothing where the code at `address` is only a binding or a tool in front of the library.
-    static std::optional<MpiLibrary> containing(Word address);
+    static std::optional<RunningMpi> containing(Word address);
 
     /// The size of MPI_COMM_WORLD: under the wrong launcher it is 1, in each of N processes.
     /// 0 where MPI is not running, or its handles are of an unknown kind.
@@ -35,12 +35,12 @@ private:
         Word info_null = 0;
     };
 
-    explicit MpiLibrary(const LoadedObject& object);
+    explicit RunningMpi(const LinkedObject& object);
 
     template <class... Arguments>
     bool ask(std::string_view function, Arguments... arguments) const;
 
-    LoadedObject object_;
+    LinkedObject object_;
     Handles handles_;
 };
 

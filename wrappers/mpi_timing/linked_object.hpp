@@ -15,11 +15,11 @@ namespace mpiprof {
 /// An address, or an argument in its register.
 using Word = std::uintptr_t;
 
-class LoadedObject {
+class LinkedObject {
 public:
-    explicit LoadedObject(const dl_phdr_info& object);
+    explicit LinkedObject(const dl_phdr_info& object);
 
-    static std::optional<LoadedObject> containing(Word address);
+    static std::optional<LinkedObject> containing(Word address);
 
     const ElfView& elf() const { return elf_; }
     std::span<Elf64_Sym> symbols() const { return symbols_; }
@@ -61,7 +61,7 @@ private:
 /// Changes words of an object that the loader has made read-only, and protects them again when it ends.
 class ObjectWriter {
 public:
-    explicit ObjectWriter(const LoadedObject& object) : object_{object} {}
+    explicit ObjectWriter(const LinkedObject& object) : object_{object} {}
     ObjectWriter(const ObjectWriter&) = delete;
     ObjectWriter& operator=(const ObjectWriter&) = delete;
     ~ObjectWriter() { protect(); }
@@ -79,7 +79,7 @@ private:
     Pages pages_around(Word address) const;
     void protect();
 
-    const LoadedObject& object_;
+    const LinkedObject& object_;
     Pages open_;
 };
 

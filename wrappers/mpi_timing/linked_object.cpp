@@ -1,4 +1,4 @@
-#include "wrappers/mpi_timing/loaded_object.hpp"
+#include "wrappers/mpi_timing/linked_object.hpp"
 
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -37,7 +37,7 @@ std::span<const Elf64_Rela> relocations(const ElfView& elf, std::int64_t tag, st
 
 }  // namespace
 
-LoadedObject::LoadedObject(const dl_phdr_info& object)
+LinkedObject::LinkedObject(const dl_phdr_info& object)
     : elf_{ElfView::of_loaded({object.dlpi_phdr, object.dlpi_phnum}, object.dlpi_addr)},
       names_{elf_.table<char>(DT_STRTAB)} {
     auto* const symbols = const_cast<Elf64_Sym*>(elf_.table<Elf64_Sym>(DT_SYMTAB));
@@ -49,28 +49,28 @@ LoadedObject::LoadedObject(const dl_phdr_info& object)
     data_relocations_ = data.subspan(std::min(data.size(), dynamic_number(elf_, DT_RELACOUNT)));
 }
 
-std::optional<LoadedObject> LoadedObject::containing(Word address) {
+std::optional<LinkedObject> LinkedObject::containing(Word address) {
     struct Search {
         Word address;
-        std::optional<LoadedObject> found;
+        std::optional<LinkedObject> found;
     } search{address};
     const auto look_at = [](dl_phdr_info* info, std::size_t /*size*/, void* data) {
         auto& [wanted, found] = *static_cast<Search*>(data);
-        if (const LoadedObject object{*info}; object.contains(wanted)) found = object;
+        if (const LinkedObject object{*info}; object.contains(wanted)) found = object;
         return found ? 1 : 0;
     };
     dl_iterate_phdr(look_at, &search);
     return search.found;
 }
 
-Word LoadedObject::definition(std::string_view name) const {
+Word LinkedObject::definition(std::string_view name) const {
     for (const Elf64_Sym& symbol : symbols_) {
         if (symbol.st_shndx != SHN_UNDEF && name_of(symbol) == name) return address_of(symbol);
     }
     return 0;
 }
 
-Word LoadedObject::variable(std::string_view name) const {
+Word LinkedObject::variable(std::string_view name) const {
     Word address = definition(name);
     for_each_reference([&](const char* referred, Word word) {
         if (referred == name) address = word;
@@ -78,7 +78,7 @@ Word LoadedObject::variable(std::string_view name) const {
     return address;
 }
 
-bool LoadedObject::stores_address(const Elf64_Rela& relocation) {
+bool LinkedObject::stores_address(const Elf64_Rela& relocation) {
 #if defined(__x86_64__)
     constexpr std::array<Word, 3> types{R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_64};
 #else
@@ -88,7 +88,7 @@ bool LoadedObject::stores_address(const Elf64_Rela& relocation) {
            relocation.r_offset % sizeof(Word) == 0;
 }
 
-const Elf64_Phdr* LoadedObject::segment_at(Word address) const {
+const Elf64_Phdr* LinkedObject::segment_at(Word address) const {
     for (const Elf64_Phdr& header : elf_.headers()) {
         if (header.p_type == PT_LOAD && address - elf_.bias() - header.p_vaddr < header.p_memsz)
             return &header;
