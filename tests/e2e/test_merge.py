@@ -125,6 +125,7 @@ def test_a_host_that_lacks_a_library_cuts_no_stack(work, cluster):  # noqa: F811
     cluster.path_on("node2", cluster.private / library.name).unlink(missing_ok=True)
     program = build("launch/caller.c", library, f"-Wl,-rpath,{cluster.private}", compiler="gcc")
     cluster.mpiprof("--tool=perf", "--no-report", "-o", "run", "-np", 2, program, host="node1")
+    shutil.rmtree("run/objects")  # its copy would serve every host
 
     alone = first_report(MPIPROF, "report", "--format=json", runner=cluster.run, host="node1")
     shutil.rmtree("run/cache")

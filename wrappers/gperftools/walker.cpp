@@ -126,18 +126,18 @@ std::span<std::uintptr_t> walk_callers(ucontext_t& context) {
 
 }  // namespace
 
-void* load_walker(ControlBlock& block) {
+void* load_walker(ControlBlock& control) {
     walking = true;
     void* const library = open_with_libunwind();
     walking = false;
     if (library != nullptr) get_stack_trace = reinterpret_cast<GetStackTrace>(dlsym(library, walker_name));
     const char* const error = dlerror();
     if (get_stack_trace == nullptr) {
-        std::snprintf(block.load_error.data(), block.load_error.size(), "%s", error);
+        std::snprintf(control.load_error.data(), control.load_error.size(), "%s", error);
         return nullptr;
     }
-    failure_flag = &block.walker_failed;
-    if (!first_walk_finds_caller()) block.walks_by_frame_pointers = true;
+    failure_flag = &control.walker_failed;
+    if (!first_walk_finds_caller()) control.walks_by_frame_pointers = true;
     return library;
 }
 

@@ -11,7 +11,7 @@
 namespace mpiprof {
 
 /// Returns a handle for dlsym, or null with the reason in the block.
-void* load_walker(ControlBlock& block);
+void* load_walker(ControlBlock& control);
 
 /// The interrupted instruction, then return addresses. A stack that is not whole ends in cut_stack_mark.
 /// For one thread at a time, and valid until the next call.

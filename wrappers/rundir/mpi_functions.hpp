@@ -121,9 +121,9 @@ struct MpiSymbol {
         const auto stem_of = [](std::string_view name) {
             return std::string_view{&name[4], name.size() - 4};
         };
-        const auto found = std::ranges::equal_range(mpi_function_names, stem, is_less, stem_of);
-        if (found.empty()) return std::nullopt;
-        return static_cast<MpiFunction>(found.begin() - mpi_function_names.begin());
+        const auto* const found = std::ranges::lower_bound(mpi_function_names, stem, is_less, stem_of);
+        if (found == mpi_function_names.end() || is_less(stem, stem_of(*found))) return std::nullopt;
+        return static_cast<MpiFunction>(found - mpi_function_names.begin());
     }
 };
 
