@@ -121,9 +121,10 @@ def perf_records(data):
 
 
 def test_perfs_copies_of_the_stack_hold_no_value(work, secret):
-    need("perf", "zstd")
-    mpiprof("--tool=perf", "--quiet", "-o", "run", "--env", "TOKEN", "-np", 1, build("shares/shares.c"),
-            10_000_000, env={"TOKEN": secret})
+    need("perf", "zstd", "setarch")
+    # A random stack may have an untouched page below the environment, at which every copy ends.
+    run("setarch", "--addr-no-randomize", MPIPROF, "--tool=perf", "--quiet", "-o", "run", "--env", "TOKEN",
+        "-np", 1, build("shares/shares.c"), 10_000_000, env={"TOKEN": secret})
     records = perf_records((work / "run/ranks/0/0/perf.data").read_bytes())
     assert b"MPIPROF_PADDING=" in records, "some copies reach the environment"
     assert_absent(secret, {"perf.data": records})
