@@ -46,13 +46,21 @@ function(mpiprof_sanitize target)
 endfunction()
 
 # mpiprof_library(NAME [USES part...] [LINKS library...])
-# Makes the current folder the static library mpiprof_NAME. USES are the arrows of docs/architecture.md.
+# Makes the current folder, but for a main.cpp, the static library mpiprof_NAME.
+# It may include the headers of the parts that it USES, and of those that they use.
 function(mpiprof_library name)
   cmake_parse_arguments(arg "" "" "USES;LINKS" ${ARGN})
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
+  list(REMOVE_ITEM sources main.cpp)
   list(TRANSFORM arg_USES PREPEND mpiprof_)
   add_library(mpiprof_${name} STATIC ${sources})
   target_link_libraries(mpiprof_${name} PUBLIC ${arg_USES} PRIVATE ${arg_LINKS})
+  set_target_properties(mpiprof_${name} PROPERTIES UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "${name}/${folder}" group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
   mpiprof_sanitize(mpiprof_${name})
   set_property(GLOBAL APPEND PROPERTY MPIPROF_PARTS mpiprof_${name})
 endfunction()

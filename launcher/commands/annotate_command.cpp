@@ -1,10 +1,10 @@
 // mpiprof annotate
+#include "launcher/cli/terminal.hpp"
 #include "launcher/commands/command.hpp"
 #include "launcher/commands/findings.hpp"
 #include "launcher/commands/symbol_options.hpp"
 #include "launcher/commands/view_options.hpp"
-#include "launcher/terminal/terminal.hpp"
-#include "resolver/listing/list_code.hpp"
+#include "resolver/analysis/loops/list_code.hpp"
 #include "resolver/report/annotation.hpp"
 
 namespace mpiprof {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "launcher/options/options.hpp"
+#include "launcher/cli/options.hpp"
 #include "wrappers/message/problem.hpp"
 
 namespace mpiprof {

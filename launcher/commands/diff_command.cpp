@@ -3,14 +3,14 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "launcher/cli/terminal.hpp"
 #include "launcher/commands/command.hpp"
 #include "launcher/commands/findings.hpp"
 #include "launcher/commands/symbol_options.hpp"
 #include "launcher/commands/view_options.hpp"
-#include "launcher/terminal/terminal.hpp"
-#include "resolver/analysis/count_difference.hpp"
-#include "resolver/libraries/census_inputs.hpp"
-#include "resolver/logs/read_logs.hpp"
+#include "resolver/analysis/counts/count_difference.hpp"
+#include "resolver/analysis/logs/read_logs.hpp"
+#include "resolver/import/loads/census_inputs.hpp"
 #include "resolver/report/difference_report.hpp"
 
 namespace mpiprof {

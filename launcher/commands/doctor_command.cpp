@@ -1,9 +1,9 @@
 #include <unistd.h>
 
+#include "launcher/cli/terminal.hpp"
 #include "launcher/commands/command.hpp"
 #include "launcher/doctor/doctor.hpp"
 #include "launcher/job/job_options.hpp"
-#include "launcher/terminal/terminal.hpp"
 
 namespace mpiprof {
 namespace {

@@ -1,10 +1,10 @@
 // mpiprof events
 #include <unistd.h>
 
+#include "launcher/cli/terminal.hpp"
 #include "launcher/commands/command.hpp"
-#include "launcher/events/event_output.hpp"
-#include "launcher/terminal/terminal.hpp"
-#include "wrappers/events/event_list.hpp"
+#include "launcher/doctor/event_output.hpp"
+#include "wrappers/counters/event_list.hpp"
 
 namespace mpiprof {
 namespace {

@@ -1,8 +1,8 @@
 #include "launcher/commands/command.hpp"
 #include "launcher/job/job.hpp"
 #include "launcher/job/job_options.hpp"
+#include "launcher/job/loader_options.hpp"
 #include "launcher/job/misplaced_launcher.hpp"
-#include "launcher/loader/loader_options.hpp"
 
 namespace mpiprof {
 namespace {

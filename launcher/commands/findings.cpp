@@ -2,11 +2,11 @@
 
 #include <utility>
 
-#include "launcher/estimate/hot_loops.hpp"
-#include "launcher/terminal/terminal_progress.hpp"
-#include "resolver/analysis/roles.hpp"
-#include "resolver/libraries/library_warnings.hpp"
-#include "resolver/logs/read_logs.hpp"
+#include "launcher/cli/terminal_progress.hpp"
+#include "resolver/analysis/costs/roles.hpp"
+#include "resolver/analysis/libraries/library_warnings.hpp"
+#include "resolver/analysis/logs/read_logs.hpp"
+#include "resolver/analysis/loops/hot_loops.hpp"
 #include "resolver/pipeline/rank_reading.hpp"
 
 namespace mpiprof {

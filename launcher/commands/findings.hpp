@@ -1,7 +1,7 @@
 // The way from inputs to a report, shared by `report` and the summary that ends a run.
 #pragma once
 
-#include "resolver/libraries/census.hpp"
+#include "resolver/import/loads/census.hpp"
 #include "resolver/pipeline/load_profile.hpp"
 #include "resolver/report/report.hpp"
 

@@ -1,5 +1,5 @@
 #include "launcher/commands/command.hpp"
-#include "launcher/gather/gather.hpp"
+#include "launcher/hosts/gather.hpp"
 #include "launcher/job/job_line.hpp"
 #include "launcher/job/job_options.hpp"
 #include "wrappers/message/numbers.hpp"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "resolver/text/layout.hpp"
+#include "resolver/report/layout.hpp"
 
 namespace mpiprof {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstdio>
 #include <exception>
 
+#include "launcher/cli/terminal.hpp"
 #include "launcher/commands/help.hpp"
-#include "launcher/terminal/terminal.hpp"
 
 namespace mpiprof {
 

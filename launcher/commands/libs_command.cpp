@@ -4,15 +4,15 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "launcher/cli/terminal.hpp"
 #include "launcher/commands/command.hpp"
 #include "launcher/commands/symbol_options.hpp"
 #include "launcher/job/job.hpp"
 #include "launcher/job/job_options.hpp"
+#include "launcher/job/loader_options.hpp"
 #include "launcher/job/rank_outcomes.hpp"
-#include "launcher/loader/loader_options.hpp"
-#include "launcher/terminal/terminal.hpp"
-#include "resolver/libraries/census_inputs.hpp"
-#include "resolver/libraries/listing.hpp"
+#include "resolver/analysis/libraries/listing.hpp"
+#include "resolver/import/loads/census_inputs.hpp"
 #include "wrappers/freestanding/process_start.hpp"
 #include "wrappers/loader/library_file.hpp"
 #include "wrappers/message/words.hpp"

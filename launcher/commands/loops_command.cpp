@@ -1,9 +1,9 @@
 // mpiprof loops
+#include "launcher/cli/terminal.hpp"
 #include "launcher/commands/command.hpp"
 #include "launcher/commands/findings.hpp"
 #include "launcher/commands/symbol_options.hpp"
 #include "launcher/commands/view_options.hpp"
-#include "launcher/terminal/terminal.hpp"
 #include "resolver/report/loop_report.hpp"
 
 namespace mpiprof {

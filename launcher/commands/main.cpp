@@ -7,7 +7,7 @@
 #include "launcher/commands/completion.hpp"
 #include "launcher/commands/invoke.hpp"
 #include "launcher/commands/manual.hpp"
-#include "launcher/loader/loader_options.hpp"
+#include "launcher/job/loader_options.hpp"
 
 namespace mpiprof {
 namespace {

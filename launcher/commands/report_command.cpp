@@ -5,11 +5,11 @@
 
 #include <algorithm>
 
+#include "launcher/cli/terminal.hpp"
 #include "launcher/commands/findings.hpp"
 #include "launcher/commands/huge_pages.hpp"
 #include "launcher/commands/symbol_options.hpp"
 #include "launcher/commands/view_options.hpp"
-#include "launcher/terminal/terminal.hpp"
 #include "wrappers/rundir/layout.hpp"
 
 namespace mpiprof {

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
+#include "launcher/cli/terminal.hpp"
+#include "launcher/cli/terminal_progress.hpp"
 #include "launcher/commands/command.hpp"
 #include "launcher/commands/symbol_options.hpp"
-#include "launcher/terminal/terminal.hpp"
-#include "launcher/terminal/terminal_progress.hpp"
 #include "resolver/export/resolve.hpp"
 #include "resolver/report/module_table.hpp"
 #include "wrappers/message/numbers.hpp"

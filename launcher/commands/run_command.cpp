@@ -1,19 +1,19 @@
 #include <algorithm>
 #include <csignal>
 
+#include "launcher/cli/terminal.hpp"
 #include "launcher/commands/command.hpp"
 #include "launcher/commands/run_summary.hpp"
 #include "launcher/commands/symbol_options.hpp"
 #include "launcher/job/job.hpp"
 #include "launcher/job/job_options.hpp"
+#include "launcher/job/loader_options.hpp"
 #include "launcher/job/misplaced_launcher.hpp"
 #include "launcher/job/rank_outcomes.hpp"
 #include "launcher/job/repeat_job.hpp"
-#include "launcher/loader/loader_options.hpp"
-#include "launcher/terminal/terminal.hpp"
+#include "resolver/analysis/libraries/library_warnings.hpp"
+#include "resolver/analysis/libraries/loaded_files.hpp"
 #include "resolver/export/perf_repack.hpp"
-#include "resolver/libraries/library_warnings.hpp"
-#include "resolver/libraries/loaded_files.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/layout.hpp"

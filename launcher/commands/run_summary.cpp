@@ -4,8 +4,8 @@
 
 #include <cstdio>
 
+#include "launcher/cli/terminal.hpp"
 #include "launcher/commands/findings.hpp"
-#include "launcher/terminal/terminal.hpp"
 #include "resolver/report/page_data.hpp"
 #include "wrappers/message/words.hpp"
 

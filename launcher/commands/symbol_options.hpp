@@ -1,7 +1,7 @@
 // The options that say where names come from, shared by every command that symbolizes.
 #pragma once
 
-#include "launcher/options/options.hpp"
+#include "launcher/cli/options.hpp"
 #include "resolver/debuginfo/symbol_search.hpp"
 
 namespace mpiprof {

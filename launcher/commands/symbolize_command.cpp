@@ -1,10 +1,10 @@
 #include <cstdio>
 
+#include "launcher/cli/terminal.hpp"
+#include "launcher/cli/terminal_progress.hpp"
+#include "launcher/cli/text_input.hpp"
 #include "launcher/commands/command.hpp"
 #include "launcher/commands/symbol_options.hpp"
-#include "launcher/terminal/terminal.hpp"
-#include "launcher/terminal/terminal_progress.hpp"
-#include "launcher/terminal/text_input.hpp"
 #include "resolver/symbols/backtrace_log.hpp"
 #include "resolver/symbols/object_file.hpp"
 #include "wrappers/message/words.hpp"

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
+#include "launcher/cli/terminal.hpp"
 #include "launcher/commands/symbol_options.hpp"
-#include "launcher/terminal/terminal.hpp"
 
 namespace mpiprof {
 

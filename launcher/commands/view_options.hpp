@@ -1,10 +1,10 @@
 // The options that choose which costs a command looks at, and where its result goes.
 #pragma once
 
-#include "launcher/options/options.hpp"
-#include "resolver/analysis/summary.hpp"
+#include "launcher/cli/options.hpp"
+#include "resolver/analysis/costs/summary.hpp"
 #include "resolver/pipeline/load_profile.hpp"
-#include "resolver/text/layout.hpp"
+#include "resolver/report/layout.hpp"
 
 namespace mpiprof {
 

@@ -1,2 +1,1 @@
-find_package(nlohmann_json REQUIRED)
-mpiprof_library(doctor USES autopsy job text LINKS nlohmann_json::nlohmann_json)
+mpiprof_library(doctor USES analysis job LINKS fmt::fmt)

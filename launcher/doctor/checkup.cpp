@@ -4,7 +4,7 @@
 #include <array>
 #include <set>
 
-#include "resolver/text/json.hpp"
+#include "resolver/report/json.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/ranges.hpp"
 #include "wrappers/message/words.hpp"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "resolver/text/layout.hpp"
+#include "resolver/report/layout.hpp"
 #include "wrappers/message/problem.hpp"
 
 namespace mpiprof {

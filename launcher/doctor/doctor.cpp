@@ -2,19 +2,19 @@
 
 #include <algorithm>
 
-#include "launcher/autopsy/explain_death.hpp"
+#include "launcher/doctor/explain_death.hpp"
 #include "launcher/doctor/host_checks.hpp"
-#include "launcher/errand/errand.hpp"
-#include "launcher/errand/node_program.hpp"
+#include "launcher/hosts/errand.hpp"
+#include "launcher/hosts/node_program.hpp"
 #include "launcher/job/job_line.hpp"
 #include "launcher/job/job_options.hpp"
+#include "launcher/job/loader_options.hpp"
 #include "launcher/job/programs.hpp"
-#include "launcher/loader/loader_options.hpp"
+#include "wrappers/agent/errands.hpp"
+#include "wrappers/agent/scratch_directory.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/run_record.hpp"
-#include "wrappers/ship/errands.hpp"
-#include "wrappers/ship/scratch_directory.hpp"
 
 namespace mpiprof {
 namespace {

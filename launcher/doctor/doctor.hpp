@@ -3,8 +3,8 @@
 
 #include <span>
 
+#include "launcher/cli/options.hpp"
 #include "launcher/doctor/checkup.hpp"
-#include "launcher/options/options.hpp"
 
 namespace mpiprof {
 

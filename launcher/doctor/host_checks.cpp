@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "launcher/mpi/mpi_library.hpp"
+#include "launcher/dialects/mpi_library.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 

@@ -3,9 +3,9 @@
 
 #include <span>
 
+#include "launcher/dialects/dialect.hpp"
 #include "launcher/doctor/checkup.hpp"
-#include "launcher/mpi/dialect.hpp"
-#include "wrappers/ship/host_survey.hpp"
+#include "wrappers/agent/host_survey.hpp"
 
 namespace mpiprof {
 

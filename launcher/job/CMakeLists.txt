@@ -1,1 +1,1 @@
-mpiprof_library(job USES container gather loader_options tools)
+mpiprof_library(job USES container hosts tools)

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "launcher/gather/gather.hpp"
+#include "launcher/hosts/gather.hpp"
 #include "launcher/job/lone_ranks.hpp"
 #include "launcher/job/misplaced_launcher.hpp"
 #include "launcher/job/run_directory.hpp"
-#include "wrappers/ship/rank_ends.hpp"
+#include "wrappers/agent/rank_ends.hpp"
 
 namespace mpiprof {
 namespace {

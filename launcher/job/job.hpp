@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "launcher/errand/errand.hpp"
+#include "launcher/hosts/errand.hpp"
 #include "launcher/job/job_line.hpp"
 #include "wrappers/message/problem.hpp"
-#include "wrappers/plan/plan.hpp"
+#include "wrappers/rundir/plan.hpp"
 
 namespace mpiprof {
 

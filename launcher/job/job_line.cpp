@@ -4,8 +4,8 @@
 #include <cstring>
 #include <iterator>
 
+#include "launcher/dialects/split_line.hpp"
 #include "launcher/job/misplaced_launcher.hpp"
-#include "launcher/mpi/split_line.hpp"
 #include "launcher/process/child_process.hpp"
 #include "wrappers/message/problem.hpp"
 #include "wrappers/message/words.hpp"

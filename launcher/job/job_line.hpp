@@ -4,8 +4,8 @@
 #include <span>
 #include <string_view>
 
-#include "launcher/mpi/launch_line.hpp"
-#include "launcher/options/options.hpp"
+#include "launcher/cli/options.hpp"
+#include "launcher/dialects/launch_line.hpp"
 #include "launcher/process/child_process.hpp"
 #include "wrappers/message/problem.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "wrappers/events/generic_events.hpp"
+#include "wrappers/counters/generic_events.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/tools/tool.hpp"
 

@@ -1,8 +1,8 @@
 // The options of the commands that start a program.
 #pragma once
 
-#include "launcher/options/options.hpp"
-#include "wrappers/plan/plan.hpp"
+#include "launcher/cli/options.hpp"
+#include "wrappers/rundir/plan.hpp"
 
 namespace mpiprof {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "launcher/mpi/mpi_library.hpp"
+#include "launcher/dialects/mpi_library.hpp"
 #include "wrappers/rundir/mpi_record.hpp"
 #include "wrappers/rundir/process_record.hpp"
 #include "wrappers/rundir/spawn_record.hpp"

@@ -4,8 +4,8 @@
 #include <optional>
 #include <span>
 
+#include "launcher/dialects/dialect.hpp"
 #include "launcher/job/rank_outcomes.hpp"
-#include "launcher/mpi/dialect.hpp"
 
 namespace mpiprof {
 

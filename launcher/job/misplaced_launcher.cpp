@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "launcher/mpi/dialect.hpp"
+#include "launcher/dialects/dialect.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
-#include "wrappers/plan/rank_identity.hpp"
 #include "wrappers/rundir/process_record.hpp"
+#include "wrappers/rundir/rank_identity.hpp"
 #include "wrappers/system/search_path.hpp"
 
 namespace mpiprof {

@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-#include "launcher/options/options.hpp"
+#include "launcher/cli/options.hpp"
 #include "wrappers/message/problem.hpp"
 
 namespace mpiprof {

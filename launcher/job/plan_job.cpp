@@ -2,8 +2,8 @@
 
 #include "launcher/job/job.hpp"
 #include "launcher/job/job_options.hpp"
+#include "launcher/job/loader_options.hpp"
 #include "launcher/job/programs.hpp"
-#include "launcher/loader/loader_options.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/rundir/repetitions.hpp"
 #include "wrappers/tools/tool.hpp"

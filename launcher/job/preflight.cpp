@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "wrappers/ship/errands.hpp"
+#include "wrappers/agent/errands.hpp"
 
 namespace mpiprof {
 

@@ -4,8 +4,8 @@
 
 #include <optional>
 
-#include "launcher/errand/errand.hpp"
-#include "wrappers/plan/loader_plan.hpp"
+#include "launcher/hosts/errand.hpp"
+#include "wrappers/rundir/loader_plan.hpp"
 
 namespace mpiprof {
 

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "launcher/mpi/launch_line.hpp"
+#include "launcher/dialects/launch_line.hpp"
 #include "wrappers/message/problem.hpp"
 
 namespace mpiprof {

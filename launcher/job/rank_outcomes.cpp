@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
-#include "launcher/errand/problem_groups.hpp"
+#include "launcher/hosts/problem_groups.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/run_record.hpp"
 

@@ -4,20 +4,20 @@
 #include <cerrno>
 #include <chrono>
 
-#include "launcher/errand/node_program.hpp"
+#include "launcher/hosts/node_program.hpp"
 #include "launcher/job/conclusion.hpp"
 #include "launcher/job/job.hpp"
 #include "launcher/job/job_line.hpp"
+#include "launcher/job/loader_options.hpp"
 #include "launcher/job/preflight.hpp"
 #include "launcher/job/run_directory.hpp"
 #include "launcher/job/valgrind_options.hpp"
-#include "launcher/loader/loader_options.hpp"
 #include "launcher/process/child_process.hpp"
 #include "wrappers/container/container_line.hpp"
 #include "wrappers/message/words.hpp"
-#include "wrappers/plan/sealed_variables.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/run_record.hpp"
+#include "wrappers/rundir/sealed_variables.hpp"
 #include "wrappers/system/processes.hpp"
 #include "wrappers/tools/tool.hpp"
 

@@ -1,6 +1,6 @@
 #include "launcher/job/valgrind_options.hpp"
 
-#include "launcher/mpi/dialect.hpp"
+#include "launcher/dialects/dialect.hpp"
 #include "launcher/process/child_process.hpp"
 #include "wrappers/message/problem.hpp"
 #include "wrappers/message/words.hpp"

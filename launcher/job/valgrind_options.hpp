@@ -1,7 +1,7 @@
 // Asks valgrind about the user's --tool-arg before any rank starts.
 #pragma once
 
-#include "wrappers/plan/plan.hpp"
+#include "wrappers/rundir/plan.hpp"
 
 namespace mpiprof {
 

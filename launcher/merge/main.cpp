@@ -1,12 +1,12 @@
 // mpiprof-merge: `mpiprof report` as an MPI program, for jobs with more ranks than one machine reads in time.
 #include <cstdlib>
 
+#include "launcher/cli/terminal.hpp"
 #include "launcher/commands/invoke.hpp"
 #include "launcher/commands/report_command.hpp"
 #include "launcher/merge/mpi_team.hpp"
-#include "launcher/terminal/terminal.hpp"
-#include "resolver/team/team_reading.hpp"
-#include "wrappers/plan/rank_identity.hpp"
+#include "resolver/pipeline/team_reading.hpp"
+#include "wrappers/rundir/rank_identity.hpp"
 
 namespace mpiprof {
 namespace {

@@ -1,7 +1,7 @@
 // The processes of an MPI job as a team.
 #pragma once
 
-#include "resolver/team/team.hpp"
+#include "resolver/pipeline/team.hpp"
 
 namespace mpiprof {
 

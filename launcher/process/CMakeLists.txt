@@ -1,2 +1,2 @@
 find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS filesystem)
-mpiprof_library(process USES plan system LINKS Boost::filesystem Threads::Threads)
+mpiprof_library(process USES rundir LINKS Boost::filesystem Threads::Threads)

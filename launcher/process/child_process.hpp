@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "wrappers/plan/environment.hpp"
+#include "wrappers/rundir/environment.hpp"
 
 namespace mpiprof {
 

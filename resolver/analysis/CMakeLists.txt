@@ -1,1 +1,1 @@
-mpiprof_library(analysis USES model rundir)
+mpiprof_library(analysis USES import report symbols LINKS fmt::fmt)

@@ -1,6 +1,6 @@
 #include "resolver/api/resolver.hpp"
 
-#include "resolver/analysis/roles.hpp"
+#include "resolver/analysis/costs/roles.hpp"
 #include "resolver/pipeline/load_profile.hpp"
 #include "resolver/report/wording.hpp"
 #include "resolver/symbols/file_symbolizer.hpp"

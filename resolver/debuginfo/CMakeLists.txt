@@ -1,6 +1,5 @@
 pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
-mpiprof_library(debuginfo USES elf model message
-                LINKS mpiprof_parallel PkgConfig::deflate fmt::fmt)
+mpiprof_library(debuginfo USES elf parallel LINKS PkgConfig::deflate fmt::fmt)
 mpiprof_load_late(mpiprof_debuginfo libarchive)
 
 # Only its header: the client is loaded when DEBUGINFOD_URLS asks for it.

@@ -1,1 +1,2 @@
-mpiprof_library(import USES model bytes rundir parallel LINKS fmt::fmt)
+find_package(EXPAT REQUIRED)
+mpiprof_library(import USES bytes model parallel LINKS fmt::fmt EXPAT::EXPAT)

@@ -1,1 +1,1 @@
-mpiprof_library(model USES message)
+mpiprof_library(model USES rundir)

@@ -1,2 +1,2 @@
 pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
-mpiprof_library(pipeline USES analysis import libraries symbols unwind LINKS PkgConfig::deflate)
+mpiprof_library(pipeline USES analysis unwind LINKS PkgConfig::deflate)

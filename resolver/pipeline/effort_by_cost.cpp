@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "resolver/analysis/roles.hpp"
+#include "resolver/analysis/costs/roles.hpp"
 
 namespace mpiprof {
 namespace {

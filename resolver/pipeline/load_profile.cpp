@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "resolver/analysis/roles.hpp"
+#include "resolver/analysis/costs/roles.hpp"
 #include "resolver/import/saved_copies.hpp"
 #include "resolver/pipeline/better_names.hpp"
 #include "resolver/pipeline/effort_by_cost.hpp"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "resolver/import/inputs.hpp"
-#include "resolver/libraries/census.hpp"
+#include "resolver/import/loads/census.hpp"
 #include "resolver/model/outliner.hpp"
 #include "resolver/pipeline/run_cache.hpp"
 #include "resolver/symbols/module_store.hpp"

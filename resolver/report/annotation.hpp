@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "resolver/analysis/function_detail.hpp"
+#include "resolver/analysis/costs/function_detail.hpp"
 #include "resolver/model/listing.hpp"
 #include "resolver/report/report.hpp"
 

@@ -5,7 +5,7 @@
 #include <cctype>
 #include <unordered_map>
 
-#include "resolver/analysis/line_graph.hpp"
+#include "resolver/analysis/costs/line_graph.hpp"
 #include "resolver/report/wording.hpp"
 #include "wrappers/message/words.hpp"
 

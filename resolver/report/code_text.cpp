@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "resolver/report/text_table.hpp"
 #include "resolver/report/wording.hpp"
-#include "resolver/text/text_table.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "resolver/report/count_wording.hpp"
-#include "resolver/text/text_table.hpp"
+#include "resolver/report/text_table.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "resolver/crashes/failures.hpp"
+#include "resolver/analysis/crashes/failures.hpp"
 #include "resolver/report/wording.hpp"
 #include "wrappers/message/numbers.hpp"
 

@@ -1,8 +1,8 @@
 // The fields of the JSON report that tell how a job went wrong. docs/crashes.md lists them.
 #pragma once
 
+#include "resolver/report/json.hpp"
 #include "resolver/report/report.hpp"
-#include "resolver/text/json.hpp"
 
 namespace mpiprof {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "resolver/crashes/failures.hpp"
+#include "resolver/analysis/crashes/failures.hpp"
+#include "resolver/report/text_table.hpp"
 #include "resolver/report/wording.hpp"
-#include "resolver/text/text_table.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 

@@ -5,10 +5,10 @@
 #include <cmath>
 #include <span>
 
+#include "resolver/report/json.hpp"
 #include "resolver/report/report.hpp"
+#include "resolver/report/text_table.hpp"
 #include "resolver/report/wording.hpp"
-#include "resolver/text/json.hpp"
-#include "resolver/text/text_table.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/count_record.hpp"

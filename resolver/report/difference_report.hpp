@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "resolver/analysis/difference.hpp"
-#include "resolver/text/layout.hpp"
+#include "resolver/analysis/costs/difference.hpp"
+#include "resolver/report/layout.hpp"
 
 namespace mpiprof {
 

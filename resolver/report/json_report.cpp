@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "resolver/report/crash_json.hpp"
+#include "resolver/report/json.hpp"
 #include "resolver/report/tool_json.hpp"
 #include "resolver/report/wording.hpp"
-#include "resolver/text/json.hpp"
 #include "wrappers/message/numbers.hpp"
 
 namespace mpiprof {

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "resolver/report/json.hpp"
 #include "resolver/report/wording.hpp"
-#include "resolver/text/json.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 

@@ -1,8 +1,8 @@
 // The counts of a run as tables for the page: the whole job, each rank, and the marked regions.
 #pragma once
 
+#include "resolver/report/json.hpp"
 #include "resolver/report/report.hpp"
-#include "resolver/text/json.hpp"
 
 namespace mpiprof {
 

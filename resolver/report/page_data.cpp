@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "resolver/libraries/listing.hpp"
+#include "resolver/analysis/libraries/listing.hpp"
 #include "resolver/parallel/parallel_for.hpp"
 #include "resolver/report/activity_text.hpp"
 #include "resolver/report/crash_text.hpp"

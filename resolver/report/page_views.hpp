@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
-#include "resolver/analysis/roles.hpp"
+#include "resolver/analysis/costs/roles.hpp"
+#include "resolver/report/json.hpp"
 #include "resolver/report/report.hpp"
-#include "resolver/text/json.hpp"
 
 namespace mpiprof {
 

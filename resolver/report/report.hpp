@@ -6,11 +6,11 @@
 #include <string>
 #include <string_view>
 
-#include "resolver/analysis/loops.hpp"
-#include "resolver/analysis/summary.hpp"
+#include "resolver/analysis/costs/summary.hpp"
+#include "resolver/analysis/loops/loops.hpp"
 #include "resolver/debuginfo/symbol_search.hpp"
 #include "resolver/model/tool_results.hpp"
-#include "resolver/text/layout.hpp"
+#include "resolver/report/layout.hpp"
 
 namespace mpiprof {
 

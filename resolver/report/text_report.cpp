@@ -8,9 +8,9 @@
 #include "resolver/report/count_text.hpp"
 #include "resolver/report/crash_text.hpp"
 #include "resolver/report/module_table.hpp"
+#include "resolver/report/text_table.hpp"
 #include "resolver/report/tool_text.hpp"
 #include "resolver/report/wording.hpp"
-#include "resolver/text/text_table.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 

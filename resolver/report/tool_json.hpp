@@ -2,7 +2,7 @@
 #pragma once
 
 #include "resolver/model/tool_results.hpp"
-#include "resolver/text/json.hpp"
+#include "resolver/report/json.hpp"
 
 namespace mpiprof {
 

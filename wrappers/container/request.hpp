@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "wrappers/freestanding/container_protocol.hpp"
-#include "wrappers/plan/environment.hpp"
+#include "wrappers/rundir/environment.hpp"
 #include "wrappers/system/descriptor.hpp"
 
 namespace mpiprof {

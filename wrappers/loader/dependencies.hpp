@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "wrappers/plan/environment.hpp"
+#include "wrappers/rundir/environment.hpp"
 
 namespace mpiprof {
 

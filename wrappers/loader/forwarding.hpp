@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "wrappers/plan/environment.hpp"
-#include "wrappers/plan/loader_plan.hpp"
+#include "wrappers/rundir/environment.hpp"
+#include "wrappers/rundir/loader_plan.hpp"
 #include "wrappers/rundir/loader_record.hpp"
 
 namespace mpiprof {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "wrappers/message/problem.hpp"
-#include "wrappers/plan/environment.hpp"
-#include "wrappers/plan/loader_plan.hpp"
+#include "wrappers/rundir/environment.hpp"
+#include "wrappers/rundir/loader_plan.hpp"
 
 namespace mpiprof {
 

@@ -6,7 +6,7 @@
 
 #include <atomic>
 
-#include "wrappers/events/usage.hpp"
+#include "wrappers/counters/usage.hpp"
 
 namespace mpiprof {
 

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cstddef>
 
-#include "wrappers/events/counter_code.hpp"
+#include "wrappers/counters/counter_code.hpp"
 
 namespace mpiprof {
 

@@ -7,8 +7,8 @@
 #include <cerrno>
 #include <ctime>
 
-#include "wrappers/events/open_event.hpp"
-#include "wrappers/events/usage.hpp"
+#include "wrappers/counters/open_event.hpp"
+#include "wrappers/counters/usage.hpp"
 
 namespace mpiprof {
 namespace {

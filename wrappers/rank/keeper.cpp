@@ -4,14 +4,14 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "wrappers/agent/spool.hpp"
 #include "wrappers/message/this_host.hpp"
-#include "wrappers/plan/sealed_variables.hpp"
 #include "wrappers/rank/session.hpp"
 #include "wrappers/rank/supervise.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/rank_record.hpp"
+#include "wrappers/rundir/sealed_variables.hpp"
 #include "wrappers/rundir/spawn_record.hpp"
-#include "wrappers/ship/spool.hpp"
 
 namespace mpiprof {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "wrappers/plan/plan.hpp"
 #include "wrappers/rank/relay.hpp"
 #include "wrappers/rank/spawned.hpp"
+#include "wrappers/rundir/plan.hpp"
 
 namespace mpiprof {
 

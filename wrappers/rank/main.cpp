@@ -2,8 +2,8 @@
 // spawn_protocol.hpp has the form for the children of MPI_Comm_spawn.
 #include <algorithm>
 
-#include "wrappers/plan/literal_words.hpp"
 #include "wrappers/rank/keeper.hpp"
+#include "wrappers/rundir/literal_words.hpp"
 #include "wrappers/rundir/spawn_protocol.hpp"
 #include "wrappers/system/processes.hpp"
 #include "wrappers/system/search_path.hpp"

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "wrappers/container/container_service.hpp"
-#include "wrappers/plan/rank_identity.hpp"
 #include "wrappers/rank/program.hpp"
+#include "wrappers/rundir/rank_identity.hpp"
 #include "wrappers/tools/pause_switch.hpp"
 
 namespace mpiprof {

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "wrappers/loader/loader_setup.hpp"
-#include "wrappers/plan/plan.hpp"
+#include "wrappers/rundir/plan.hpp"
 
 namespace mpiprof {
 

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "wrappers/plan/rank_identity.hpp"
+#include "wrappers/rundir/rank_identity.hpp"
 
 namespace mpiprof {
 

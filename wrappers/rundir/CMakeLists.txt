@@ -1,1 +1,2 @@
-mpiprof_library(rundir USES message)
+mpiprof_library(rundir USES system)
+target_compile_definitions(mpiprof_rundir PRIVATE MPIPROF_VERSION="${PROJECT_VERSION}")

@@ -1,1 +1,1 @@
-mpiprof_library(tools USES events plan system loader LINKS mpiprof_freestanding)
+mpiprof_library(tools USES counters loader LINKS mpiprof_freestanding)

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "wrappers/marks/pause_block.hpp"
-#include "wrappers/plan/environment.hpp"
+#include "wrappers/rundir/environment.hpp"
 #include "wrappers/system/shared_memory.hpp"
 
 namespace mpiprof {

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "wrappers/message/problem.hpp"
-#include "wrappers/plan/plan.hpp"
+#include "wrappers/rundir/plan.hpp"
 
 namespace mpiprof {
 

@@ -2,10 +2,10 @@
 
 #include <linux/perf_event.h>
 
-#include "wrappers/events/counter.hpp"
-#include "wrappers/events/event_list.hpp"
-#include "wrappers/events/generic_events.hpp"
-#include "wrappers/events/unknown_event.hpp"
+#include "wrappers/counters/counter.hpp"
+#include "wrappers/counters/event_list.hpp"
+#include "wrappers/counters/generic_events.hpp"
+#include "wrappers/counters/unknown_event.hpp"
 #include "wrappers/message/numbers.hpp"
 
 namespace mpiprof {

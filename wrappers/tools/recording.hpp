@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "wrappers/message/problem.hpp"
-#include "wrappers/plan/environment.hpp"
-#include "wrappers/plan/plan.hpp"
+#include "wrappers/rundir/environment.hpp"
+#include "wrappers/rundir/plan.hpp"
 #include "wrappers/system/processes.hpp"
 
 namespace mpiprof {

@@ -1,8 +1,8 @@
 // Counts events with perf_event_open. The counters belong to mpiprof-rank, so they outlive the program.
 #include <algorithm>
 
-#include "wrappers/events/event_list.hpp"
-#include "wrappers/events/generic_events.hpp"
+#include "wrappers/counters/event_list.hpp"
+#include "wrappers/counters/generic_events.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/tools/pause_switch.hpp"
 #include "wrappers/tools/stat_regions.hpp"

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "wrappers/events/counter.hpp"
+#include "wrappers/counters/counter.hpp"
 #include "wrappers/marks/region_block.hpp"
 
 namespace mpiprof {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "wrappers/message/problem.hpp"
-#include "wrappers/plan/plan.hpp"
+#include "wrappers/rundir/plan.hpp"
 
 namespace mpiprof {
 

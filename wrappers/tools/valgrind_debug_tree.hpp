@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "wrappers/plan/environment.hpp"
+#include "wrappers/rundir/environment.hpp"
 
 namespace mpiprof {
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <string>
 
-#include "resolver/analysis/roles.hpp"
-#include "resolver/analysis/summary.hpp"
+#include "resolver/analysis/costs/roles.hpp"
+#include "resolver/analysis/costs/summary.hpp"
 #include "wrappers/message/words.hpp"
 
 namespace mpiprof {

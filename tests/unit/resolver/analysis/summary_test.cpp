@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "resolver/analysis/difference.hpp"
+#include "resolver/analysis/costs/difference.hpp"
 #include "tests/unit/resolver/analysis/profile_sketch.hpp"
 
 namespace mpiprof {

@@ -1,1 +1,0 @@
-mpiprof_library(autopsy USES crashes import symbols process report LINKS fmt::fmt)

@@ -1,0 +1,1 @@
+mpiprof_library(dialects USES cli rundir)

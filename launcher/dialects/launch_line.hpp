@@ -1,0 +1,58 @@
+// A launcher's line, split into options and programs, and the lines that mpiprof makes of it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "launcher/dialects/dialect.hpp"
+#include "wrappers/message/ranges.hpp"
+#include "wrappers/rundir/environment.hpp"
+
+namespace mpiprof {
+
+/// What stands between two colons of an MPMD line.
+struct LineSection {
+    std::vector<LauncherOption> options;
+    std::vector<std::string> command;  ///< the program and its arguments
+
+    /// The last option that has one of these names, or null.
+    const LauncherOption* find(Names names) const;
+};
+
+struct LaunchLine {
+    const Dialect* dialect = nullptr;  ///< null without a launcher: then there is one section
+    std::string launcher;              ///< as typed
+    std::vector<LineSection> sections;
+
+    bool has_launcher() const { return dialect != nullptr; }
+};
+
+/// The line as the user gave it, with a `--` only where split_line needs one.
+std::vector<std::string> plain_words(const LaunchLine& line);
+
+/// The line with `wrapper` in front of each program.
+std::vector<std::string> wrapped_words(const LaunchLine& line, Arguments wrapper);
+
+/// A line that starts `command` wherever `line` starts a rank, and leaves its output as it is.
+std::vector<std::string> errand_words(const LaunchLine& line, Arguments command);
+
+/// The number of ranks, where every section states its own.
+std::optional<RankNumber> stated_size(const LaunchLine& line);
+
+/// What the options of all sections give to the ranks.
+std::vector<LineVariable> line_variables(const LaunchLine& line);
+
+/// The variables in which the launcher tells a process its rank; none where that is unknown.
+std::vector<std::string> rank_variables(const LaunchLine& line);
+
+/// The variable in which the key to the values of --env reaches the ranks; empty where there is none.
+std::string key_variable(const LaunchLine& line);
+
+/// Changes the options that would keep this variable of the launcher's own environment from the ranks.
+void let_through(LaunchLine& line, const std::string& variable);
+
+/// False where neither the line nor a batch system's variables speak of other hosts.
+bool may_use_other_hosts(const LaunchLine& line, const Environment& environment);
+
+}  // namespace mpiprof

@@ -1,0 +1,46 @@
+// What `mpiprof events` finds out: which events there are, and what one of them counts.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "wrappers/counters/event.hpp"
+#include "wrappers/message/problem.hpp"
+
+namespace mpiprof {
+
+/// Whether this user can count an event on this host.
+struct Availability {
+    bool is_known = true;  ///< not for another CPU's event
+    bool is_user_only = false;
+    bool is_from_usage = false;
+    std::optional<Problem> obstacle;
+};
+
+struct EventEntry {
+    std::string name;
+    std::string source;  ///< "generic", "kernel", or libpfm4's name for the PMU
+    std::string description;
+    std::vector<UnitMask> masks;
+    Availability availability;
+};
+
+struct EventListing {
+    std::vector<EventEntry> events;
+    std::vector<Problem> notes;
+};
+
+/// Those of this host, or of one PMU. Throws an Error for a PMU that libpfm4 does not know.
+EventListing list_events(const std::optional<std::string>& pmu);
+
+struct EventExplanation {
+    EventEntry entry;
+    std::optional<Event> event;  ///< nothing where the name still needs a unit mask
+    std::string caution;         ///< where the mask does not count what it may seem to
+};
+
+/// Throws an Error with the nearest names.
+EventExplanation explain_event(const std::string& spec, const std::optional<std::string>& pmu);
+
+}  // namespace mpiprof

@@ -1,1 +1,0 @@
-mpiprof_library(errand USES mpi process ship terminal)

@@ -1,1 +1,0 @@
-mpiprof_library(estimate USES analysis listing process)

@@ -1,1 +1,0 @@
-mpiprof_library(event_guide USES events text LINKS fmt::fmt)

@@ -1,1 +1,0 @@
-mpiprof_library(gather USES errand elf)

@@ -1,0 +1,1 @@
+mpiprof_library(hosts USES agent dialects elf process)

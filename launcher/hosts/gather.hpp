@@ -1,0 +1,33 @@
+// Brings home what lies only on the nodes: the ranks' files, and the libraries that they ran.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "launcher/hosts/errand.hpp"
+#include "wrappers/rundir/run_record.hpp"
+
+namespace mpiprof {
+
+struct Gathering {
+    std::size_t ranks = 0;               ///< that arrived
+    std::optional<Problem> failure;      ///< files may be left on the nodes: where, and how to retry
+    std::optional<Problem> uninstalled;  ///< some hosts have no mpiprof, so their ranks never started
+    ChildEnd end;                        ///< of the last launch
+};
+
+/// Asks the hosts only if ranks are missing from `run`. A host's copy is removed once it has arrived whole.
+Gathering gather_ranks(const std::filesystem::path& run, const RunRecord& record, const Route& route);
+
+/// Copies into `run` each object that a rank loaded and that this host lacks, or has in another build.
+/// Returns a warning where the hosts cannot be asked.
+std::optional<Problem> gather_objects(const std::filesystem::path& run, const Route& route);
+
+/// Does both for an earlier job, and takes the old failures out of its record. Returns the number of ranks
+/// that arrived. Throws an Error where something is still missing.
+std::size_t gather_again(const std::filesystem::path& run, const Route& route);
+
+/// Names the command for that.
+std::string retry_remedy(const std::filesystem::path& run, const Route& route);
+
+}  // namespace mpiprof

@@ -1,1 +1,0 @@
-mpiprof_library(loader_options USES loader mpi options)

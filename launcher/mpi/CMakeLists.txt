@@ -1,1 +1,0 @@
-mpiprof_library(mpi USES plan options)

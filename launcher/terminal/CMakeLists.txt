@@ -1,1 +1,0 @@
-mpiprof_library(terminal USES text LINKS Threads::Threads)

@@ -1,0 +1,264 @@
+#include "resolver/analysis/costs/difference.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "wrappers/message/words.hpp"
+
+namespace mpiprof {
+namespace {
+
+/// A count of samples is Poisson-distributed; chance exceeds three deviations once in 370 times.
+constexpr double noise_deviations = 3;
+
+struct Side {
+    const ResolvedProfile& resolved;
+    const LoadedModules& loaded;
+    Summary summary;
+    Cost Change::*cost;
+
+    const Module& module_of(const Function& function) const {
+        return resolved.profile.modules[function.module];
+    }
+
+    /// The variance of a cost that was made of samples.
+    double variance(Cost amount) const {
+        const auto [total, samples] = summary.metrics[summary.metric];
+        return samples == 0
+                   ? 0
+                   : static_cast<double>(amount) * static_cast<double>(total) / static_cast<double>(samples);
+    }
+};
+using Sides = std::array<Side, 2>;
+
+std::string metric_names(const Profile& profile) {
+    if (profile.job.tool == "stat") return "only counts (--tool=stat)";
+    std::vector<std::string> names;
+    for (const Metric& metric : profile.metrics) names.push_back(metric.name);
+    return names.empty() ? "nothing" : join(names, ", ");
+}
+
+std::string shared_metric(const Profile& before, const Profile& after) {
+    for (const Metric& metric : before.metrics) {
+        if (std::ranges::find(after.metrics, metric.name, &Metric::name) != after.metrics.end())
+            return metric.name;
+    }
+    throw Error{
+        {.what = "the two profiles share no metric",
+         .cause = "the first measured " + metric_names(before) + ", the second " + metric_names(after),
+         .remedy = "record both with the same --tool and events"}};
+}
+
+/// "libfftw3" for /usr/lib/libfftw3.so.3.6.10: what stays the same across versions.
+std::string library_stem(const Module& module) {
+    const std::string_view file = base_name(module.path);
+    return std::string{file.substr(0, file.find(".so"))};
+}
+
+using BuildsByStem = std::map<std::string, std::set<Build>>;
+
+void add_build(BuildsByStem& builds, const Module& module) {
+    const std::uint64_t code_hash =
+        module.build_id.empty() ? module.stamp.value_or(FileStamp{}).code_hash : 0;
+    builds[library_stem(module)].insert({module.path, module.build_id, code_hash});
+}
+
+/// A profiler's own file may give a build-id only for what got a sample, and perf may pad it.
+bool may_be_same_build(const Build& one, const Build& other) {
+    return one.path == other.path &&
+           (one.build_id.starts_with(other.build_id) || other.build_id.starts_with(one.build_id)) &&
+           (one.code_hash == other.code_hash || one.code_hash == 0 || other.code_hash == 0);
+}
+
+bool all_are_among(const std::set<Build>& builds, const std::set<Build>& others) {
+    return std::ranges::all_of(builds, [&](const Build& build) {
+        return std::ranges::any_of(others,
+                                   [&](const Build& other) { return may_be_same_build(build, other); });
+    });
+}
+
+/// What one side is known to have run. Samples prove that a file was there, and never that it was not.
+struct SideBuilds {
+    BuildsByStem builds;
+    std::set<std::string> only_sampled;
+
+    explicit SideBuilds(const Side& side) {
+        for (const Module& module : side.loaded.modules) add_build(builds, module);
+        for (const Module& module : side.resolved.profile.modules) {
+            const std::string stem = library_stem(module);
+            const bool is_mpiprofs = stem.starts_with("libmpiprof-") || stem == "mpiprof-rank";
+            if (module.kind != ModuleKind::file || is_mpiprofs) continue;
+            if (!builds.contains(stem)) only_sampled.insert(stem);
+            if (only_sampled.contains(stem)) add_build(builds, module);
+        }
+    }
+};
+
+std::vector<LibraryChange> changed_libraries(const Sides& sides) {
+    SideBuilds first{sides[0]};
+    SideBuilds second{sides[1]};
+    for (const auto& [name, builds] : second.builds) first.builds.try_emplace(name);
+    std::vector<LibraryChange> changes;
+    for (const auto& [name, before] : first.builds) {
+        const std::set<Build>& after = second.builds[name];
+        if (all_are_among(before, after) && all_are_among(after, before)) continue;
+        if (before.empty() && (!sides[0].loaded.complete || second.only_sampled.contains(name))) continue;
+        if (after.empty() && (!sides[1].loaded.complete || first.only_sampled.contains(name))) continue;
+        changes.push_back({name, {before.begin(), before.end()}, {after.begin(), after.end()}});
+    }
+    return changes;
+}
+
+/// Names that one side has in several libraries. The others are paired by name alone, so a renamed program
+/// still compares.
+std::set<std::string> ambiguous_names(const Sides& sides) {
+    std::set<std::string> ambiguous;
+    for (const Side& side : sides) {
+        std::map<std::string, std::string> homes;
+        for (const FunctionCost& row : side.summary.functions) {
+            const Function& function = side.resolved.symbols.functions[row.function];
+            const std::string home = library_stem(side.module_of(function));
+            if (homes.try_emplace(function.name, home).first->second != home) ambiguous.insert(function.name);
+        }
+    }
+    return ambiguous;
+}
+
+std::vector<FunctionChange> changed_functions(const Sides& sides,
+                                              const std::vector<LibraryChange>& libraries) {
+    const std::set<std::string> ambiguous = ambiguous_names(sides);
+    std::map<std::pair<std::string, std::string>, FunctionChange> rows;
+    for (const Side& side : sides) {
+        const auto add = [&](const std::string& name, const std::string& home, Cost cost) -> FunctionChange& {
+            FunctionChange& row = rows[{name, home}];
+            row.name = name;
+            row.self.*side.cost += cost;
+            return row;
+        };
+        for (const FunctionCost& cost : side.summary.functions) {
+            const Function& function = side.resolved.symbols.functions[cost.function];
+            const std::string home = library_stem(side.module_of(function));
+            const bool named = function.named_by != NamedBy::address;
+            // An address means nothing in another build.
+            const bool moved =
+                !named && std::ranges::find(libraries, home, &LibraryChange::name) != libraries.end();
+            FunctionChange& row = add(moved ? "[unnamed in " + home + ']' : function.name,
+                                      !moved && ambiguous.contains(function.name) ? home : "", cost.self);
+            row.module = side.module_of(function).path;
+            row.matched |= function.named_by == NamedBy::code_match;
+            row.unverified |=
+                named && (function.named_by != NamedBy::profile || side.resolved.symbols.misattributed) &&
+                !side.resolved.symbols.modules[function.module].verified;
+        }
+        if (!side.summary.view.fold) continue;
+        for (const MpiCall& call : side.summary.mpi_calls)
+            add(call.name, "MPI", call.is_startup ? 0 : call.amounts.cost);
+        add("[start-up]", "", side.summary.cost.startup);
+        add("[OpenMP waiting]", "", side.summary.cost.openmp_wait);
+    }
+    std::vector<FunctionChange> changes;
+    for (auto& [key, row] : rows) {
+        if (row.self.before != 0 || row.self.after != 0) changes.push_back(std::move(row));
+    }
+    return changes;
+}
+
+void judge_noise(Change& change, const Sides& sides) {
+    change.noise =
+        noise_deviations * std::sqrt(sides[0].variance(change.before) + sides[1].variance(change.after));
+}
+
+/// gperftools counts samples, and the period that it states cannot be trusted; the ranks' CPU time tells it.
+std::optional<double> time_for_a_sample(const Side& side) {
+    double cpu_ns = 0;
+    for (const RankCost& row : side.summary.ranks) {
+        if (row.cost) cpu_ns += static_cast<double>(side.resolved.profile.ranks[row.rank].cpu_ns.value_or(0));
+    }
+    constexpr Cost enough_samples = 100;
+    if (cpu_ns == 0 || side.summary.cost.total < enough_samples) return std::nullopt;
+    return cpu_ns / static_cast<double>(side.summary.cost.total);
+}
+
+Problem unknown_loads(const std::string& ordinal) {
+    return {.what = "the " + ordinal +
+                    " profile does not tell all that was loaded, so a library may have come or gone unseen",
+            .remedy = "mpiprof libs says what is missing"};
+}
+
+std::vector<Problem> doubts(const Sides& sides, const Metric& metric) {
+    std::vector<Problem> warnings;
+    for (const Side& side : sides) {
+        const std::string ordinal = &side == sides.data() ? "first" : "second";
+        std::vector<RankNumber> lacking;
+        for (const RankCost& row : side.summary.ranks) {
+            const Rank& rank = side.resolved.profile.ranks[row.rank];
+            if (rank.data == RankData::partial || rank.data == RankData::missing)
+                lacking.push_back(rank.number);
+        }
+        if (!lacking.empty()) warnings.push_back(incomplete_ranks(ordinal, lacking));
+        if (!side.loaded.complete) warnings.push_back(unknown_loads(ordinal));
+    }
+    const auto first = time_for_a_sample(sides[0]);
+    const auto second = time_for_a_sample(sides[1]);
+    if (metric.unit == "samples" && first && second && std::max(*first / *second, *second / *first) > 1.5) {
+        warnings.push_back(
+            {.what = "the two profiles were sampled at different rates, so their counts do not compare",
+             .remedy = "record both with the same --frequency"});
+    }
+    if (std::ranges::any_of(sides, [](const auto& side) { return side.resolved.symbols.misattributed; })) {
+        warnings.push_back(
+            {.what = "the profiler charged costs to the wrong functions, so the rows are unverified",
+             .remedy = "mpiprof report says why, and which tool to use instead"});
+    }
+    return warnings;
+}
+
+std::size_t measured_rank_count(const Summary& summary) {
+    return static_cast<std::size_t>(
+        std::ranges::count_if(summary.ranks, [](const RankCost& rank) { return rank.cost.has_value(); }));
+}
+
+}  // namespace
+
+bool Change::within_noise() const {
+    return noise > 0 && std::abs(static_cast<double>(difference())) <= noise;
+}
+
+bool Change::grew_beyond(double percent) const {
+    return !within_noise() && static_cast<double>(difference()) > static_cast<double>(before) * percent / 100;
+}
+
+std::pair<bool, Cost> Change::importance() const {
+    return {!within_noise() && difference() != 0, std::abs(difference())};
+}
+
+Problem incomplete_ranks(const std::string& ordinal, const std::vector<RankNumber>& ranks) {
+    return {.what = "in the " + ordinal + " profile, the data of " + name_ranks(ranks) +
+                    " is partial or missing, so its costs are too low",
+            .remedy = "compare the ranks that both have whole, with --ranks"};
+}
+
+Difference compare(const ResolvedProfile& before, const ResolvedProfile& after, View view,
+                   const std::array<LoadedModules, 2>& loaded) {
+    if (!view.metric) view.metric = shared_metric(before.profile, after.profile);
+    const Sides sides{Side{before, loaded[0], summarize(before, view), &Change::before},
+                      Side{after, loaded[1], summarize(after, view), &Change::after}};
+    Difference difference{.metric = before.profile.metrics[sides[0].summary.metric],
+                          .ranks_before = measured_rank_count(sides[0].summary),
+                          .ranks_after = measured_rank_count(sides[1].summary),
+                          .total = {sides[0].summary.cost.total, sides[1].summary.cost.total},
+                          .libraries = changed_libraries(sides)};
+    difference.functions = changed_functions(sides, difference.libraries);
+    difference.warnings = doubts(sides, difference.metric);
+
+    judge_noise(difference.total, sides);
+    for (FunctionChange& row : difference.functions) judge_noise(row.self, sides);
+    std::ranges::stable_sort(difference.functions, std::greater{},
+                             [](const FunctionChange& row) { return row.self.importance(); });
+    return difference;
+}
+
+}  // namespace mpiprof

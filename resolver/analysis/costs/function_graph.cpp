@@ -1,0 +1,104 @@
+#include "resolver/analysis/costs/function_graph.hpp"
+
+#include <algorithm>
+
+namespace mpiprof {
+namespace {
+
+/// Tarjan's strongly connected components, with a stack of its own, since call chains may be deep.
+class CycleFinder {
+public:
+    CycleFinder(const FunctionGraph& graph, std::size_t size) : graph_{graph}, marks_(size) {}
+
+    std::vector<std::vector<FunctionId>> groups() && {
+        for (const FunctionId start : graph_.functions()) {
+            if (marks_[start].order == 0) enter(start);
+            while (!path_.empty()) step();
+        }
+        std::ranges::reverse(groups_);
+        return std::move(groups_);
+    }
+
+private:
+    struct Mark {
+        std::uint32_t order = 0;   ///< of its discovery, from 1
+        std::uint32_t lowest = 0;  ///< the earliest ungrouped function that it reaches
+        std::size_t next_call = 0;
+        bool grouped = false;
+    };
+
+    void enter(FunctionId function) {
+        ++discovered_;
+        marks_[function] = {discovered_, discovered_};
+        path_.push_back(function);
+        ungrouped_.push_back(function);
+    }
+
+    void step() {
+        const FunctionId function = path_.back();
+        Mark& mark = marks_[function];
+        if (mark.next_call == graph_.calls(function).size()) {
+            path_.pop_back();
+            if (mark.lowest == mark.order) close_group(function);
+            return;
+        }
+        const FunctionId callee = graph_.calls(function)[mark.next_call].callee;
+        if (marks_[callee].order == 0) return enter(callee);  // this call is looked at again afterwards
+        if (!marks_[callee].grouped) mark.lowest = std::min(mark.lowest, marks_[callee].lowest);
+        ++mark.next_call;
+    }
+
+    void close_group(FunctionId head) {
+        const auto first = std::find(ungrouped_.rbegin(), ungrouped_.rend(), head).base() - 1;
+        for (const FunctionId member : groups_.emplace_back(first, ungrouped_.end()))
+            marks_[member].grouped = true;
+        ungrouped_.erase(first, ungrouped_.end());
+    }
+
+    const FunctionGraph& graph_;
+    Table<Function, Mark> marks_;
+    std::uint32_t discovered_ = 0;
+    std::vector<FunctionId> path_;
+    std::vector<FunctionId> ungrouped_;
+    std::vector<std::vector<FunctionId>> groups_;
+};
+
+}  // namespace
+
+void FunctionGraph::add_call(FunctionId caller, FunctionId callee, Cost inclusive) {
+    if (caller == callee) return;
+    incoming_[callee] += inclusive;
+    std::vector<CallEdge>& edges = edges_[caller];
+    const auto edge = std::ranges::lower_bound(edges, callee, {}, &CallEdge::callee);
+    (edge != edges.end() && edge->callee == callee ? edge : edges.insert(edge, {callee}))->inclusive +=
+        inclusive;
+}
+
+std::vector<std::vector<FunctionId>> FunctionGraph::groups() const {
+    return CycleFinder{*this, self_.size()}.groups();
+}
+
+Table<Function, Cost> FunctionGraph::inclusive_costs() const {
+    Table<Function, Cost> inclusive(self_.size());
+    Table<Function, FunctionId> head_of(self_.size());
+    for (const std::vector<FunctionId>& group : groups()) {
+        for (const FunctionId member : group) head_of[member] = group.front();
+        Cost of_group = 0;
+        for (const FunctionId member : group) {
+            inclusive[member] = self_[member];
+            of_group += self_[member];
+            for (const CallEdge& edge : edges_[member]) {
+                inclusive[member] += edge.inclusive;
+                if (head_of[edge.callee] != group.front()) of_group += edge.inclusive;
+            }
+        }
+        for (const FunctionId member : group) {
+            // Only the incoming calls hold the cost of a function that this one jumps to.
+            const Cost seen = std::max(inclusive[member], incoming_[member]);
+            inclusive[member] = group.size() == 1 ? seen : std::min(seen, of_group);
+        }
+    }
+    return inclusive;
+}
+
+}  // namespace mpiprof

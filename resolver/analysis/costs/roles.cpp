@@ -1,0 +1,117 @@
+#include "resolver/analysis/costs/roles.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <initializer_list>
+
+#include "wrappers/message/words.hpp"
+#include "wrappers/rundir/mpi_functions.hpp"
+
+namespace mpiprof {
+namespace {
+
+using Words = std::initializer_list<std::string_view>;
+
+bool is_one_of(std::string_view word, Words words) {
+    return std::ranges::find(words, word) != words.end();
+}
+
+bool starts_with_any(std::string_view word, Words prefixes) {
+    return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return word.starts_with(prefix); });
+}
+
+bool is_watched(std::string_view call) {
+    return std::ranges::find(mpi_function_names, call) != mpi_function_names.end();
+}
+
+Role module_role(const Module& module) {
+    if (module.kind == ModuleKind::kernel || module.kind == ModuleKind::vdso) return Role::system;
+    const std::string_view file = base_name(module.path);
+    const std::size_t suffix = file.find(".so");
+    if (suffix == std::string_view::npos) return Role::program;
+    const std::string_view stem = file.substr(0, suffix);
+    if (is_one_of(stem, {"libmpi", "libmpi_abi", "libmpich", "libmpifort", "libmpichfort", "libmpicxx",
+                         "libmpichcxx", "libopen-pal", "libopen-rte", "libpmix", "libucp", "libuct", "libucs",
+                         "libfabric", "libpsm2"}) ||
+        starts_with_any(
+            stem, {"libmpi_mpifh", "libmpi_usempi", "libmpi_cxx", "libmpi_gnu", "libmpi_cray", "libmpi_intel",
+                   "libmpi_ibm", "libmpifort_", "mca_", "libmca_common", "libuct_"})) {
+        return Role::mpi_inside;
+    }
+    if (is_one_of(stem, {"libgomp", "libomp", "libiomp5", "libnvomp"}) || stem.starts_with("libgomp-")) {
+        return Role::openmp;
+    }
+    if (starts_with_any(stem, {"ld-linux", "ld-2.", "ld-musl"}) || stem == "ld64") return Role::loader;
+    const bool is_libc =
+        is_one_of(stem, {"libc", "libpthread"}) || starts_with_any(stem, {"libc-2.", "libpthread-2."});
+    return is_libc ? Role::system : Role::program;
+}
+
+/// Outside MPI's libraries only a standard name counts, spelled as C or Fortran reserve it:
+/// programs have their own mpi_setup_ and mpi_start.
+Role function_role(const Function& function, Role of_module) {
+    if (const auto call = mpi_call_name(function.name)) {
+        const bool is_reserved = !function.name.starts_with("mpi_") || function.name.ends_with('_');
+        if (of_module == Role::mpi_inside || (is_watched(*call) && is_reserved)) return Role::mpi_call;
+    }
+    // Where the profile names no modules, as cachegrind's, mpiprof's own recorders are known by name.
+    if (function.name.starts_with("mpiprof::") && of_module == Role::program) return Role::loader;
+    const bool linked_in_openmp = starts_with_any(function.name, {"gomp_", "GOMP_barrier", "__kmp_"});
+    return linked_in_openmp ? Role::openmp : of_module;
+}
+
+}  // namespace
+
+Roles find_roles(const ResolvedProfile& resolved) {
+    Table<Module, Role> of_module;
+    for (const Module& module : resolved.profile.modules) of_module.add(module_role(module));
+    Roles roles;
+    for (const Function& function : resolved.symbols.functions) {
+        roles.add(function_role(function, of_module[function.module]));
+    }
+    return roles;
+}
+
+std::optional<std::string> mpi_call_name(std::string_view function) {
+    if (function.starts_with("PMPIX_")) function.remove_prefix(1);
+    if (function.starts_with("MPIX_") && function.find('@') == std::string_view::npos)
+        return std::string{function};
+    if (function.starts_with("ompi_") && function.ends_with("_f")) function.remove_prefix(1);
+    const std::string_view core = MpiSymbol::parse(function).value_or(MpiSymbol{}).stem;
+    const auto in_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+    if (core.empty() || !std::ranges::all_of(core, in_name)) return std::nullopt;  // such as MPI_Send@plt
+    std::string name = "MPI_";
+    for (const char c : core) name += static_cast<char>(name.size() == 4 ? std::toupper(c) : std::tolower(c));
+    return name;
+}
+
+bool is_mpi_library(const std::string& path) {
+    return module_role({.path = path}) == Role::mpi_inside || base_name(path) == "libmpiprof-mpi.so";
+}
+
+bool is_c_library(const std::string& path) {
+    const Role role = module_role({.path = path});
+    return role == Role::system || role == Role::loader ||
+           starts_with_any(base_name(path), {"libm.so", "libm-2."});
+}
+
+bool is_local_call(std::string_view call) {
+    return !(is_watched(call) || call.starts_with("MPIX_")) || is_one_of(call, {"MPI_Abort", "MPI_Pcontrol"});
+}
+
+bool starts_mpi(std::string_view call) {
+    // With sessions, the ranks first find each other when they make a communicator.
+    return is_one_of(call, {"MPI_Init", "MPI_Init_thread", "MPI_Session_init", "MPI_Group_from_session_pset",
+                            "MPI_Comm_create_from_group"});
+}
+
+void rename_mpi_aliases(ResolvedProfile& resolved) {
+    const Roles roles = find_roles(resolved);
+    for (const FunctionId id : roles.ids()) {
+        std::string& name = resolved.symbols.functions[id].name;
+        if (roles[id] == Role::mpi_call) name = mpi_call_name(name).value_or(name);
+    }
+}
+
+}  // namespace mpiprof

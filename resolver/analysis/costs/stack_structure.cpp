@@ -1,0 +1,150 @@
+// Sampled stacks: each sample shows exactly which calls it lies under.
+#include <algorithm>
+#include <unordered_map>
+
+#include "resolver/analysis/costs/call_structure.hpp"
+
+namespace mpiprof {
+namespace {
+
+/// The stacks merged by function. A parent always has a lower id than its children.
+struct CallNode {
+    Id<CallNode> parent;
+    TreeRow row;
+    std::vector<Id<CallNode>> children;
+};
+using CallNodeId = Id<CallNode>;
+
+class CallTree {
+public:
+    static constexpr CallNodeId root{0};
+
+    CallTree() { nodes_.add({}); }
+
+    CallNodeId child(CallNodeId parent, FunctionId function) {
+        const auto [entry, is_new] = known_.try_emplace(std::uint64_t{parent.index} << 32 | function.index);
+        if (is_new) {
+            const std::uint32_t depth = parent == root ? 0 : nodes_[parent].row.depth + 1;
+            entry->second = nodes_.add({.parent = parent, .row = {.function = function, .depth = depth}});
+            nodes_[parent].children.push_back(entry->second);
+        }
+        return entry->second;
+    }
+
+    void charge(CallNodeId node, Cost cost) { nodes_[node].row.self += cost; }
+
+    /// The rows that have cost, in reading order, the dearest child first.
+    std::vector<TreeRow> rows() && {
+        for (CallNodeId id{static_cast<std::uint32_t>(nodes_.size() - 1)}; id != root; --id.index) {
+            TreeRow& row = nodes_[id].row;
+            row.total += row.self;
+            nodes_[nodes_[id].parent].row.total += row.total;
+        }
+        std::vector<TreeRow> rows;
+        for (std::vector<CallNodeId> pending{root}; !pending.empty();) {
+            CallNode& node = nodes_[pending.back()];
+            pending.pop_back();
+            if (node.row.total == 0) continue;
+            if (node.parent) rows.push_back(node.row);
+            std::ranges::stable_sort(node.children, std::greater{},
+                                     [&](CallNodeId id) { return nodes_[id].row.total; });
+            pending.insert(pending.end(), node.children.rbegin(), node.children.rend());
+        }
+        return rows;
+    }
+
+private:
+    Table<CallNode> nodes_;
+    std::unordered_map<std::uint64_t, CallNodeId> known_;
+};
+
+class StackStructure final : public CallStructure {
+public:
+    StackStructure(const Subject& subject, const CombinedCosts& costs) : subject_{subject} {
+        for (const StackNode& node : subject.profile.stacks) causes_.add(cause_of(node));
+        rows_ = merge_stacks(costs).rows();
+    }
+
+    Cost computed(const StackCost& entry) const override {
+        return causes_[entry.stack].activity == Activity::compute ? entry.cost : 0;
+    }
+
+    void add_overheads(const Stream& stream, std::vector<Overhead>& overheads) const override {
+        for (const StackCost& entry : stream.stacks) {
+            const Cause& cause = causes_[entry.stack];
+            if (entry.metric == subject_.metric && cause.activity != Activity::compute) {
+                overheads.push_back({cause, entry.cost});
+            }
+        }
+    }
+
+    Table<Function, Cost> inclusive_costs() const override {
+        Table<Function, Cost> inclusive(subject_.symbols.functions.size());
+        Table<Function, std::uint32_t> times_on_path(inclusive.size());
+        std::vector<FunctionId> path;
+        for (const TreeRow& row : rows_) {
+            for (; path.size() > row.depth; path.pop_back()) {
+                if (path.back()) --times_on_path[path.back()];
+            }
+            path.push_back(row.function);
+            if (row.function && times_on_path[row.function]++ == 0) inclusive[row.function] += row.total;
+        }
+        return inclusive;
+    }
+
+    std::vector<TreeRow> tree() const override { return rows_; }
+
+private:
+    /// Whether nothing under a frame with this cause can change it.
+    static bool is_settled(const Cause& cause) { return cause.call || cause.activity == Activity::startup; }
+
+    Cause cause_of(const StackNode& node) const {
+        const Cause above = node.caller ? causes_[node.caller] : Cause{};
+        if (!node.location || is_settled(above)) return above;
+        const LocationId call_site =
+            node.caller ? subject_.profile.stacks[node.caller].location : LocationId{};
+        const FunctionId function = subject_.physical_function(node.location);
+        switch (subject_.roles[function]) {
+            case Role::mpi_call: return {subject_.activity_of_call(function), function, call_site};
+            case Role::mpi_inside: return {Activity::mpi};
+            case Role::openmp: return above.activity == Activity::mpi ? above : Cause{Activity::openmp_wait};
+            // Under the program's own frames the loader is binding a call, or serving dlopen.
+            case Role::loader: return call_site ? above : Cause{Activity::startup};
+            case Role::system: return above;
+            case Role::program: break;
+        }
+        return above.activity == Activity::openmp_wait ? Cause{} : above;
+    }
+
+    CallTree merge_stacks(const CombinedCosts& costs) const {
+        CallTree tree;
+        Table<StackNode, CallNodeId> merged;
+        for (const StackId id : subject_.profile.stacks.ids()) {
+            const StackNode& node = subject_.profile.stacks[id];
+            CallNodeId place = node.caller ? merged[node.caller] : CallTree::root;
+            if (!node.location) {
+                place = tree.child(place, {});
+            } else if (!subject_.view.fold || !node.caller || !is_settled(causes_[node.caller])) {
+                const std::span<const Frame> frames = subject_.frames(node.location);
+                for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+                    place = tree.child(place, frame->function);
+                }
+            }
+            tree.charge(place, costs.stacks[id]);
+            merged.add(place);
+        }
+        return tree;
+    }
+
+    const Subject& subject_;
+    Table<StackNode, Cause> causes_;
+    std::vector<TreeRow> rows_;
+};
+
+}  // namespace
+
+std::unique_ptr<CallStructure> structure_of_stacks(const Subject& subject, const CombinedCosts& costs) {
+    return std::make_unique<StackStructure>(subject, costs);
+}
+
+}  // namespace mpiprof

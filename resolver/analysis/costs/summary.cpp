@@ -1,0 +1,178 @@
+#include "resolver/analysis/costs/summary.hpp"
+
+#include <algorithm>
+
+#include "resolver/analysis/costs/code_costs.hpp"
+#include "resolver/analysis/mpi/mpi_time.hpp"
+#include "wrappers/message/words.hpp"
+
+namespace mpiprof {
+namespace {
+
+MetricId choose_metric(const Profile& profile, const std::optional<std::string>& name) {
+    std::vector<std::string> names;
+    for (const MetricId id : profile.metrics.ids()) {
+        if (!name || profile.metrics[id].name == *name) return id;
+        names.push_back(profile.metrics[id].name);
+    }
+    if (!name) return {};
+    if (profile.job.tool == "stat")
+        throw usage_error("the report of --tool=stat shows all its events at once", "leave out --metric");
+    throw usage_error("this profile has no metric '" + *name + "'",
+                      names.empty() ? "it holds no measurements" : "choose from " + join(names, ", "));
+}
+
+/// Leaves one for each call site and callee, sorted so. Returns how many.
+std::size_t add_up_arcs(std::vector<ArcCost>& arcs) {
+    const auto key = [](const ArcCost& arc) {
+        return std::uint64_t{arc.call_site.index} << 32 | arc.callee.index;
+    };
+    std::ranges::stable_sort(arcs, {}, key);
+    std::size_t count = 0;
+    for (const ArcCost& arc : arcs) {
+        if (count != 0 && key(arcs[count - 1]) == key(arc)) {
+            arcs[count - 1].inclusive += arc.inclusive;
+        } else {
+            arcs[count++] = arc;
+        }
+    }
+    arcs.resize(count);
+    return count;
+}
+
+/// The first pass over the ranks. Also adds up every metric.
+CombinedCosts combine_ranks(const Profile& profile, const std::vector<RankId>& ranks, Summary& summary) {
+    CombinedCosts combined{.stacks = Table<StackNode, Cost>(profile.stacks.size())};
+    std::size_t distinct_arcs = 0;
+    for (const RankId rank : ranks) {
+        for (const Stream& stream : profile.costs.get(rank)) {
+            for (const StackCost& entry : stream.stacks) {
+                summary.metrics[entry.metric].total += entry.cost;
+                summary.metrics[entry.metric].samples += entry.samples;
+                if (entry.metric == summary.metric) combined.stacks[entry.stack] += entry.cost;
+            }
+            for (const ArcCost& arc : stream.arcs) {
+                if (arc.metric == summary.metric) combined.arcs.push_back(arc);
+            }
+        }
+        if (combined.arcs.size() > 2 * distinct_arcs || rank == ranks.back())
+            distinct_arcs = add_up_arcs(combined.arcs);
+    }
+    return combined;
+}
+
+/// Ranks of one job may have run different tools. A rank never counts as zero for another tool's metric.
+bool has_measured(const Subject& subject, const Rank& rank, const RankCosts& costs) {
+    if (!subject.metric || rank.data == RankData::missing || rank.data == RankData::skipped) return false;
+    const auto is_gperftools = [&](MetricId id) { return subject.profile.metrics[id].unit == "samples"; };
+    const Metric& wanted = subject.profile.metrics[subject.metric];
+    for (const Stream& stream : costs) {
+        if (stream.stacks.empty()) continue;
+        const MetricId own = stream.stacks.front().metric;
+        return subject.profile.metrics[own].sampled == wanted.sampled &&
+               is_gperftools(own) == is_gperftools(subject.metric);
+    }
+    return true;
+}
+
+void add_threads(Summary& summary, RankId rank, const RankCosts& costs) {
+    for (const Stream& stream : costs) {
+        ThreadCost thread{rank, stream.pid, stream.tid, stream.name};
+        for (const StackCost& entry : stream.stacks)
+            thread.total += entry.metric == summary.metric ? entry.cost : 0;
+        if (thread.total != 0) summary.threads.push_back(thread);
+    }
+}
+
+void add_up_ranks(Summary& summary) {
+    Split wall;
+    bool all_timed = true;
+    for (const RankCost& rank : summary.ranks) {
+        summary.cost += rank.cost.value_or(Split{});
+        wall += rank.wall.value_or(Split{});
+        all_timed = all_timed && (rank.wall || !rank.cost);
+    }
+    if (all_timed && wall.total > 0) summary.wall = wall;
+}
+
+/// A third pass, once it is known which functions are the hottest.
+void follow_functions(const Profile& profile, const CodeCosts& code, Summary& summary) {
+    const std::size_t count = std::min(summary.view.followed_functions, summary.functions.size());
+    if (count == 0) return;
+    for (const RankCost& rank : summary.ranks) {
+        const Table<Function, Cost> self = code.self_costs(profile.costs.get(rank.rank));
+        for (FunctionCost& row : std::span{summary.functions}.first(count)) {
+            row.self_by_rank.push_back(rank.cost ? std::optional{self[row.function]} : std::nullopt);
+        }
+    }
+}
+
+}  // namespace
+
+std::vector<RankId> choose_ranks(const Profile& profile, const RankSelection& selection) {
+    std::vector<RankId> chosen;
+    std::vector<RankNumber> numbers;
+    for (const RankId id : profile.ranks.ids()) {
+        numbers.push_back(profile.ranks[id].number);
+        if (selection.contains(numbers.back())) chosen.push_back(id);
+    }
+    if (!chosen.empty() || selection.is_all()) return chosen;
+    throw usage_error("--ranks=" + selection.text() + " names no rank of this profile",
+                      "it has " + name_ranks(numbers));
+}
+
+std::vector<std::pair<const MpiCall*, const MpiSite*>> dearest_mpi_sites(const Summary& summary) {
+    const auto weight = [&](const MpiSite& site) {
+        const auto& [cost, calls, wall_ns] = site.amounts;
+        // A call that is not timed is measured by its samples.
+        const bool timed = summary.wall && wall_ns;
+        const Cost whole = timed ? summary.wall->total : summary.cost.total;
+        return whole > 0 ? static_cast<double>(timed ? *wall_ns : cost) / static_cast<double>(whole) : 0;
+    };
+    constexpr double least_weight = 0.0005;
+    std::vector<std::pair<const MpiCall*, const MpiSite*>> sites;
+    for (const MpiCall& call : summary.mpi_calls) {
+        for (const MpiSite& site : call.sites) {
+            if (!call.is_startup && weight(site) >= least_weight) sites.emplace_back(&call, &site);
+        }
+    }
+    std::ranges::stable_sort(sites, std::greater{}, [&](const auto& row) { return weight(*row.second); });
+    return sites;
+}
+
+Summary summarize(const ResolvedProfile& resolved, const View& view) {
+    const Profile& profile = resolved.profile;
+    Summary summary{.view = view,
+                    .metric = choose_metric(profile, view.metric),
+                    .metrics = Table<Metric, MetricTotal>(profile.metrics.size())};
+    const std::vector<RankId> ranks = choose_ranks(profile, view.ranks);
+    const Subject subject{profile, resolved.symbols, view, summary.metric, find_roles(resolved)};
+    const CombinedCosts combined = combine_ranks(profile, ranks, summary);
+    const auto structure =
+        (combined.arcs.empty() ? structure_of_stacks : structure_of_arcs)(subject, combined);
+
+    CodeCosts code{subject, *structure};
+    MpiTime mpi{subject, *structure};
+    for (const RankId id : ranks) {
+        const RankCosts costs = profile.costs.get(id);
+        if (!has_measured(subject, profile.ranks[id], costs)) {
+            summary.ranks.push_back(mpi.add_unprofiled_rank(id));
+            continue;
+        }
+        code.add_rank(profile.ranks[id], costs);
+        summary.ranks.push_back(mpi.add_rank(id, costs));
+        if (view.by == Grouping::thread) add_threads(summary, id, costs);
+    }
+
+    add_up_ranks(summary);
+    summary.functions = code.functions();
+    follow_functions(profile, code, summary);
+    summary.lines = code.lines();
+    summary.modules = code.modules();
+    summary.mpi_calls = mpi.calls();
+    summary.imbalance = mpi.imbalance(summary.ranks);
+    if (view.tree) summary.tree = structure->tree();
+    return summary;
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,233 @@
+#include "resolver/analysis/mpi/mpi_time.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+namespace mpiprof {
+namespace {
+
+/// Below this, ranks of an even program differ by chance.
+constexpr double imbalance_ratio = 1.15;
+
+/// The excess must also be this part of a rank's whole run to be worth a sentence.
+constexpr double imbalance_weight = 0.03;
+
+/// So much of a rank's samples may lie in one call beyond its timed duration, as a killed rank's last ones
+/// do.
+constexpr double tolerable_untimed_share = 0.02;
+
+/// By chance, the samples of a call can show this much more time than it took.
+constexpr double chance_factor = 1.25;
+constexpr double chance_ns = 50e6;
+
+/// Samples see the timer's own work as part of a call. That matters in a polling loop.
+constexpr std::int64_t most_timer_ns = 250;
+
+void add_amounts(MpiAmounts& sum, const MpiAmounts& more) {
+    sum.cost += more.cost;
+    if (more.calls) sum.calls = sum.calls.value_or(0) + *more.calls;
+    if (more.wall_ns) sum.wall_ns = sum.wall_ns.value_or(0) + *more.wall_ns;
+}
+
+template <class Row>
+void sort_by_amount(std::vector<Row>& rows) {
+    std::ranges::stable_sort(rows, std::greater{}, [](const Row& row) {
+        return std::pair{row.amounts.wall_ns, row.amounts.cost};
+    });
+}
+
+Cost stream_cost(const Stream& stream, MetricId metric) {
+    Cost cost = 0;
+    for (const StackCost& entry : stream.stacks) cost += entry.metric == metric ? entry.cost : 0;
+    return cost;
+}
+
+/// perf's clock events say how long each thread was seen. gperftools' stated period cannot be trusted,
+/// but its timer follows the CPU time.
+std::optional<std::int64_t> unsampled_time(const Subject& subject, const Rank& rank, const RankCosts& costs) {
+    const Metric& metric = subject.profile.metrics[subject.metric];
+    if (!metric.sampled || !rank.wall_ns) return std::nullopt;
+    std::optional<std::int64_t> seen = rank.cpu_ns;
+    if (metric.unit == "ns") {
+        seen = 0;
+        for (const Stream& stream : costs) seen = std::max(*seen, stream_cost(stream, subject.metric));
+    }
+    if (!seen) return std::nullopt;
+    return std::max<std::int64_t>(0, *rank.wall_ns - *seen);
+}
+
+/// The CPU time that one unit of a rank's cost stands for. Nothing for a metric that is no measure of time.
+std::optional<double> ns_per_cost(const Metric& metric, const Rank& rank, Cost total) {
+    if (metric.unit == "ns") return 1;
+    if (metric.unit != "samples" || total == 0 || !rank.cpu_ns) return std::nullopt;
+    return static_cast<double>(*rank.cpu_ns) / static_cast<double>(total);
+}
+
+/// The part of a call's sampled cost that its timed duration does not explain.
+double untimed_cost(Cost sampled, std::int64_t timed_ns, std::optional<double> unit_ns) {
+    if (!unit_ns) return timed_ns == 0 ? static_cast<double>(sampled) : 0;
+    return static_cast<double>(sampled) -
+           (chance_factor * static_cast<double>(timed_ns) + chance_ns) / *unit_ns;
+}
+
+}  // namespace
+
+MpiTime::Site& MpiTime::site_of(const std::string& call, LocationId call_site) {
+    const Frame frame = call_site ? subject_.symbols.locations[call_site].frames.front() : Frame{};
+    const auto [entry, is_new] = sites_.try_emplace({call, frame.function, frame.file, frame.line});
+    if (is_new) {
+        entry->second = {.call = call, .by_rank = Table<Rank, MpiAmounts>(subject_.profile.ranks.size())};
+        if (call_site) entry->second.site.caller = frame;
+    }
+    return entry->second;
+}
+
+Split MpiTime::divide_cost(RankId id, const RankCosts& costs) {
+    Split split;
+    std::vector<Overhead> overheads;
+    for (const Stream& stream : costs) {
+        split.total += stream_cost(stream, subject_.metric);
+        structure_.add_overheads(stream, overheads);
+    }
+    for (const auto& [cause, cost, calls] : overheads) {
+        if (cause.activity == Activity::openmp_wait) split.openmp_wait += cost;
+        if (cause.activity == Activity::startup) split.startup += cost;
+        if (cause.activity == Activity::mpi) split.mpi += cost;
+        if (!cause.call && cause.activity != Activity::mpi) continue;
+
+        Site*& site = site_by_cause_[{cause.call, cause.call_site}];
+        if (site == nullptr) {
+            site = &site_of(cause.call ? subject_.symbols.functions[cause.call].name : unknown_mpi_call,
+                            cause.call_site);
+        }
+        const bool counted = cause.call && !subject_.profile.metrics[subject_.metric].sampled;
+        add_amounts(site->by_rank[id],
+                    {.cost = cost, .calls = counted ? std::optional{calls} : std::nullopt});
+    }
+    return split;
+}
+
+std::optional<Split> MpiTime::divide_wall_time(RankId id) {
+    const Rank& rank = subject_.profile.ranks[id];
+    Split split;
+    for (const MpiTiming& timing : rank.mpi_timings) {
+        (starts_mpi(timing.function) ? split.startup : split.mpi) += timing.wall_ns;
+        add_amounts(site_of(timing.function, timing.call_site).by_rank[id],
+                    {0, timing.calls, timing.wall_ns});
+    }
+    if (!rank.wall_ns) return std::nullopt;
+    split.total = std::max(*rank.wall_ns, split.mpi + split.startup);  // threads may be in MPI at once
+    return split;
+}
+
+std::map<std::string, MpiTime::Clocks> MpiTime::clocks_by_call(RankId id) const {
+    std::map<std::string, Clocks> clocks;
+    for (const auto& [key, site] : sites_) {
+        const auto& [cost, calls, wall_ns] = site.by_rank[id];
+        const std::int64_t timed_ns =
+            wall_ns.value_or(0) + static_cast<std::int64_t>(calls.value_or(0)) * most_timer_ns;
+        clocks[site.call].timed_ns += timed_ns;
+        if (!site.site.caller) continue;
+        const FunctionId caller = site.site.caller->function;
+        // A tool may serve one call with another, and samples show the outer one.
+        if (subject_.roles[caller] == Role::mpi_call)
+            clocks[subject_.symbols.functions[caller].name].timed_ns += timed_ns;
+        // On a cut stack, one of MPI's own calls may seem to be the outermost.
+        if (subject_.roles[caller] != Role::mpi_inside) clocks[site.call].sampled += cost;
+    }
+    return clocks;
+}
+
+RankCost MpiTime::add_rank(RankId id, const RankCosts& costs) {
+    const Rank& rank = subject_.profile.ranks[id];
+    const Split cost = divide_cost(id, costs);
+    RankCost row = add_unprofiled_rank(id);
+    row.cost = cost;
+    row.unsampled_ns = unsampled_time(subject_, rank, costs);
+    if (!row.wall) return row;
+
+    // A local call never waits, so its samples tell its time. Those of any other call tell too little.
+    const auto unit_ns = ns_per_cost(subject_.profile.metrics[subject_.metric], rank, cost.total);
+    Split wall = *row.wall;
+    double most_untimed = tolerable_untimed_share * static_cast<double>(cost.total);
+    for (const auto& [call, clocks] : clocks_by_call(id)) {
+        const double untimed = untimed_cost(clocks.sampled, clocks.timed_ns, unit_ns);
+        if (unit_ns && is_local_call(call)) {
+            wall.mpi += std::llround(static_cast<double>(clocks.sampled) * *unit_ns);
+        } else if (untimed > most_untimed) {
+            most_untimed = untimed;
+            row.untimed_call = call;
+        }
+    }
+    wall.total = std::max(wall.total, wall.mpi + wall.startup);
+    row.wall = row.untimed_call.empty() ? std::optional{wall} : std::nullopt;
+    return row;
+}
+
+RankCost MpiTime::add_unprofiled_rank(RankId id) {
+    const bool is_timed = !subject_.profile.ranks[id].mpi_timings.empty();
+    return {.rank = id, .wall = is_timed ? divide_wall_time(id) : std::nullopt};
+}
+
+std::vector<MpiCall> MpiTime::calls() const {
+    std::vector<MpiCall> calls;
+    for (const auto& [key, site] : sites_) {
+        if (calls.empty() || calls.back().name != site.call)
+            calls.push_back({site.call, starts_mpi(site.call)});
+        MpiSite& row = calls.back().sites.emplace_back(site.site);
+        for (const MpiAmounts& of_rank : site.by_rank) add_amounts(row.amounts, of_rank);
+        add_amounts(calls.back().amounts, row.amounts);
+    }
+    for (MpiCall& call : calls) sort_by_amount(call.sites);
+    sort_by_amount(calls);
+    return calls;
+}
+
+std::optional<Imbalance> MpiTime::imbalance(const std::vector<RankCost>& ranks) const {
+    std::vector<RankCost> peers = ranks;
+    const auto has_whole_profile = [&](const RankCost& rank) {
+        return rank.cost && subject_.profile.ranks[rank.rank].data == RankData::complete;
+    };
+    // Spawned ranks have another task, and another life span.
+    std::erase_if(peers, [&](const RankCost& rank) {
+        return subject_.profile.ranks[rank.rank].spawned_by || (!rank.wall && !has_whole_profile(rank));
+    });
+    const bool timed = std::ranges::all_of(peers, [](const RankCost& rank) { return rank.wall.has_value(); });
+    if (!timed) std::erase_if(peers, std::not_fn(has_whole_profile));
+    if (peers.size() < 2) return std::nullopt;
+    const auto split = [&](const RankCost& rank) {
+        return (timed ? rank.wall : rank.cost).value_or(Split{});
+    };
+    const auto mean = [&](auto measure) {
+        double sum = 0;
+        for (const RankCost& rank : peers) sum += static_cast<double>(measure(rank));
+        return sum / static_cast<double>(peers.size());
+    };
+
+    const auto computing = [&](const RankCost& rank) { return split(rank).compute(); };
+    const RankCost slowest = std::ranges::max(peers, {}, computing);
+    const auto most = static_cast<double>(computing(slowest));
+    const double usual = mean(computing);
+    const double whole = mean([&](const RankCost& rank) { return split(rank).total; });
+    if (usual <= 0 || most < imbalance_ratio * usual || most - usual < imbalance_weight * whole)
+        return std::nullopt;
+
+    Imbalance found{.rank = slowest.rank, .ratio = most / usual};
+    double longest_wait = 0.1 * (most - usual);  // less would not explain where the others were
+    for (const auto& entry : sites_) {
+        const Site& site = entry.second;
+        if (starts_mpi(site.call) || site.call == unknown_mpi_call) continue;
+        const auto spent = [&](const RankCost& rank) {
+            return timed ? site.by_rank[rank.rank].wall_ns.value_or(0) : site.by_rank[rank.rank].cost;
+        };
+        const double wait = mean(spent) - static_cast<double>(spent(slowest));
+        if (wait <= longest_wait) continue;
+        longest_wait = wait;
+        found.waiting_call = site.call;
+        found.waiting_site = site.site.caller;
+    }
+    return found;
+}
+
+}  // namespace mpiprof

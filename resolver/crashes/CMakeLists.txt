@@ -1,1 +1,0 @@
-mpiprof_library(crashes USES model code message LINKS fmt::fmt)

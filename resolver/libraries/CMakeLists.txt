@@ -1,1 +1,0 @@
-mpiprof_library(libraries USES debuginfo elf import model parallel rundir text)

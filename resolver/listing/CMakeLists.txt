@@ -1,1 +1,0 @@
-mpiprof_library(listing USES symbols code)

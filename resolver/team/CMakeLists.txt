@@ -1,1 +1,0 @@
-mpiprof_library(team USES pipeline)

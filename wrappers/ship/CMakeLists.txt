@@ -1,1 +1,0 @@
-mpiprof_library(ship USES plan system)
