@@ -1,8 +1,7 @@
-# All but main is shared with mpiprof-merge. As objects, so that operator new is always linked.
+# All but main is shared with mpiprof-merge.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(mpiprof_commands OBJECT ${sources})
-set_source_files_properties(huge_pages.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -fsized-deallocation)
 target_compile_definitions(mpiprof_commands PUBLIC MPIPROF_VERSION="${PROJECT_VERSION}")
 mpiprof_sanitize(mpiprof_commands)
 

@@ -7,10 +7,8 @@
 
 #include "launcher/cli/terminal.hpp"
 #include "launcher/commands/findings.hpp"
-#include "launcher/commands/huge_pages.hpp"
 #include "launcher/commands/symbol_options.hpp"
 #include "launcher/commands/view_options.hpp"
-#include "wrappers/rundir/layout.hpp"
 
 namespace mpiprof {
 namespace {
@@ -44,23 +42,6 @@ View chosen_view(const Options& options, const ReportFormat& format) {
     return view;
 }
 
-Detail detail_shown(const ReportFormat& format, const View& view) {
-    const bool is_text = format.name == "text";
-    if (view.inline_frames || !(is_text || format.name == "json" || format.name == "csv"))
-        return Detail::everything;
-    if (view.by == Grouping::line) return is_text && !view.tree ? Detail::lines : Detail::everything;
-    return is_text ? Detail::function_names : Detail::functions;
-}
-
-/// Only where cheap code is out of sight, or the report can say why it has no name. Scripts compare the JSON
-/// of stored runs, so that is always whole.
-bool may_leave_cheap_code_unnamed(const Options& options, const ReportFormat& format) {
-    const bool wants_everything = options.has("tree") || options.has("no-fold") || options.has("verbose") ||
-                                  options.number("top") == 0U;
-    const bool has_run = std::ranges::any_of(options.operands(), is_run_directory);
-    return !wants_everything && (format.name == "text" || (format.name == "json" && !has_run));
-}
-
 int check_completeness(const Report& report) {
     std::vector<RankNumber> lacking;
     for (const RankCost& row : report.summary.ranks) {
@@ -90,13 +71,8 @@ int run_report(const Command& self, Arguments arguments, RankReading& reading) {
                           "add -o profile.pb.gz");
     }
 
-    grow_heap_by_huge_pages();
     LoadRequest request = load_request(options, options.operands());
     request.shared_reading = &reading;
-    if (!options.has("thorough")) {
-        if (may_leave_cheap_code_unnamed(options, format)) request.thrifty_on = view.ranks;
-        request.detail = detail_shown(format, view);
-    }
     Findings findings = examine(request, view);
     if (format.name == "html" && !view.inline_frames) findings.add_loops();
     const Report report = findings.report(top, options.has("verbose"), output_style(options));
@@ -116,7 +92,6 @@ Command report_command() {
          {"tree", "", "show the call tree, from the top down"},
          {"no-fold", "", "show the functions inside MPI, OpenMP's runtime and start-up too"},
          {"top", "N", "rows to show; 0 shows all"},
-         {"thorough", "", "spare no time on code that costs little, or on the C library's sources"},
          {"strict", "", "exit with 3 where a rank's data is partial or missing"},
          {"verbose", "", "list each file that was considered for names, with its verdict"}}};
     return {

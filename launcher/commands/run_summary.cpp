@@ -48,16 +48,14 @@ void with_findings(const LoadRequest& request, const Use& use) {
 
 }  // namespace
 
-void print_run_summary(LoadRequest request, bool verbose) {
-    if (!verbose) request.thrifty_on = RankSelection{};
+void print_run_summary(const LoadRequest& request, bool verbose) {
     with_findings(request, [verbose](Findings& findings) {
         print_summary(findings, verbose);
         std::fputs(("Page: " + shell_quote(write_page(findings)) + '\n').c_str(), stderr);
     });
 }
 
-void store_run_summary(LoadRequest request) {
-    request.thrifty_on = RankSelection{};
+void store_run_summary(const LoadRequest& request) {
     with_findings(request, write_page);
 }
 

@@ -7,9 +7,9 @@ namespace mpiprof {
 
 /// Reports on the run to standard error, and in RUN/report.html.
 /// A failure is printed as a warning, since the job's status stands.
-void print_run_summary(LoadRequest request, bool verbose);
+void print_run_summary(const LoadRequest& request, bool verbose);
 
 /// Only writes the page, and the cache that keeps the names when the program is rebuilt.
-void store_run_summary(LoadRequest request);
+void store_run_summary(const LoadRequest& request);
 
 }  // namespace mpiprof

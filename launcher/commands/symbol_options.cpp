@@ -13,7 +13,8 @@ OptionGroup symbol_options() {
              {"sysroot", "DIR", "the root of the machine that the profile came from"},
              {"path-map", "OLD=NEW", "look under NEW for the files that ran from OLD", 0, true},
              {"match-with", "FILE", "name stripped code from this other build or static archive", 0, true},
-             {"no-match", "", "never name stripped code by matching it with another build"}}};
+             {"no-match", "", "never name stripped code by matching it with another build"},
+             {"thorough", "", "also look for names in libraries that have under 0.2% of the cost (slower)"}}};
 }
 
 SymbolSearch symbol_search(const Options& options) {
@@ -21,7 +22,8 @@ SymbolSearch symbol_search(const Options& options) {
                         .packages = options.values("package"),
                         .sysroot = options.value("sysroot").value_or(""),
                         .match_with = options.values("match-with"),
-                        .match = !options.has("no-match")};
+                        .match = !options.has("no-match"),
+                        .thorough = options.has("thorough")};
     if (!search.match && !search.match_with.empty()) {
         throw usage_error("--match-with and --no-match contradict each other", "give one of them");
     }

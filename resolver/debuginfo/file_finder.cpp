@@ -110,8 +110,4 @@ std::string FileFinder::remedy(const Module& module, const ModuleFiles& files, P
     return naming_remedy(module, files, packages == Packages::searched ? &state_->distribution : nullptr);
 }
 
-OpenedFiles& FileFinder::originals() const {
-    return state_->originals;
-}
-
 }  // namespace mpiprof

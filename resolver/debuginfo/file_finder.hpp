@@ -28,7 +28,7 @@ struct ModuleFiles {
 enum class Reach { local, servers };
 
 /// Whether a remedy is worth reading the system's lists of packages.
-enum class Packages { searched, spared };
+enum class Packages { searched, skipped };
 
 class FileFinder {
 public:
@@ -42,9 +42,6 @@ public:
     /// What would name the module's unnamed code: the package and the command that fetches it, or the re-run.
     std::string remedy(const Module& module, const ModuleFiles& files,
                        Packages packages = Packages::searched) const;
-
-    /// The files at the modules' own paths, whether or not they are the ones that ran.
-    OpenedFiles& originals() const;
 
 private:
     struct State;

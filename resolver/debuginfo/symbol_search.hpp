@@ -20,6 +20,7 @@ struct SymbolSearch {
     std::vector<PathMapping> path_map;
     std::vector<std::string> match_with;
     bool match = true;
+    bool thorough = false;  ///< also use static archives for code that costs next to nothing
 
     bool operator==(const SymbolSearch&) const = default;
 };

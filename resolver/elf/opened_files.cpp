@@ -19,10 +19,4 @@ std::shared_ptr<const ElfFile> OpenedFiles::open(const std::string& path) {
     return file;
 }
 
-std::shared_ptr<const ElfFile> OpenedFiles::keep(const std::string& path) {
-    std::shared_ptr<const ElfFile> file = open(path);
-    const std::lock_guard lock{mutex_};
-    return kept_.emplace_back(std::move(file));
-}
-
 }  // namespace mpiprof

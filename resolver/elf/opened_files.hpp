@@ -1,5 +1,5 @@
 // Shares open ELF files between all who read them. A program may have hundreds of libraries, and mapping each
-// anew for the importer, the unwinder and the symbolizer would cost more than reading a small profile.
+// anew for the unwinder and the symbolizer would cost more than reading a small profile.
 #pragma once
 
 #include <map>
@@ -14,9 +14,6 @@ public:
     /// As ElfFile::open, but a file that is still open and unchanged is shared. Safe from several threads.
     std::shared_ptr<const ElfFile> open(const std::string& path);
 
-    /// The same, and the file stays open for later readers.
-    std::shared_ptr<const ElfFile> keep(const std::string& path);
-
 private:
     struct Version {
         std::string path;
@@ -28,7 +25,6 @@ private:
 
     std::mutex mutex_;
     std::map<Version, std::weak_ptr<const ElfFile>> files_;
-    std::vector<std::shared_ptr<const ElfFile>> kept_;
 };
 
 }  // namespace mpiprof

@@ -97,7 +97,7 @@ void describe_runs(Profile& profile, const std::vector<Run>& runs, bool has_othe
 
 }  // namespace
 
-Importer::Importer(const Inputs& inputs, const Outliner* outliner) : inputs_{inputs}, outliner_{outliner} {
+Importer::Importer(const Inputs& inputs) : inputs_{inputs} {
     for (const std::string& folder : inputs.runs) runs_.push_back(open_run(folder));
     origins_ = list_origins(runs_, inputs.ranks);
 }
@@ -118,10 +118,9 @@ ProfilePart Importer::read(std::size_t first, std::size_t count, const Unwinder*
     return merge_recordings(count, jobs, [&](std::size_t index) {
         const RankOrigin& origin = origins_.at(first + index);
         progress.update("reading the ranks' profiles", done, count);
-        Recording recording =
-            origin.run != nullptr
-                ? read_run_rank(*origin.run, origin.number_in_run, unwinder)
-                : read_rank_files(*origin.files, {.unwinder = unwinder, .outliner = outliner_});
+        Recording recording = origin.run != nullptr
+                                  ? read_run_rank(*origin.run, origin.number_in_run, unwinder)
+                                  : read_rank_files(*origin.files, {.unwinder = unwinder});
         recording.rank.number = origin.number;
         warn_if_too_short(recording);
         ++done;

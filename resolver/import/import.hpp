@@ -23,9 +23,8 @@ struct RankOrigin {
 /// missing is marked so in its rank, with a warning.
 class Importer {
 public:
-    /// The arguments must outlive the importer, and the importer the parts that it reads. The outliner is
-    /// for profilers' own files alone, since a run keeps its profile for later views.
-    explicit Importer(const Inputs& inputs, const Outliner* outliner = nullptr);
+    /// The arguments must outlive the importer, and the importer the parts that it reads.
+    explicit Importer(const Inputs& inputs);
     Importer(const Importer&) = delete;
     Importer& operator=(const Importer&) = delete;
 
@@ -43,7 +42,6 @@ public:
 
 private:
     const Inputs& inputs_;
-    const Outliner* outliner_;
     std::vector<Run> runs_;
     std::vector<RankOrigin> origins_;
 };

@@ -101,8 +101,7 @@ LocationId& Interner::first_location_at(ModuleId module, ElfAddress address) {
 }
 
 LocationId Interner::location(const Location& location) {
-    if (const auto* const address = std::get_if<ElfAddress>(&location.position);
-        address != nullptr && uses_blocks_) {
+    if (const auto* const address = std::get_if<ElfAddress>(&location.position); address != nullptr) {
         LocationId& first = first_location_at(location.module, *address);
         if (!first) first = add_location(location);
         if (locations_[first].label == location.label) return first;
@@ -119,10 +118,6 @@ StackId Interner::stack(StackId caller, LocationId location) {
     if (caller || !location) return stack_ids_.find_or_add(caller.index, location.index, add);
     if (!outermost_[location]) outermost_[location] = add();
     return outermost_[location];
-}
-
-void Interner::join(JoinedCode code) {
-    joined_ids_.find_or_add(code.first.index, code.last.index, [&] { return joined_.add(code); });
 }
 
 LocationId Interner::unknown_location(RuntimeAddress address) {
@@ -172,7 +167,6 @@ IdTranslation Interner::absorb(Profile other) {
         ids.stacks.add(stack(node.caller ? ids.stacks[node.caller] : StackId{},
                              node.location ? ids.locations[node.location] : LocationId{}));
     }
-    for (const JoinedCode& code : other.joined) join({ids.locations[code.first], ids.locations[code.last]});
     return ids;
 }
 
@@ -181,7 +175,6 @@ void Interner::move_into(Profile& profile) && {
     profile.labels = std::move(labels_);
     profile.locations = std::move(locations_);
     profile.stacks = std::move(stacks_);
-    profile.joined.assign(joined_.begin(), joined_.end());
 }
 
 }  // namespace mpiprof

@@ -45,12 +45,6 @@ public:
     /// The outermost frame of every stack whose real one was lost.
     StackId cut_stack() { return stack({}, {}); }
 
-    void join(JoinedCode code);
-
-    /// Says that most code will be joined, which leaves too few locations to fill blocks. It has no effect
-    /// once there are locations.
-    void expect_joined_code() { uses_blocks_ = uses_blocks_ && !locations_.empty(); }
-
     /// An address in no mapping.
     LocationId unknown_location(RuntimeAddress address);
 
@@ -79,7 +73,6 @@ private:
     std::unordered_map<std::string, ModuleId> module_ids_;
     std::unordered_multimap<std::size_t, LabelId> label_ids_;  ///< by hash
     IdMap<Location> location_ids_;
-    bool uses_blocks_ = true;
     Table<CodeBlock> code_blocks_;
     IdMap<CodeBlock> code_block_ids_;
     struct {
@@ -89,8 +82,6 @@ private:
     } last_block_;
     IdMap<StackNode> stack_ids_;
     Table<Location, StackId> outermost_;  ///< spares exact tools, whose stacks have one frame, the hashing
-    Table<JoinedCode> joined_;
-    IdMap<JoinedCode> joined_ids_;
     ModuleId unknown_;
 };
 

@@ -10,7 +10,6 @@
 #include "resolver/bytes/cursor.hpp"
 #include "resolver/import/cost_sums.hpp"
 #include "resolver/import/interner.hpp"
-#include "resolver/model/outliner.hpp"
 #include "resolver/model/unwinder.hpp"
 #include "wrappers/rundir/process_record.hpp"
 
@@ -22,7 +21,6 @@ struct ProfileSource {
     bool file_backed = false;  ///< pages that were read may be given back to the kernel
     std::optional<std::int64_t> modified_ns;
     const Unwinder* unwinder = nullptr;  ///< without one, copied stacks are cut
-    const Outliner* outliner = nullptr;  ///< with one, the instructions of a function are joined
     bool keeps_idle_modules = false;     ///< also those that no address falls into
 
     // Only a run directory tells these.

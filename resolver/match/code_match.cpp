@@ -127,7 +127,7 @@ CodeMatch match_code(const ModuleFiles& files, const SymbolSearch& search, Archi
     if (!matcher.has_reference()) {
         for (const std::string& path : files.other_builds) matcher.consider(path, "another build");
         for (const std::string& path : archives_beside(*files.code)) {
-            if (archives == Archives::spared) {
+            if (archives == Archives::skipped) {
                 matcher.pass_over(path, archive_beside,
                                   "the code without names costs little; --thorough uses it");
             } else if (is_huge_mpi_library(*files.code)) {

@@ -27,7 +27,7 @@ struct CodeMatch {
 };
 
 /// Whether the static archive beside a library, which the user did not ask for, is worth its time.
-enum class Archives { used, spared };
+enum class Archives { used, skipped };
 
 /// Tries search.match_with, files.other_builds and the static archive beside files.code.
 CodeMatch match_code(const ModuleFiles& files, const SymbolSearch& search,

@@ -44,12 +44,6 @@ struct StackNode {
     LocationId location;  ///< none in an outermost frame that stands for the lost part of a cut stack
 };
 
-/// The two ends of code that is taken for one function. Its costs and most of its calls stand at the first.
-struct JoinedCode {
-    LocationId first;
-    LocationId last;
-};
-
 enum class CostShape {
     flat,    ///< self costs alone
     stacks,  ///< sampled call stacks
@@ -78,7 +72,6 @@ struct Profile {
     Table<Rank> ranks;  ///< by rising number
     CostStore costs;
     std::vector<Problem> warnings;
-    std::vector<JoinedCode> joined;  ///< only where the importer had an Outliner
 };
 
 }  // namespace mpiprof

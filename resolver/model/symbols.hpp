@@ -72,7 +72,6 @@ struct Symbols {
     Table<Location, ResolvedLocation> locations;
     Table<Module, ModuleSources> modules;
     std::vector<Problem> warnings;
-    bool parts_joined_code = false;  ///< some of Profile::joined is not shown to be one function
     bool misattributed = false;  ///< the profiler has charged costs to the wrong code, so no name is proven
 };
 

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "resolver/analysis/costs/roles.hpp"
 #include "resolver/import/saved_copies.hpp"
 #include "resolver/pipeline/better_names.hpp"
-#include "resolver/pipeline/effort_by_cost.hpp"
 #include "resolver/pipeline/lost_returns.hpp"
 #include "resolver/pipeline/rank_reading.hpp"
 #include "resolver/symbols/symbolize.hpp"
@@ -17,31 +15,9 @@
 namespace mpiprof {
 namespace {
 
-/// valgrind's package brings the C library's debug information, and unpacking that is a third of a report's
-/// time.
-DwarfUse dwarf_use(Detail detail, const Module& module) {
-    if (detail == Detail::function_names && is_c_library(module.path)) return DwarfUse::none;
-    return detail == Detail::lines ? DwarfUse::lines : DwarfUse::all;
-}
-
-Symbols find_names(const Profile& profile, ModuleStore& modules, const LoadRequest& request) {
-    EffortPolicy effort = request.thrifty_on ? effort_by_cost(profile, *request.thrifty_on) : EffortPolicy{};
-    effort.dwarf_use = [&](const Module& module) { return dwarf_use(request.detail, module); };
-    return symbolize(profile, modules, request.jobs, effort);
-}
-
-ResolvedProfile import_and_name(const Inputs& inputs, ModuleStore& modules, const LoadRequest& request,
-                                Grain grain) {
-    Profile profile = request.reading().profile(inputs, grain, modules, request.jobs);
-    Symbols symbols = find_names(profile, modules, request);
-    if (symbols.parts_joined_code) return import_and_name(inputs, modules, request, Grain::instructions);
-    return {std::move(profile), std::move(symbols)};
-}
-
 ResolvedProfile resolve_inputs(const Inputs& inputs, ModuleStore& modules, const LoadRequest& request) {
-    const bool by_function = request.detail == Detail::functions || request.detail == Detail::function_names;
-    auto [profile, symbols] =
-        import_and_name(inputs, modules, request, by_function ? Grain::functions : Grain::instructions);
+    Profile profile = request.reading().profile(inputs, modules, request.jobs);
+    Symbols symbols = symbolize(profile, modules, request.jobs);
     for (Problem& warning : stack_warnings(profile, symbols, modules))
         profile.warnings.push_back(std::move(warning));
     return {std::move(profile), std::move(symbols)};
@@ -76,7 +52,7 @@ bool can_unwind_further(const CachedRun& cached, ModuleStore& modules) {
 ResolvedProfile refresh_cached_run(const std::string& run, CachedRun cached, ModuleStore& modules,
                                    const LoadRequest& request) {
     const Profile& profile = cached.resolved.profile;
-    ChosenNames names = choose_better_names(profile, find_names(profile, modules, request), profile,
+    ChosenNames names = choose_better_names(profile, symbolize(profile, modules, request.jobs), profile,
                                             cached.resolved.symbols, request.search.match);
     cached.resolved.symbols = std::move(names.symbols);
     if (names.improved && request.search.match) write_run_cache(run, cached);
@@ -113,11 +89,8 @@ ResolvedProfile load_run(const Inputs& inputs, ModuleStore& modules, const LoadR
 ResolvedProfile load_inputs(const LoadRequest& request, Progress& progress) {
     const Inputs inputs = find_inputs(request.inputs);
     ModuleStore modules{request.search, progress};
-    if (inputs.runs.empty()) return resolve_inputs(inputs, modules, request);
-    LoadRequest whole = request;
-    whole.detail = Detail::everything;
     const bool is_one_run = inputs.runs.size() == 1 && inputs.ranks.empty();
-    return is_one_run ? load_run(inputs, modules, whole) : resolve_inputs(inputs, modules, whole);
+    return is_one_run ? load_run(inputs, modules, request) : resolve_inputs(inputs, modules, request);
 }
 
 /// They come last, so a job without any costs one look.

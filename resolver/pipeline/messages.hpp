@@ -18,7 +18,6 @@ struct TeamTask {
     Inputs inputs;
     Ranks listed_ranks;  ///< of the run, as the root sees it
     std::size_t rank_count = 0;
-    Grain grain = Grain::instructions;
     SymbolSearch search;
     unsigned jobs = 0;
 };
@@ -26,7 +25,6 @@ struct TeamTask {
 // clang-format off
 auto members(Is<RankFiles> auto& it) { return std::tie(it.number, it.paths); }
 auto members(Is<Inputs> auto& it) { return std::tie(it.runs, it.ranks); }
-auto members(Is<JoinedCode> auto& it) { return std::tie(it.first, it.last); }
 auto members(Is<PathMapping> auto& it) { return std::tie(it.from, it.to); }
 auto members(Is<RunFingerprint> auto& it) { return std::tie(it.size, it.hash); }
 auto members(Is<EventCode> auto& it) { return std::tie(it.code, it.is_named); }
@@ -37,8 +35,7 @@ auto members(Is<ForcingRequest> auto& it) { return std::tie(it.path, it.sonames)
 // clang-format on
 
 auto members(Is<TeamTask> auto& it) {
-    return std::tie(it.kind, it.directory, it.inputs, it.listed_ranks, it.rank_count, it.grain, it.search,
-                    it.jobs);
+    return std::tie(it.kind, it.directory, it.inputs, it.listed_ranks, it.rank_count, it.search, it.jobs);
 }
 
 /// As far as unwinding needs it.

@@ -1,7 +1,6 @@
 #include "resolver/pipeline/rank_reading.hpp"
 
 #include "resolver/import/import.hpp"
-#include "resolver/symbols/outlines.hpp"
 #include "resolver/unwind/frame_unwinder.hpp"
 #include "wrappers/rundir/layout.hpp"
 
@@ -15,9 +14,8 @@ public:
         return fingerprint_run(run, ranks, fingerprint_ranks(run, ranks, jobs));
     }
 
-    Profile profile(const Inputs& inputs, Grain grain, ModuleStore& modules, unsigned jobs) override {
-        const std::unique_ptr<Outliner> outliner = outliner_for(grain, modules);
-        const Importer importer{inputs, outliner.get()};
+    Profile profile(const Inputs& inputs, ModuleStore& modules, unsigned jobs) override {
+        const Importer importer{inputs};
         return importer.finish(importer.read(0, importer.rank_count(), make_frame_unwinder(modules).get(),
                                              jobs, modules.progress()));
     }
@@ -26,10 +24,6 @@ public:
 };
 
 }  // namespace
-
-std::unique_ptr<Outliner> outliner_for(Grain grain, const ModuleStore& modules) {
-    return grain == Grain::functions ? make_frame_outliner(modules.finder().originals()) : nullptr;
-}
 
 RankReading& RankReading::alone() {
     static ReadingAlone reading;

@@ -4,24 +4,17 @@
 
 #include "resolver/import/inputs.hpp"
 #include "resolver/import/loads/census.hpp"
-#include "resolver/model/outliner.hpp"
 #include "resolver/pipeline/run_cache.hpp"
 #include "resolver/symbols/module_store.hpp"
 
 namespace mpiprof {
-
-/// Whether a view tells the instructions of a function apart.
-enum class Grain { instructions, functions };
-
-/// Null for instructions.
-std::unique_ptr<Outliner> outliner_for(Grain grain, const ModuleStore& modules);
 
 class RankReading {
 public:
     virtual ~RankReading() = default;
 
     virtual RunFingerprint fingerprint(const std::string& run, unsigned jobs) = 0;
-    virtual Profile profile(const Inputs& inputs, Grain grain, ModuleStore& modules, unsigned jobs) = 0;
+    virtual Profile profile(const Inputs& inputs, ModuleStore& modules, unsigned jobs) = 0;
     virtual LibraryCensus census(const std::string& run, unsigned jobs) = 0;
 
     /// By the threads of this process.

@@ -64,7 +64,6 @@ void send_share(Team& team, std::size_t to, ImportedShare& share) {
     Profile tables;
     std::move(part.tables).move_into(tables);
     send_value(team, to, tables);
-    send_value(team, to, tables.joined);
     send_value(team, to, share.lacking);
     send_value(team, to, part.ranks.size());
     for (const RankId rank : part.ranks.ids()) {
@@ -74,9 +73,7 @@ void send_share(Team& team, std::size_t to, ImportedShare& share) {
 }
 
 void append_share(Team& team, std::size_t from, ImportedShare& share) {
-    auto tables = receive_value<Profile>(team, from);
-    tables.joined = receive_value<std::vector<JoinedCode>>(team, from);
-    const IdTranslation ids = share.part.tables.absorb(std::move(tables));
+    const IdTranslation ids = share.part.tables.absorb(receive_value<Profile>(team, from));
     share.lacking.merge(receive_value<decltype(share.lacking)>(team, from));
     for (auto count = receive_value<std::size_t>(team, from); count > 0; --count) {
         const RankId rank = share.part.add_rank(receive_value<RankFacts>(team, from), ids);

@@ -44,12 +44,10 @@ void enter_directory(const std::string& directory) {
 
 void serve_import(Team& team, const TeamTask& task) {
     std::optional<ModuleStore> modules;
-    std::unique_ptr<Outliner> outliner;
     std::optional<Importer> importer;
     try {
         modules.emplace(task.search);
-        outliner = outliner_for(task.grain, *modules);
-        importer.emplace(task.inputs, outliner.get());
+        importer.emplace(task.inputs);
     } catch (const Error& error) {
         return fail_import_together(team, error.problem());
     }
@@ -75,20 +73,18 @@ RunFingerprint TeamReading::fingerprint(const std::string& run, unsigned jobs) {
     return fingerprint_run(run, task.listed_ranks, of_ranks);
 }
 
-Profile TeamReading::profile(const Inputs& inputs, Grain grain, ModuleStore& modules, unsigned jobs) {
-    const std::unique_ptr<Outliner> outliner = outliner_for(grain, modules);
-    const Importer importer{inputs, outliner.get()};
+Profile TeamReading::profile(const Inputs& inputs, ModuleStore& modules, unsigned jobs) {
+    const Importer importer{inputs};
     TeamTask task{.kind = TaskKind::profile,
                   .inputs = inputs,
                   .rank_count = importer.rank_count(),
-                  .grain = grain,
                   .search = modules.search(),
                   .jobs = jobs};
     ImportedShare all = command(task, [&] { return import_together(team_, task, importer, modules); });
     const std::optional<Problem> handicap = find_handicap(all, modules);
     if (!handicap) return importer.finish(std::move(all.part));
     notify_(*handicap);
-    return alone().profile(inputs, grain, modules, jobs);
+    return alone().profile(inputs, modules, jobs);
 }
 
 LibraryCensus TeamReading::census(const std::string& run, unsigned jobs) {

@@ -18,7 +18,7 @@ public:
         : team_{team}, notify_{std::move(notify)} {}
 
     RunFingerprint fingerprint(const std::string& run, unsigned jobs) override;
-    Profile profile(const Inputs& inputs, Grain grain, ModuleStore& modules, unsigned jobs) override;
+    Profile profile(const Inputs& inputs, ModuleStore& modules, unsigned jobs) override;
     LibraryCensus census(const std::string& run, unsigned jobs) override;
 
     /// Ends serve_team on all other members. Returns false where they are in the middle of a task, as after

@@ -25,7 +25,7 @@ public:
           short_name_{short_module_name(task.module(), files)},
           shift_{kernel_shift(task.module().kernel, files)},
           locations_{sort_locations()},
-          symbolizer_{files, task.store.search(), task.effort.dwarf_use(task.module()), addresses()},
+          symbolizer_{files, task.store.search(), addresses()},
           labels_{task.module().evidence} {}
 
     ModuleNames run() && {
@@ -34,18 +34,16 @@ public:
         for (const Stretch& stretch : stretches) starts.push_back(stretch.front().address);
 
         std::vector<CodePlace> places = symbolizer_.look_up_exactly(starts);
-        const Effort effort = effort_for(stretches, places, locations_.others);
+        const CostShare unnamed = unnamed_share(stretches, places);
         symbolizer_.name_by_matching(starts, places,
-                                     effort.match_archive ? Archives::used : Archives::spared);
+                                     unnamed.is_negligible() ? Archives::skipped : Archives::used);
         for (const CodePlace& place : places) {
             if (place.named_by != NamedBy::address) functions_.physical(place);
         }
         for (std::size_t index = 0; index < places.size(); ++index) name(stretches[index], places[index]);
         for (const LocationId id : locations_.others)
             task_.resolved[id] = {std::nullopt, {frame_without_address(task_.profile.locations[id])}};
-        note_sources(effort);
-        names_.parts_joined_code =
-            std::ranges::any_of(task_.profile.joined, [&](JoinedCode code) { return parts(code); });
+        note_sources(unnamed);
         return std::move(names_);
     }
 
@@ -102,16 +100,23 @@ private:
         return stretches;
     }
 
-    Effort effort_for(std::span<const Stretch> stretches, std::span<const CodePlace> places,
-                      const std::vector<LocationId>& without_address) const {
-        UnnamedCode unnamed{without_address};
+    /// The self cost of all code without a name, and the most that one such function's callees cost.
+    CostShare unnamed_share(std::span<const Stretch> stretches, std::span<const CodePlace> places) const {
+        if (task_.store.search().thorough) return {1, 1};
+        std::vector<std::vector<LocationId>> functions;
+        if (!locations_.others.empty()) functions.push_back(locations_.others);
         std::optional<ElfAddress> entry;
         for (std::size_t index = 0; index < places.size(); ++index) {
             if (places[index].named_by != NamedBy::address) continue;
-            if (std::exchange(entry, places[index].entry) != places[index].entry) unnamed.emplace_back();
-            for (const Addressed& one : stretches[index]) unnamed.back().push_back(one.id);
+            if (std::exchange(entry, places[index].entry) != places[index].entry) functions.emplace_back();
+            for (const Addressed& one : stretches[index]) functions.back().push_back(one.id);
         }
-        return task_.effort.for_unnamed(task_.id, unnamed);
+        CostShare all;
+        for (const std::vector<LocationId>& function : functions) {
+            const CostShare share = task_.shares.of(function);
+            all = {all.self + share.self, std::max(all.callees, share.callees)};
+        }
+        return all;
     }
 
     void name(Stretch stretch, const CodePlace& place) {
@@ -124,17 +129,6 @@ private:
             Frame& innermost = resolved.frames.front();
             if (is_named && !innermost.file) innermost = functions_.frame(innermost.function, line_of(label));
         }
-    }
-
-    /// The outlines came from the file at the module's path, whichever that is.
-    bool parts(JoinedCode code) const {
-        if (task_.profile.locations[code.first].module != task_.id) return false;
-        const ResolvedLocation& first = task_.resolved[code.first];
-        const ResolvedLocation& last = task_.resolved[code.last];
-        if (!files_.code || files_.code->path() != task_.module().path || !first.address || !last.address)
-            return true;
-        return first.frames.back().function != last.frames.back().function ||
-               symbolizer_.symbols().parts(*first.address, *last.address);
     }
 
     SourcePlace line_of(LabelId id) const {
@@ -172,7 +166,8 @@ private:
         return last_unnamed_;
     }
 
-    void note_sources(const Effort& effort) {
+    void note_sources(CostShare unnamed_code) {
+        constexpr float least_share_for_package = 0.005F;
         const CodeMatch& match = symbolizer_.match();
         const std::shared_ptr<const ElfFile>& source = files_.debug ? files_.debug : files_.code;
         ModuleSources& sources = names_.sources;
@@ -186,7 +181,8 @@ private:
         };
         if (std::any_of(names_.functions.begin(), names_.functions.end(), lacks_name)) {
             sources.remedy = task_.store.finder().remedy(
-                task_.module(), files_, effort.find_package ? Packages::searched : Packages::spared);
+                task_.module(), files_,
+                unnamed_code.self >= least_share_for_package ? Packages::searched : Packages::skipped);
         }
         names_.warnings = files_.warnings;
         for (Problem& warning : symbolizer_.warnings()) names_.warnings.push_back(std::move(warning));

@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "resolver/elf/call_frames.hpp"
-#include "resolver/elf/line_tables.hpp"
 #include "resolver/elf/plt.hpp"
 #include "wrappers/message/words.hpp"
 
@@ -18,8 +17,8 @@ bool has_usable_dwarf(const ElfFile* file) {
     return file != nullptr && file->has_dwarf() && file->kind() != ElfKind::relocatable;
 }
 
-/// The look_up of DebugInfo or LineTables, for addresses in any order.
-std::vector<SourceStack> source_stacks(auto& debug_info, std::span<const ElfAddress> addresses) {
+/// DebugInfo::look_up for addresses in any order.
+std::vector<SourceStack> source_stacks(DebugInfo& debug_info, std::span<const ElfAddress> addresses) {
     if (std::ranges::is_sorted(addresses)) return debug_info.look_up(addresses);
     std::vector<std::pair<ElfAddress, std::size_t>> order;
     for (const ElfAddress address : addresses) order.emplace_back(address, order.size());
@@ -50,7 +49,6 @@ struct FileSymbolizer::State {
     SymbolSearch search;
     SymbolTable symbols{};
     std::optional<DebugInfo> debug_info{};
-    std::optional<LineTables> line_tables{};  ///< in its place
 
     // Each of these is made when an address first needs it.
     std::optional<CallFrames> outlines{};
@@ -90,11 +88,6 @@ struct FileSymbolizer::State {
     }
 
     std::vector<SourceStack> sources_of(std::span<const ElfAddress> addresses) {
-        try {
-            if (line_tables && !debug_info) return source_stacks(*line_tables, addresses);
-        } catch (const MalformedInput&) {
-            debug_info.emplace(files.debug, files.supplement);  // it reads around damage, and tells of it
-        }
         return debug_info ? source_stacks(*debug_info, addresses)
                           : std::vector<SourceStack>(addresses.size());
     }
@@ -122,7 +115,7 @@ struct FileSymbolizer::State {
 
     /// Null where each address may have an answer of its own.
     std::optional<AddressRange> code_without_lines(ElfAddress address) {
-        if (debug_info || line_tables) return std::nullopt;
+        if (debug_info) return std::nullopt;
         if (const CodeSymbol* const symbol = symbols.find(address))
             return symbol->extent == CodeSymbol::Extent::stated ? std::optional{symbol->range} : std::nullopt;
         const bool may_have_twin = !search.match_with.empty() || !files.other_builds.empty();
@@ -168,17 +161,11 @@ struct FileSymbolizer::State {
     }
 };
 
-FileSymbolizer::FileSymbolizer(ModuleFiles files, SymbolSearch search, DwarfUse use,
-                               std::span<const ElfAddress> only)
+FileSymbolizer::FileSymbolizer(ModuleFiles files, SymbolSearch search, std::span<const ElfAddress> only)
     : state_{new State{std::move(files), std::move(search)}} {
     const ModuleFiles& own = state_->files;
     state_->symbols = read_symbol_table(own.code.get(), own.debug.get(), only);
-    if (!has_usable_dwarf(own.debug.get())) return;
-    if (use == DwarfUse::all || !own.debug->has_symbol_table()) {
-        state_->debug_info.emplace(own.debug, own.supplement);
-    } else if (use == DwarfUse::lines) {
-        state_->line_tables.emplace(own.debug);
-    }
+    if (has_usable_dwarf(own.debug.get())) state_->debug_info.emplace(own.debug, own.supplement);
 }
 
 FileSymbolizer::~FileSymbolizer() = default;
@@ -208,10 +195,6 @@ ElfAddress FileSymbolizer::last_alike(ElfAddress address) {
     if (!code) return address;
     return ElfAddress{value(std::min(code->end, state_->symbols.next_start(address).value_or(code->end))) -
                       1};
-}
-
-const SymbolTable& FileSymbolizer::symbols() const {
-    return state_->symbols;
 }
 
 const CodeMatch& FileSymbolizer::match() const {

@@ -10,7 +10,6 @@
 #include "resolver/debuginfo/file_finder.hpp"
 #include "resolver/elf/debug_info.hpp"
 #include "resolver/match/code_match.hpp"
-#include "resolver/symbols/effort.hpp"
 #include "resolver/symbols/symbol_table.hpp"
 
 namespace mpiprof {
@@ -36,10 +35,8 @@ struct CodePlace {
 /// For one thread at a time. The names and paths in its answers live as long as it does.
 class FileSymbolizer {
 public:
-    /// `use` holds only where a symbol table has the names. With `only`, which is sorted, no other addresses
-    /// may be asked for.
-    FileSymbolizer(ModuleFiles files, SymbolSearch search, DwarfUse use = DwarfUse::all,
-                   std::span<const ElfAddress> only = {});
+    /// With `only`, which is sorted, no other addresses may be asked for.
+    FileSymbolizer(ModuleFiles files, SymbolSearch search, std::span<const ElfAddress> only = {});
     ~FileSymbolizer();
 
     /// One answer for each address, in their order. One call for many is far cheaper than many calls.
@@ -52,8 +49,6 @@ public:
 
     /// All addresses from this one to the result get the same answer. Later ones may too.
     ElfAddress last_alike(ElfAddress address);
-
-    const SymbolTable& symbols() const;
 
     /// Empty until an address in a function without a name has made it worth the work.
     const CodeMatch& match() const;

@@ -18,7 +18,6 @@ struct ModuleNames {
     Table<Function> functions;
     ModuleSources sources;
     std::vector<Problem> warnings;
-    bool parts_joined_code = false;
 };
 
 /// The text that it is given must outlive it.

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "resolver/symbols/effort.hpp"
+#include "resolver/symbols/cost_shares.hpp"
 #include "resolver/symbols/function_table.hpp"
 #include "resolver/symbols/module_store.hpp"
 
@@ -14,7 +14,7 @@ struct NamingTask {
     ModuleId id;
     std::span<const LocationId> locations;
     ModuleStore& store;
-    const EffortPolicy& effort;
+    const CostShares& shares;
 
     /// Of the whole profile. The task fills in its own locations, with the ids of its ModuleNames.
     Table<Location, ResolvedLocation>& resolved;

@@ -189,14 +189,6 @@ std::optional<ElfAddress> SymbolTable::next_start(ElfAddress address) const {
     return next < symbols_.size() ? std::optional{symbols_[next].range.begin} : std::nullopt;
 }
 
-bool SymbolTable::parts(ElfAddress first, ElfAddress last) const {
-    for (std::size_t index = count_up_to(first);
-         index < symbols_.size() && symbols_[index].range.begin <= last; ++index) {
-        if (symbols_[index].extent == CodeSymbol::Extent::stated) return true;
-    }
-    return false;
-}
-
 const CodeSymbol* SymbolTable::find(ElfAddress address) const {
     const std::size_t count = count_up_to(address);
     if (count == 0) return nullptr;

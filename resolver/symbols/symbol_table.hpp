@@ -38,9 +38,6 @@ public:
     /// Of the first symbol that starts behind `address`.
     std::optional<ElfAddress> next_start(ElfAddress address) const;
 
-    /// Whether a symbol with a size starts behind `first`, and not behind `last`.
-    bool parts(ElfAddress first, ElfAddress last) const;
-
     std::span<const CodeSymbol> symbols() const { return symbols_; }  ///< by address
 
 private:

@@ -47,7 +47,6 @@ public:
                 if (frame.file) frame.file = file_ids[frame.file];
             }
         }
-        symbols_.parts_joined_code = symbols_.parts_joined_code || names.parts_joined_code;
         symbols_.modules.add(std::move(names.sources));
         for (Problem& warning : names.warnings) {
             const bool is_new = std::ranges::find(symbols_.warnings, warning) == symbols_.warnings.end();
@@ -64,17 +63,18 @@ private:
 
 }  // namespace
 
-Symbols symbolize(const Profile& profile, ModuleStore& modules, unsigned jobs, const EffortPolicy& effort) {
+Symbols symbolize(const Profile& profile, ModuleStore& modules, unsigned jobs) {
     Table<Module, std::vector<LocationId>> locations(profile.modules.size());
     for (const LocationId id : profile.locations.ids()) locations[profile.locations[id].module].push_back(id);
 
     Table<Location, ResolvedLocation> resolved(profile.locations.size());
     std::vector<ModuleNames> named(profile.modules.size());
+    const CostShares shares{profile};
     std::atomic<std::uint64_t> done = 0;
     parallel_for(named.size(), jobs, [&](std::size_t index) {
         const ModuleId id{static_cast<std::uint32_t>(index)};
         modules.progress().update("naming the code of each library", done, named.size());
-        named[index] = name_module({profile, id, locations[id], modules, effort, resolved});
+        named[index] = name_module({profile, id, locations[id], modules, shares, resolved});
         ++done;
     });
 

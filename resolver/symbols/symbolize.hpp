@@ -2,13 +2,11 @@
 #pragma once
 
 #include "resolver/model/symbols.hpp"
-#include "resolver/symbols/effort.hpp"
 #include "resolver/symbols/module_store.hpp"
 
 namespace mpiprof {
 
 /// The result does not depend on `jobs`.
-Symbols symbolize(const Profile& profile, ModuleStore& modules, unsigned jobs = 0,
-                  const EffortPolicy& effort = {});
+Symbols symbolize(const Profile& profile, ModuleStore& modules, unsigned jobs = 0);
 
 }  // namespace mpiprof

@@ -90,12 +90,6 @@ bool is_mpi_library(const std::string& path) {
     return module_role({.path = path}) == Role::mpi_inside || base_name(path) == "libmpiprof-mpi.so";
 }
 
-bool is_c_library(const std::string& path) {
-    const Role role = module_role({.path = path});
-    return role == Role::system || role == Role::loader ||
-           starts_with_any(base_name(path), {"libm.so", "libm-2."});
-}
-
 bool is_local_call(std::string_view call) {
     return !(is_watched(call) || call.starts_with("MPIX_")) || is_one_of(call, {"MPI_Abort", "MPI_Pcontrol"});
 }

@@ -28,9 +28,6 @@ std::optional<std::string> mpi_call_name(std::string_view function);
 /// With mpiprof's own library in front of it.
 bool is_mpi_library(const std::string& path);
 
-/// With its loader and libm.
-bool is_c_library(const std::string& path);
-
 /// Whether it is like MPI_Pack, which never waits for another rank, and which mpiprof does not time.
 bool is_local_call(std::string_view call);
 

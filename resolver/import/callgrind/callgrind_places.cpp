@@ -76,13 +76,6 @@ LocationId CallgrindPlaces::locate(const CallgrindNames& names, const CallgrindP
     return tables_.location({module, ElfAddress{*address}, label});
 }
 
-std::optional<AddressRange> CallgrindPlaces::outline_around(const CallgrindNames& names,
-                                                            const CallgrindPosition& position) {
-    if (source_.outliner == nullptr || !position.address || is_unknown_name(names.object))
-        return std::nullopt;
-    return source_.outliner->around(tables_[module_of(names.object)], ElfAddress{*position.address});
-}
-
 LocationId CallgrindPlaces::locate_entry(const CallgrindNames& names, const CallgrindPosition& position) {
     const LocationId location = locate(names, position);
     const auto address = position.address ? position.address : names.entry;

@@ -24,9 +24,7 @@ struct CallgrindNames {
 
 class CallgrindPlaces {
 public:
-    CallgrindPlaces(const ProfileSource& source, Interner& tables) : source_{source}, tables_{tables} {
-        if (source.outliner != nullptr) tables.expect_joined_code();
-    }
+    CallgrindPlaces(const ProfileSource& source, Interner& tables) : source_{source}, tables_{tables} {}
 
     void set_process(std::uint32_t pid);
 
@@ -34,9 +32,6 @@ public:
 
     /// The same for the target of a call, which is evidence of where a function starts.
     LocationId locate_entry(const CallgrindNames& names, const CallgrindPosition& position);
-
-    std::optional<AddressRange> outline_around(const CallgrindNames& names,
-                                               const CallgrindPosition& position);
 
 private:
     ModuleId module_of(std::string_view object);

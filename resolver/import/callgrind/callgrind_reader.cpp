@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "resolver/import/callgrind/callgrind_joiner.hpp"
+#include "resolver/import/callgrind/callgrind_places.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 
@@ -35,13 +35,7 @@ public:
           pid_{source.pid} {}
 
     void read() {
-        try {
-            read_lines();
-        } catch (const MalformedInput&) {
-            finish_joined();
-            throw;
-        }
-        finish_joined();
+        read_lines();
         if (awaits_totals_) throw MalformedInput{"it ends before its line of totals"};
         if (metrics_.empty()) throw MalformedInput{"it ends before its line of events"};
         if (!disagreement_.empty()) throw MalformedInput{disagreement_};
@@ -65,7 +59,6 @@ private:
     }
 
     void set_header(std::string_view key, std::string_view value) {
-        finish_joined();
         if (key == "creator") {
             has_creator_ = true;
             if (value.starts_with("callgrind")) expect_last_line("totals");
@@ -151,19 +144,7 @@ private:
     void add_self(const CallgrindLine& line) {
         stream_for(line);
         if (std::ranges::all_of(line.costs, [](Cost cost) { return cost == 0; })) return;
-        if (!joiner_.continues(here_, line.position)) {
-            finish_joined();
-            if (!joiner_.start(here_, line.position, metrics_.size()))
-                return charge(places_.locate(here_, line.position), line.costs);
-        }
-        joiner_.add_self(here_, line);
-    }
-
-    void finish_joined() {
-        const std::optional<CallgrindJoiner::Joined> joined = joiner_.finish();
-        if (!joined) return;
-        charge(joined->place, joined->self);
-        for (const ArcCost& call : joined->calls) recording_.costs.add(stream_, call);
+        charge(places_.locate(here_, line.position), line.costs);
     }
 
     void charge(LocationId place, std::span<const Cost> costs) {
@@ -188,14 +169,11 @@ private:
 
     void add_call(const CallgrindLine& line) {
         const StreamId stream = stream_for(line);
-        const bool joins = joiner_.continues(here_, line.position) && !may_be_mpi_call(callee_.function);
-        const LocationId site = joins ? LocationId{} : places_.locate(here_, line.position);
+        const LocationId site = places_.locate(here_, line.position);
         for (std::size_t event = 0; event < metrics_.size(); ++event) {
             const Cost inclusive = event < line.costs.size() ? line.costs[event] : 0;
             if (inclusive == 0 && event != 0) continue;
-            const ArcCost call{site, target_, metrics_[event], inclusive, calls_};
-            if (joins) joiner_.add_call(here_, line.position, call);
-            if (!joins) recording_.costs.add(stream, call);
+            recording_.costs.add(stream, ArcCost{site, target_, metrics_[event], inclusive, calls_});
         }
         recording_.shape = CostShape::arcs;
     }
@@ -203,7 +181,6 @@ private:
     Recording& recording_;
     CallgrindParser parser_;
     CallgrindPlaces places_;
-    CallgrindJoiner joiner_{places_, recording_.tables};
 
     std::uint32_t pid_;
     std::uint32_t thread_ = 0;

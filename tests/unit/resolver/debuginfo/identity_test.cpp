@@ -28,8 +28,8 @@ TEST(OpenedFiles, AreSharedUntilTheFileIsReplaced) {
     const std::string path = folder.path() / "program";
     std::filesystem::copy_file(this_program()->path(), path);
     OpenedFiles files;
-    const std::weak_ptr<const ElfFile> kept = files.keep(path);
-    EXPECT_EQ(files.open(path), kept.lock());
+    const std::shared_ptr<const ElfFile> first = files.open(path);
+    EXPECT_EQ(files.open(path), first);
 
     std::filesystem::rename(folder.write("next", "no longer a program"), path);
     EXPECT_THROW(files.open(path), Error);

@@ -68,7 +68,7 @@ void with_team(std::size_t size, const std::function<void(RankReading&)>& lead) 
 
 std::string encoded_profile(RankReading& reading, const Inputs& inputs) {
     ModuleStore modules{{}};
-    const Profile profile = reading.profile(inputs, Grain::instructions, modules, 2);
+    const Profile profile = reading.profile(inputs, modules, 2);
     CacheWriter writer;
     writer.put(profile);
     for (const RankId rank : profile.ranks.ids()) writer.put(profile.costs.get(rank));

@@ -35,7 +35,6 @@ std::vector<std::string> answers_of(const SymbolTable& table, std::span<const El
         answers.push_back(symbol != nullptr ? std::string{symbol->name} + std::to_string(symbol->range.size())
                                             : "");
         answers.push_back(std::to_string(value(table.next_start(address).value_or(ElfAddress{}))));
-        answers.emplace_back(table.parts(addresses.front(), address) ? "parted" : "");
     }
     return answers;
 }

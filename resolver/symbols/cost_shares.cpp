@@ -1,26 +1,12 @@
-#include "resolver/pipeline/effort_by_cost.hpp"
+#include "resolver/symbols/cost_shares.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "resolver/analysis/costs/roles.hpp"
-
 namespace mpiprof {
 namespace {
 
-constexpr float least_share_to_match = 0.002F;
-constexpr float least_share_for_package = 0.005F;  // as low as reports give remedies
-
-/// For what only the call tree shows, and for MPI's insides, which are folded into its calls.
-constexpr float least_share_out_of_sight = 0.05F;
-
-/// The largest of a location's shares in the metrics.
-struct Weight {
-    float self = 0;
-    float callees = 0;
-};
-
-/// One metric's costs on the chosen ranks.
+/// One metric's costs on all ranks.
 struct MetricWeights {
     Table<StackNode, float> stacks;
     Table<Location, float> arcs;  ///< by call site
@@ -48,7 +34,7 @@ void add_weights(const Profile& profile, const Stream& stream, Table<Metric, Met
         sums_of(arc.metric).arcs[arc.call_site] += magnitude(arc.inclusive);
 }
 
-void raise_weights(const Profile& profile, MetricWeights sums, Table<Location, Weight>& weights) {
+void raise_weights(const Profile& profile, MetricWeights sums, Table<Location, CostShare>& weights) {
     if (sums.total == 0) return;
     Table<Location, float> self(weights.size());
     for (const StackId id : profile.stacks.ids()) {
@@ -67,12 +53,11 @@ void raise_weights(const Profile& profile, MetricWeights sums, Table<Location, W
     }
 }
 
-Table<Location, Weight> weigh_locations(const Profile& profile, const RankSelection& ranks) {
-    Table<Location, Weight> weights(profile.locations.size());
+Table<Location, CostShare> weigh_locations(const Profile& profile) {
+    Table<Location, CostShare> weights(profile.locations.size());
     Table<Metric, MetricWeights> metrics(profile.metrics.size());
     for (const RankId id : profile.ranks.ids()) {
         const Rank& rank = profile.ranks[id];
-        if (!ranks.contains(rank.number)) continue;
         for (const Stream& stream : profile.costs.get(id)) add_weights(profile, stream, metrics);
         // Reports show these whatever they cost.
         for (const LocationId frame : rank.fate.stack) weights[frame] = {1, 1};
@@ -86,24 +71,14 @@ Table<Location, Weight> weigh_locations(const Profile& profile, const RankSelect
 
 }  // namespace
 
-EffortPolicy effort_by_cost(const Profile& profile, const RankSelection& ranks) {
-    return {
-        [&profile, weights = weigh_locations(profile, ranks)](ModuleId module, const UnnamedCode& unnamed) {
-            Weight all;
-            for (const std::vector<LocationId>& function : unnamed) {
-                float callees = 0;
-                for (const LocationId id : function) {
-                    all.self += weights[id].self;
-                    callees += weights[id].callees;
-                }
-                all.callees = std::max(all.callees, callees);
-            }
-            const bool is_folded = is_mpi_library(profile.modules[module].path);
-            const bool matters =
-                is_folded ? all.self >= least_share_out_of_sight
-                          : all.self >= least_share_to_match || all.callees >= least_share_out_of_sight;
-            return Effort{.match_archive = matters, .find_package = all.self >= least_share_for_package};
-        }};
+CostShare CostShares::of(std::span<const LocationId> locations) const {
+    std::call_once(computed_, [&] { shares_ = weigh_locations(profile_); });
+    CostShare sum;
+    for (const LocationId id : locations) {
+        sum.self += shares_[id].self;
+        sum.callees += shares_[id].callees;
+    }
+    return sum;
 }
 
 }  // namespace mpiprof
