@@ -13,7 +13,7 @@
 #include "launcher/job/rank_outcomes.hpp"
 #include "resolver/analysis/libraries/listing.hpp"
 #include "resolver/import/loads/census_inputs.hpp"
-#include "wrappers/freestanding/process_start.hpp"
+#include "wrappers/inject/runtime/freestanding/process_start.hpp"
 #include "wrappers/loader/library_file.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/system/search_path.hpp"

@@ -11,6 +11,7 @@
 #include "resolver/report/wording.hpp"
 #include "resolver/symbols/symbolize.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/rundir/protocol.hpp"
 
 namespace mpiprof {
 namespace {

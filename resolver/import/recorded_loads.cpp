@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "wrappers/freestanding/container_protocol.hpp"
+#include "wrappers/inject/runtime/freestanding/plain_text.hpp"
+#include "wrappers/rundir/protocol.hpp"
 
 namespace mpiprof {
 namespace {

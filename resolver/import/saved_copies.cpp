@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "wrappers/freestanding/container_protocol.hpp"
 #include "wrappers/rundir/layout.hpp"
+#include "wrappers/rundir/protocol.hpp"
 
 namespace mpiprof {
 

@@ -306,7 +306,7 @@ def test_the_injected_libraries_ask_only_for_old_symbol_versions():
     for name in ("audit", "crash", "force", "gperftools", "marks", "mpi", "preload"):
         table = run("readelf", "-W", "--dyn-syms", PREFIX / f"lib/mpiprof/libmpiprof-{name}.so").stdout
         too_new = [symbol for symbol, minor in re.findall(r"(\w+)@GLIBC_2\.(\d+)", table) if int(minor) > 28]
-        assert not too_new, f"{name}: see wrappers/symbol_versions/CMakeLists.txt"
+        assert not too_new, f"{name}: see wrappers/inject/runtime/symbol_versions/CMakeLists.txt"
 
 
 @pytest.mark.cluster

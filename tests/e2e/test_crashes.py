@@ -209,7 +209,7 @@ def aarch64(tmp_path_factory):
     """The words that run the fixture, with the recorder, on an emulated ARMv8.0 CPU."""
     need("aarch64-linux-gnu-g++", "qemu-aarch64")
     recorder = tmp_path_factory.mktemp("aarch64") / "libmpiprof-crash.so"
-    sources = SOURCE.glob("wrappers/crash/*.cpp")
+    sources = SOURCE.glob("wrappers/inject/crash/*.cpp")
     run("aarch64-linux-gnu-g++", "-std=c++20", "-O1", "-shared", "-fPIC", "-fvisibility=hidden",
         "-fno-exceptions", "-static-libgcc", f"-I{SOURCE}", "-o", recorder, "-xc++", "-",
         input="".join(f'#include "{source}"\n' for source in sources))

@@ -142,8 +142,8 @@ def test_a_damaged_record_gives_no_times(work, damage):
 def test_the_detours_of_aarch64(work):
     """No MPI for AArch64 is at hand, so a library of one function stands in."""
     need("aarch64-linux-gnu-g++", "qemu-aarch64")
-    folders = ["preload", "mpi_timing", "freestanding"]
-    sources = [source for folder in folders for source in sorted(SOURCE.glob(f"wrappers/{folder}/*.cpp"))]
+    folders = ["loads/load_*", "mpi/*", "runtime/freestanding/*"]
+    sources = [source for files in folders for source in sorted(SOURCE.glob(f"wrappers/inject/{files}.cpp"))]
     run("aarch64-linux-gnu-g++", "-std=c++20", "-O1", "-shared", "-fPIC", "-fvisibility=hidden",
         "-fno-exceptions", f"-I{SOURCE}", "-o", "ours.so", "-xc++", "-",
         input="".join(f'#include "{source}"\n' for source in sources))

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "wrappers/freestanding/container_protocol.hpp"
+#include "wrappers/inject/runtime/freestanding/plain_text.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/rundir/protocol.hpp"
 
 namespace mpiprof {
 namespace {

@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <cstring>
 
-#include "wrappers/freestanding/line_writer.hpp"
-#include "wrappers/freestanding/process_start.hpp"
-#include "wrappers/freestanding/protocol.hpp"
+#include "wrappers/inject/runtime/freestanding/process_start.hpp"
+#include "wrappers/inject/runtime/freestanding/record_writer.hpp"
 #include "wrappers/loader/forcing.hpp"
 #include "wrappers/loader/forwarding.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/rundir/protocol.hpp"
 #include "wrappers/system/process_status.hpp"
 
 namespace mpiprof {
 namespace {
 
-/// Before glibc 2.34 this holds dlsym and its kin; see wrappers/symbol_versions.
+/// Before glibc 2.34 this holds dlsym and its kin; see wrappers/inject/runtime/symbol_versions.
 constexpr const char* libdl_name = "libdl.so.2";
 
 bool is_older(const std::string& version, const std::string& other) {

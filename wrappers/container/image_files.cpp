@@ -4,8 +4,8 @@
 
 #include <cstring>
 
-#include "wrappers/freestanding/container_link.hpp"
-#include "wrappers/freestanding/raw_mapping.hpp"
+#include "wrappers/inject/runtime/freestanding/container_link.hpp"
+#include "wrappers/inject/runtime/freestanding/raw_mapping.hpp"
 #include "wrappers/rundir/layout.hpp"
 
 namespace mpiprof {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <random>
 
-#include "wrappers/freestanding/rank_call.hpp"
+#include "wrappers/inject/runtime/freestanding/rank_call.hpp"
 #include "wrappers/message/words.hpp"
 
 namespace mpiprof {

@@ -1,4 +1,4 @@
-// mpiprof-rank's end of the requests that wrappers/freestanding/rank_call.hpp makes.
+// mpiprof-rank's end of the requests that wrappers/inject/runtime/freestanding/rank_call.hpp makes.
 #pragma once
 
 #include <pthread.h>
@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "wrappers/freestanding/container_protocol.hpp"
 #include "wrappers/rundir/environment.hpp"
+#include "wrappers/rundir/protocol.hpp"
 #include "wrappers/system/descriptor.hpp"
 
 namespace mpiprof {

@@ -8,11 +8,11 @@
 #include <fstream>
 #include <map>
 
-#include "wrappers/freestanding/protocol.hpp"
 #include "wrappers/loader/dependencies.hpp"
 #include "wrappers/loader/forwarding.hpp"
 #include "wrappers/loader/library_file.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/rundir/protocol.hpp"
 
 namespace mpiprof {
 namespace {

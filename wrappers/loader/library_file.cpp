@@ -8,8 +8,8 @@
 #include <cerrno>
 #include <cstring>
 
-#include "wrappers/freestanding/elf_view.hpp"
-#include "wrappers/freestanding/raw_mapping.hpp"
+#include "wrappers/inject/runtime/freestanding/elf_view.hpp"
+#include "wrappers/inject/runtime/freestanding/raw_mapping.hpp"
 #include "wrappers/message/problem.hpp"
 
 namespace mpiprof {

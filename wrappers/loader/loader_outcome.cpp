@@ -2,14 +2,14 @@
 #include <algorithm>
 #include <set>
 
-#include "wrappers/freestanding/container_protocol.hpp"
-#include "wrappers/freestanding/system_call.hpp"
+#include "wrappers/inject/runtime/freestanding/system_call.hpp"
 #include "wrappers/loader/dependencies.hpp"
 #include "wrappers/loader/forwarding.hpp"
 #include "wrappers/loader/library_file.hpp"
 #include "wrappers/loader/loader_setup.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/process_record.hpp"
+#include "wrappers/rundir/protocol.hpp"
 
 namespace mpiprof {
 namespace {

@@ -5,13 +5,13 @@
 
 #include <cstring>
 
-#include "wrappers/freestanding/load_log.hpp"
-#include "wrappers/freestanding/protocol.hpp"
-#include "wrappers/freestanding/raw_mapping.hpp"
+#include "wrappers/inject/runtime/freestanding/load_log.hpp"
+#include "wrappers/inject/runtime/freestanding/raw_mapping.hpp"
 #include "wrappers/loader/forcing.hpp"
 #include "wrappers/loader/forwarding.hpp"
 #include "wrappers/loader/library_file.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/rundir/protocol.hpp"
 
 namespace mpiprof {
 namespace {

@@ -1,10 +1,10 @@
 // mpiprof-rank PLAN PROGRAM [ARGUMENT...]: what the launcher starts in the place of each rank.
-// spawn_protocol.hpp has the form for the children of MPI_Comm_spawn.
+// rundir/protocol.hpp has the form for the children of MPI_Comm_spawn.
 #include <algorithm>
 
 #include "wrappers/rank/keeper.hpp"
 #include "wrappers/rundir/literal_words.hpp"
-#include "wrappers/rundir/spawn_protocol.hpp"
+#include "wrappers/rundir/protocol.hpp"
 #include "wrappers/system/processes.hpp"
 #include "wrappers/system/search_path.hpp"
 

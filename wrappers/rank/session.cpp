@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "wrappers/freestanding/protocol.hpp"
 #include "wrappers/loader/forwarding.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/rank/tool_vote.hpp"
+#include "wrappers/rundir/protocol.hpp"
 #include "wrappers/tools/tool_table.hpp"
 
 namespace mpiprof {

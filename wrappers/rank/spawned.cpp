@@ -5,8 +5,8 @@
 #include <cstdlib>
 
 #include "wrappers/message/numbers.hpp"
+#include "wrappers/rundir/protocol.hpp"
 #include "wrappers/rundir/rank_record.hpp"
-#include "wrappers/rundir/spawn_protocol.hpp"
 #include "wrappers/rundir/spawn_record.hpp"
 
 namespace mpiprof {

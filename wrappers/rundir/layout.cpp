@@ -5,7 +5,7 @@
 #include <span>
 
 #include "wrappers/message/numbers.hpp"
-#include "wrappers/rundir/spawn_protocol.hpp"
+#include "wrappers/rundir/protocol.hpp"
 
 namespace mpiprof {
 namespace {

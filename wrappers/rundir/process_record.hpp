@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "wrappers/freestanding/protocol.hpp"
 #include "wrappers/message/problem.hpp"
 
 namespace mpiprof {

@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "wrappers/freestanding/rank_call.hpp"
+#include "wrappers/inject/runtime/freestanding/rank_call.hpp"
 
 namespace mpiprof {
 

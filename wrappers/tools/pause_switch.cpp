@@ -2,7 +2,7 @@
 
 #include <poll.h>
 
-#include "wrappers/freestanding/rank_call.hpp"
+#include "wrappers/inject/runtime/freestanding/rank_call.hpp"
 
 namespace mpiprof {
 namespace {

@@ -5,7 +5,7 @@
 #include <functional>
 #include <optional>
 
-#include "wrappers/marks/pause_block.hpp"
+#include "wrappers/inject/regions/pause_block.hpp"
 #include "wrappers/rundir/environment.hpp"
 #include "wrappers/system/shared_memory.hpp"
 

@@ -1,9 +1,9 @@
-// Sampling with gperftools. wrappers/gperftools does that inside each process of the program.
+// Sampling with gperftools. wrappers/inject/gperftools does that inside each process of the program.
 #include <sys/resource.h>
 
 #include <algorithm>
 
-#include "wrappers/gperftools/control_block.hpp"
+#include "wrappers/inject/gperftools/control_block.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/process_record.hpp"

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "wrappers/freestanding/elf_view.hpp"
-#include "wrappers/freestanding/raw_mapping.hpp"
+#include "wrappers/inject/runtime/freestanding/elf_view.hpp"
+#include "wrappers/inject/runtime/freestanding/raw_mapping.hpp"
 #include "wrappers/loader/dependencies.hpp"
 #include "wrappers/loader/forwarding.hpp"
 #include "wrappers/loader/library_file.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "wrappers/freestanding/plain_text.hpp"
+#include "wrappers/inject/runtime/freestanding/plain_text.hpp"
 #include "wrappers/message/words.hpp"
 
 namespace mpiprof {

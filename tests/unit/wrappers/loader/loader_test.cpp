@@ -5,9 +5,9 @@
 #include <random>
 
 #include "tests/unit/scratch_folder.hpp"
-#include "wrappers/freestanding/elf_view.hpp"
-#include "wrappers/freestanding/line_writer.hpp"
-#include "wrappers/freestanding/process_start.hpp"
+#include "wrappers/inject/runtime/freestanding/elf_view.hpp"
+#include "wrappers/inject/runtime/freestanding/process_start.hpp"
+#include "wrappers/inject/runtime/freestanding/record_writer.hpp"
 #include "wrappers/loader/forwarding.hpp"
 #include "wrappers/rundir/process_record.hpp"
 

@@ -1,6 +1,0 @@
-# A library of its own, so that dlopen is interposed only where libraries are forced without the auditor.
-add_library(mpiprof-force MODULE dlopen_redirector.cpp)
-set_target_properties(mpiprof-force PROPERTIES LINKER_LANGUAGE C)
-target_compile_options(mpiprof-force PRIVATE -foptimize-sibling-calls)
-target_link_libraries(mpiprof-force PRIVATE mpiprof_freestanding mpiprof_no_runtime ${CMAKE_DL_LIBS})
-target_link_options(mpiprof-force PRIVATE LINKER:--as-needed LINKER:--no-undefined)

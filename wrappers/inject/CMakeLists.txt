@@ -1,0 +1,3 @@
+foreach(folder runtime/freestanding runtime/symbol_versions audit crash gperftools loads mpi regions)
+  add_subdirectory(${folder})
+endforeach()

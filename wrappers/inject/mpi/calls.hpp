@@ -1,0 +1,42 @@
+// An MPI call on its way through mpiprof.
+//
+// No mpi.h is needed, so one build serves every MPI: each argument of the watched functions is an integer
+// or a pointer, which the 64-bit Linux calling conventions pass as one word, in order. Passing on
+// the most words that any of them takes passes on every real argument; the callee ignores the rest.
+#pragma once
+
+#include <tuple>
+
+#include "wrappers/inject/mpi/detours.hpp"
+
+namespace mpiprof {
+
+/// Fortran's MPI_Rget_accumulate has so many.
+inline constexpr std::size_t most_arguments = 14;
+
+struct Call {
+    MpiFunction function;
+    Detour detour;
+    std::array<Word, most_arguments> arguments{};
+
+    /// An argument of type int, which Fortran passes by reference.
+    int integer(std::size_t index) const {
+        return detour.is_c ? static_cast<int>(arguments[index])
+                           : *reinterpret_cast<const int*>(arguments[index]);
+    }
+
+    /// Makes the call that the program asked for.
+    template <class... Reals>
+    [[gnu::always_inline]] Word run(Reals... reals) const {
+        const auto target = reinterpret_cast<Word (*)(...)>(Word{detour.target});
+        return std::apply([&](auto... words) { return target(words..., reals...); }, arguments);
+    }
+};
+
+/// Reads the environment, once: the program may clear it later.
+void prepare_calls();
+
+/// Whether this run has any use for calls of the function.
+bool is_wanted(MpiFunction function);
+
+}  // namespace mpiprof
