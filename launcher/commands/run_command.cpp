@@ -17,7 +17,6 @@
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/layout.hpp"
-#include "wrappers/rundir/repetitions.hpp"
 
 namespace mpiprof {
 namespace {

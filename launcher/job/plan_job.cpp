@@ -5,7 +5,7 @@
 #include "launcher/job/loader_options.hpp"
 #include "launcher/job/programs.hpp"
 #include "wrappers/message/numbers.hpp"
-#include "wrappers/rundir/repetitions.hpp"
+#include "wrappers/rundir/layout.hpp"
 #include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {

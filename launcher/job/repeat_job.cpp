@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "wrappers/rundir/repetitions.hpp"
+#include "wrappers/rundir/layout.hpp"
 
 namespace mpiprof {
 namespace {

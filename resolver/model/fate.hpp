@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "resolver/model/costs.hpp"
-#include "wrappers/rundir/crash_facts.hpp"
+#include "wrappers/rundir/crash_record.hpp"
 
 namespace mpiprof {
 

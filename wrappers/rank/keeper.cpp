@@ -12,6 +12,7 @@
 #include "wrappers/rundir/rank_record.hpp"
 #include "wrappers/rundir/sealed_variables.hpp"
 #include "wrappers/rundir/spawn_record.hpp"
+#include "wrappers/rundir/tool_table.hpp"
 
 namespace mpiprof {
 namespace {
@@ -112,7 +113,7 @@ RankEnd run_program(const ThisRank& rank, Session& session, const RelayLink& lin
     end.ended_ns = ended.ended_ns;
     if (WIFSIGNALED(ended.status)) end.signal = WTERMSIG(ended.status);
     if (WIFEXITED(ended.status)) end.exit_code = WEXITSTATUS(ended.status);
-    if (guard.reason_for_stop() && session.tool->name != "none") {
+    if (guard.reason_for_stop() && tool_info(session.tool->name).output != ToolOutput::nothing) {
         end.profile_complete = false;
         end.warnings.push_back(*guard.reason_for_stop());
     }

@@ -6,7 +6,7 @@
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/rank/tool_vote.hpp"
 #include "wrappers/rundir/protocol.hpp"
-#include "wrappers/tools/tool_table.hpp"
+#include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {
 namespace {

@@ -1,6 +1,6 @@
 #include "wrappers/rundir/count_record.hpp"
 
-#include "wrappers/rundir/record_damage.hpp"
+#include "wrappers/rundir/record.hpp"
 
 namespace mpiprof {
 namespace {
@@ -26,9 +26,9 @@ void take_count_line(CountRecord& record, const RecordLine& line) {
 
 }  // namespace
 
-std::optional<CountRecord> read_count_record(const std::filesystem::path& rank_folder) {
+std::optional<CountRecord> read_count_record(const std::filesystem::path& file) {
     std::vector<Problem> damage;
-    const std::optional<Record> lines = salvage_record(rank_folder / count_kind.name, count_kind, &damage);
+    const std::optional<Record> lines = salvage_record(file, count_kind, &damage);
     if (!lines || !damage.empty()) return std::nullopt;  // a count that was cut off would pass for zero
     CountRecord record{.scopes = {ScopeCounts{}}};
     for (const RecordLine& line : lines->lines) take_count_line(record, line);

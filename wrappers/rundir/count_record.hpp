@@ -49,8 +49,8 @@ struct CountRecord {
     std::vector<ScopeCounts> scopes;  ///< the program, then the regions as they were first entered
 };
 
-/// Nothing where the rank has written none.
-std::optional<CountRecord> read_count_record(const std::filesystem::path& rank_folder);
+/// Nothing if the file is missing or damaged.
+std::optional<CountRecord> read_count_record(const std::filesystem::path& file);
 
 void write_count_record(const std::filesystem::path& rank_folder, const CountRecord& record);
 

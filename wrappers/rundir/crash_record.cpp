@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "wrappers/rundir/record_damage.hpp"
+#include "wrappers/rundir/record.hpp"
 
 namespace mpiprof {
 namespace {
@@ -78,14 +78,10 @@ std::optional<CrashRecord> parse_crash(const Record& record) {
 
 }  // namespace
 
-std::vector<CrashRecord> read_crash_records(const std::filesystem::path& rank_folder,
-                                            std::vector<Problem>* damage) {
+std::vector<CrashRecord> read_crash_records(const RankFolder& folder, std::vector<Problem>* damage) {
     std::vector<CrashRecord> crashes;
-    std::error_code no_folder;
-    for (const auto& entry : std::filesystem::directory_iterator{rank_folder, no_folder}) {
-        const std::string name = entry.path().filename();
-        if (!name.starts_with("crash.") || !name.ends_with(".txt")) continue;
-        if (auto crash = parse_crash(salvage_record(entry.path(), crash_kind, damage).value_or(Record{})))
+    for (const std::filesystem::path& file : folder.files("crash.", ".txt")) {
+        if (auto crash = parse_crash(salvage_record(file, crash_kind, damage).value_or(Record{})))
             crashes.push_back(std::move(*crash));
     }
     std::ranges::sort(crashes, {}, [](const CrashRecord& crash) {

@@ -1,7 +1,11 @@
 // Where things lie in a run directory. docs/run-directory.md describes the format.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -15,6 +19,11 @@ std::filesystem::path run_record_path(const std::filesystem::path& run);
 /// RUN/ranks/<rank / 1000>/<rank>: no folder gets more than a thousand entries.
 std::filesystem::path rank_folder(const std::filesystem::path& run, RankNumber rank);
 
+inline constexpr std::uint32_t most_repetitions = 1000;
+
+/// Where --repeat puts its runs, counted from 1: RUN, and then the whole runs RUN/repeats/<number>.
+std::filesystem::path repetition_folder(const std::filesystem::path& run, std::uint32_t number);
+
 /// RUN/cache: what reports derive, and may replace.
 std::filesystem::path cache_folder(const std::filesystem::path& run);
 
@@ -27,12 +36,36 @@ bool is_run_directory(const std::filesystem::path& folder);
 /// The ranks that have a folder, in rising order.
 std::vector<RankNumber> list_ranks(const std::filesystem::path& run);
 
-/// The profilers' own files in a rank's folder, sorted: perf.data*, callgrind.out.<pid>*, cpu.prof.<pid>*,
-/// cachegrind.out.<pid> and massif.out.<pid>.
-std::vector<std::filesystem::path> list_profiles(const std::filesystem::path& rank_folder);
+/// The names in a rank's folder. Metadata is slow on a shared file system, so whoever reads several records
+/// lists the folder once, and passes that listing to each reader. A plain path serves for a single record.
+class RankFolder {
+public:
+    RankFolder(std::filesystem::path path) : path_{std::move(path)} {}  // NOLINT: converts on purpose
 
-/// Those, and the logs of the tools that write no profile: strace.txt, memcheck.xml.<pid> and
-/// valgrind.log.<pid>.
-std::vector<std::filesystem::path> list_tool_files(const std::filesystem::path& rank_folder);
+    /// Readers see the files of this moment, and try to open no others.
+    static RankFolder listed(std::filesystem::path path);
+
+    const std::filesystem::path& path() const { return path_; }
+
+    /// False only if a listing has shown that the file is not there.
+    bool may_hold(std::string_view name) const;
+
+    /// The files whose names begin and end like this, sorted.
+    std::vector<std::filesystem::path> files(std::string_view prefix = "",
+                                             std::string_view suffix = "") const;
+
+    /// The records called <stem>.<pid>.txt, by pid.
+    std::map<std::uint32_t, std::filesystem::path> process_records(std::string_view stem) const;
+
+private:
+    std::filesystem::path path_;
+    std::optional<std::vector<std::string>> names_;  ///< sorted
+};
+
+/// The files of the tools that make a profile, sorted.
+std::vector<std::filesystem::path> list_profiles(const RankFolder& folder);
+
+/// The files that tools write themselves, and that grow as they run: profiles and logs.
+std::vector<std::filesystem::path> list_tool_files(const RankFolder& folder);
 
 }  // namespace mpiprof

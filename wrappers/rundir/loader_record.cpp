@@ -1,6 +1,6 @@
 #include "wrappers/rundir/loader_record.hpp"
 
-#include "wrappers/rundir/record_damage.hpp"
+#include "wrappers/rundir/record.hpp"
 
 namespace mpiprof {
 namespace {
@@ -28,9 +28,8 @@ bool LibraryCopy::is_like(const Load& load) const {
     return !path.empty() && same_build && size == load.file_size;
 }
 
-LoaderRecord read_loader_record(const std::filesystem::path& rank_folder, std::vector<Problem>* damage) {
-    const Record record =
-        salvage_record(rank_folder / loader_kind.name, loader_kind, damage).value_or(Record{});
+LoaderRecord read_loader_record(const RankFolder& folder, std::vector<Problem>* damage) {
+    const Record record = salvage_rank_record(folder, loader_kind, damage).value_or(Record{});
     LoaderRecord loader{.forwarded = record.find("no_forward") == nullptr,
                         .audited = record.find("no_audit") == nullptr,
                         .own_library_path = record.text("own_library_path"),

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/process_record.hpp"
 
 namespace mpiprof {
@@ -46,9 +47,8 @@ struct LoaderRecord {
     auto operator<=>(const LoaderRecord&) const = default;
 };
 
-/// Empty where the rank has none. For `damage`, see record_damage.hpp.
-LoaderRecord read_loader_record(const std::filesystem::path& rank_folder,
-                                std::vector<Problem>* damage = nullptr);
+/// Empty where the rank has none. For `damage`, see record.hpp.
+LoaderRecord read_loader_record(const RankFolder& folder, std::vector<Problem>* damage = nullptr);
 void write_loader_record(const std::filesystem::path& rank_folder, const LoaderRecord& loader);
 
 /// What a program loads when the launching shell starts it.

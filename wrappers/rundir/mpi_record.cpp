@@ -1,29 +1,11 @@
 #include "wrappers/rundir/mpi_record.hpp"
 
 #include <algorithm>
-#include <map>
 
-#include "wrappers/message/words.hpp"
-#include "wrappers/rundir/rank_record.hpp"
 #include "wrappers/rundir/record.hpp"
 
 namespace mpiprof {
 namespace {
-
-std::optional<std::uint32_t> mpi_record_pid(std::string_view file_name) {
-    const std::vector<std::string_view> parts = split(file_name, '.');
-    if (parts.size() != 3 || parts[0] != "mpi" || parts[2] != "txt") return std::nullopt;
-    return parse_integer<std::uint32_t>(parts[1]);
-}
-
-std::map<std::uint32_t, std::filesystem::path> list_mpi_records(const std::filesystem::path& rank_folder) {
-    std::map<std::uint32_t, std::filesystem::path> files;
-    std::error_code no_folder;
-    for (const auto& entry : std::filesystem::directory_iterator{rank_folder, no_folder}) {
-        if (const auto pid = mpi_record_pid(entry.path().filename().native())) files[*pid] = entry.path();
-    }
-    return files;
-}
 
 /// Nothing where the record is damaged. One that announces no total can only be checked line by line.
 std::optional<std::vector<TimedMpiCall>> parse_calls(const Record& record, std::uint32_t pid) {
@@ -45,17 +27,16 @@ std::optional<std::vector<TimedMpiCall>> parse_calls(const Record& record, std::
 }
 
 /// The time that a killed process spent in MPI after its last save would pass for computing.
-bool is_stale(const Record& record, const std::filesystem::path& rank_folder) {
+bool is_stale(const Record& record, std::optional<std::int64_t> wall_ns) {
     const auto covered_ns = record.number<std::int64_t>("so-far");
-    const auto end = covered_ns ? read_rank_end(rank_folder) : std::nullopt;
-    return end && *covered_ns < end->wall_ns - end->wall_ns / 10;
+    return covered_ns && wall_ns && *covered_ns < *wall_ns - *wall_ns / 10;
 }
 
 }  // namespace
 
-std::vector<TimedMpiCall> read_mpi_times(const std::filesystem::path& rank_folder) {
+std::vector<TimedMpiCall> read_mpi_times(const RankFolder& folder, std::optional<std::int64_t> rank_wall_ns) {
     std::vector<TimedMpiCall> times;
-    for (const auto& [pid, file] : list_mpi_records(rank_folder)) {
+    for (const auto& [pid, file] : folder.process_records("mpi")) {
         const Record record = read_record(file).value_or(Record{});
         const auto calls = parse_calls(record, pid);
         if (!calls) {
@@ -63,15 +44,15 @@ std::vector<TimedMpiCall> read_mpi_times(const std::filesystem::path& rank_folde
                 {.what = "its record of MPI times, mpi.*.txt, is damaged; the report uses samples instead",
                  .remedy = "if the run was copied, copy it again"}};
         }
-        if (is_stale(record, rank_folder)) return {};
+        if (is_stale(record, rank_wall_ns)) return {};
         times.insert(times.end(), calls->begin(), calls->end());
     }
     return times;
 }
 
-std::optional<std::uint32_t> read_world_size(const std::filesystem::path& rank_folder) {
+std::optional<std::uint32_t> read_world_size(const RankFolder& folder) {
     std::optional<std::uint32_t> size;
-    for (const auto& [pid, file] : list_mpi_records(rank_folder)) {
+    for (const auto& [pid, file] : folder.process_records("mpi")) {
         size = std::max(size, read_record(file).value_or(Record{}).number<std::uint32_t>("world-size"));
     }
     return size;

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "wrappers/rundir/layout.hpp"
+
 namespace mpiprof {
 
 struct TimedMpiCall {
@@ -19,9 +21,9 @@ struct TimedMpiCall {
 
 /// Of all processes in a rank's folder, by pid. None where a killed process saved them too long before its
 /// end. Throws an Error where one is damaged: a part of the times would pass for all.
-std::vector<TimedMpiCall> read_mpi_times(const std::filesystem::path& rank_folder);
+std::vector<TimedMpiCall> read_mpi_times(const RankFolder& folder, std::optional<std::int64_t> rank_wall_ns);
 
 /// The size of MPI_COMM_WORLD as MPI itself saw it; the largest, where several processes started MPI.
-std::optional<std::uint32_t> read_world_size(const std::filesystem::path& rank_folder);
+std::optional<std::uint32_t> read_world_size(const RankFolder& folder);
 
 }  // namespace mpiprof

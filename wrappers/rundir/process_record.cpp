@@ -1,12 +1,11 @@
 #include "wrappers/rundir/process_record.hpp"
 
 #include <algorithm>
-#include <map>
 #include <optional>
 #include <utility>
 
 #include "wrappers/message/words.hpp"
-#include "wrappers/rundir/record_damage.hpp"
+#include "wrappers/rundir/record.hpp"
 
 namespace mpiprof {
 namespace {
@@ -20,18 +19,6 @@ struct ParsedImage {
     ProcessImage image;
     std::optional<std::uint32_t> parent;
 };
-
-std::map<std::uint32_t, std::filesystem::path> list_process_records(const std::filesystem::path& folder) {
-    std::map<std::uint32_t, std::filesystem::path> files;
-    std::error_code ignored;
-    for (const auto& entry : std::filesystem::directory_iterator{folder, ignored}) {
-        const std::string name = entry.path().filename();
-        const std::vector<std::string_view> parts = split(name, '.');
-        if (parts.size() != 3 || parts[0] != "process" || parts[2] != "txt") continue;
-        if (const auto pid = parse_integer<std::uint32_t>(parts[1])) files[*pid] = entry.path();
-    }
-    return files;
-}
 
 std::uint64_t hex_field(const RecordLine& line, std::size_t field) {
     return line.number<std::uint64_t>(field, 16).value_or(0);
@@ -125,10 +112,9 @@ std::string Load::name() const {
     return soname.empty() ? std::string{base_name(opened_as.empty() ? path : opened_as)} : soname;
 }
 
-std::vector<ProcessImage> read_process_images(const std::filesystem::path& rank_folder,
-                                              std::vector<Problem>* damage) {
+std::vector<ProcessImage> read_process_images(const RankFolder& folder, std::vector<Problem>* damage) {
     std::vector<ParsedImage> parsed;
-    for (const auto& [pid, file] : list_process_records(rank_folder)) {
+    for (const auto& [pid, file] : folder.process_records("process")) {
         read_images_of(pid, salvage_record(file, process_kind, damage).value_or(Record{}), parsed);
     }
     for (ParsedImage& image : parsed) inherit_from_parent(image, parsed);

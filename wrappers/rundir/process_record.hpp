@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "wrappers/message/problem.hpp"
+#include "wrappers/rundir/layout.hpp"
 
 namespace mpiprof {
 
@@ -59,8 +60,8 @@ struct ProcessImage {
 
 /// Every image in a rank's folder, by pid and then by time. A forked child has an image only
 /// if it loaded something itself; that one starts with its parent's loads. For `damage`, see
-/// record_damage.hpp.
-std::vector<ProcessImage> read_process_images(const std::filesystem::path& rank_folder,
+/// record.hpp.
+std::vector<ProcessImage> read_process_images(const RankFolder& folder,
                                               std::vector<Problem>* damage = nullptr);
 
 }  // namespace mpiprof

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "wrappers/rundir/record_damage.hpp"
+#include "wrappers/rundir/record.hpp"
 
 namespace mpiprof {
 namespace {
@@ -39,8 +39,7 @@ std::optional<RankNumber> read_job_size(const Record& record, std::vector<Proble
     return std::nullopt;
 }
 
-std::optional<RankStart> read_start_file(const std::filesystem::path& file, std::vector<Problem>* damage) {
-    const Record record = salvage_record(file, start_kind, damage).value_or(Record{});
+std::optional<RankStart> parse_start(const Record& record, std::vector<Problem>* damage) {
     const auto rank = record.number<RankNumber>("rank");
     if (!rank) return std::nullopt;
     return RankStart{.rank = *rank,
@@ -63,17 +62,16 @@ std::optional<UnpausedTime> read_unpaused_time(const RecordLine* line) {
 
 }  // namespace
 
-std::optional<RankStart> read_rank_start(const std::filesystem::path& rank_folder,
-                                         std::vector<Problem>* damage) {
-    return read_start_file(rank_folder / "start.txt", damage);
+std::optional<RankStart> read_rank_start(const RankFolder& folder, std::vector<Problem>* damage) {
+    return parse_start(salvage_rank_record(folder, start_kind, damage).value_or(Record{}), damage);
 }
 
 void note_lost_start(std::vector<Problem>& damage) {
     note_damage(start_kind, "start.txt is missing, or does not name its rank", &damage);
 }
 
-std::optional<RankEnd> read_rank_end(const std::filesystem::path& rank_folder, std::vector<Problem>* damage) {
-    const Record record = salvage_record(rank_folder / "end.txt", end_kind, damage).value_or(Record{});
+std::optional<RankEnd> read_rank_end(const RankFolder& folder, std::vector<Problem>* damage) {
+    const Record record = salvage_rank_record(folder, end_kind, damage).value_or(Record{});
     if (record.find("profile") == nullptr) return std::nullopt;
     const auto wall_ns = record.number<std::int64_t>("wall_ns");
     const auto cpu_ns = record.number<std::int64_t>("cpu_ns");
@@ -94,13 +92,11 @@ std::optional<RankEnd> read_rank_end(const std::filesystem::path& rank_folder, s
                    .unpaused = read_unpaused_time(record.find("unpaused_ns"))};
 }
 
-std::vector<RankStart> read_rank_duplicates(const std::filesystem::path& rank_folder) {
+std::vector<RankStart> read_rank_duplicates(const RankFolder& folder) {
     std::vector<RankStart> duplicates;
-    std::error_code no_folder;
-    for (const auto& entry : std::filesystem::directory_iterator{rank_folder, no_folder}) {
-        const std::string name = entry.path().filename();
-        if (!name.starts_with("duplicate.") || !name.ends_with(".txt")) continue;
-        if (auto start = read_start_file(entry.path(), nullptr)) duplicates.push_back(std::move(*start));
+    for (const std::filesystem::path& file : folder.files("duplicate.", ".txt")) {
+        const Record record = salvage_record(file, start_kind, nullptr).value_or(Record{});
+        if (auto start = parse_start(record, nullptr)) duplicates.push_back(std::move(*start));
     }
     std::ranges::sort(duplicates, {}, &RankStart::started_ns);
     return duplicates;

@@ -10,6 +10,7 @@
 #include "wrappers/message/problem.hpp"
 #include "wrappers/message/ranges.hpp"
 #include "wrappers/rundir/cpu.hpp"
+#include "wrappers/rundir/layout.hpp"
 
 namespace mpiprof {
 
@@ -53,17 +54,15 @@ struct RankEnd {
 };
 
 /// Nothing where the rank has not come that far, or too little of the record is left. Of a damaged start, the
-/// fields that were lost are empty. `damage` gets the warnings; see record_damage.hpp.
-std::optional<RankStart> read_rank_start(const std::filesystem::path& rank_folder,
-                                         std::vector<Problem>* damage = nullptr);
-std::optional<RankEnd> read_rank_end(const std::filesystem::path& rank_folder,
-                                     std::vector<Problem>* damage = nullptr);
+/// fields that were lost are empty. `damage` gets the warnings; see record.hpp.
+std::optional<RankStart> read_rank_start(const RankFolder& folder, std::vector<Problem>* damage = nullptr);
+std::optional<RankEnd> read_rank_end(const RankFolder& folder, std::vector<Problem>* damage = nullptr);
 
 /// The warning for a rank that has left other records, but no start.txt.
 void note_lost_start(std::vector<Problem>& damage);
 
 /// Further processes that claimed the same rank, and were refused: duplicate.<host>.<pid>.txt.
-std::vector<RankStart> read_rank_duplicates(const std::filesystem::path& rank_folder);
+std::vector<RankStart> read_rank_duplicates(const RankFolder& folder);
 
 void write_rank_duplicate(const std::filesystem::path& rank_folder, const RankStart& start);
 void write_rank_start(const std::filesystem::path& rank_folder, const RankStart& start);

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <fstream>
 #include <random>
+#include <sstream>
 
 #include "wrappers/message/words.hpp"
 
@@ -51,6 +52,33 @@ RecordLine parse_line(std::string_view line) {
 std::string draft_name(const std::filesystem::path& file) {
     std::random_device source;
     return file.string() + ".draft" + std::to_string(std::uniform_int_distribution<std::uint64_t>{}(source));
+}
+
+/// A file system that has lost a block gives zeros for it.
+bool is_record_line(std::string_view line) {
+    const std::string_view key = line.substr(0, line.find('\t'));
+    const auto is_in_word = [](char c) { return c > ' ' && c <= '~'; };
+    return std::ranges::all_of(key, is_in_word) && line.find('\0') == std::string_view::npos;
+}
+
+std::string_view intact_lines(std::string_view text) {
+    std::size_t size = 0;
+    for (std::size_t end = 0; (end = text.find('\n', size)) != std::string_view::npos; size = end + 1) {
+        if (!is_record_line(text.substr(size, end - size))) break;
+    }
+    return text.substr(0, size);
+}
+
+/// Empty for a whole record.
+std::string describe_flaw(std::string_view text, std::string_view intact, const Record& record,
+                          const RecordKind& kind) {
+    if (text.empty()) return "is empty";
+    if (intact.size() < text.size())
+        return "is cut or garbled in line " + std::to_string(std::ranges::count(intact, '\n') + 1);
+    for (const std::string_view key : kind.required_keys) {
+        if (!key.empty() && record.find(key) == nullptr) return "lacks the line '" + std::string{key} + "'";
+    }
+    return "";
 }
 
 }  // namespace
@@ -136,6 +164,38 @@ void write_record(const std::filesystem::path& file, const Record& record) {
         throw Error{{.what = "cannot write " + file.string() + ": " + system_message(error),
                      .remedy = "choose a folder that is writable and has room, with -o DIR"}};
     }
+}
+
+void note_damage(const RecordKind& kind, std::string cause, std::vector<Problem>* damage) {
+    if (damage == nullptr) return;
+    damage->push_back({.what = std::string{kind.name} + " is damaged, so " + std::string{kind.loss},
+                       .cause = std::move(cause),
+                       .remedy = "if the run was copied, copy it again; else check the disk that it was "
+                                 "written to"});
+}
+
+std::optional<Record> salvage_record(const std::filesystem::path& file, const RecordKind& kind,
+                                     std::vector<Problem>* damage) {
+    const std::ifstream stream{file, std::ios::binary};
+    if (!stream) {
+        const int error = errno;
+        if (error == ENOENT || error == ENOTDIR) return std::nullopt;
+        note_damage(kind, file.filename().string() + " cannot be read: " + system_message(error), damage);
+        return Record{};
+    }
+    std::ostringstream content;
+    content << stream.rdbuf();
+    const std::string_view intact = intact_lines(content.view());
+    Record record = parse_record(intact);
+    const std::string flaw = describe_flaw(content.view(), intact, record, kind);
+    if (!flaw.empty()) note_damage(kind, file.filename().string() + ' ' + flaw, damage);
+    return record;
+}
+
+std::optional<Record> salvage_rank_record(const RankFolder& folder, const RecordKind& kind,
+                                          std::vector<Problem>* damage) {
+    if (!folder.may_hold(kind.name)) return std::nullopt;
+    return salvage_record(folder.path() / kind.name, kind, damage);
 }
 
 }  // namespace mpiprof

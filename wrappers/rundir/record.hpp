@@ -3,6 +3,7 @@
 // code without libc can write it. Readers ignore keys and trailing fields that they do not know.
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -11,6 +12,7 @@
 
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/problem.hpp"
+#include "wrappers/rundir/layout.hpp"
 
 namespace mpiprof {
 
@@ -65,5 +67,26 @@ std::optional<Record> read_record(const std::filesystem::path& file);
 
 /// Writes beside the file and renames, so that a reader sees all of it or none. Throws an Error.
 void write_record(const std::filesystem::path& file, const Record& record);
+
+/// A bad copy or a failed disk may damage a record. That costs only what this record holds: it becomes a
+/// warning, and never ends a command.
+struct RecordKind {
+    std::string_view name;                          ///< "process.*.txt"
+    std::string_view loss;                          ///< ends the sentence "NAME is damaged, so ..."
+    std::array<std::string_view, 3> required_keys;  ///< that every whole record has; may be fewer
+};
+
+/// The lines before the first damaged one; nothing where the file does not exist.
+/// Where the record is not whole, `damage` gets a warning, unless it is null.
+std::optional<Record> salvage_record(const std::filesystem::path& file, const RecordKind& kind,
+                                     std::vector<Problem>* damage);
+
+/// The same for the one record of this kind in a rank's folder.
+std::optional<Record> salvage_rank_record(const RankFolder& folder, const RecordKind& kind,
+                                          std::vector<Problem>* damage);
+
+/// That warning, for a flaw that only the record's own reader can see. It names no rank, so that equal ones
+/// can be grouped.
+void note_damage(const RecordKind& kind, std::string cause, std::vector<Problem>* damage);
 
 }  // namespace mpiprof

@@ -1,7 +1,7 @@
 #include "wrappers/rundir/run_record.hpp"
 
 #include "wrappers/rundir/layout.hpp"
-#include "wrappers/rundir/record_damage.hpp"
+#include "wrappers/rundir/record.hpp"
 
 namespace mpiprof {
 namespace {

@@ -1,15 +1,13 @@
 #include "wrappers/rundir/spawn_record.hpp"
 
-#include "wrappers/rundir/record_damage.hpp"
+#include "wrappers/rundir/record.hpp"
 
 namespace mpiprof {
 
-std::vector<UnreachedChildren> read_unreached_children(const std::filesystem::path& rank_folder) {
+std::vector<UnreachedChildren> read_unreached_children(const RankFolder& folder) {
     std::vector<UnreachedChildren> unreached;
-    std::error_code no_folder;
-    for (const auto& entry : std::filesystem::directory_iterator{rank_folder, no_folder}) {
-        if (!entry.path().filename().native().starts_with("spawn.")) continue;
-        const Record record = read_record(entry.path()).value_or(Record{});
+    for (const std::filesystem::path& file : folder.files("spawn.")) {
+        const Record record = read_record(file).value_or(Record{});
         for (const RecordLine& line : record.lines) {
             if (line.key == "unreached")
                 unreached.push_back({line.text(0), line.number<RankNumber>(1).value_or(0), line.text(2)});
@@ -18,8 +16,8 @@ std::vector<UnreachedChildren> read_unreached_children(const std::filesystem::pa
     return unreached;
 }
 
-std::optional<RankNumber> read_parent(const std::filesystem::path& rank_folder) {
-    const std::optional<Record> record = salvage_record(rank_folder / "parent.txt", {}, nullptr);
+std::optional<RankNumber> read_parent(const RankFolder& folder) {
+    const std::optional<Record> record = salvage_rank_record(folder, {.name = "parent.txt"}, nullptr);
     return record ? record->number<RankNumber>("rank") : std::nullopt;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "wrappers/message/ranges.hpp"
+#include "wrappers/rundir/layout.hpp"
 
 namespace mpiprof {
 
@@ -16,10 +17,10 @@ struct UnreachedChildren {
     std::string reason;  ///< "not-found", "not-shared", "unknown-mpi" or "no-plan"
 };
 
-std::vector<UnreachedChildren> read_unreached_children(const std::filesystem::path& rank_folder);
+std::vector<UnreachedChildren> read_unreached_children(const RankFolder& folder);
 
 /// The rank that spawned this one; nothing for a rank of MPI_COMM_WORLD.
-std::optional<RankNumber> read_parent(const std::filesystem::path& rank_folder);
+std::optional<RankNumber> read_parent(const RankFolder& folder);
 void write_parent(const std::filesystem::path& rank_folder, RankNumber parent);
 
 }  // namespace mpiprof

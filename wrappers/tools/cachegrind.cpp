@@ -1,5 +1,5 @@
 // valgrind's cachegrind: simulated cache and branch misses, for machines without counters.
-#include "wrappers/tools/tool_table.hpp"
+#include "wrappers/tools/tool.hpp"
 #include "wrappers/tools/valgrind.hpp"
 
 namespace mpiprof {

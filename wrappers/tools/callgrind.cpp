@@ -7,7 +7,7 @@
 
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/tools/pause_switch.hpp"
-#include "wrappers/tools/tool_table.hpp"
+#include "wrappers/tools/tool.hpp"
 #include "wrappers/tools/valgrind.hpp"
 
 namespace mpiprof {

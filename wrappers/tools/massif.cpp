@@ -1,5 +1,5 @@
 // valgrind's massif: how large the heap gets, and where it was allocated.
-#include "wrappers/tools/tool_table.hpp"
+#include "wrappers/tools/tool.hpp"
 #include "wrappers/tools/valgrind.hpp"
 
 namespace mpiprof {

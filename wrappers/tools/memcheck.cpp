@@ -6,7 +6,7 @@
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/system/search_path.hpp"
-#include "wrappers/tools/tool_table.hpp"
+#include "wrappers/tools/tool.hpp"
 #include "wrappers/tools/valgrind.hpp"
 
 namespace mpiprof {

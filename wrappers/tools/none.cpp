@@ -1,5 +1,5 @@
 // No profiler: only what each rank loaded, and how it ended, is recorded.
-#include "wrappers/tools/tool_table.hpp"
+#include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {
 

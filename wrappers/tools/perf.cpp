@@ -13,7 +13,7 @@
 #include "wrappers/tools/perf_control.hpp"
 #include "wrappers/tools/perf_events.hpp"
 #include "wrappers/tools/perf_failures.hpp"
-#include "wrappers/tools/tool_table.hpp"
+#include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {
 namespace {

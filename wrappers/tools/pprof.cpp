@@ -10,7 +10,7 @@
 #include "wrappers/rundir/unseen_program.hpp"
 #include "wrappers/system/processes.hpp"
 #include "wrappers/system/shared_memory.hpp"
-#include "wrappers/tools/tool_table.hpp"
+#include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {
 namespace {

@@ -6,7 +6,7 @@
 #include "wrappers/message/words.hpp"
 #include "wrappers/tools/pause_switch.hpp"
 #include "wrappers/tools/stat_regions.hpp"
-#include "wrappers/tools/tool_table.hpp"
+#include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {
 namespace {

@@ -2,7 +2,7 @@
 // variables.
 #include "wrappers/message/words.hpp"
 #include "wrappers/system/search_path.hpp"
-#include "wrappers/tools/tool_table.hpp"
+#include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {
 namespace {

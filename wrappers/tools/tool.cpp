@@ -1,12 +1,49 @@
 #include "wrappers/tools/tool.hpp"
 
-#include "wrappers/tools/tool_table.hpp"
+#include "wrappers/message/words.hpp"
 
 namespace mpiprof {
+namespace {
+
+constexpr auto all_tools = tool_column(&ToolRow::tool);
+
+/// "perf, pprof or stat"
+std::string name_tools_that_pause() {
+    std::vector<std::string> names;
+    for (const Tool* tool : all_tools) {
+        if (tool->pauses) names.emplace_back(tool->name);
+    }
+    const std::string last = names.back();
+    names.pop_back();
+    return join(names, ", ") + " or " + last;
+}
+
+bool accepts(const Tool& tool, const ToolPlan& plan) {
+    try {
+        tool.validate(plan);
+        return true;
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+}  // namespace
+
+std::vector<const Tool*> candidate_tools(const ToolPlan& plan) {
+    if (plan.name == "auto") {
+        if (accepts(pprof_tool, plan)) return {&perf_tool, &pprof_tool};
+        return {&perf_tool};
+    }
+    for (const Tool* tool : all_tools) {
+        if (tool->name == plan.name) return {tool};
+    }
+    throw usage_error("there is no tool called " + shell_quote(plan.name),
+                      "--tool takes one of: " + join(tool_names(), ", "));
+}
 
 std::vector<std::string> tool_names() {
     std::vector<std::string> names{"auto"};
-    for (const Tool* tool : all_tools()) names.emplace_back(tool->name);
+    for (const ToolInfo& tool : tool_infos) names.emplace_back(tool.name);
     return names;
 }
 
@@ -24,7 +61,7 @@ void validate_tool_plan(const ToolPlan& plan) {
     }
     if (plan.start_paused && !tool.pauses) {
         throw usage_error("--tool=" + plan.name + " cannot pause",
-                          "leave out --start-paused, or use perf, pprof, callgrind or stat");
+                          "leave out --start-paused, or use " + name_tools_that_pause());
     }
     tool.validate(plan);
 }

@@ -1,4 +1,5 @@
-// What the launcher needs to know about the tools. tool_table.hpp has the side of the nodes.
+// Chooses the tool that a plan asks for, and checks the plan against it. Each tool has a file in this folder,
+// and a row in wrappers/rundir/tool_table.hpp.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +9,8 @@
 
 #include "wrappers/message/problem.hpp"
 #include "wrappers/rundir/plan.hpp"
+#include "wrappers/rundir/tool_table.hpp"
+#include "wrappers/tools/recording.hpp"
 
 namespace mpiprof {
 
@@ -29,5 +32,9 @@ std::uint64_t expected_bytes_per_minute(const ToolPlan& plan);
 
 /// How long a rank may go on, to finish its profile, after the launcher has killed it.
 inline constexpr int grace_seconds = 10;
+
+/// The tool that the plan names; for `auto`, those that can honour its options, best first.
+/// Throws a usage Error for an unknown name.
+std::vector<const Tool*> candidate_tools(const ToolPlan& plan);
 
 }  // namespace mpiprof

@@ -7,7 +7,6 @@
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/rank_record.hpp"
-#include "wrappers/rundir/repetitions.hpp"
 #include "wrappers/rundir/run_record.hpp"
 
 namespace mpiprof {
@@ -58,8 +57,9 @@ private:
         RepetitionCounts counts;
         for (const CountedRank& rank : ranks_) {
             const std::filesystem::path folder = rank_folder(run, rank.number);
-            counts.push_back(job_.tool == "stat" ? read_count_record(folder).value_or(CountRecord{})
-                                                 : times_as_counts(folder));
+            counts.push_back(job_.tool == "stat"
+                                 ? read_count_record(folder / "counts.txt").value_or(CountRecord{})
+                                 : times_as_counts(folder));
         }
         return counts;
     }

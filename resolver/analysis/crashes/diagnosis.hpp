@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "wrappers/rundir/crash_facts.hpp"
+#include "wrappers/rundir/crash_record.hpp"
 
 namespace mpiprof {
 

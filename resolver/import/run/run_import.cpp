@@ -131,7 +131,7 @@ private:
     /// Damage costs only the timings.
     std::vector<TimedMpiCall> timed_calls() {
         try {
-            return read_mpi_times(folder_);
+            return read_mpi_times(folder_, end_ ? std::optional{end_->wall_ns} : std::nullopt);
         } catch (const Error& error) {
             damage_.push_back(error.problem());
             return {};

@@ -3,7 +3,6 @@
 #include "wrappers/tools/perf_buffers.hpp"
 #include "wrappers/tools/perf_failures.hpp"
 #include "wrappers/tools/tool.hpp"
-#include "wrappers/tools/tool_table.hpp"
 
 namespace mpiprof {
 namespace {
@@ -64,6 +63,12 @@ TEST(Tools, OptionsThatAToolCannotHonourAreRefused) {
         EXPECT_THROW(validate_tool_plan(plan), Error) << plan.name;
     }
     for (const std::string& name : tool_names()) EXPECT_NO_THROW(validate_tool_plan({.name = name}));
+}
+
+TEST(Tools, EachRowOfTheTableHoldsTheToolOfItsName) {
+    for (const ToolInfo& tool : tool_infos)
+        EXPECT_EQ(candidate_tools({.name = std::string{tool.name}}).front()->name, tool.name);
+    EXPECT_EQ(tool_info("auto").output, ToolOutput::unknown);
 }
 
 TEST(Tools, AutoNeverDropsAnOption) {
