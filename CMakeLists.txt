@@ -47,7 +47,7 @@ endfunction()
 
 # mpiprof_library(NAME [USES part...] [LINKS library...])
 # Makes the current folder, but for a main.cpp, the static library mpiprof_NAME.
-# It may include the headers of the parts that it USES, and of those that they use.
+# It may include the headers of the parts that it USES, and of those that they use: scripts/check-includes checks that.
 function(mpiprof_library name)
   cmake_parse_arguments(arg "" "" "USES;LINKS" ${ARGN})
   file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
@@ -62,7 +62,6 @@ function(mpiprof_library name)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
   mpiprof_sanitize(mpiprof_${name})
-  set_property(GLOBAL APPEND PROPERTY MPIPROF_PARTS mpiprof_${name})
 endfunction()
 
 # mpiprof_load_late(TARGET PACKAGE)

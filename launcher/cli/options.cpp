@@ -16,11 +16,7 @@ namespace {
 namespace po = boost::program_options;
 
 Error unknown_option(std::span<const OptionGroup> groups, const std::string& word) {
-    std::vector<std::string> names;
-    for (const OptionGroup& group : groups) {
-        for (const Option& option : group.options) names.push_back("--" + option.name);
-    }
-    const auto meant = nearest_word(word.substr(0, word.find('=')), names);
+    const auto meant = nearest_option(groups, word);
     return usage_error("unknown option " + word,
                        meant ? "did you mean " + *meant + "?" : "--help lists the options");
 }
@@ -41,7 +37,7 @@ std::vector<po::option> tokenize(std::span<const OptionGroup> groups, Arguments 
     } catch (const po::unknown_option& error) {
         throw unknown_option(groups, error.get_option_name());
     } catch (const po::error& error) {
-        throw usage_error(error.what(), "--help shows each option's form");
+        throw usage_error(error.what(), "--help shows how to write each option");
     }
 }
 
@@ -120,6 +116,14 @@ const Option* find_option(std::span<const OptionGroup> groups, std::string_view 
     return nullptr;
 }
 
+std::optional<std::string> nearest_option(std::span<const OptionGroup> groups, std::string_view word) {
+    std::vector<std::string> names;
+    for (const OptionGroup& group : groups) {
+        for (const Option& option : group.options) names.push_back("--" + option.name);
+    }
+    return nearest_word(word.substr(0, word.find('=')), names);
+}
+
 std::size_t count_leading_options(std::span<const OptionGroup> groups, Arguments arguments) {
     std::size_t count = 0;
     while (count < arguments.size()) {
@@ -129,6 +133,19 @@ std::size_t count_leading_options(std::span<const OptionGroup> groups, Arguments
         count += value_follows ? 2 : 1;
     }
     return std::min(count, arguments.size());
+}
+
+SplitArguments split_leading_options(std::span<const OptionGroup> groups, Arguments arguments) {
+    const std::size_t count = count_leading_options(groups, arguments);
+    return {arguments.first(count), arguments.subspan(count)};
+}
+
+Option text_or_json_option() {
+    return {"format", "FORMAT", "write text (default) or json", 0, false, {"text", "json"}};
+}
+
+bool wants_json(const Options& options) {
+    return options.choice("format", text_or_json_option().choices) == "json";
 }
 
 }  // namespace mpiprof

@@ -55,7 +55,20 @@ private:
 /// The option that `word` spells as --name, --name=value or -l; else null.
 const Option* find_option(std::span<const OptionGroup> groups, std::string_view word);
 
+/// The option, with its dashes, that `word` is probably a typing mistake for.
+std::optional<std::string> nearest_option(std::span<const OptionGroup> groups, std::string_view word);
+
 /// How many of the first arguments are options of `groups` and their values.
 std::size_t count_leading_options(std::span<const OptionGroup> groups, Arguments arguments);
+
+struct SplitArguments {
+    Arguments own;   ///< the leading options
+    Arguments rest;  ///< a launcher's line, or a program
+};
+SplitArguments split_leading_options(std::span<const OptionGroup> groups, Arguments arguments);
+
+/// --format, for the commands that write only these two.
+Option text_or_json_option();
+bool wants_json(const Options& options);
 
 }  // namespace mpiprof

@@ -1,12 +1,14 @@
-// What the place that output goes to can show, and writing a command's result there.
+// A command's output: what the terminal can show, writing the result, and showing progress.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "resolver/report/layout.hpp"
+#include "wrappers/message/progress.hpp"
 
 namespace mpiprof {
 
@@ -18,5 +20,19 @@ void write_output(std::string_view text, const std::optional<std::string>& file 
 
 /// Throws a usage Error where `file` is one of `inputs`: measurements are never overwritten.
 void refuse_to_overwrite_inputs(const std::optional<std::string>& file, std::span<const std::string> inputs);
+
+/// Shows on standard error what mpiprof is doing, once that has taken a second. On a terminal this is one
+/// line, which is erased at the end. In a log it is a new line every ten seconds.
+class TerminalProgress final : public Progress {
+public:
+    TerminalProgress();
+    ~TerminalProgress() override;
+
+    void update(std::string_view activity, std::uint64_t done, std::uint64_t total) override;
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
 
 }  // namespace mpiprof

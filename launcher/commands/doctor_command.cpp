@@ -3,15 +3,16 @@
 #include "launcher/cli/terminal.hpp"
 #include "launcher/commands/command.hpp"
 #include "launcher/doctor/doctor.hpp"
-#include "launcher/job/job_options.hpp"
+#include "launcher/job/job.hpp"
+#include "wrappers/message/words.hpp"
 
 namespace mpiprof {
 namespace {
 
 int print_checkup(const Command& self, Arguments arguments) {
-    const Options options{self.groups, arguments.first(count_leading_options(self.groups, arguments))};
-    const bool as_json = options.choice("format", {"text", "json"}) == "json";
-    const Checkup checkup = examine(self.groups, arguments, options);
+    const Options options{self.groups, split_leading_options(self.groups, arguments).own};
+    const bool as_json = wants_json(options);
+    const Checkup checkup = check_setup(self.groups, arguments, options);
     write_output(as_json ? checkup_json(checkup) : checkup_text(checkup, text_style(STDOUT_FILENO)));
     return checkup.count(Health::failed) == 0 ? 0 : exit_status::check_failed;
 }
@@ -20,23 +21,26 @@ int print_checkup(const Command& self, Arguments arguments) {
 
 Command doctor_command() {
     return {
-        .summary = "check that this host, or those of a launcher's line, can be profiled",
+        .summary = "check that profiling will work on this host, or on the hosts of a job",
         .usage = {"mpiprof doctor [OPTIONS] [LAUNCHER] [LAUNCHER OPTIONS] [PROGRAM]"},
         .description =
-            "Starts a short examination wherever the line would start a rank, and prints each "
-            "finding with its fix. The program is inspected, not run. No setting is changed. "
-            "The status is 3 if a check fails; warnings do not count.",
+            "Runs a few short checks on every host where the launcher would start a rank, and prints how to fix "
+            "each problem. It does not run your program, and changes no setting.\n\n"
+            "The exit status is 3 if a check fails. Warnings do not change the status.",
         .groups = {{"Options",
-                    {{"tool", "NAME", "try only perf, pprof or callgrind, and fail without it", 0, false,
-                      examined_tools()},
-                     {"output", "DIR", "where the run directory will be; default the working directory", 'o'},
+                    {{"tool", "NAME",
+                      "check only this tool (" + join(examined_tools(), ", ") +
+                          "), and fail if it does not work",
+                      0, false, examined_tools()},
+                     {"output", "DIR",
+                      "check that a run can be written here (default: the working directory)", 'o'},
                      remote_prefix_option(),
-                     {"format", "FORMAT", "text (the default) or json", 0, false, {"text", "json"}},
-                     {"verbose", "", "print each line that mpiprof runs"}}}},
-        .examples = {{"This host, with the mpirun on PATH", "mpiprof doctor"},
-                     {"Two hosts, and whether the program fits the launcher",
+                     text_or_json_option(),
+                     {"verbose", "", "print each command that mpiprof runs"}}}},
+        .examples = {{"Check this host, with the mpirun on PATH", "mpiprof doctor"},
+                     {"Check two hosts, and that the program's MPI works with the launcher",
                       "mpiprof doctor -H node1,node2 -np 2 ./a.out"},
-                     {"At the top of a batch script",
+                     {"Stop a batch script early if perf will not work",
                       "mpiprof doctor --tool=perf srun --mpi=pmix ./a.out || exit"}},
         .ends_in_program = true,
         .run = print_checkup};

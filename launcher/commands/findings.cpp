@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "launcher/cli/terminal_progress.hpp"
+#include "launcher/cli/terminal.hpp"
 #include "resolver/analysis/costs/roles.hpp"
 #include "resolver/analysis/libraries/library_warnings.hpp"
 #include "resolver/analysis/logs/read_logs.hpp"

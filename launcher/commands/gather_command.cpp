@@ -1,7 +1,7 @@
 #include "launcher/commands/command.hpp"
 #include "launcher/hosts/gather.hpp"
+#include "launcher/job/job.hpp"
 #include "launcher/job/job_line.hpp"
-#include "launcher/job/job_options.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 
@@ -12,17 +12,12 @@ int gather_run(const Command& self, Arguments arguments) {
     const JobLine given = read_program_line(self.groups, arguments, "no run directory is named");
     const std::vector<std::string>& operands = given.line.sections.front().command;
     const std::string& run = operands.front();
-    const RunRecord record = read_run_record(run);
-    const Arguments words = operands.size() > 1 ? Arguments{operands}.subspan(1) : Arguments{record.command};
-    if (operands.size() == 1 && (words.empty() || !is_launcher_name(words.front()))) {
-        throw Error{
-            {.what = "mpiprof started no launcher for " + run + ", so it has left nothing on other hosts",
-             .remedy = "mpiprof report " + shell_quote(run)}};
-    }
+    std::vector<std::string> words{operands.begin() + 1, operands.end()};
+    if (words.empty()) words = recorded_launch_line(run);
     const Route route{.line = read_launcher_line("gather", {}, words).line,
                       .remote_prefix = remote_prefix(given.options),
                       .verbose = given.options.has("verbose")};
-    print_problem({.what = count_of(gather_again(run, route), "rank") + " came home",
+    print_problem({.what = "copied the files of " + count_of(gather_again(run, route), "rank"),
                    .remedy = "mpiprof report " + shell_quote(run)});
     return 0;
 }
@@ -30,19 +25,20 @@ int gather_run(const Command& self, Arguments arguments) {
 }  // namespace
 
 Command gather_command() {
-    return {.summary = "bring home the files that a run left on its nodes",
-            .usage = {"mpiprof gather [OPTIONS] RUN [LAUNCHER LINE]"},
-            .description =
-                "Ranks that cannot see the run directory write to their host's temporary folder, and "
-                "mpiprof brings their files home after the job. Where that failed, or mpiprof was "
-                "killed, this does it later. It reaches the hosts with the job's own line, unless "
-                "another is given. A host's copy is removed only after it has arrived whole.",
-            .groups = {{"Running",
-                        {remote_prefix_option(), {"verbose", "", "print each line that mpiprof runs"}}}},
-            .examples = {{"Try again, from the folder in which the job was started", "mpiprof gather run1"},
-                         {"After the allocation has ended", "mpiprof gather run1 srun -w node[01-04]"}},
-            .ends_in_program = true,
-            .run = gather_run};
+    return {
+        .summary = "copy the files that a job left on its nodes into the run directory",
+        .usage = {"mpiprof gather [OPTIONS] RUN [LAUNCHER [LAUNCHER OPTIONS]]"},
+        .description =
+            "A rank that cannot write to the run directory writes to the temporary folder of its host, and "
+            "mpiprof copies these files after the job. Use this command if that failed, or if mpiprof was killed.\n\n"
+            "It reaches the hosts with the launcher and options of the job, unless you give others. It removes "
+            "the files on a host only after they were copied completely.",
+        .groups = {{"Running",
+                    {remote_prefix_option(), {"verbose", "", "print each command that mpiprof runs"}}}},
+        .examples = {{"Try again, from the folder in which the job was started", "mpiprof gather run1"},
+                     {"After the allocation has ended", "mpiprof gather run1 srun -w node[01-04]"}},
+        .ends_in_program = true,
+        .run = gather_run};
 }
 
 }  // namespace mpiprof

@@ -1,12 +1,8 @@
-// Picks the subcommand.
-#include <algorithm>
+// The program mpiprof: its table of subcommands, and its manual page.
 #include <array>
 #include <cstdio>
 
 #include "launcher/commands/command.hpp"
-#include "launcher/commands/completion.hpp"
-#include "launcher/commands/invoke.hpp"
-#include "launcher/commands/manual.hpp"
 #include "launcher/job/loader_options.hpp"
 
 namespace mpiprof {
@@ -22,40 +18,41 @@ constexpr std::array command_table{
     NamedCommand{"doctor", doctor_command},     NamedCommand{"gather", gather_command},
 };
 
-std::string command_list() {
-    std::string text = "\nCommands (mpiprof COMMAND --help tells more):\n";
-    for (const NamedCommand& command : command_table) {
-        std::string name{command.name};
-        name.resize(11, ' ');
-        text += "  " + name + command.describe().summary + '\n';
-    }
-    return text;
-}
+constexpr const char* manual_start = ".TH MPIPROF 1 \"\" \"mpiprof " MPIPROF_VERSION R"("
+.nh
+.ad l
+.SH NAME
+mpiprof \- profile every rank of an MPI job, and turn addresses into names
+.SH SYNOPSIS
+.B mpiprof
+[COMMAND] [OPTIONS] ...
+.SH COMMANDS
+)";
 
-/// --manual and --complete serve the installed man page and the shells.
+constexpr const char* manual_end = R"(.SH EXIT STATUS
+run and exec exit with the status of the job.
+They exit with 125 if mpiprof fails before the program starts, or if a rank cannot load a library that was
+given with \-\-lib; with 126 if the program is not executable; and with 127 if it is not found.
+.PP
+The other commands exit with 0 on success, with 1 if an input cannot be read, and with 3 if a check fails.
+.PP
+Every command exits with 2 if its command line is wrong.
+.SH ENVIRONMENT
+NO_COLOR, COLUMNS, DEBUGINFOD_URLS, XDG_CACHE_HOME and TMPDIR have their usual meanings.
+.SH SEE ALSO
+.BR mpirun (1),
+.BR perf (1),
+.BR valgrind (1),
+and the manual in the folder share/doc/mpiprof of the installation.
+)";
+
+/// --manual makes the installed manual page, and the shells' completion calls --complete.
 std::optional<std::string> describe_self(Arguments arguments) {
     if (arguments.empty()) return std::nullopt;
     if (arguments.front() == "--version") return "mpiprof " MPIPROF_VERSION "\n";
-    if (arguments.front() == "--manual") return manual_page(command_table);
+    if (arguments.front() == "--manual") return manual_start + manual_sections(command_table) + manual_end;
     if (arguments.front() == "--complete") return completions(command_table, arguments.subspan(1));
     return std::nullopt;
-}
-
-int dispatch(Arguments arguments) {
-    if (const auto answer = describe_self(arguments)) return std::fputs(answer->c_str(), stdout) < 0 ? 1 : 0;
-    const std::string_view first = arguments.empty() ? std::string_view{} : arguments.front();
-    if (first == "help")
-        return dispatch(arguments.size() > 1 ? std::vector<std::string>{arguments[1], "--help"}
-                                             : std::vector<std::string>{"--help"});
-    const auto* const named = std::ranges::find(command_table, first, &NamedCommand::name);
-    const bool is_named = named != command_table.end();
-    const Command command = (is_named ? named : command_table.begin())->describe();
-    const Arguments own = arguments.subspan(is_named ? 1 : 0);
-
-    if (!arguments.empty() && !asks_for_help(command, own))
-        return exit_status_of(command, [&] { return command.run(command, own); });
-    print_help(command, arguments.empty() ? stderr : stdout, is_named ? "" : command_list());
-    return arguments.empty() ? exit_status::usage : 0;
 }
 
 }  // namespace
@@ -64,5 +61,7 @@ int dispatch(Arguments arguments) {
 int main(int argc, char** argv) {
     const std::vector<std::string> arguments{argv + 1, argv + argc};
     mpiprof::hide_env_values({argv + 1, argv + argc});
-    return mpiprof::dispatch(arguments);
+    if (const auto answer = mpiprof::describe_self(arguments))
+        return std::fputs(answer->c_str(), stdout) < 0 ? 1 : 0;
+    return mpiprof::dispatch_command(mpiprof::command_table, arguments);
 }

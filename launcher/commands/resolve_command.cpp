@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "launcher/cli/terminal.hpp"
-#include "launcher/cli/terminal_progress.hpp"
 #include "launcher/commands/command.hpp"
 #include "launcher/commands/symbol_options.hpp"
 #include "resolver/export/resolve.hpp"
@@ -33,7 +32,7 @@ std::string how_to_open(const Resolution& result) {
 int run_resolve(const Command& self, Arguments arguments) {
     const Options options{self.groups, arguments};
     if (options.operands().empty()) {
-        throw usage_error("resolve needs something to resolve",
+        throw usage_error("resolve needs an input",
                           "name a run directory, or a perf.data, callgrind.out or gperftools file");
     }
     const std::string folder = options.value("output").value_or("");
@@ -59,23 +58,25 @@ int run_resolve(const Command& self, Arguments arguments) {
 Command resolve_command() {
     const OptionGroup resolving{
         "Resolving",
-        {{"output", "DIR", "the folder to write to; it is made if need be", 'o'},
-         {"jobs", "N", "threads to use; all processors by default"},
-         {"verbose", "", "list each file that was considered for names, with its verdict"}}};
+        {{"output", "DIR", "write to this folder, which is created if necessary (required)", 'o'},
+         {"jobs", "N", "use N threads (default: one for each CPU)"},
+         {"verbose", "",
+          "list each file that was tried for function names, and why it was used or rejected"}}};
     return {
-        .summary = "put names into a profile, for the profiler's own viewer",
+        .summary = "add function names to a profile, for perf report, KCachegrind or pprof",
         .usage = {"mpiprof resolve [OPTIONS] INPUT... -o DIR"},
         .description =
-            "Finds names for the code in a profile, and prints where they came from, what has none, and how to "
-            "get the rest. Into DIR it writes what your viewer needs: the callgrind file with names and lines, a "
-            "tree for perf --buildid-dir, or a profile.proto for pprof. An INPUT is a run directory, a perf.data, "
-            "callgrind or gperftools file, or a folder of such files. Inputs are never changed.",
+            "Finds the function names for the addresses in a profile. It prints where each library's names came "
+            "from, which libraries have none, and how to get those.\n\n"
+            "It writes to DIR what the profiler's own viewer needs to show the names: a callgrind file with names and "
+            "lines, a folder for perf --buildid-dir, or a profile.proto for pprof. An INPUT is a run directory, a file "
+            "from perf, callgrind or gperftools, or a folder of such files. The inputs are not changed.",
         .groups = {resolving, symbol_options()},
-        .examples = {{"which libraries lack names, and which package has them",
+        .examples = {{"See which libraries have no names, and which package has them",
                       "mpiprof resolve perf.data -o resolved"},
-                     {"names for KCachegrind, from a debug package that is not installed",
+                     {"Add names for KCachegrind, from a debug package that is not installed",
                       "mpiprof resolve --package libgsl-dbg_*.deb callgrind.out.4711 -o resolved"},
-                     {"a profile from another machine, with a copy of its files",
+                     {"Name a profile from another machine, with a copy of that machine's files",
                       "mpiprof resolve --sysroot cluster-root --verbose cpu.prof -o resolved"}},
         .run = run_resolve};
 }

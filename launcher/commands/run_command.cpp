@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <csignal>
 
 #include "launcher/cli/terminal.hpp"
@@ -6,17 +5,11 @@
 #include "launcher/commands/run_summary.hpp"
 #include "launcher/commands/symbol_options.hpp"
 #include "launcher/job/job.hpp"
-#include "launcher/job/job_options.hpp"
+#include "launcher/job/job_end.hpp"
+#include "launcher/job/job_line.hpp"
 #include "launcher/job/loader_options.hpp"
-#include "launcher/job/misplaced_launcher.hpp"
-#include "launcher/job/rank_outcomes.hpp"
-#include "launcher/job/repeat_job.hpp"
-#include "resolver/analysis/libraries/library_warnings.hpp"
-#include "resolver/analysis/libraries/loaded_files.hpp"
-#include "resolver/export/perf_repack.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
-#include "wrappers/rundir/layout.hpp"
 
 namespace mpiprof {
 namespace {
@@ -33,54 +26,27 @@ std::string report_line(const JobResult& result, const Options& options) {
     return shell_line(words);
 }
 
-/// The problems that a summary would have shown. Returns what the ranks loaded.
-LibraryCensus print_recorded_problems(const std::string& run) {
-    try {
-        std::ranges::for_each(recorded_warnings(run), print_problem);
-        LibraryCensus census = read_census(run);
-        std::ranges::for_each(library_warnings(run, census), print_problem);
-        return census;
-    } catch (const Error& error) {
-        print_problem(error.problem());  // the exit status stays the job's
-        return {};
-    }
-}
-
-/// Profiles and crashes hold addresses, which only the files that ran can name.
-bool holds_addresses(const JobResult& result) {
-    return result.status != 0 || std::ranges::any_of(list_ranks(result.run), [&](RankNumber rank) {
-               return !list_profiles(rank_folder(result.run, rank)).empty();
-           });
-}
-
 void leave_report_for_later(const JobResult& result, const Options& options) {
-    const LibraryCensus census = print_recorded_problems(result.run);
     const std::string report = report_line(result, options);
-    if (auto unsaved = holds_addresses(result) ? save_own_objects(census, result.run) : std::nullopt) {
-        unsaved->remedy = "before you rebuild or remove such a file, run " + report;
-        print_problem(*unsaved);
-    }
+    prepare_later_report(result, report);
     if (options.has("quiet")) return;
     print_problem(
         {.what = "recorded " + count_of(result.ranks, "rank") + " in " + result.run.string(),
-         .cause = options.has("no-report") ? "" : "the report needs no allocation, so it is left for later",
+         .cause = options.has("no-report")
+                      ? ""
+                      : "the job is large, so make the report later, when you no longer hold the nodes",
          .remedy = report});
-}
-
-void repack_profiles(const Job& job, const JobResult& result) {
-    repack_run_profiles(result.run);
-    for (std::uint32_t number = 2; number <= job.repetitions; ++number)
-        repack_run_profiles(repetition_folder(result.run, number));
 }
 
 int profile_job(const Command& self, Arguments arguments) {
     const JobLine given = read_job_line("", self.groups, arguments);
-    if (!given.line.has_launcher()) refuse_forgotten_exec(self.groups, arguments);
+    if (!given.line.has_launcher())
+        refuse_forgotten_exec(identify_own_rank(), given.line.sections.front().command);
     const Options& options = given.options;
     const SymbolSearch search = symbol_search(options);
     const Job job = plan_job(given);
     if (options.has("dry-run")) {
-        write_output(shell_line(rehearse_job(job)) + '\n');
+        write_output(shell_line(dry_run_job(job)) + '\n');
         return 0;
     }
 
@@ -104,28 +70,28 @@ int profile_job(const Command& self, Arguments arguments) {
 
 Command run_command() {
     return {
-        .summary = "profile a job and print its summary (the default)",
+        .summary = "profile a job and print its summary (the default command)",
         .usage = {"mpiprof [run] [OPTIONS] -np N [MPIRUN OPTIONS] [--] PROGRAM [ARGS]",
                   "mpiprof [run] [OPTIONS] mpirun|mpiexec|srun ... PROGRAM [ARGS]",
                   "mpiprof [run] [OPTIONS] PROGRAM [ARGS]"},
         .description =
-            "Runs every rank under a profiler, records what it loaded, and prints one summary of all ranks to "
-            "standard error. The program keeps its arguments, input, output, signals and exit status.\n\n"
-            "mpiprof's options come first. A launcher's name, or the first option that is not mpiprof's, starts "
-            "the launcher's part. Everything after the program is the program's.",
+            "Runs every rank under a profiler, records which libraries it loaded, and prints one summary of all ranks to "
+            "standard error. The program's arguments, input, output, signals and exit status do not change.\n\n"
+            "Write the options of mpiprof first. The launcher's options begin at the launcher's name, or at the first "
+            "option that mpiprof does not know. Everything after the program is passed to the program.",
         .groups = {tool_options(), loader_options(), running_options(), symbol_options()},
         .examples = {{"Profile four ranks", "mpiprof -np 4 ./a.out input.dat"},
                      {"Count every instruction instead of sampling",
                       "mpiprof --tool=callgrind -np 4 ./a.out"},
-                     {"Cycles, IPC and miss rates of each rank and marked region, as the median of five runs",
+                     {"Count cycles, instructions and cache misses, and report the median of five runs",
                       "mpiprof --tool=stat --repeat=5 -np 4 ./a.out"},
-                     {"Profile only what lies between MPI_Pcontrol(1) and MPI_Pcontrol(0)",
+                     {"Profile only the part between MPI_Pcontrol(1) and MPI_Pcontrol(0)",
                       "mpiprof --start-paused -np 4 ./a.out"},
-                     {"In front of a batch script's line, on a few of the ranks",
+                     {"In a batch script, profile four ranks of a large job",
                       "mpiprof --ranks=0-3 -o run1 srun --mpi=pmix -n 512 ./a.out"},
                      {"Make every rank load your own build of a library",
                       "mpiprof --lib ~/lib64/libfftw3.so.3 -np 8 -H node1:4,node2:4 ./a.out"},
-                     {"Two programs in one job", "mpiprof mpirun -np 1 ./master : -np 7 ./worker"}},
+                     {"Profile two programs in one job", "mpiprof mpirun -np 1 ./master : -np 7 ./worker"}},
         .ends_in_program = true,
         .failure_status = exit_status::cannot_start,
         .run = profile_job};

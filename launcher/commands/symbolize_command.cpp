@@ -1,7 +1,6 @@
 #include <cstdio>
 
 #include "launcher/cli/terminal.hpp"
-#include "launcher/cli/terminal_progress.hpp"
 #include "launcher/cli/text_input.hpp"
 #include "launcher/commands/command.hpp"
 #include "launcher/commands/symbol_options.hpp"

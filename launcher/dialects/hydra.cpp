@@ -1,6 +1,5 @@
 // Hydra: the mpiexec of MPICH and MVAPICH, and Intel MPI's, which descends from it.
 #include "launcher/dialects/dialect.hpp"
-#include "wrappers/message/words.hpp"
 
 namespace mpiprof {
 namespace {
@@ -29,8 +28,11 @@ std::optional<LauncherOption> read_intel_option(const Dialect& self, Arguments w
     return option;
 }
 
-constexpr Dialect hydra_dialect{
+}  // namespace
+
+constexpr Dialect dialects::hydra{
     .title = "Hydra (MPICH)",
+    .matches_version = [](std::string_view text) { return text.find("HYDRA") != std::string_view::npos; },
     .switches =
         {"dac debug disable-auto-cleanup disable-hostname-propagation disable-x enable-auto-cleanup "
          "enable-hostname-propagation enable-x envall envnone genvall genvnone hybrid-hosts l pmi-port "
@@ -48,12 +50,15 @@ constexpr Dialect hydra_dialect{
     .program_files = {"configfile"},
     .directories = {"wdir"},
     .rank_variables = {"PMI_RANK PMI_ID"},
+    .host_file_variables = {"HYDRA_HOST_FILE"},
     .read_option = read_hydra_option,
     .variables = hydra_variables,
     .let_through = let_through_hydra};
 
-constexpr Dialect intel_dialect{
+constexpr Dialect dialects::intel_hydra{
     .title = "Hydra (Intel MPI)",
+    .matches_version =
+        [](std::string_view text) { return text.find("Intel(R) MPI") != std::string_view::npos; },
     .switches =
         {"aps check check-mpi check_mpi cleanup dac debug disable-auto-cleanup "
          "disable-hostname-propagation disable-x enable-auto-cleanup enable-hostname-propagation enable-x "
@@ -78,11 +83,10 @@ constexpr Dialect intel_dialect{
     .directories = {"gwdir wdir"},
     .search_paths = {"gpath path"},
     .rank_variables = {"PMI_RANK PMI_ID"},
+    .host_file_variables = {"HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE"},
     .read_option = read_intel_option,
     .variables = hydra_variables,
     .let_through = let_through_hydra};
-
-}  // namespace
 
 std::optional<LauncherOption> read_hydra_option(const Dialect& dialect, Arguments words) {
     auto option = read_tabled_option(dialect, words);
@@ -98,21 +102,8 @@ std::optional<LauncherOption> read_hydra_option(const Dialect& dialect, Argument
 
 std::vector<LineVariable> hydra_variables(const LauncherOption& option) {
     if (sets_variable(option)) return {parse_line_variable(option.values.front())};
-    std::vector<LineVariable> variables;
-    if (lists_variables(option)) {
-        for (const std::string_view name : split(option.values.front(), ',')) {
-            variables.push_back(parse_line_variable(name));
-        }
-    }
-    return variables;
-}
-
-const Dialect& hydra() {
-    return hydra_dialect;
-}
-
-const Dialect& intel_hydra() {
-    return intel_dialect;
+    if (lists_variables(option)) return parse_line_variables(option.values.front(), ',');
+    return {};
 }
 
 }  // namespace mpiprof

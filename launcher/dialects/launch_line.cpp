@@ -1,7 +1,6 @@
 #include "launcher/dialects/launch_line.hpp"
 
 #include <algorithm>
-#include <array>
 #include <iterator>
 
 #include "wrappers/message/numbers.hpp"
@@ -12,6 +11,9 @@ namespace mpiprof {
 namespace {
 
 using Words = std::vector<std::string>;
+
+/// Inside a job of Slurm, PBS, LSF or Grid Engine, every launcher uses the hosts of that job.
+constexpr Names batch_job_variables{"SLURM_JOB_ID PBS_NODEFILE LSB_JOBID PE_HOSTFILE"};
 
 /// `command_of` gives the words that follow a section's options.
 template <class CommandOf>
@@ -66,11 +68,11 @@ Words wrapped_words(const LaunchLine& line, Arguments wrapper) {
     });
 }
 
-Words errand_words(const LaunchLine& line, Arguments command) {
+Words agent_words(const LaunchLine& line, Arguments command) {
     if (!line.has_launcher()) return {command.begin(), command.end()};
     Words words = assemble(line, line.dialect->only_for_job,
                            [&](const LineSection&) { return own_command(line, command); });
-    if (!line.dialect->errand_option.empty()) words.emplace(words.begin() + 1, line.dialect->errand_option);
+    if (!line.dialect->agent_option.empty()) words.emplace(words.begin() + 1, line.dialect->agent_option);
     return words;
 }
 
@@ -87,6 +89,11 @@ std::optional<RankNumber> stated_size(const LaunchLine& line) {
     return size;
 }
 
+std::optional<RankNumber> expected_size(const LaunchLine& line, const Environment& environment) {
+    const auto stated = stated_size(line);
+    return stated ? stated : parse_integer<RankNumber>(environment.get("SLURM_NTASKS").value_or(""));
+}
+
 std::vector<LineVariable> line_variables(const LaunchLine& line) {
     std::vector<LineVariable> variables;
     for (const LineSection& section : line.sections) {
@@ -98,9 +105,7 @@ std::vector<LineVariable> line_variables(const LaunchLine& line) {
 }
 
 std::vector<std::string> rank_variables(const LaunchLine& line) {
-    if (!line.has_launcher()) return {};
-    const std::vector<std::string_view> names = split(line.dialect->rank_variables.text, ' ');
-    return {names.begin(), names.end()};
+    return line.has_launcher() ? line.dialect->rank_variables.all() : Words{};
 }
 
 std::string key_variable(const LaunchLine& line) {
@@ -124,17 +129,10 @@ bool may_use_other_hosts(const LaunchLine& line, const Environment& environment)
     const auto has_hosts = [&](const LineSection& section) {
         return std::ranges::any_of(section.options, places_ranks);
     };
-    constexpr std::array host_lists{"SLURM_JOB_ID",
-                                    "PBS_NODEFILE",
-                                    "LSB_JOBID",
-                                    "PE_HOSTFILE",
-                                    "HYDRA_HOST_FILE",
-                                    "I_MPI_HYDRA_HOST_FILE",
-                                    "OMPI_MCA_orte_default_hostfile",
-                                    "PRTE_MCA_prte_default_hostfile"};
+    const auto is_set = [&](const std::string& name) { return environment.get(name).has_value(); };
     return std::ranges::any_of(line.sections, has_hosts) ||
-           std::ranges::any_of(host_lists,
-                               [&](const char* name) { return environment.get(name).has_value(); });
+           std::ranges::any_of(batch_job_variables.all(), is_set) ||
+           std::ranges::any_of(line.dialect->host_file_variables.all(), is_set);
 }
 
 }  // namespace mpiprof

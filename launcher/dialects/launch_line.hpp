@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,7 @@
 
 namespace mpiprof {
 
-/// What stands between two colons of an MPMD line.
+/// One program with its options. An MPMD line has several, separated by colons.
 struct LineSection {
     std::vector<LauncherOption> options;
     std::vector<std::string> command;  ///< the program and its arguments
@@ -28,6 +29,19 @@ struct LaunchLine {
     bool has_launcher() const { return dialect != nullptr; }
 };
 
+/// The command line around the launcher's words, so that an error can show it corrected.
+struct LineContext {
+    std::span<const OptionGroup> groups;  ///< mpiprof's own options
+    std::vector<std::string> before;      ///< "mpiprof", the subcommand, and mpiprof's options as typed
+    bool launcher_typed = true;           ///< false in `mpiprof -np 4 ./a.out`
+    bool needs_program = true;
+};
+
+/// Splits the words that follow the launcher's name. It never guesses where a program starts: it throws a
+/// usage Error that says how to correct the line.
+LaunchLine split_line(const Dialect& dialect, std::string launcher, Arguments words,
+                      const LineContext& context);
+
 /// The line as the user gave it, with a `--` only where split_line needs one.
 std::vector<std::string> plain_words(const LaunchLine& line);
 
@@ -35,10 +49,13 @@ std::vector<std::string> plain_words(const LaunchLine& line);
 std::vector<std::string> wrapped_words(const LaunchLine& line, Arguments wrapper);
 
 /// A line that starts `command` wherever `line` starts a rank, and leaves its output as it is.
-std::vector<std::string> errand_words(const LaunchLine& line, Arguments command);
+std::vector<std::string> agent_words(const LaunchLine& line, Arguments command);
 
 /// The number of ranks, where every section states its own.
 std::optional<RankNumber> stated_size(const LaunchLine& line);
+
+/// The same, or else the number of tasks in the batch job.
+std::optional<RankNumber> expected_size(const LaunchLine& line, const Environment& environment);
 
 /// What the options of all sections give to the ranks.
 std::vector<LineVariable> line_variables(const LaunchLine& line);
@@ -52,7 +69,7 @@ std::string key_variable(const LaunchLine& line);
 /// Changes the options that would keep this variable of the launcher's own environment from the ranks.
 void let_through(LaunchLine& line, const std::string& variable);
 
-/// False where neither the line nor a batch system's variables speak of other hosts.
+/// False where neither the line nor a batch system's variables name other hosts.
 bool may_use_other_hosts(const LaunchLine& line, const Environment& environment);
 
 }  // namespace mpiprof

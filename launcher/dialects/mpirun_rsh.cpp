@@ -17,7 +17,7 @@ std::size_t count_hosts(std::span<const LauncherOption> options, Arguments words
     std::size_t ranks = 0;
     for (const LauncherOption& option : options) {
         if (option.name == "hostfile" || option.name == "ppn") return 0;
-        if (mpirun_rsh().rank_counts.contains(option.name)) {
+        if (dialects::mpirun_rsh.rank_counts.contains(option.name)) {
             ranks = parse_integer<std::size_t>(option.values.front()).value_or(0);
         }
     }
@@ -42,8 +42,11 @@ std::vector<LineVariable> mpirun_rsh_variables(const LauncherOption& option) {
     return {parse_line_variable(option.values.front())};
 }
 
-constexpr Dialect mpirun_rsh_dialect{
+}  // namespace
+
+constexpr Dialect dialects::mpirun_rsh{
     .title = "MVAPICH's mpirun_rsh",
+    .commands = {"mpirun_rsh"},  // it has no --version
     .switches = {"debug export export-all fastssh legacy rsh show ssh tv xterm"},
     .with_one_value = {"config hostfile launcher n np paramfile ppn sg sparehosts"},
     .rank_counts = {"n np"},
@@ -57,11 +60,5 @@ constexpr Dialect mpirun_rsh_dialect{
     .read_option = read_tabled_option,
     .variables = mpirun_rsh_variables,
     .read_operands = read_hosts_and_variables};
-
-}  // namespace
-
-const Dialect& mpirun_rsh() {
-    return mpirun_rsh_dialect;
-}
 
 }  // namespace mpiprof

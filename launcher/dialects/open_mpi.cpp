@@ -1,6 +1,9 @@
 // Open MPI's mpirun. Version 5 has another runtime, PRRTE, and so other options.
+#include <algorithm>
+#include <array>
+
 #include "launcher/dialects/dialect.hpp"
-#include "wrappers/message/words.hpp"
+#include "wrappers/message/numbers.hpp"
 
 namespace mpiprof {
 namespace {
@@ -15,20 +18,37 @@ std::vector<LineVariable> open_mpi_variables(const LauncherOption& option) {
         }
         return {variable};
     }
-    std::vector<LineVariable> variables;
-    if (option.name.ends_with("mca") && option.values.front() == "mca_base_env_list") {
-        for (const std::string_view entry : split(option.values.back(), ';')) {
-            variables.push_back(parse_line_variable(entry));
-        }
-    }
-    return variables;
+    const bool is_list = option.name.ends_with("mca") && option.values.front() == "mca_base_env_list";
+    return is_list ? parse_line_variables(option.values.back(), ';') : std::vector<LineVariable>{};
 }
+
+bool is_open_mpi_5(std::string_view text) {
+    constexpr std::string_view product = "(Open MPI) ";
+    if (text.find("(PRRTE)") != std::string_view::npos) return true;
+    if (text.find(product) == std::string_view::npos) return false;
+    const std::string_view version = text.substr(text.find(product) + product.size());
+    return parse_integer<int>(version.substr(0, version.find('.'))) >= 5;
+}
+
+/// Version 5 comes first in the table.
+bool is_older_open_mpi(std::string_view text) {
+    return std::ranges::any_of(
+        std::array{"(Open MPI) ", "(OpenRTE) ", "(IBM Spectrum MPI) "},
+        [text](const char* product) { return text.find(product) != std::string_view::npos; });
+}
+
+constexpr Names open_mpi_host_files{"OMPI_MCA_orte_default_hostfile PRTE_MCA_prte_default_hostfile"};
 
 /// It exports whatever starts with OMPI_, also where -x is forbidden. OMPI_MCA_ would be put on ssh's line.
 constexpr std::string_view open_mpi_key_variable = "OMPI_MPIPROF_KEY";
 
-constexpr Dialect open_mpi_4_dialect{
+}  // namespace
+
+constexpr Dialect dialects::open_mpi_4{
     .title = "Open MPI 4",
+    .commands = {"mpirun mpiexec orterun"},
+    .matches_version = is_older_open_mpi,
+    .link_target = "orterun",
     .switches =
         {"allow-run-as-root bind-to-core bind-to-socket bycore bynode byslot continuous d debug "
          "debug-daemons debug-daemons-file debug-devel disable-recovery display-allocation "
@@ -54,13 +74,17 @@ constexpr Dialect open_mpi_4_dialect{
     .directories = {"wd wdir"},
     .search_paths = {"path"},
     .rank_variables = {"OMPI_COMM_WORLD_RANK"},
+    .host_file_variables = open_mpi_host_files,
     .key_variable = open_mpi_key_variable,
+    .open_mpi_version = 4,
     .read_option = read_tabled_option,
     .variables = open_mpi_variables};
 
 // --display-topo is in no table: it takes a value under mpirun, and none under prterun.
-constexpr Dialect open_mpi_5_dialect{
+constexpr Dialect dialects::open_mpi_5{
     .title = "Open MPI 5",
+    .commands = {"mpirun mpiexec prterun"},
+    .matches_version = is_open_mpi_5,
     .switches =
         {"allow-run-as-root bind-to-core bind-to-socket bycore bynode byslot continuous debug "
          "debug-daemons debug-daemons-file disable-recovery display-allocation display-comm "
@@ -90,18 +114,10 @@ constexpr Dialect open_mpi_5_dialect{
     .directories = {"wd wdir"},
     .search_paths = {"path"},
     .rank_variables = {"OMPI_COMM_WORLD_RANK"},
+    .host_file_variables = open_mpi_host_files,
     .key_variable = open_mpi_key_variable,
+    .open_mpi_version = 5,
     .read_option = read_tabled_option,
     .variables = open_mpi_variables};
-
-}  // namespace
-
-const Dialect& open_mpi_4() {
-    return open_mpi_4_dialect;
-}
-
-const Dialect& open_mpi_5() {
-    return open_mpi_5_dialect;
-}
 
 }  // namespace mpiprof

@@ -2,10 +2,11 @@
 #include "launcher/dialects/dialect.hpp"
 
 namespace mpiprof {
-namespace {
 
-constexpr Dialect pals_dialect{
+constexpr Dialect dialects::pals{
     .title = "Cray PALS",
+    .matches_version =
+        [](std::string_view text) { return text.find("mpiexec version ") != std::string_view::npos; },
     .switches = {"abort-on-failure envall envnone exclusive genvall genvnone l label line-buffer "
                  "no-abort-on-failure no-label no-line-buffer no-sstartup no-transfer no-vni shared "
                  "single-node-vni sstartup transfer v verbose"},
@@ -22,11 +23,5 @@ constexpr Dialect pals_dialect{
     .finds_hosts_itself = true,
     .read_option = read_hydra_option,
     .variables = hydra_variables};
-
-}  // namespace
-
-const Dialect& pals() {
-    return pals_dialect;
-}
 
 }  // namespace mpiprof

@@ -1,6 +1,5 @@
 // Slurm's srun, which reads its options with getopt_long.
 #include "launcher/dialects/dialect.hpp"
-#include "wrappers/message/words.hpp"
 
 namespace mpiprof {
 namespace {
@@ -42,16 +41,19 @@ std::optional<LauncherOption> read_srun_option(const Dialect& self, Arguments wo
 }
 
 std::vector<LineVariable> srun_variables(const LauncherOption& option) {
-    std::vector<LineVariable> variables;
-    if (option.name != "export") return variables;
-    for (const std::string_view entry : split(option.values.front(), ',')) {
-        if (!Names{"ALL NONE NIL"}.contains(entry)) variables.push_back(parse_line_variable(entry));
-    }
+    if (option.name != "export") return {};
+    std::vector<LineVariable> variables = parse_line_variables(option.values.front(), ',');
+    std::erase_if(variables, [](const LineVariable& entry) {
+        return !entry.value && Names{"ALL NONE NIL"}.contains(entry.name);
+    });
     return variables;
 }
 
-constexpr Dialect slurm_dialect{
+}  // namespace
+
+constexpr Dialect dialects::slurm{
     .title = "Slurm",
+    .commands = {"srun"},  // its --version needs a controller
     .switches =
         {"E H I K O Q X Z bcast compress consolidate-segments contiguous debugger-test disable-status "
          "exact exclusive external-launcher hold immediate interactive k kill-on-bad-exit l label "
@@ -76,16 +78,19 @@ constexpr Dialect slurm_dialect{
     .program_copies = {"bcast"},
     .directories = {"D chdir"},
     .rank_variables = {"SLURM_PROCID"},
+    .allocation_variable = "SLURM_JOB_ID",
     .key_variable = "SLURM_MPIPROF_KEY",  // whatever starts with SLURM_ passes even --export=NONE
     .finds_hosts_itself = true,
-    .errand_option = "--immediate=60",  // outside an allocation, it would otherwise wait in the queue
+    .agent_option = "--immediate=60",  // outside an allocation, it would otherwise wait in the queue
     .read_option = read_srun_option,
-    .variables = srun_variables};
-
-}  // namespace
-
-const Dialect& slurm() {
-    return slurm_dialect;
-}
+    .variables = srun_variables,
+    .advice = {
+        .example = "srun -n",
+        .if_missing =
+            "run this on a host of the Slurm cluster, or use the launcher of your MPI:\nmpiprof mpirun -np 4 ./a.out",
+        .for_open_mpi = "give srun --mpi=pmix",
+        .for_mpich = "give srun --mpi=pmi2",
+        .for_unknown_mpi = "give srun --mpi=pmix for Open MPI, or --mpi=pmi2 for MPICH",
+        .on_given_nodes = "srun -w NODES"}};
 
 }  // namespace mpiprof

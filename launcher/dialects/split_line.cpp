@@ -1,8 +1,8 @@
-#include "launcher/dialects/split_line.hpp"
-
+// Splits a launcher's line into sections, and explains the mistakes that users make in it.
 #include <algorithm>
 #include <iterator>
 
+#include "launcher/dialects/launch_line.hpp"
 #include "wrappers/message/problem.hpp"
 #include "wrappers/message/words.hpp"
 
@@ -43,7 +43,7 @@ private:
         for (; next_ < end_; ++next_) section.command.push_back(words_[next_]);
         if (section.command.empty() && context_.needs_program) {
             throw usage_error(
-                line_.sections.empty() ? "the line names no program" : "no program follows the ':'",
+                line_.sections.empty() ? "the command names no program" : "no program follows the ':'",
                 "put it after the launcher's options, as in: mpiprof -np 4 ./a.out");
         }
         return section;
@@ -64,30 +64,21 @@ private:
         if (!word.starts_with('-')) return {.words = {word}};
         const std::size_t dashes = index_of("--", end_);
         const auto option = line_.dialect->read_option(*line_.dialect, words_.first(dashes).subspan(next_));
-        if (!option || !is_tabled(option->name)) refuse_own_option(word);
+        if (!option || !line_.dialect->count_values(option->name)) refuse_own_option(word);
         if (option) refuse_unwrappable(*option);
         if (!option && !unsure && dashes == end_) throw unknown_arity(word);
         return option.value_or(LauncherOption{.words = {word}});
     }
 
-    bool is_tabled(std::string_view name) const {
-        const Dialect& dialect = *line_.dialect;
-        return dialect.switches.contains(name) || dialect.with_one_value.contains(name) ||
-               dialect.with_two_values.contains(name);
-    }
-
     /// For a word that the launcher does not know: it may be mpiprof's, misplaced or misspelt.
     void refuse_own_option(const std::string& word) const {
         if (find_option(context_.groups, word) != nullptr) {
-            throw usage_error(word + " is mpiprof's option, but stands among the launcher's",
-                              "put it first: " + corrected_line());
+            throw usage_error(
+                word + " is an option of mpiprof, but it comes after the launcher's options have begun",
+                "put it first: " + corrected_line());
         }
         if (next_ > 0 || context_.launcher_typed || !word.starts_with("--")) return;
-        std::vector<std::string> names;
-        for (const OptionGroup& group : context_.groups) {
-            for (const Option& option : group.options) names.push_back("--" + option.name);
-        }
-        if (const auto meant = nearest_word(word.substr(0, word.find('=')), names)) {
+        if (const auto meant = nearest_option(context_.groups, word)) {
             throw usage_error("unknown option " + word, "did you mean " + *meant + "?");
         }
     }
@@ -103,20 +94,20 @@ private:
     }
 
     Error unknown_arity(const std::string& word) const {
-        return Error{
-            {.what = "unknown option " + word,
-             .cause = "it is not mpiprof's, nor one that mpiprof knows of " + line_.launcher + " (" +
-                      std::string{line_.dialect->title} + "), so it cannot tell where the program starts",
-             .remedy = "if the option is right, put -- in front of the program"},
-            exit_status::usage};
+        return Error{{.what = "unknown option " + word,
+                      .cause = "mpiprof does not know it as its own option or as an option of " +
+                               line_.launcher + " (" + std::string{line_.dialect->title} +
+                               "), so it cannot tell which word is the program",
+                      .remedy = "if the option is right, put -- in front of the program"},
+                     exit_status::usage};
     }
 
     void refuse_unwrappable(const LauncherOption& option) const {
         const std::string& word = option.words.front();
         if (line_.dialect->program_files.contains(option.name)) {
             throw usage_error(word + " names the programs in a file, where mpiprof cannot reach them",
-                              "in that file, put `mpiprof exec -o DIR` in front of each program;\n"
-                              "then run the line without mpiprof, and afterwards: mpiprof report DIR");
+                              "in that file, put `mpiprof exec -o DIR` in front of each program\n"
+                              "then run the launcher without mpiprof, and after the job: mpiprof report DIR");
         }
         if (line_.dialect->program_copies.contains(option.name)) {
             throw usage_error(

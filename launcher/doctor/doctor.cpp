@@ -2,19 +2,17 @@
 
 #include <algorithm>
 
-#include "launcher/doctor/explain_death.hpp"
-#include "launcher/doctor/host_checks.hpp"
-#include "launcher/hosts/errand.hpp"
-#include "launcher/hosts/node_program.hpp"
+#include "launcher/doctor/checks.hpp"
+#include "launcher/hosts/agents.hpp"
+#include "launcher/job/job.hpp"
 #include "launcher/job/job_line.hpp"
-#include "launcher/job/job_options.hpp"
 #include "launcher/job/loader_options.hpp"
-#include "launcher/job/programs.hpp"
-#include "wrappers/agent/errands.hpp"
-#include "wrappers/agent/scratch_directory.hpp"
+#include "wrappers/agent/node_storage.hpp"
+#include "wrappers/agent/protocol.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/run_record.hpp"
+#include "wrappers/rundir/tool_table.hpp"
 
 namespace mpiprof {
 namespace {
@@ -29,11 +27,6 @@ fs::path nearest_folder(const std::string& output) {
     return (folder / "").parent_path();
 }
 
-Problem explain_crash(const std::vector<std::string>& command, const Problem& otherwise) {
-    const fs::path prefix = installed_program("mpiprof-errand").parent_path().parent_path();
-    return explain_death(command, prefix / "lib" / "mpiprof").value_or(otherwise);
-}
-
 class Examination {
 public:
     explicit Examination(const Options& options)
@@ -43,12 +36,12 @@ public:
         expected_.preload = shell.get("LD_PRELOAD").value_or("");
         route_.verbose = options.has("verbose");
         const auto tool = options.choice("tool", examined_tools());
-        order_.add("tools", tool ? std::vector{*tool} : examined_tools());
+        survey_request_.add("tools", tool ? std::vector{*tool} : examined_tools());
     }
 
     Checkup run(std::span<const OptionGroup> groups, Arguments arguments) {
         read_line(groups, arguments);
-        add_loader_plan(order_, choose_loader_plan(options_, line_variables(route_.line)).plan);
+        add_loader_plan(survey_request_, choose_loader_plan(options_, line_variables(route_.line)).plan);
         prepare_output();
         if (route_.line.has_launcher()) survey_through_launcher();
         if (!reached_hosts_) {
@@ -68,7 +61,7 @@ private:
         } catch (const BrokenLauncher& broken) {
             const bool crashed = !broken.crashed.empty();
             checkup_.add({"launcher", Health::failed,
-                          crashed ? explain_crash({broken.crashed, "--version"}, broken.problem())
+                          crashed ? explain_crash({broken.crashed, "--version"}).value_or(broken.problem())
                                   : broken.problem()});
             return;
         }
@@ -81,9 +74,9 @@ private:
 
     void add_program(LineSection& section) {
         if (const auto file = locate_program(route_.line, section)) {
-            order_.add_text("programs", file->lexically_normal());
+            survey_request_.add_text("programs", file->lexically_normal());
         } else if (section.command.front().starts_with('/')) {
-            order_.add_text("programs", section.command.front());  // the nodes may have it
+            survey_request_.add_text("programs", section.command.front());  // the nodes may have it
         } else {
             checkup_.add({"program", Health::failed, missing_program(route_.line, section).problem()});
         }
@@ -95,8 +88,8 @@ private:
         try {
             const fs::path& probe = probe_.emplace(folder).path();
             write_run_record(probe, {.id = probe.filename()});
-            order_.add_text("run", probe);
-            order_.add_text("id", probe.filename());
+            survey_request_.add_text("run", probe);
+            survey_request_.add_text("id", probe.filename());
             expected_.output_folder = folder;
         } catch (const Error& error) {
             checkup_.add({"output folder",
@@ -106,24 +99,24 @@ private:
         }
     }
 
-    ErrandResult survey() {
-        const auto listen = [this](SpeakerId, const RecordLine& message) {
+    AgentReplies survey() {
+        const auto on_message = [this](SenderId, const RecordLine& message) {
             if (message.key == "rank") ranks_.push_back(message);
             if (message.key == "survey") surveys_.push_back(read_survey(parse_record(message.text(0))));
         };
-        ErrandResult result = run_errand(route_, {.name = errand::survey,
-                                                  .activity = "examining the hosts",
-                                                  .order = order_,
-                                                  .listen = listen,
-                                                  .patience = std::chrono::seconds{60}});
+        AgentReplies result = run_agents(route_, {.task = agent_task::survey,
+                                                  .activity = "checking the hosts",
+                                                  .arguments = survey_request_,
+                                                  .on_message = on_message,
+                                                  .idle_timeout = std::chrono::seconds{60}});
         if (result.end.interrupt) throw Error{{.what = "interrupted"}, result.end.status()};
         return result;
     }
 
     void survey_through_launcher() {
-        const ErrandResult result = survey();
+        const AgentReplies result = survey();
         std::set<std::string> hosts = result.hosts_without_mpiprof;
-        for (const auto& [speaker, answer] : result.answers) hosts.insert(answer.host);
+        for (const auto& [sender, reply] : result.hosts) hosts.insert(reply.host);
         reached_hosts_ = !hosts.empty();
         const std::string name = route_.line.launcher + " (" + std::string{route_.line.dialect->title} + ')';
         if (reached_hosts_ && result.end.status() == 0 && !result.end.timed_out && !result.damaged) {
@@ -136,27 +129,27 @@ private:
         if (!ranks_.empty()) checkup_.add(check_rank_numbers(ranks_));
     }
 
-    Problem launcher_failure(const std::string& name, const ErrandResult& result) const {
-        const std::vector<std::string> trial =
-            errand_words(route_.line, std::vector<std::string>{"hostname"});
+    Problem launcher_failure(const std::string& name, const AgentReplies& result) const {
+        const std::vector<std::string> trial = agent_words(route_.line, std::vector<std::string>{"hostname"});
         const Problem plain{
-            name + " does not start processes with this line", result.why_unheard(),
-            "get this to work first; each host must accept ssh without a prompt:\n" + shell_line(trial)};
-        return result.end.crashed() ? explain_crash(trial, plain) : plain;
+            name + " does not start processes with these options", result.why_incomplete(),
+            "first make this command work; each host must accept ssh without asking for a password:\n" +
+                shell_line(trial)};
+        return result.end.crashed() ? explain_crash(trial).value_or(plain) : plain;
     }
 
-    void check_installation(const ErrandResult& result) {
-        for (const auto& [speaker, answer] : result.answers) {
-            for (const Problem& problem : answer.problems)
-                checkup_.add({"mpiprof", Health::failed, problem, {answer.host}});
-            if (!answer.done) {
-                checkup_.add(
-                    {"mpiprof",
-                     Health::failed,
-                     {"the examination broke off", result.why_unheard(), "run `mpiprof doctor` on that host"},
-                     {answer.host}});
-            } else if (answer.problems.empty()) {
-                checkup_.add({"mpiprof", Health::ok, {"installed, in the same version"}, {answer.host}});
+    void check_installation(const AgentReplies& result) {
+        for (const auto& [sender, reply] : result.hosts) {
+            for (const Problem& problem : reply.problems)
+                checkup_.add({"mpiprof", Health::failed, problem, {reply.host}});
+            if (!reply.done) {
+                checkup_.add({"mpiprof",
+                              Health::failed,
+                              {"the checks did not finish", result.why_incomplete(),
+                               "run `mpiprof doctor` on that host"},
+                              {reply.host}});
+            } else if (reply.problems.empty()) {
+                checkup_.add({"mpiprof", Health::ok, {"installed, in the same version"}, {reply.host}});
             }
         }
         if (!result.hosts_without_mpiprof.empty()) {
@@ -166,7 +159,7 @@ private:
 
     const Options& options_;
     Route route_;
-    Record order_;
+    Record survey_request_;
     Expectation expected_;
     std::optional<ScratchDirectory> probe_;
     std::vector<HostSurvey> surveys_;
@@ -178,10 +171,14 @@ private:
 }  // namespace
 
 std::vector<std::string> examined_tools() {
-    return {"perf", "pprof", "callgrind"};
+    std::vector<std::string> names;
+    for (const ToolInfo& tool : tool_infos) {
+        if (tool.checked_by_doctor) names.emplace_back(tool.name);
+    }
+    return names;
 }
 
-Checkup examine(std::span<const OptionGroup> groups, Arguments arguments, const Options& options) {
+Checkup check_setup(std::span<const OptionGroup> groups, Arguments arguments, const Options& options) {
     return Examination{options}.run(groups, arguments);
 }
 

@@ -1,10 +1,10 @@
-// Brings home what lies only on the nodes: the ranks' files, and the libraries that they ran.
+// Copies into the run directory what only the nodes have: the ranks' files, and the libraries that they ran.
 #pragma once
 
 #include <filesystem>
 #include <optional>
 
-#include "launcher/hosts/errand.hpp"
+#include "launcher/hosts/agents.hpp"
 #include "wrappers/rundir/run_record.hpp"
 
 namespace mpiprof {
@@ -16,7 +16,8 @@ struct Gathering {
     ChildEnd end;                        ///< of the last launch
 };
 
-/// Asks the hosts only if ranks are missing from `run`. A host's copy is removed once it has arrived whole.
+/// Asks the hosts only if ranks are missing from `run`. A host's copy is removed once it has arrived
+/// completely.
 Gathering gather_ranks(const std::filesystem::path& run, const RunRecord& record, const Route& route);
 
 /// Copies into `run` each object that a rank loaded and that this host lacks, or has in another build.
@@ -27,7 +28,7 @@ std::optional<Problem> gather_objects(const std::filesystem::path& run, const Ro
 /// that arrived. Throws an Error where something is still missing.
 std::size_t gather_again(const std::filesystem::path& run, const Route& route);
 
-/// Names the command for that.
-std::string retry_remedy(const std::filesystem::path& run, const Route& route);
+/// The launcher's line of an earlier job. Throws an Error where mpiprof started no launcher for it.
+std::vector<std::string> recorded_launch_line(const std::filesystem::path& run);
 
 }  // namespace mpiprof

@@ -1,1 +1,1 @@
-mpiprof_library(job USES container hosts tools)
+mpiprof_library(job USES analysis container export hosts tools)

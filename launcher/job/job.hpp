@@ -1,4 +1,10 @@
-// Plans a job from its line, and runs it with every rank under mpiprof-rank.
+// launcher/job runs a job under mpiprof. job_line.hpp reads the command line, plan_job turns that into a Job,
+// and run_job starts the launcher with mpiprof-rank in front of each program. When run_job returns, the run
+// directory holds the files of every rank (see job_end.hpp). Whatever can be known to be wrong is refused
+// before any rank starts, because a job may have waited hours in a queue.
+//
+//     const JobLine given = read_job_line("", groups, arguments);
+//     const JobResult result = run_job(plan_job(given));
 #pragma once
 
 #include <filesystem>
@@ -6,12 +12,19 @@
 #include <string>
 #include <vector>
 
-#include "launcher/hosts/errand.hpp"
+#include "launcher/hosts/agents.hpp"
 #include "launcher/job/job_line.hpp"
 #include "wrappers/message/problem.hpp"
 #include "wrappers/rundir/plan.hpp"
 
 namespace mpiprof {
+
+OptionGroup tool_options();     ///< --tool and what tunes it
+OptionGroup running_options();  ///< --output, --repeat, --dry-run and the like
+Option remote_prefix_option();
+
+/// Throws a usage Error for a wrong value.
+std::optional<std::string> remote_prefix(const Options& options);
 
 /// Above this many ranks, the report is left for later rather than made while the allocation runs.
 inline constexpr RankNumber large_job_ranks = 256;
@@ -36,11 +49,11 @@ struct Job {
 /// Throws an Error for whatever can be known to be wrong before any rank starts.
 Job plan_job(const JobLine& given);
 
-/// Tells one run's folder and spool from any other's.
+/// Tells one run's folders from any other's.
 std::string random_run_id();
 
-/// Checks and notes what run_job would, and returns the line that it would start.
-std::vector<std::string> rehearse_job(const Job& job);
+/// Makes the checks and prints the notes of run_job, and returns the command that it would start.
+std::vector<std::string> dry_run_job(const Job& job);
 
 struct JobResult {
     std::filesystem::path run;
@@ -49,8 +62,13 @@ struct JobResult {
     bool stopped = false;   ///< mpiprof stopped the job, and has said why
 };
 
-/// Returns when the ranks' records are whole and in the run directory.
+/// Returns when the ranks' records are complete and in the run directory.
 JobResult run_job(const Job& job);
+
+/// Runs the job as often as --repeat asks. The first repetition that fails or is interrupted ends the series,
+/// and gives its status. The rest of the result is that of the first repetition, whose directory holds the
+/// others.
+JobResult repeat_job(const Job& job);
 
 /// Becomes one rank of a job that another launcher has started.
 [[noreturn]] void exec_rank(Job job);

@@ -4,8 +4,6 @@
 #include <cstring>
 #include <iterator>
 
-#include "launcher/dialects/split_line.hpp"
-#include "launcher/job/misplaced_launcher.hpp"
 #include "launcher/process/child_process.hpp"
 #include "wrappers/message/problem.hpp"
 #include "wrappers/message/words.hpp"
@@ -14,17 +12,14 @@
 namespace mpiprof {
 namespace {
 
-BrokenLauncher missing_launcher(const std::string& name) {
-    const char* remedy =
-        dialect_of_name(name) == &slurm()
-            ? "run this on a host of the Slurm cluster, or use your MPI's launcher:\nmpiprof mpirun -np 4 ./a.out"
-            : "load your MPI (module load openmpi, or apt install openmpi-bin), or name its "
-              "launcher:\nmpiprof /opt/mpi/bin/mpirun -np 4 ./a.out";
-    return {{.what = "cannot find the launcher " + name, .remedy = remedy}, exit_status::not_found, ""};
-}
+namespace fs = std::filesystem;
 
-std::string default_launcher() {
-    return find_on_path("mpirun") || !find_on_path("mpiexec") ? "mpirun" : "mpiexec";
+BrokenLauncher missing_launcher(const std::string& name) {
+    const Dialect* const named = dialect_of_name(name);
+    const LauncherAdvice advice = named != nullptr ? named->advice : LauncherAdvice{};
+    return {{.what = "cannot find the launcher " + name, .remedy = std::string{advice.if_missing}},
+            exit_status::not_found,
+            ""};
 }
 
 const Dialect& ask_dialect(const std::string& launcher) {
@@ -33,7 +28,7 @@ const Dialect& ask_dialect(const std::string& launcher) {
     std::string answer;
     const ChildEnd end = run_child({.words = {launcher, "--version"},
                                     .on_line = [&answer](std::string_view line) { (answer += line) += '\n'; },
-                                    .patience = std::chrono::seconds{60}});
+                                    .idle_timeout = std::chrono::seconds{60}});
     if (end.interrupt) throw Error{{.what = "interrupted"}, end.status()};
     if (end.crashed())
         throw BrokenLauncher{launcher_crash(launcher, end), exit_status::cannot_start, launcher};
@@ -41,31 +36,23 @@ const Dialect& ask_dialect(const std::string& launcher) {
         throw BrokenLauncher{
             {.what = launcher + " does not start",
              .cause = answer.substr(0, answer.find('\n')),
-             .remedy = "load the environment of its MPI (module load ...), or install that again"},
+             .remedy = "load the environment of its MPI (module load ...), or install that MPI again"},
             exit_status::cannot_start,
             ""};
     }
     return dialect_of_version(answer);
 }
 
-/// Up to version 4, Open MPI's mpirun and mpiexec are links to it.
-bool is_orterun(const std::string& launcher) {
-    std::error_code broken_link;
-    return std::filesystem::canonical(find_on_path(launcher).value_or(""), broken_link).filename() ==
-           "orterun";
-}
-
 /// As a program, such a launcher would be profiled in place of the ranks.
-void refuse_foreign_launcher(Arguments words) {
-    if (words.empty() || !Names{"aprun flux ibrun jsrun lrun"}.contains(base_name(words.front()))) return;
-    throw usage_error("mpiprof cannot rewrite the lines of " + words.front(),
-                      "start mpiprof inside it: " + words.front() + " ... mpiprof exec -o DIR ./a.out");
+void refuse_unsupported_launcher(Arguments words) {
+    if (words.empty() || !is_unsupported_launcher(words.front())) return;
+    throw usage_error("mpiprof cannot be put in front of " + words.front(),
+                      "let it start mpiprof instead: " + words.front() + " ... mpiprof exec -o DIR ./a.out");
 }
 
 JobLine read_launched(std::string_view command, std::span<const OptionGroup> groups, Arguments arguments,
                       bool needs_program) {
-    const Arguments own = arguments.first(count_leading_options(groups, arguments));
-    const Arguments rest = arguments.subspan(own.size());
+    const auto [own, rest] = split_leading_options(groups, arguments);
     Options options{groups, own};
     LineContext context{.groups = groups,
                         .before = {"mpiprof"},
@@ -74,25 +61,47 @@ JobLine read_launched(std::string_view command, std::span<const OptionGroup> gro
     if (!command.empty()) context.before.emplace_back(command);
     std::ranges::copy(own, std::back_inserter(context.before));
     const std::string launcher = context.launcher_typed ? rest.front() : default_launcher();
-    const Dialect& dialect = needs_program && is_orterun(launcher) ? open_mpi_4() : ask_dialect(launcher);
+    const Dialect* const known = needs_program ? dialect_of_link_target(launcher) : nullptr;
+    const Dialect& dialect = known != nullptr ? *known : ask_dialect(launcher);
     return {std::move(options),
             split_line(dialect, launcher, rest.subspan(context.launcher_typed ? 1 : 0), context)};
+}
+
+bool is_line_prefix(std::string_view word) {
+    return Names{"chrt env nice nohup numactl stdbuf taskset time timeout"}.contains(base_name(word));
+}
+
+std::string spaced_line(Arguments words) {
+    return words.empty() ? "" : shell_line(words) + ' ';
+}
+
+/// Of the section, or else of the first, which holds the options for the whole line.
+std::string section_setting(const LaunchLine& line, const LineSection& section, Names Dialect::*names) {
+    if (!line.has_launcher()) return "";
+    const LauncherOption* option = section.find(line.dialect->*names);
+    if (option == nullptr) option = line.sections.front().find(line.dialect->*names);
+    return option != nullptr ? option->values.front() : "";
+}
+
+fs::path in_working_directory(const LaunchLine& line, const LineSection& section) {
+    return fs::path{section_setting(line, section, &Dialect::directories)} / section.command.front();
 }
 
 }  // namespace
 
 Problem launcher_crash(const std::string& launcher, const ChildEnd& end) {
-    return {.what = launcher + " itself died of a signal: " + strsignal(end.signal.value_or(0)),
-            .remedy = "to see in which library and instruction: mpiprof doctor " + shell_quote(launcher)};
+    return {.what = launcher + " itself crashed: " + strsignal(end.signal.value_or(0)),
+            .remedy = "to find the library and instruction where it crashed: mpiprof doctor " +
+                      shell_quote(launcher)};
 }
 
 void check_unasked_launcher(const std::string& launcher) {
-    if (is_orterun(launcher)) ask_dialect(launcher);
+    if (dialect_of_link_target(launcher) != nullptr) ask_dialect(launcher);
 }
 
 JobLine read_job_line(std::string_view command, std::span<const OptionGroup> groups, Arguments arguments) {
-    const Arguments rest = arguments.subspan(count_leading_options(groups, arguments));
-    refuse_foreign_launcher(rest);
+    const Arguments rest = split_leading_options(groups, arguments).rest;
+    refuse_unsupported_launcher(rest);
     const bool launched = !rest.empty() && rest.front() != "--" &&
                           (rest.front().starts_with('-') || is_launcher_name(rest.front()));
     if (launched) return read_launched(command, groups, arguments, true);
@@ -102,7 +111,7 @@ JobLine read_job_line(std::string_view command, std::span<const OptionGroup> gro
 
 JobLine read_launcher_line(std::string_view command, std::span<const OptionGroup> groups,
                            Arguments arguments) {
-    refuse_foreign_launcher(arguments.subspan(count_leading_options(groups, arguments)));
+    refuse_unsupported_launcher(split_leading_options(groups, arguments).rest);
     return read_launched(command, groups, arguments, false);
 }
 
@@ -116,6 +125,80 @@ JobLine read_program_line(std::span<const OptionGroup> groups, Arguments argumen
         throw usage_error(if_missing, "put it after the options; --help has examples");
     }
     return {std::move(options), {.sections = {{.command = {command.begin(), command.end()}}}}};
+}
+
+void refuse_launcher_as_program(std::string_view command, std::span<const OptionGroup> groups,
+                                Arguments arguments) {
+    const auto [own, rest] = split_leading_options(groups, arguments);
+    if (rest.empty() || !(is_line_prefix(rest.front()) || is_launcher_name(rest.front()))) return;
+    const auto program = std::ranges::find_if(
+        rest, [](const std::string& word) { return !is_line_prefix(word) && find_on_path(word); });
+    if (program == rest.end() || !is_launcher_name(*program)) return;
+    const std::string mpiprof = command.empty() ? "mpiprof " : "mpiprof " + std::string{command} + ' ';
+    throw usage_error("this command would profile " + *program + " itself, and not the ranks that it starts",
+                      "write: " + spaced_line({rest.begin(), program}) + mpiprof + spaced_line(own) +
+                          shell_line({program, rest.end()}));
+}
+
+void refuse_forgotten_exec(const RankIdentity& identity, Arguments command) {
+    if (!identity.is_one_of_several) return;
+    const std::string size = std::to_string(identity.size.value_or(0));
+    const std::string launcher =
+        std::string{dialect_of_rank_variable(identity.variable).advice.example} + ' ' + size;
+    const std::string program = shell_line(command);
+    throw Error{{.what = "mpiprof was started as one of " + size +
+                         " ranks, so each of them would make a separate run",
+                 .cause = identity.variable + " is set, and the command names no launcher",
+                 .remedy = "put mpiprof first: mpiprof [OPTIONS] " + launcher + ' ' + program +
+                           "\nor add exec: " + launcher + " mpiprof exec [OPTIONS] -o DIR " + program},
+                exit_status::usage};
+}
+
+std::optional<fs::path> locate_program(const LaunchLine& line, LineSection& section) {
+    std::string& name = section.command.front();
+    if (name.empty()) return std::nullopt;
+    const fs::path nearby = fs::absolute(in_working_directory(line, section));
+    if (name.find('/') != std::string::npos) {
+        return is_executable_file(nearby) ? std::optional{nearby} : std::nullopt;
+    }
+    const std::string folders = section_setting(line, section, &Dialect::search_paths);
+    if (const auto file = folders.empty() ? std::nullopt : find_in_folders(name, folders)) {
+        name = fs::absolute(*file);
+        return name;
+    }
+    if (const auto file = find_on_path(name)) return fs::absolute(*file);
+    if (!line.has_launcher() || !is_executable_file(nearby)) return std::nullopt;
+    name.insert(0, "./");
+    return nearby;
+}
+
+Error missing_program(const LaunchLine& line, const LineSection& section) {
+    const std::string& name = section.command.front();
+    const fs::path file = in_working_directory(line, section);
+    const bool is_bare = name.find('/') == std::string::npos;
+    std::error_code ignored;
+    if (name.find('=') < name.find('/') && !fs::exists(file, ignored)) {
+        return Error{
+            {.what = "cannot find the program " + shell_quote(name),
+             .remedy = "to set a variable, add this to the options of mpiprof: --env " + shell_quote(name)},
+            exit_status::not_found};
+    }
+    if (name.empty() || !fs::exists(file, ignored)) {
+        return Error{{.what = "cannot find the program " + shell_quote(name) + (is_bare ? " on PATH" : ""),
+                      .remedy = "check its name and path; `mpiprof --help` lists mpiprof's own commands"},
+                     exit_status::not_found};
+    }
+    if (is_executable_file(file)) {
+        return Error{{.what = "cannot find the program " + name + " on PATH", .remedy = "write ./" + name},
+                     exit_status::not_found};
+    }
+    if (fs::is_directory(file, ignored)) {
+        return Error{{.what = name + " is a folder, not a program",
+                      .remedy = "to read a run: mpiprof report " + shell_quote(name)},
+                     exit_status::not_executable};
+    }
+    return Error{{.what = name + " is not executable", .remedy = "chmod +x " + shell_quote(file.string())},
+                 exit_status::not_executable};
 }
 
 }  // namespace mpiprof

@@ -1,9 +1,11 @@
 #include "launcher/job/loader_options.hpp"
 
-#include <algorithm>
+#include <pwd.h>
+#include <unistd.h>
 
-#include "launcher/job/expand_path.hpp"
-#include "launcher/job/forced_libraries.hpp"
+#include <algorithm>
+#include <filesystem>
+
 #include "wrappers/loader/dependencies.hpp"
 #include "wrappers/loader/forwarding.hpp"
 #include "wrappers/loader/library_file.hpp"
@@ -12,6 +14,156 @@
 
 namespace mpiprof {
 namespace {
+
+std::optional<std::string> home_of(const std::string& user, const Environment& shell) {
+    if (user.empty() && shell.get("HOME")) return shell.get("HOME");
+    const passwd* account = user.empty() ? getpwuid(getuid()) : getpwnam(user.c_str());
+    return account != nullptr ? std::optional<std::string>{account->pw_dir} : std::nullopt;
+}
+
+/// `path` in a form that means the same on every host: absolute, with ~ expanded, and without a final slash.
+std::string expand_path(const std::string& path, const Environment& shell) {
+    std::string expanded = path;
+    if (path.starts_with('~')) {
+        const std::size_t end = std::min(path.find('/'), path.size());
+        if (const auto home = home_of(path.substr(1, end - 1), shell)) expanded = *home + path.substr(end);
+    }
+    // ".." is resolved by the file system: behind a link it is not the folder that the text suggests.
+    std::filesystem::path absolute;
+    for (const std::filesystem::path& part : std::filesystem::current_path() / expanded) {
+        std::error_code error;
+        if (part == "..") {
+            const std::filesystem::path parent = std::filesystem::canonical(absolute / part, error);
+            absolute = error ? absolute / part : parent;
+        } else if (!part.empty() && part != ".") {
+            absolute /= part;
+        }
+    }
+    return absolute;
+}
+
+/// The plan travels as one argument, a third longer than its record, and Linux allows 128 KiB.
+constexpr std::size_t largest_forced_record = 80'000;
+
+Error cannot_force(std::string what, std::string remedy) {
+    return Error{{.what = std::move(what), .remedy = std::move(remedy)}, exit_status::cannot_start};
+}
+
+bool is_dynamic_loader(const std::string& soname) {
+    return soname.starts_with("ld-linux");
+}
+
+ForcedLibrary as_forced(const std::filesystem::path& path, const LibraryFile& file, bool from_folder) {
+    return {file.soname.empty() ? path.filename().string() : file.soname, path, file.build_mark, from_folder};
+}
+
+ForcedLibrary forced_file(const std::string& path) {
+    std::error_code ignored;
+    if (std::filesystem::is_directory(path, ignored)) {
+        throw cannot_force("the forced library " + path + " is a folder",
+                           "use --lib-dir " + shell_quote(path));
+    }
+    const LibraryFile file = inspect_library(path);
+    if (file.defect.starts_with("cannot be read")) {
+        throw cannot_force(
+            "the forced library " + path + ' ' + file.defect,
+            "check the permissions of the file and its folders: namei -l " + shell_quote(path));
+    }
+    if (!file.defect.empty()) {
+        const bool has_debug_only = file.defect.find("debug file") != std::string::npos;
+        throw cannot_force("the forced library " + path + ' ' + file.defect,
+                           has_debug_only
+                               ? "give its folder to --debug-dir instead"
+                               : "give --lib the shared library itself, as in --lib ~/lib64/libfftw3.so.3");
+    }
+    if (is_dynamic_loader(file.soname)) {
+        throw cannot_force(path + " is a dynamic loader, which cannot be forced",
+                           "put it in front of the program instead: " + shell_quote(path) + " PROGRAM");
+    }
+    return as_forced(path, file, false);
+}
+
+std::vector<std::filesystem::path> list_library_names(const std::string& folder) {
+    std::error_code error;
+    std::vector<std::filesystem::path> files;
+    for (const auto& entry : std::filesystem::directory_iterator{folder, error}) {
+        const std::string name = entry.path().filename();
+        if (name.ends_with(".so") || name.find(".so.") != std::string::npos) files.push_back(entry.path());
+    }
+    if (error == std::errc::not_a_directory) {
+        throw cannot_force("the forced folder " + folder + " is a file", "use --lib " + shell_quote(folder));
+    }
+    if (error) {
+        throw cannot_force("cannot read the forced folder " + folder + ": " + error.message(),
+                           "give --lib-dir the folder that contains the shared libraries");
+    }
+    std::ranges::sort(files);
+    return files;
+}
+
+std::vector<ForcedLibrary> forced_folder(const std::string& folder) {
+    std::vector<ForcedLibrary> libraries;
+    std::string refused;
+    for (const std::filesystem::path& path : list_library_names(folder)) {
+        const LibraryFile file = inspect_library(path);
+        if (!file.defect.empty()) {
+            refused = path.string() + ' ' + file.defect;
+            // Linker scripts, debug files and dangling links are normal in a library folder.
+            if (file.is_damaged_or_foreign)
+                throw cannot_force("the forced library " + refused,
+                                   "remove it from the folder, or name the others with --lib");
+        } else if (!is_dynamic_loader(file.soname)) {
+            libraries.push_back(as_forced(path, file, true));
+        }
+    }
+    if (libraries.empty()) {
+        throw Error{
+            {.what = "the forced folder " + folder + " contains no shared library",
+             .cause = refused,
+             .remedy = "give --lib-dir the folder with the .so files, which is often lib, lib64 or .libs"},
+            exit_status::cannot_start};
+    }
+    // Of several files with one soname, the loader would take the one that is called so.
+    std::stable_partition(libraries.begin(), libraries.end(), [](const ForcedLibrary& library) {
+        return base_name(library.path) == library.soname;
+    });
+    return libraries;
+}
+
+void refuse_oversized(const std::vector<ForcedLibrary>& libraries) {
+    Record record;
+    add_loader_plan(record, {.forced = libraries});
+    if (format_record(record).size() <= largest_forced_record) return;
+    throw cannot_force(
+        std::to_string(libraries.size()) + " forced libraries do not fit on the launcher's command line",
+        "give the important ones with --lib, and put the folder in LD_LIBRARY_PATH");
+}
+
+/// A file wins over a folder, and an earlier folder over a later one.
+std::vector<ForcedLibrary> find_forced_libraries(const std::vector<std::string>& files,
+                                                 const std::vector<std::string>& folders) {
+    std::vector<ForcedLibrary> forced;
+    const auto with_soname = [&forced](const std::string& soname) {
+        return std::ranges::find(forced, soname, &ForcedLibrary::soname);
+    };
+    for (const std::string& path : files) {
+        const ForcedLibrary library = forced_file(path);
+        const auto earlier = with_soname(library.soname);
+        if (earlier == forced.end()) {
+            forced.push_back(library);
+        } else if (real_path(earlier->path) != real_path(path)) {
+            throw usage_error(earlier->path + " and " + path + " have the same soname, " + library.soname,
+                              "give --lib only one of them");
+        }
+    }
+    for (const std::string& folder : folders) {
+        for (const ForcedLibrary& library : forced_folder(folder)) {
+            if (with_soname(library.soname) == forced.end()) forced.push_back(library);
+        }
+    }
+    refuse_oversized(forced);
+    return forced;
+}
 
 std::vector<std::string> expanded_values(const Options& options, const std::string& name,
                                          const Environment& shell) {
@@ -37,7 +189,7 @@ std::string env_setting(const std::string& given, const Environment& shell) {
     return given + '=' + *value;
 }
 
-/// A stray colon means the working directory. That is common, and worth a word only where it has an effect.
+/// A stray colon means the working directory. That is common, and worth a note only where it has an effect.
 bool working_directory_has_libraries() {
     std::error_code ignored;
     const std::filesystem::directory_iterator entries{".", ignored};
@@ -54,8 +206,8 @@ bool needs_expanding(const std::string& name, const std::string& entry) {
 }
 
 Problem expansion_note(const std::string& name, const std::string& entry, const std::string& expanded) {
-    return {.what = (entry.empty() ? "the empty entry" : entry) + " in " + name + " reaches the ranks as " +
-                    expanded,
+    return {.what = (entry.empty() ? "the empty entry" : entry) + " in " + name +
+                    " is passed to the ranks as " + expanded,
             .cause = entry.starts_with('~')
                          ? "the loader itself never expands ~, so without mpiprof this entry does nothing"
                          : ""};
@@ -84,13 +236,18 @@ CarriedList carry(const std::string& name, const std::vector<LineVariable>& line
 }  // namespace
 
 OptionGroup loader_options() {
-    return {"Libraries and environment",
-            {{"lib", "FILE",
-              "load this library on every rank, wherever its soname is asked for, or stop the job", 0, true},
-             {"lib-dir", "DIR", "the same for every library in this folder", 0, true},
-             {"env", "NAME[=VALUE]", "set this variable on every rank, after the remote shell", 0, true},
-             {"no-forward", "", "do not carry this shell's LD_LIBRARY_PATH and LD_PRELOAD to the ranks"},
-             {"no-audit", "", "record and force libraries without LD_AUDIT, as with glibc before 2.35"}}};
+    return {
+        "Libraries and environment",
+        {{"lib", "FILE",
+          "make every rank load this file instead of any other library with the same soname; stop the job if a rank cannot",
+          0, true},
+         {"lib-dir", "DIR", "like --lib, for every shared library in this folder", 0, true},
+         {"env", "NAME[=VALUE]",
+          "set this variable on every rank, even if .bashrc sets it too; without VALUE, use its value in this shell",
+          0, true},
+         {"no-forward", "", "do not pass LD_LIBRARY_PATH and LD_PRELOAD from this shell to the ranks"},
+         {"no-audit", "",
+          "do not use LD_AUDIT to record and force libraries; mpiprof never uses it with glibc before 2.35"}}};
 }
 
 void hide_env_values(std::span<char*> arguments) {

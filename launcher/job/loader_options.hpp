@@ -1,4 +1,4 @@
-// The options that steer the dynamic loader, and what they become on the launching host.
+// Turns --lib, --lib-dir, --env and this shell's loader variables into the LoaderPlan that every rank gets.
 #pragma once
 
 #include <filesystem>

@@ -30,7 +30,7 @@ Error unwritable_folder(const fs::path& run, int error) {
 Error used_folder(const fs::path& run) {
     const std::string name = shell_quote(run.string());
     if (is_run_directory(run)) {
-        return Error{{.what = name + " holds a run already, which mpiprof never overwrites",
+        return Error{{.what = name + " already contains a run, and mpiprof never overwrites one",
                       .remedy = "choose another folder with -o DIR, or remove it: rm -r " + name}};
     }
     return Error{{.what = name + " exists, and is not an empty folder",

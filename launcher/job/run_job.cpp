@@ -1,24 +1,24 @@
+// Runs a job: the last checks, the run directory, the launcher's line, and repetitions.
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
 
-#include "launcher/hosts/node_program.hpp"
-#include "launcher/job/conclusion.hpp"
+#include "launcher/hosts/agents.hpp"
 #include "launcher/job/job.hpp"
-#include "launcher/job/job_line.hpp"
+#include "launcher/job/job_end.hpp"
 #include "launcher/job/loader_options.hpp"
-#include "launcher/job/preflight.hpp"
 #include "launcher/job/run_directory.hpp"
-#include "launcher/job/valgrind_options.hpp"
 #include "launcher/process/child_process.hpp"
+#include "wrappers/agent/protocol.hpp"
 #include "wrappers/container/container_line.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/run_record.hpp"
 #include "wrappers/rundir/sealed_variables.hpp"
 #include "wrappers/system/processes.hpp"
+#include "wrappers/system/search_path.hpp"
 #include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {
@@ -72,6 +72,51 @@ RunRecord new_run_record(const Job& job) {
             .repetitions = job.repetitions};
 }
 
+/// Asks valgrind about the user's --tool-arg, where this host has valgrind.
+void refuse_bad_valgrind_options(const ToolPlan& plan) {
+    if (!tool_info(plan.name).uses_valgrind || plan.arguments.empty() || !find_on_path("valgrind")) return;
+
+    // valgrind stops at the first option that it refuses. With this one last, it runs and writes nothing.
+    const std::string last_option = "--end-of-trial";
+    std::vector<std::string> words{"valgrind", "--tool=" + plan.name};
+    words.insert(words.end(), plan.arguments.begin(), plan.arguments.end());
+    words.insert(words.end(), {last_option, "/bin/sh"});
+    std::vector<std::string> answer;
+    const ChildEnd end =
+        run_child({.words = words,
+                   .on_line =
+                       [&answer](std::string_view line) {
+                           if (line.starts_with("valgrind: ") && !line.starts_with("valgrind: Use --help"))
+                               answer.emplace_back(line);
+                       },
+                   .idle_timeout = std::chrono::seconds{60}});
+    if (end.interrupt) throw Error{{.what = "interrupted"}, end.status()};
+    if (answer.empty() || answer.front().ends_with(last_option)) return;
+    throw Error{{.what = "valgrind rejects a --tool-arg, so the program was not started",
+                 .cause = join(answer, "\n"),
+                 .remedy = "to list its options: valgrind --tool=" + plan.name + " --help"},
+                exit_status::cannot_start};
+}
+
+/// Checks the forced libraries on every host, so that no rank begins work that another must stop. Returns the
+/// exit status where the job must not start, and has then printed why. If the launcher itself fails, the job
+/// goes ahead: it shows the launcher's own message, and each rank checks its files again.
+std::optional<int> check_libraries_on_hosts(const Route& route, const LoaderPlan& plan) {
+    if (plan.forced.empty() || !may_use_other_hosts(route.line, Environment::current())) return std::nullopt;
+    AgentRequest request{.task = agent_task::check_libraries,
+                         .activity = "checking the forced libraries on every host"};
+    add_loader_plan(request.arguments, plan);
+    const AgentReplies result = run_agents(route, request);
+    if (result.end.interrupt) return result.end.status();
+
+    std::vector<Problem> problems = result.problems();
+    if (!result.hosts_without_mpiprof.empty()) problems.push_back(missing_installation(route, result));
+    if (problems.empty()) return std::nullopt;
+    std::ranges::for_each(problems, print_problem);
+    print_problem({.what = "the program was not started"});
+    return exit_status::cannot_start;
+}
+
 void require_tool(const Job& job) {
     refuse_bad_valgrind_options(job.plan.tool);
     if (may_use_other_hosts(job.line, Environment::current())) return;
@@ -114,9 +159,17 @@ void blame_broken_launcher(const Job& job, const fs::path& run) {
     }
 }
 
+Job repetition_of(Job job, const std::filesystem::path& run, std::uint32_t number) {
+    job.plan.run_id = random_run_id();
+    job.output = repetition_folder(run, number);
+    job.repetitions = 1;
+    job.quiet = true;  // the first repetition has printed the notes
+    return job;
+}
+
 }  // namespace
 
-std::vector<std::string> rehearse_job(const Job& job) {
+std::vector<std::string> dry_run_job(const Job& job) {
     const fs::path run = wanted_run_directory(job);
     if (job.output) refuse_used_folder(run);
     require_tool(job);
@@ -134,19 +187,19 @@ JobResult run_job(const Job& job) {
     RunRecord record = new_run_record(job);
     write_run_record(run, record);
     print_notes(job);
-    if (const auto status = preflight(job.route(), job.plan.loader)) {
+    if (const auto status = check_libraries_on_hosts(job.route(), job.plan.loader)) {
         release_run_directory(run, job.output.has_value());
         return {.run = run, .status = *status, .stopped = true};
     }
 
     const ChildEnd end = launch(job, run);
     if (end.status() != 0 && !end.interrupt && list_ranks(run).empty()) blame_broken_launcher(job, run);
-    return conclude_job(job, run, std::move(record), end);
+    return finish_job(job, run, std::move(record), end);
 }
 
 void exec_rank(Job job) {
     job.plan.launched = true;
-    job.plan.run_id.clear();  // no launcher of mpiprof's could bring a spool home
+    job.plan.run_id.clear();  // no launcher of mpiprof's could fetch files from the nodes
     require_tool(job);
     const fs::path run = wanted_run_directory(job);
     join_run_directory(run);
@@ -156,6 +209,25 @@ void exec_rank(Job job) {
     const std::vector<std::string>& words = command.words;
     execve(words.front().c_str(), exec_array(words).data(), exec_array(command.environment.entries()).data());
     throw Error{{.what = "cannot start " + words.front() + ": " + system_message(errno)}};
+}
+
+JobResult repeat_job(const Job& job) {
+    const off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
+    JobResult result = run_job(job);
+    for (std::uint32_t number = 2; number <= job.repetitions && result.status == 0 && result.ranks > 0;
+         ++number) {
+        if (!job.quiet)
+            print_problem(
+                {.what = "repetition " + std::to_string(number) + " of " + std::to_string(job.repetitions)});
+        if (input_start >= 0) lseek(STDIN_FILENO, input_start, SEEK_SET);
+        try {
+            result.status = run_job(repetition_of(job, result.run, number)).status;
+        } catch (const Error& error) {
+            print_problem(error.problem());  // the repetitions so far still get their summary
+            result.status = error.status().value_or(exit_status::cannot_start);
+        }
+    }
+    return result;
 }
 
 }  // namespace mpiprof

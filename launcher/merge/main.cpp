@@ -1,8 +1,8 @@
 // mpiprof-merge: `mpiprof report` as an MPI program, for jobs with more ranks than one machine reads in time.
 #include <cstdlib>
 
+#include "launcher/cli/command.hpp"
 #include "launcher/cli/terminal.hpp"
-#include "launcher/commands/invoke.hpp"
 #include "launcher/commands/report_command.hpp"
 #include "launcher/merge/mpi_team.hpp"
 #include "resolver/pipeline/team_reading.hpp"

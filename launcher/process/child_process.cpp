@@ -9,9 +9,7 @@
 #include <array>
 #include <set>
 
-#include "launcher/process/captured_output.hpp"
-#include "launcher/process/script_family.hpp"
-#include "launcher/process/shell_traps.hpp"
+#include "launcher/process/shell_scripts.hpp"
 #include "launcher/process/spawn.hpp"
 #include "launcher/process/watchdog.hpp"
 #include "wrappers/system/search_path.hpp"
@@ -76,12 +74,12 @@ public:
         : request_{request},
           file_{find_on_path(request.words.front()).value_or(request.words.front())},
           commands_{request.words},
-          orphanage_{file_},
+          subreaper_{file_},
           output_{request.on_line ? std::make_optional<CapturedOutput>(request.on_line) : std::nullopt},
           pid_{spawn(file_, request.words, request.environment.entries(), [this] { prepare_child(); })},
           watchdog_{pid_, commands_} {
-        orphanage_.exclude(pid_);
-        orphanage_.exclude(watchdog_.pid());
+        subreaper_.exclude(pid_);
+        subreaper_.exclude(watchdog_.pid());
     }
     Supervision(const Supervision&) = delete;
     Supervision& operator=(const Supervision&) = delete;
@@ -93,14 +91,14 @@ public:
         if (request_.meanwhile) request_.meanwhile();
         while (!awaited_.empty()) {
             if (output_ && output_->read_some()) {
-                if (!end_.timed_out) last_heard_ = Clock::now();
+                if (!end_.timed_out) last_output_ = Clock::now();
             } else {
                 pollfd waited{signals_.descriptor(), POLLIN, 0};
                 poll(&waited, 1, output_ ? output_poll_ms : child_poll_ms);
             }
             while (const auto signal = signals_.take()) handle(*signal);
             reap();  // not only on SIGCHLD, which is lost where a thread that does not block it gets it
-            enforce_patience();
+            enforce_timeout();
         }
         if (output_) output_->finish();
         return end_;
@@ -123,7 +121,7 @@ private:
         if (is_interrupt(signal)) return begin_interrupt(signal);
         const auto recipients =
             signal == SIGCONT ? with_their_commands(awaited_) : recipients_of_request(awaited_, signal);
-        const bool reached_group = watchdog_.witnessed(signal);
+        const bool reached_group = watchdog_.also_received(signal);
         for (const pid_t process : recipients) pass_on(signal, process, reached_group);
         if (signal == SIGTSTP) raise(SIGSTOP);
     }
@@ -140,7 +138,7 @@ private:
         const bool may_be_passed_on = std::ranges::any_of(
             recipients, [signal](pid_t process) { return handles_signal(process, signal); });
         interrupt_.due = std::min(interrupt_.due, Clock::now() + (may_be_passed_on ? termination_grace : 0s));
-        interrupt_.reached_group = watchdog_.witnessed(signal);
+        interrupt_.reached_group = watchdog_.also_received(signal);
         for (const pid_t process : recipients) {
             if (forwards_signal(process, signal)) count_launcher_as_reached(process);
             interrupt_once(process, signal);
@@ -190,15 +188,15 @@ private:
         }
         // A script that ends by itself has waited for the job. What it leaves then is meant to stay.
         const bool was_cut_short = end_.signal || end_.interrupt || end_.timed_out;
-        if (ended()) awaited_ = was_cut_short ? orphanage_.living() : std::vector<pid_t>{};
+        if (ended()) awaited_ = was_cut_short ? subreaper_.living() : std::vector<pid_t>{};
         if (end_.interrupt && now >= interrupt_.due) complete_interrupt(awaited_, *end_.interrupt);
         if (!ended()) return;
-        forget_bystanders(now);
+        stop_awaiting_other_processes(now);
         watchdog_.watch(awaited_);
     }
 
     /// Only the job is awaited without limit. What is expected to end with it gets a few seconds more.
-    void forget_bystanders(Clock::time_point now) {
+    void stop_awaiting_other_processes(Clock::time_point now) {
         if (std::ranges::any_of(awaited_, [this](pid_t orphan) { return runs_job(orphan); }))
             job_last_seen_ = now;
         if (now - job_last_seen_ > termination_grace) awaited_.clear();
@@ -217,9 +215,9 @@ private:
         });
     }
 
-    void enforce_patience() {
-        if (!request_.patience || awaited_.empty()) return;
-        const auto overdue = Clock::now() - last_heard_ - *request_.patience;
+    void enforce_timeout() {
+        if (!request_.idle_timeout || awaited_.empty()) return;
+        const auto overdue = Clock::now() - last_output_ - *request_.idle_timeout;
         if (overdue > termination_grace) {
             for (const pid_t process : with_their_commands(awaited_)) kill(process, SIGKILL);
         }
@@ -229,7 +227,7 @@ private:
     const ChildRequest& request_;
     std::filesystem::path file_;
     ScriptCommands commands_;
-    Orphanage orphanage_;
+    Subreaper subreaper_;
     SignalQueue signals_;
     std::optional<CapturedOutput> output_;
     pid_t pid_;
@@ -238,7 +236,7 @@ private:
     Interrupt interrupt_;
     Clock::time_point job_last_seen_;
     ChildEnd end_;
-    Clock::time_point last_heard_ = Clock::now();
+    Clock::time_point last_output_ = Clock::now();
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
-// Runs a child to its end. Signals to mpiprof reach it once, and it does not outlive mpiprof.
-// Where the child is a script, the same holds for the commands that it runs.
+// launcher/process runs a child, usually mpirun, as if the user's shell had started it. A signal that is sent
+// to mpiprof reaches the child exactly once, and the child does not outlive mpiprof. If the child is a shell
+// script, the same holds for the commands that it runs. This header is all that other folders need.
 #pragma once
 
 #include <chrono>
@@ -22,7 +23,7 @@ struct ChildRequest {
     std::function<void(std::string_view)> on_line;
 
     /// With on_line: the child is ended when it has written nothing for this long.
-    std::optional<std::chrono::seconds> patience;
+    std::optional<std::chrono::seconds> idle_timeout;
 
     /// Brief work that can be done while the child starts.
     std::function<void()> meanwhile;

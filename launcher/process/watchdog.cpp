@@ -91,7 +91,7 @@ void Watchdog::watch(const std::vector<pid_t>& processes) {
     for (const pid_t process : processes) send_message(socket_, {Message::Kind::watch_process, process});
 }
 
-bool Watchdog::witnessed(int signal) {
+bool Watchdog::also_received(int signal) {
     bool seen = false;
     return send_message(socket_, {Message::Kind::ask_for_signal, signal}) &&
            recv(socket_.get(), &seen, sizeof seen, 0) > 0 && seen;

@@ -1,8 +1,8 @@
 // A small process beside a child, for the two things that mpiprof cannot do itself.
 //
-// It ends the child when mpiprof is killed. And it witnesses signals: one that reached the watchdog too went
-// to the whole process group, so the child has it already. A second Ctrl-C makes mpirun quit without cleaning
-// up.
+// It ends the child when mpiprof is killed. And it shows where a signal went: one that reached the watchdog
+// too went to the whole process group, so the child has it already. A second Ctrl-C makes mpirun quit without
+// cleaning up.
 #pragma once
 
 #include <sys/types.h>
@@ -11,7 +11,7 @@
 #include <csignal>
 #include <vector>
 
-#include "launcher/process/script_family.hpp"
+#include "launcher/process/shell_scripts.hpp"
 #include "wrappers/system/descriptor.hpp"
 
 namespace mpiprof {
@@ -21,8 +21,8 @@ inline constexpr std::chrono::seconds termination_grace{5};
 
 class Watchdog {
 public:
-    /// The signals to witness must be blocked already. Where the watchdog cannot start, the job goes on
-    /// without.
+    /// The signals that mpiprof passes on must be blocked already. Where the watchdog cannot start, the job
+    /// goes on without.
     Watchdog(pid_t child, const ScriptCommands& commands);
     Watchdog(const Watchdog&) = delete;
     Watchdog& operator=(const Watchdog&) = delete;
@@ -34,7 +34,7 @@ public:
     void watch(const std::vector<pid_t>& processes);
 
     /// Whether the watchdog got this signal too, just now.
-    bool witnessed(int signal);
+    bool also_received(int signal);
 
 private:
     OwnedDescriptor socket_;

@@ -2,7 +2,7 @@
 set(here ${CMAKE_CURRENT_LIST_DIR})
 
 # lib/mpiprof holds only the libraries that enter the profiled program, and the copy of libpfm4.
-install(TARGETS mpiprof mpiprof-rank mpiprof-errand DESTINATION bin)
+install(TARGETS mpiprof mpiprof-rank mpiprof-agent DESTINATION bin)
 install(DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} DESTINATION lib FILES_MATCHING PATTERN *.so)
 
 # DT_RPATH and not DT_RUNPATH: it covers indirect dependencies, and the LD_LIBRARY_PATH that a user has set

@@ -21,13 +21,13 @@ LEAVE_A_FILE = 'cd "$MPIPROF_RANK_DIR" && head -c 3000000 /dev/urandom >noise &&
 def hosts(cluster, work):  # noqa: F811
     """The cluster, with nothing left in its hosts' private and temporary folders."""
     for host in ("head", *NODES):
-        for left in (*cluster.path_on(host, cluster.private).iterdir(), *spools(cluster, [host])):
+        for left in (*cluster.path_on(host, cluster.private).iterdir(), *local_runs(cluster, [host])):
             shutil.rmtree(left) if left.is_dir() else left.unlink()
     return cluster
 
 
-def spools(hosts, names=NODES):
-    return [spool for host in names for spool in hosts.path_on(host, "/run/scratch").glob("mpiprof-*")]
+def local_runs(hosts, names=NODES):
+    return [local_run for host in names for local_run in hosts.path_on(host, "/run/scratch").glob("mpiprof-*")]
 
 
 def unshared_run(hosts):
@@ -78,7 +78,7 @@ def test_files_come_home_without_a_shared_folder(hosts, launcher):
                            "sh", "-c", LEAVE_A_FILE, user="mpiuser")
     assert len(arrived_checksums(seen)) == 2
     assert all(checksum in result.stdout for checksum in arrived_checksums(seen))
-    assert not spools(hosts)
+    assert not local_runs(hosts)
 
 
 def test_repeated_counts_come_home_without_a_shared_folder(hosts):
@@ -86,15 +86,15 @@ def test_repeated_counts_come_home_without_a_shared_folder(hosts):
     hosts.mpiprof("--tool=stat", "--repeat=2", "--quiet", "-o", run, *hosts.line("openmpi4"), script(),
                   "+a", 1000, "-a", user="mpiuser")
     document = report(seen)
-    assert document["repetitions"] == 2 and not spools(hosts)
+    assert document["repetitions"] == 2 and not local_runs(hosts)
     assert by_rank(regions(document)["a"], "page-faults") == [about(1000), about(2000)]
 
 
 def launcher_in_front(work, hosts, rest):
-    """Open MPI's line with a script in front, which decides what becomes of mpiprof's errands."""
+    """Open MPI's line with a script in front, which decides what becomes of mpiprof-agent."""
     real, *options = hosts.line("openmpi4")
     front = work / "mpirun"
-    front.write_text(f'#!/bin/bash\nreal={real}\n[[ $* == *mpiprof-errand* ]] || exec $real "$@"\n{rest}\n')
+    front.write_text(f'#!/bin/bash\nreal={real}\n[[ $* == *mpiprof-agent* ]] || exec $real "$@"\n{rest}\n')
     front.chmod(0o755)
     return [front, *options]
 
@@ -104,14 +104,14 @@ def test_a_failed_gathering_keeps_the_files_and_can_be_repeated(hosts, work):
     line = launcher_in_front(work, hosts, '[ -e mended ] && exec $real "$@"; echo no route to host; exit 1')
     result = hosts.mpiprof("--tool=none", "-o", run, *line, "sh", "-c", LEAVE_A_FILE)
     assert "no route to host" in result.stderr and f"mpiprof gather {run}" in result.stderr
-    assert [spool.name in result.stderr for spool in spools(hosts)] == [True, True]
+    assert [local_run.name in result.stderr for local_run in local_runs(hosts)] == [True, True]
 
     hosts.mpiprof("gather", run, status=1)
     (work / "mended").touch()
     hosts.mpiprof("gather", run)
     assert arrived_checksums(seen) == printed_checksums(result.stdout)
     assert "gather" not in (seen / "run.txt").read_text().replace(str(work), "")
-    assert not spools(hosts)
+    assert not local_runs(hosts)
 
 
 def test_a_garbled_transfer_is_noticed_and_repeated(hosts, work):
@@ -120,7 +120,7 @@ def test_a_garbled_transfer_is_noticed_and_repeated(hosts, work):
                                           '$real "$@" 2>&1 | sed 3000d')
     result = hosts.mpiprof("--tool=none", "--quiet", "-o", run, *line, "sh", "-c", LEAVE_A_FILE)
     assert arrived_checksums(seen) == printed_checksums(result.stdout)
-    assert not spools(hosts)
+    assert not local_runs(hosts)
 
 
 def test_a_full_disk_at_home_deletes_nothing_on_the_nodes(hosts, work):
@@ -129,7 +129,7 @@ def test_a_full_disk_at_home_deletes_nothing_on_the_nodes(hosts, work):
     result = hosts.mpiprof("--tool=none", "-o", "small/run", *hosts.line("mpich"), "sh", "-c", LEAVE_A_FILE)
     hosts.run("umount", work / "small")
     assert "No space left" in result.stderr and "node2:/run/scratch/mpiprof-" in result.stderr
-    assert [len(arrived_checksums(spool)) for spool in spools(hosts)] == [1, 1]
+    assert [len(arrived_checksums(local_run)) for local_run in local_runs(hosts)] == [1, 1]
 
 
 def test_an_interrupted_job_still_comes_home(hosts):

@@ -43,7 +43,7 @@ def test_a_mask_that_counts_hits_is_no_count_of_misses(x86_names):
     assert event["config"] == explain("netburst::BSQ_cache_reference:" + ":".join(counted))["config"]
     text = mpiprof("events", BSQ, "--pmu", "netburst").stdout
     assert all(name in text.partition("Its other")[0] for name in counted)
-    assert "no count of misses" in text and "0x100" in text
+    assert "not a count of misses" in text and "0x100" in text
     assert explain("BSQ_CACHE_REFERENCE:6000:0x100", "--pmu=netburst")["caution"] is None
 
 

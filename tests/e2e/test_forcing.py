@@ -147,7 +147,7 @@ def test_a_file_that_cannot_be_forced_is_refused_before_the_start(work, content,
 
 
 def test_wrong_options_are_explained(work):
-    assert "holds no shared library" in plainly("--lib-dir", ".", "true", status=125).stderr
+    assert "contains no shared library" in plainly("--lib-dir", ".", "true", status=125).stderr
     assert "use --lib-dir" in plainly("--lib", ".", "true", status=125).stderr
     assert "use --lib " in plainly("--lib-dir", right(), "true", status=125).stderr
     assert f"are both {SONAME}" in plainly("--lib", right(), "--lib", wrong(), "true", status=2).stderr
@@ -169,7 +169,7 @@ def test_a_tilde_and_relative_entries_are_expanded_with_a_note(work, mode, entry
     assert run(command, env=shell).stdout == "wrong\n"
     result = plainly(*mode, command, env=shell)
     assert result.stdout == "right\n"
-    assert f"{entry} in LD_LIBRARY_PATH reaches the ranks as {work}/lib64" in result.stderr
+    assert f"{entry} in LD_LIBRARY_PATH is passed to the ranks as {work}/lib64" in result.stderr
     assert plainly(*mode, "--no-forward", command, env=shell).stdout == "wrong\n"
 
 

@@ -95,7 +95,7 @@ def test_a_run_is_never_overwritten_but_a_failed_start_can_be_repeated(work):
     assert mpiprof(*RECORD, "-np", 1, "--map-by", "nonsense", "true", status=None).returncode != 0
     mpiprof(*RECORD, "true")
     record = (work / "run" / "run.txt").read_text()
-    assert "holds a run already" in mpiprof(*RECORD, "false", status=125).stderr
+    assert "already contains a run" in mpiprof(*RECORD, "false", status=125).stderr
     assert (work / "run" / "run.txt").read_text() == record
 
 

@@ -129,4 +129,4 @@ def test_only_an_mpi_without_pmix_is_said_to_run_alone(cluster, work, name, conn
 def test_an_outer_launchers_pmix_connects_no_ranks(cluster, work):  # noqa: F811
     line = [LAUNCHERS["mpich"].need().program, "-n", 2, build("launch/hello.c", compiler="mpicc.openmpi")]
     result = cluster.mpiprof("doctor", "--format=json", "--tool=pprof", *line, env={"PMIX_RANK": 0}, status=3)
-    assert "does not speak to this launcher" in doctor_check(result, "program")["finding"]
+    assert "cannot connect to this launcher" in doctor_check(result, "program")["finding"]

@@ -52,7 +52,7 @@ def test_exec_leaves_a_finished_run_alone():
     before = sorted(Path("run").rglob("*"))
     for rank in (0, 1):
         text = said("exec", "--tool=none", "-o", "run", "true", env={"PMI_RANK": rank}, status=125)
-        assert "holds a run already" in text
+        assert "already contains a run" in text
     assert sorted(Path("run").rglob("*")) == before
 
 

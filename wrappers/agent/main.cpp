@@ -1,62 +1,115 @@
-// mpiprof-errand: does on a host what mpiprof asks before and after a job. See wrappers/ship/errands.hpp.
+// mpiprof-agent: does on a host what mpiprof asks before and after a job. protocol.hpp describes the tasks.
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <exception>
 
-#include "wrappers/agent/errands.hpp"
-#include "wrappers/agent/shipping.hpp"
+#include "wrappers/agent/node_storage.hpp"
+#include "wrappers/agent/protocol.hpp"
 #include "wrappers/agent/survey.hpp"
 #include "wrappers/loader/loader_setup.hpp"
 #include "wrappers/message/this_host.hpp"
+#include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/plan.hpp"
 #include "wrappers/rundir/rank_identity.hpp"
 
 namespace mpiprof {
 namespace {
 
-void check_libraries(const Record& order, Answer& answer) {
-    for (const Problem& problem : check_forced_files(read_loader_plan(order))) answer.complain(problem);
+namespace fs = std::filesystem;
+
+/// For a list that is empty when it names no rank.
+bool is_listed(const std::string& list, RankNumber rank) {
+    return !list.empty() && RankSelection::parse(list).contains(rank);
 }
 
-struct NamedErrand {
+void send_rank(const fs::path& local_run, RankNumber rank, Reply& reply) {
+    const fs::path folder = rank_folder(local_run, rank);
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator{folder}) {
+        // A link would mean nothing on another host.
+        if (!entry.is_symlink() && entry.is_regular_file()) {
+            reply.send_file(entry, entry.path().lexically_relative(folder));
+        }
+    }
+    reply.send("rank", {std::to_string(rank)});
+}
+
+void send_ranks(const Record& request, Reply& reply) {
+    const auto local_run = find_local_run(request.text("id"));
+    if (!local_run) return;
+    reply.send("folder", {*local_run});
+    if (!await_idle_local_run(*local_run)) throw Error{{.what = "ranks of this job are still running"}};
+    const std::string only = request.text("only");
+    for (const RankNumber rank : list_ranks(*local_run)) {
+        if (only.empty() ? !is_listed(request.text("except"), rank) : is_listed(only, rank)) {
+            send_rank(*local_run, rank, reply);
+        }
+    }
+}
+
+void remove_ranks(const Record& request, Reply& /*reply*/) {
+    const auto local_run = find_local_run(request.text("id"));
+    if (!local_run) return;
+    std::error_code ignored;  // hosts that share their temporary folder remove the same files
+    for (const RankNumber rank : list_ranks(*local_run)) {
+        if (is_listed(request.text("ranks"), rank)) fs::remove_all(rank_folder(*local_run, rank), ignored);
+    }
+    if (list_ranks(*local_run).empty()) fs::remove_all(*local_run, ignored);
+}
+
+void send_objects(const Record& request, Reply& reply) {
+    for (const RecordLine& line : request.lines) {
+        if (line.key != "object" || line.text(0) != this_host()) continue;
+        if (access(line.text(1).c_str(), R_OK) != 0) continue;  // the report says what it could not name
+        reply.send_file(line.text(1), line.text(2));
+        reply.send("object", {line.text(2)});
+    }
+}
+
+void check_libraries(const Record& request, Reply& reply) {
+    for (const Problem& problem : check_forced_files(read_loader_plan(request))) reply.send_problem(problem);
+}
+
+struct Task {
     std::string_view name;
-    void (*run)(const Record& order, Answer& answer);                             ///< once on each host
-    void (*run_on_each)(const RankIdentity& identity, Answer& answer) = nullptr;  ///< in every process
+    void (*run)(const Record& request, Reply& reply);                           ///< once on each host
+    void (*run_on_each)(const RankIdentity& identity, Reply& reply) = nullptr;  ///< in every process
 };
 
-constexpr std::array errands{
-    NamedErrand{errand::check, check_libraries},           NamedErrand{errand::send_ranks, send_ranks},
-    NamedErrand{errand::discard, discard_ranks},           NamedErrand{errand::send_objects, send_objects},
-    NamedErrand{errand::survey, survey_host, survey_rank},
+constexpr std::array tasks{
+    Task{agent_task::check_libraries, check_libraries}, Task{agent_task::send_ranks, send_ranks},
+    Task{agent_task::remove_ranks, remove_ranks},       Task{agent_task::send_objects, send_objects},
+    Task{agent_task::survey, survey_host, survey_rank},
 };
 
 /// Returns whether this process has anything to do. Else it stays silent.
-bool obey(const Record& order, Answer& answer) {
-    const auto* const named = std::ranges::find(errands, order.text("errand"), &NamedErrand::name);
-    if (named == errands.end()) throw Error{{.what = "unknown errand " + order.text("errand")}};
-    const RankIdentity identity = identify_own_rank(order.texts("rank_variables"));
-    const bool speaks_for_host = identity.local_rank.value_or(0) == 0;
-    if (!speaks_for_host && named->run_on_each == nullptr) return false;
-    answer.say("host", {this_host()});
-    if (named->run_on_each != nullptr) named->run_on_each(identity, answer);
-    if (speaks_for_host) named->run(order, answer);
+bool run_task(const Record& request, Reply& reply) {
+    const auto* const task = std::ranges::find(tasks, request.text("task"), &Task::name);
+    if (task == tasks.end()) throw Error{{.what = "unknown task " + request.text("task")}};
+    const RankIdentity identity = identify_own_rank(request.texts("rank_variables"));
+    const bool is_first_on_host = identity.local_rank.value_or(0) == 0;
+    if (!is_first_on_host && task->run_on_each == nullptr) return false;
+    reply.send("host", {this_host()});
+    if (task->run_on_each != nullptr) task->run_on_each(identity, reply);
+    if (is_first_on_host) task->run(request, reply);
     return true;
 }
 
-void answer_order(std::string_view word) {
-    Answer answer;
-    const auto give_up = [&answer](const Problem& problem) {
-        answer.say("host", {this_host()});
-        answer.complain(problem);
+void reply_to(std::string_view word) {
+    Reply reply;
+    const auto give_up = [&reply](const Problem& problem) {
+        reply.send("host", {this_host()});
+        reply.send_problem(problem);
     };
     try {
-        if (!obey(decode_record(word), answer)) return;
+        if (!run_task(decode_record(word), reply)) return;
     } catch (const Error& error) {
         give_up(error.problem());
     } catch (const std::exception& error) {
         give_up({.what = error.what()});
     }
-    answer.say("done");
+    reply.send("done");
 }
 
 }  // namespace
@@ -65,11 +118,11 @@ void answer_order(std::string_view word) {
 int main(int argc, char** argv) {
     using namespace mpiprof;
     if (argc != 2) {
-        print_problem(
-            {.what = "mpiprof-errand is started by mpiprof, not by hand", .remedy = "see: mpiprof --help"});
+        print_problem({.what = "mpiprof-agent is an internal program, which mpiprof starts",
+                       .remedy = "see: mpiprof --help"});
         return exit_status::usage;
     }
-    // Problems are part of the answer. Any status but 0 would make the launcher end the other hosts' errands.
-    answer_order(argv[1]);
+    // Problems are part of the reply. Any status but 0 would make the launcher end the other hosts' agents.
+    reply_to(argv[1]);
     return 0;
 }

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "wrappers/agent/spool.hpp"
+#include "wrappers/agent/node_storage.hpp"
 #include "wrappers/message/this_host.hpp"
 #include "wrappers/rank/session.hpp"
 #include "wrappers/rank/supervise.hpp"

@@ -21,24 +21,11 @@ struct LauncherVariables {
     std::string_view daemons;                  ///< the processes that start its ranks
     std::string_view interfaces = "pmix pmi";  ///< those that it can offer; any other is an outer launcher's
     bool is_batch_system = false;              ///< then every other launcher's ranks inherit its variables
+    /// If set: gives the local size where no variable holds it as a number.
+    std::optional<RankNumber> (*find_local_size)(const Environment&) = nullptr;
+    /// If set: false for a process that has the variables of a rank without being one.
+    bool (*is_task)(const Environment&) = nullptr;
 };
-
-// Where nothing tells them apart, the first wins. So those that usually run inside another come first.
-constexpr std::array<LauncherVariables, 9> launcher_variables{{
-    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
-     "OMPI_COMM_WORLD_LOCAL_SIZE", "orted orterun prte prted prterun", "pmix"},
-    {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_SIZE",
-     "mpispawn", "pmi"},
-    {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", "hydra_pmi_proxy pmi_proxy", "pmi"},
-    {"PMI_ID", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", "hydra_pmi_proxy pmi_proxy mpispawn", "pmi"},
-    {"PMIX_RANK"},
-    {"FLUX_TASK_RANK", "FLUX_JOB_SIZE", "FLUX_TASK_LOCAL_ID", "", "flux-shell"},
-    {"PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE", "palsd"},
-    {"JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE", "JSM_NAMESPACE_LOCAL_RANK", "JSM_NAMESPACE_LOCAL_SIZE",
-     "jsmd"},
-    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS SLURM_NTASKS", "SLURM_LOCALID", "", "slurmstepd", "pmix pmi",
-     true},
-}};
 
 /// The launchers that may have started this process.
 using Candidates = std::vector<LauncherVariables>;
@@ -69,6 +56,28 @@ std::optional<RankNumber> slurm_local_size(const Environment& environment) {
     }
     return std::nullopt;
 }
+
+/// A batch script, and the shell of `srun --pty`, have the variables too.
+bool is_slurm_task(const Environment& environment) {
+    return number_in(environment, "SLURM_STEP_NUM_TASKS") > 1U && !environment.get("SLURM_PTY_PORT");
+}
+
+// Where nothing tells them apart, the first wins. So those that usually run inside another come first.
+constexpr std::array<LauncherVariables, 9> launcher_variables{{
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
+     "OMPI_COMM_WORLD_LOCAL_SIZE", "orted orterun prte prted prterun", "pmix"},
+    {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_SIZE",
+     "mpispawn", "pmi"},
+    {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", "hydra_pmi_proxy pmi_proxy", "pmi"},
+    {"PMI_ID", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", "hydra_pmi_proxy pmi_proxy mpispawn", "pmi"},
+    {.rank = "PMIX_RANK", .is_task = is_slurm_task},
+    {"FLUX_TASK_RANK", "FLUX_JOB_SIZE", "FLUX_TASK_LOCAL_ID", "", "flux-shell"},
+    {"PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE", "palsd"},
+    {"JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE", "JSM_NAMESPACE_LOCAL_RANK", "JSM_NAMESPACE_LOCAL_SIZE",
+     "jsmd"},
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS SLURM_NTASKS", "SLURM_LOCALID", "", "slurmstepd", "pmix pmi", true,
+     slurm_local_size, is_slurm_task},
+}};
 
 /// Keeps the candidates that fit. Where none does, it keeps all, and returns false.
 template <class Fits>
@@ -103,8 +112,8 @@ void fill_gaps(RankIdentity& identity, const LauncherVariables& names, const Env
     if (!identity.size) identity.size = number_in(environment, names.size);
     if (!identity.local_rank) identity.local_rank = number_in(environment, names.local_rank);
     if (!identity.local_size) identity.local_size = number_in(environment, names.local_size);
-    if (!identity.local_size && names.rank == "SLURM_PROCID")
-        identity.local_size = slurm_local_size(environment);
+    if (!identity.local_size && names.find_local_size != nullptr)
+        identity.local_size = names.find_local_size(environment);
 }
 
 std::vector<std::string> offered_interfaces(const LauncherVariables& names, const Environment& environment) {
@@ -155,6 +164,8 @@ RankIdentity identify_rank(const Environment& environment, std::span<const std::
     for (const LauncherVariables& names : candidates) {
         if (rank_by(names) == rank) fill_gaps(identity, names, environment);
     }
+    identity.is_one_of_several =
+        identity.size > 1U && (launcher.is_task == nullptr || launcher.is_task(environment));
     return identity;
 }
 

@@ -23,6 +23,7 @@ struct RankIdentity {
     std::string variable;                 ///< the one that gave the rank; empty where none did
     std::vector<std::string> interfaces;  ///< see RankStart
     std::vector<std::string> clashes;     ///< variables that MPI libraries read, and that name another rank
+    bool is_one_of_several = false;       ///< false in a batch script, although `size` is set there
 };
 
 struct Ancestor {

@@ -38,8 +38,8 @@ TEST(Options, NeverGuessesButSuggests) {
     EXPECT_EQ(remedy_for({"--out=x"}), "did you mean --output?");
     EXPECT_EQ(remedy_for({"--tol=perf"}), "did you mean --tool?");
     EXPECT_EQ(remedy_for({"--tool=a", "--tool=b"}), "give it once");
-    EXPECT_EQ(remedy_for({"--tool"}), "--help shows each option's form");
-    EXPECT_EQ(remedy_for({"--quiet=yes"}), "--help shows each option's form");
+    EXPECT_EQ(remedy_for({"--tool"}), "--help shows how to write each option");
+    EXPECT_EQ(remedy_for({"--quiet=yes"}), "--help shows how to write each option");
 }
 
 TEST(Options, EndAtTheFirstWordThatIsNotTheirs) {
