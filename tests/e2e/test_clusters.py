@@ -27,7 +27,7 @@ def hosts(cluster, work):  # noqa: F811
 
 
 def local_runs(hosts, names=NODES):
-    return [local_run for host in names for local_run in hosts.path_on(host, "/run/scratch").glob("mpiprof-*")]
+    return [folder for host in names for folder in hosts.path_on(host, "/run/scratch").glob("mpiprof-*")]
 
 
 def unshared_run(hosts):
