@@ -5,16 +5,21 @@
 namespace mpiprof {
 
 OptionGroup symbol_options() {
-    return {"Names",
-            {{"debug-dir", "DIR",
-              "search this folder, at any depth, for unstripped libraries and debug files", 0, true},
-             {"package", "FILE", "take debug files from this .deb, .ddeb, .rpm or tar, without installing it",
-              0, true},
-             {"sysroot", "DIR", "the root of the machine that the profile came from"},
-             {"path-map", "OLD=NEW", "look under NEW for the files that ran from OLD", 0, true},
-             {"match-with", "FILE", "name stripped code from this other build or static archive", 0, true},
-             {"no-match", "", "never name stripped code by matching it with another build"},
-             {"thorough", "", "also look for names in libraries that have under 0.2% of the cost (slower)"}}};
+    return {
+        "Finding function names",
+        {{"debug-dir", "DIR",
+          "search this folder and its subfolders for debug files and unstripped libraries", 0, true},
+         {"package", "FILE",
+          "read debug files from this .deb, .ddeb, .rpm or tar file, without installing it", 0, true},
+         {"sysroot", "DIR",
+          "look for programs and libraries under DIR, a copy of the root folder of the machine that recorded the profile"},
+         {"path-map", "OLD=NEW",
+          "look in the folder NEW for files that were in the folder OLD during the run", 0, true},
+         {"match-with", "FILE",
+          "name the functions of a stripped library by comparing its code with this unstripped build or static archive",
+          0, true},
+         {"no-match", "", "do not name stripped functions by comparing their code with other builds"},
+         {"thorough", "", "also look for names in libraries that have under 0.2% of the cost (slower)"}}};
 }
 
 SymbolSearch symbol_search(const Options& options) {

@@ -72,7 +72,7 @@ int run_symbolize(const Command& self, Arguments arguments) {
     } else if (const auto object = options.value("obj")) {
         symbolize_addresses(*object, options);
     } else {
-        throw usage_error("symbolize needs to know whose addresses these are",
+        throw usage_error("symbolize needs --obj FILE or --log FILE",
                           "mpiprof symbolize --obj libfoo.so.3 0x1b8190, or mpiprof symbolize --log job.err");
     }
     return 0;
@@ -82,20 +82,23 @@ int run_symbolize(const Command& self, Arguments arguments) {
 
 Command symbolize_command() {
     return {
-        .summary = "turn addresses, or the backtraces in a log, into functions and lines",
+        .summary = "turn addresses, or the backtraces in a log, into function names and source lines",
         .usage = {"mpiprof symbolize [OPTIONS] --obj FILE [ADDRESS...]",
                   "mpiprof symbolize [OPTIONS] --log FILE"},
         .description =
-            "Addresses are ELF addresses, as in libfoo.so.3+0x1b8190; without any, they are read from standard "
-            "input, one a line. The answer is llvm-symbolizer's: for each frame, innermost first, a line with the "
-            "function and a line with file:line:column, then an empty line.",
-        .groups = {{"Input and output",
-                    {{"obj", "FILE", "the program, library or debug file that the addresses are in", 'e'},
-                     {"log", "FILE",
-                      "add names to the backtraces of Open MPI and glibc in this text; - is standard input"},
-                     {"no-demangle", "", "with --obj, print names as the linker sees them"},
-                     {"verbose", "", "with --obj, list each file that was considered, with its verdict"}}},
-                   symbol_options()},
+            "Prints the function and the source line of each address. Give ELF addresses, such as the 0x1b8190 in "
+            "libfoo.so.3+0x1b8190. If you give none, they are read from standard input, one on each line.\n\n"
+            "The output has the format of llvm-symbolizer: two lines for each frame (the function, then "
+            "file:line:column), with inlined functions first, and an empty line after each address.",
+        .groups =
+            {{"Input and output",
+              {{"obj", "FILE", "the program, library or debug file that contains the addresses", 'e'},
+               {"log", "FILE",
+                "copy this log to standard output, and add names to its Open MPI and glibc backtraces; - reads standard input"},
+               {"no-demangle", "", "with --obj, do not demangle C++ names"},
+               {"verbose", "",
+                "with --obj, list each file that was tried, and why it was used or rejected"}}},
+             symbol_options()},
         .examples =
             {{"One address", "mpiprof symbolize --obj ./a.out 0x1189"},
              {"A stripped library, with its downloaded debug package",

@@ -1,6 +1,6 @@
 option(MPIPROF_ZYDIS "Decode x86-64 with Zydis where it is installed; Capstone 4 lacks much of AVX-512" ON)
-mpiprof_library(code USES bytes model)
-mpiprof_load_late(mpiprof_code capstone)
+pkg_check_modules(capstone REQUIRED IMPORTED_TARGET capstone)
+mpiprof_library(code USES bytes model LINKS PkgConfig::capstone)
 
 if(MPIPROF_ZYDIS)
   find_package(Zydis 4 QUIET CONFIG NAMES Zydis zydis)

@@ -1,8 +1,8 @@
-#include "resolver/code/aarch64.hpp"
-
 #include <algorithm>
 #include <array>
 #include <optional>
+
+#include "resolver/code/decoders.hpp"
 
 namespace mpiprof {
 namespace {

@@ -1,7 +1,11 @@
-// A function's instructions as plain data, with what depends on the linker's layout set apart.
+// This folder decodes x86-64 and AArch64 machine code, and is the only user of Zydis and Capstone. It has
+// three views of an instruction: `Instruction` for comparing two builds, `Disassembly` for a person to read,
+// and `Operation` (operations.hpp) for counting the work of a loop.
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "resolver/bytes/cursor.hpp"
@@ -47,5 +51,14 @@ constexpr std::uint64_t fold_hash(std::uint64_t hash, std::uint64_t word) {
 }
 
 std::uint64_t fold_hash(std::uint64_t hash, Bytes bytes);
+
+struct Disassembly {
+    std::string text;  ///< "ud2", "mrs x0, cntfrq_el0"; Intel syntax on x86-64
+    std::size_t size = 0;
+    std::string isa_set;  ///< Zydis's name for the extension, such as "AVX512F_512"; empty with Capstone
+};
+
+/// The instruction that `code` begins with, if the decoder knows it.
+std::optional<Disassembly> disassemble(Architecture architecture, Bytes code, std::uint64_t address);
 
 }  // namespace mpiprof

@@ -1,7 +1,7 @@
-#include "resolver/code/x86_64.hpp"
-
 #include <algorithm>
 #include <array>
+
+#include "resolver/code/decoders.hpp"
 
 namespace mpiprof {
 namespace {

@@ -4,8 +4,7 @@
 
 #include <algorithm>
 
-#include "resolver/code/capstone_decoder.hpp"
-#include "resolver/code/x86_64.hpp"
+#include "resolver/code/decoders.hpp"
 
 namespace mpiprof {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "resolver/code/x86_64.hpp"
+#include "resolver/code/decoders.hpp"
 
 namespace mpiprof {
 namespace {

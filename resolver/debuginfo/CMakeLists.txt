@@ -1,6 +1,6 @@
 pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
-mpiprof_library(debuginfo USES elf parallel LINKS PkgConfig::deflate fmt::fmt)
-mpiprof_load_late(mpiprof_debuginfo libarchive)
+pkg_check_modules(libarchive REQUIRED IMPORTED_TARGET libarchive)
+mpiprof_library(debuginfo USES elf parallel LINKS PkgConfig::deflate PkgConfig::libarchive fmt::fmt ${CMAKE_DL_LIBS})
 
 # Only its header: the client is loaded when DEBUGINFOD_URLS asks for it.
 pkg_check_modules(debuginfod REQUIRED libdebuginfod)

@@ -1,5 +1,3 @@
-#include "resolver/debuginfo/entry_check.hpp"
-
 #include <cxxabi.h>
 #include <fmt/format.h>
 
@@ -8,7 +6,7 @@
 #include <functional>
 #include <unordered_map>
 
-#include "resolver/debuginfo/code_layout.hpp"
+#include "resolver/debuginfo/identity.hpp"
 
 namespace mpiprof {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "resolver/debuginfo/inquiry.hpp"
+#include "resolver/debuginfo/file_search.hpp"
 #include "resolver/debuginfo/remedy/advice.hpp"
 #include "resolver/debuginfo/sources/debuginfod.hpp"
 #include "resolver/debuginfo/sources/user_files.hpp"
@@ -39,13 +39,13 @@ struct FileFinder::State {
           servers{DebuginfodServers::from_environment(progress)} {}
 
     /// The sources of the code come first: it tells the build-id, debuglink and soname that lead further.
-    void search_locally(Inquiry& inquiry) const {
-        const Wanted& wanted = inquiry.wanted();
+    void search_locally(FileSearch& file_search) const {
+        const Wanted& wanted = file_search.wanted();
         const auto ask = [&](Leads (*source)(const Wanted&)) {
-            if (!inquiry.is_complete()) inquiry.consider(source(wanted));
+            if (!file_search.is_complete()) file_search.consider(source(wanted));
         };
         const auto ask_user_files = [&](Leads (UserFiles::*source)(const Wanted&) const) {
-            if (!inquiry.is_complete()) inquiry.consider((user_files.*source)(wanted));
+            if (!file_search.is_complete()) file_search.consider((user_files.*source)(wanted));
         };
         ask(own_file_leads);
         ask(vdso_leads);
@@ -61,25 +61,25 @@ struct FileFinder::State {
         ask(mini_debuginfo_leads);
     }
 
-    void search_servers(Inquiry& inquiry) const {
-        const Wanted& wanted = inquiry.wanted();
-        if (!inquiry.has_dwarf()) inquiry.consider(servers->fetch(wanted, Artifact::debuginfo));
+    void search_servers(FileSearch& file_search) const {
+        const Wanted& wanted = file_search.wanted();
+        if (!file_search.has_dwarf()) file_search.consider(servers->fetch(wanted, Artifact::debuginfo));
         if (wanted.code == nullptr && wanted.module.kind == ModuleKind::file) {
-            inquiry.consider(servers->fetch(wanted, Artifact::executable));
+            file_search.consider(servers->fetch(wanted, Artifact::executable));
         }
     }
 
-    void search_supplement(Inquiry& inquiry, bool may_download) const {
-        const auto link = inquiry.has_dwarf() ? inquiry.debug()->supplement_link() : std::nullopt;
+    void search_supplement(FileSearch& file_search, bool may_download) const {
+        const auto link = file_search.has_dwarf() ? file_search.debug()->supplement_link() : std::nullopt;
         if (!link) return;
-        const Wanted wanted{inquiry.wanted().module, search, link->build_id};
+        const Wanted wanted{file_search.wanted().module, search, link->build_id};
         for (const Leads& leads :
-             {user_files.by_build_id(wanted), supplement_link_leads(*inquiry.debug(), link->path, search),
+             {user_files.by_build_id(wanted), supplement_link_leads(*file_search.debug(), link->path, search),
               build_id_tree_leads(wanted)}) {
-            if (inquiry.consider_supplement(leads, link->build_id)) return;
+            if (file_search.consider_supplement(leads, link->build_id)) return;
         }
         if (may_download)
-            inquiry.consider_supplement(servers->fetch(wanted, Artifact::debuginfo), link->build_id);
+            file_search.consider_supplement(servers->fetch(wanted, Artifact::debuginfo), link->build_id);
     }
 };
 
@@ -92,13 +92,13 @@ ModuleFiles FileFinder::find(const Module& module, Reach reach) const {
     if (module.kind == ModuleKind::anonymous || module.kind == ModuleKind::unknown) return {};
     const bool may_download = reach == Reach::servers && state_->servers;
 
-    Inquiry inquiry{module, state_->search, state_->originals};
-    state_->search_locally(inquiry);
-    if (may_download) state_->search_servers(inquiry);
-    state_->search_supplement(inquiry, may_download);
+    FileSearch file_search{module, state_->search, state_->originals};
+    state_->search_locally(file_search);
+    if (may_download) state_->search_servers(file_search);
+    state_->search_supplement(file_search, may_download);
 
-    const bool is_complete = inquiry.is_complete();
-    ModuleFiles files = std::move(inquiry).conclude();
+    const bool is_complete = file_search.is_complete();
+    ModuleFiles files = std::move(file_search).conclude();
     files.warnings = refusal_warnings(module, files);
     if (auto outage = may_download && !is_complete ? state_->servers->outage() : std::nullopt) {
         files.warnings.push_back(std::move(*outage));

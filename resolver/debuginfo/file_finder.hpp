@@ -1,4 +1,7 @@
-// Finds the files that belong to a module, and keeps the verdict on each candidate.
+// This folder finds the files that can name a module's code. Each source (source.hpp) proposes files: the
+// module's own path, --debug-dir, an installed debug package, a debuginfod server. The search
+// (file_search.hpp) checks every file against what the profile recorded, keeps the best, and notes why each
+// was used or rejected. Where names are still missing, remedy/ says which package has them.
 #pragma once
 
 #include <memory>
@@ -6,11 +9,17 @@
 #include <vector>
 
 #include "resolver/debuginfo/symbol_search.hpp"
-#include "resolver/elf/opened_files.hpp"
+#include "resolver/elf/elf_file.hpp"
 #include "resolver/model/symbols.hpp"
 #include "wrappers/message/progress.hpp"
 
 namespace mpiprof {
+
+/// The values of Candidate::found_by that code compares with.
+inline constexpr const char* by_own_path = "the file itself";
+inline constexpr const char* by_sysroot = "--sysroot";
+inline constexpr const char* by_mini_debuginfo = "MiniDebugInfo";
+inline constexpr const char* by_debuginfod = "debuginfod";
 
 /// Only files that may name the module's addresses. Any of them may be null, and two may be one.
 struct ModuleFiles {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "resolver/debuginfo/found_by.hpp"
+#include "resolver/debuginfo/file_finder.hpp"
 #include "resolver/debuginfo/symbol_search.hpp"
 #include "resolver/elf/elf_file.hpp"
 #include "resolver/model/module.hpp"

@@ -9,7 +9,6 @@
 
 #include "resolver/elf/elf_handle.hpp"
 #include "resolver/elf/entry_table.hpp"
-#include "resolver/elf/packed_section.hpp"
 
 namespace mpiprof {
 namespace {

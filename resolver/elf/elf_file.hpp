@@ -1,4 +1,7 @@
-// One ELF file: its identity, segments, sections and symbols.
+// This folder reads ELF files, and is the only user of elfutils. An ElfFile gives one file's identity,
+// segments, sections and symbols. On top of it, debug_info.hpp reads DWARF, call_frames.hpp reads the rules
+// for unwinding, and relocations.hpp reads relocations and PLT stubs. Nothing here knows of profiles, or
+// decides which file to use.
 #pragma once
 
 #include <cstdint>

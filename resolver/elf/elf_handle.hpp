@@ -1,4 +1,5 @@
-// An open libelf handle that holds no file descriptor.
+// What ElfFile and the DWARF reader need beyond libelf: a handle that holds no file descriptor, and
+// compressed sections, which libelf unpacks slowly, and not at all for zstd before version 0.189.
 #pragma once
 
 #include <libelf.h>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "resolver/bytes/cursor.hpp"
+#include "resolver/elf/elf_file.hpp"
 
 namespace mpiprof {
 
@@ -28,5 +30,11 @@ private:
     std::vector<std::byte> memory_;
     std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
 };
+
+/// A section with SHF_COMPRESSED. Throws MalformedInput.
+SectionBytes unpack_section(Bytes stored, bool is_64_bit);
+
+/// A .zdebug section. Throws MalformedInput.
+SectionBytes unpack_gnu_section(Bytes stored);
 
 }  // namespace mpiprof

@@ -3,7 +3,11 @@
 
 #include <libelf.h>
 
+#include <span>
+#include <vector>
+
 #include "resolver/elf/elf_file.hpp"
+#include "resolver/model/address.hpp"
 
 namespace mpiprof {
 
@@ -28,5 +32,11 @@ std::vector<ElfSymbol> read_symbols(const EntryTable& table, Architecture archit
 /// order.
 std::vector<ElfSymbol> read_code_symbols_near(const EntryTable& table, Architecture architecture,
                                               std::span<const ElfAddress> addresses);
+
+/// A library may export thousands of functions, of which a profile enters only its initializer. Reading and
+/// sorting them all would take most of the time of a small report.
+/// True for each function that covers one of the sorted addresses, or is the last to start before one or the
+/// first behind, and for a few more. Functions that start together get one answer.
+std::vector<bool> find_nearby(std::span<const AddressRange> functions, std::span<const ElfAddress> addresses);
 
 }  // namespace mpiprof

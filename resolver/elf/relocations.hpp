@@ -1,6 +1,7 @@
-// The places that a linker or the loader fills in, for x86-64 and AArch64.
+// How x86-64 and AArch64 code refers to other code: relocations, and the PLT stubs that call other libraries.
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "resolver/elf/elf_file.hpp"
@@ -26,5 +27,16 @@ struct Relocation {
 /// For an object file, those of its allocated sections, which refer to symbols().
 /// For a linked file, those for the loader, which refer to dynamic_symbols(). Throws MalformedInput.
 std::vector<Relocation> read_relocations(const ElfFile& file);
+
+struct PltStub {
+    AddressRange range;
+    std::string_view target;  ///< lives as long as the file
+};
+
+bool is_plt(const Section& section);
+bool lies_in_plt(const ElfFile& file, ElfAddress address);
+
+/// Each stub is decoded and followed to its relocation: linkers differ in their order and size.
+std::vector<PltStub> plt_stubs(const ElfFile& file);
 
 }  // namespace mpiprof

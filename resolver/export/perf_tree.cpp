@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "resolver/debuginfo/build_id.hpp"
-#include "resolver/debuginfo/found_by.hpp"
+#include "resolver/debuginfo/file_finder.hpp"
+#include "resolver/debuginfo/identity.hpp"
 #include "resolver/elf/call_frames.hpp"
 #include "resolver/export/elf_copy.hpp"
 #include "resolver/report/wording.hpp"

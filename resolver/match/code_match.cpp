@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "resolver/bytes/mapped_file.hpp"
 #include "resolver/code/instructions.hpp"
 #include "resolver/match/pairing.hpp"
 #include "resolver/match/reference_files.hpp"
@@ -39,7 +42,7 @@ public:
         named_bytes_ = trial.named_bytes;
     }
 
-    void pass_over(const std::string& path, const char* found_by, std::string reason) {
+    void skip(const std::string& path, const char* found_by, std::string reason) {
         match_.candidates.push_back({path, found_by, false, std::move(reason)});
     }
 
@@ -70,28 +73,28 @@ private:
         const Exports exports = find_exports(stripped_->image, image);
         if (auto refusal = refusal_by_names(exports)) return {std::move(*refusal)};
 
-        if (stripped_->routines.empty()) stripped_ = study_stripped(std::move(stripped_->image));
-        const Build reference = study_reference(std::move(image));
+        if (stripped_->routines.empty()) stripped_ = decode_stripped(std::move(stripped_->image));
+        const Build reference = decode_reference(std::move(image));
         const ExportTrial measure = try_exports(exports, *stripped_, reference);
         if (auto refusal = measure.refusal()) return {std::move(*refusal)};
 
         Trial trial;
-        for (const Namesake& namesake : pair_routines(*stripped_, reference, exports)) {
-            trial.functions.push_back(describe(namesake, reference.image));
-            trial.named_bytes += namesake.stripped->size;
+        for (const MatchedRoutine& matched : pair_routines(*stripped_, reference, exports)) {
+            trial.functions.push_back(describe(matched, reference.image));
+            trial.named_bytes += matched.stripped->size;
         }
         conclude(trial, measure);
         return trial;
     }
 
-    static MatchedFunction describe(const Namesake& namesake, const Image& reference) {
-        const Routine& ours = *namesake.stripped;
-        const Routine& theirs = *namesake.reference;
+    static MatchedFunction describe(const MatchedRoutine& matched, const Image& reference) {
+        const Routine& ours = *matched.stripped;
+        const Routine& theirs = *matched.reference;
         MatchedFunction function{{ElfAddress{ours.address}, ElfAddress{ours.address + ours.size}},
                                  std::string{theirs.name}};
         const auto& file = reference.files.front();
         const bool has_lines = file->kind() != ElfKind::relocatable && file->has_dwarf();
-        if (has_lines && namesake.is_twin && ours.layout == theirs.layout) {
+        if (has_lines && matched.is_twin && ours.layout == theirs.layout) {
             function.twin_file = file;
             function.twin_entry = ElfAddress{theirs.address};
         }
@@ -118,6 +121,35 @@ private:
     std::uint64_t named_bytes_ = 0;
 };
 
+constexpr const char* what_references_are =
+    "--match-with takes an unstripped build, an object file or a static archive of the stripped code";
+
+/// Empty where the file may be a reference.
+std::string obstacle_to_matching(const std::string& path) {
+    try {
+        const MappedFile file{path};
+        const std::string_view text = as_text(file.bytes());
+        if (text.starts_with("\177ELF") || is_archive(file.bytes())) return "";
+        return path + (text.starts_with("!<thin>") ? " is a thin archive, which holds no code"
+                                                   : " is neither an ELF file nor a static archive");
+    } catch (const Error& unreadable) {
+        return unreadable.problem().what;
+    }
+}
+
+std::vector<std::string> verdicts_on(const std::string& path, const Profile& profile,
+                                     const Symbols& symbols) {
+    std::vector<std::string> verdicts;
+    for (const ModuleId id : profile.modules.ids()) {
+        for (const Candidate& candidate : symbols.modules[id].candidates) {
+            if (candidate.path != path) continue;
+            verdicts.push_back((candidate.accepted ? "accepted for " : "refused for ") +
+                               std::string{base_name(profile.modules[id].path)} + ": " + candidate.reason);
+        }
+    }
+    return verdicts;
+}
+
 }  // namespace
 
 CodeMatch match_code(const ModuleFiles& files, const SymbolSearch& search, Archives archives) {
@@ -128,17 +160,43 @@ CodeMatch match_code(const ModuleFiles& files, const SymbolSearch& search, Archi
         for (const std::string& path : files.other_builds) matcher.consider(path, "another build");
         for (const std::string& path : archives_beside(*files.code)) {
             if (archives == Archives::skipped) {
-                matcher.pass_over(path, archive_beside,
-                                  "the code without names costs little; --thorough uses it");
+                matcher.skip(path, archive_beside, "the code without names costs little; --thorough uses it");
             } else if (is_huge_mpi_library(*files.code)) {
-                matcher.pass_over(path, archive_beside,
-                                  "it would take seconds; --match-with=" + shell_quote(path) + " uses it");
+                matcher.skip(path, archive_beside,
+                             "it would take seconds; --match-with=" + shell_quote(path) + " uses it");
             } else {
                 matcher.consider(path, archive_beside);
             }
         }
     }
     return std::move(matcher).result();
+}
+
+void require_references(const SymbolSearch& search) {
+    for (const std::string& path : search.match_with) {
+        const std::string obstacle = obstacle_to_matching(path);
+        if (!obstacle.empty())
+            throw Error{{.what = "--match-with: " + obstacle, .remedy = what_references_are}};
+    }
+}
+
+std::vector<Problem> idle_reference_warnings(const Profile& profile, const Symbols& symbols,
+                                             const SymbolSearch& search) {
+    std::vector<Problem> warnings;
+    for (const std::string& path : search.match_with) {
+        const auto is_named_from_it = [&](const Function& function) {
+            return function.named_by == NamedBy::code_match &&
+                   symbols.modules[function.module].matched_with == path;
+        };
+        if (std::any_of(symbols.functions.begin(), symbols.functions.end(), is_named_from_it)) continue;
+        const std::vector<std::string> verdicts = verdicts_on(path, profile, symbols);
+        warnings.push_back({.what = "--match-with " + path + " names nothing in this profile",
+                            .cause = verdicts.empty()
+                                         ? "no module has both unnamed cost and its own file to compare with"
+                                         : join(verdicts, "\n"),
+                            .remedy = what_references_are});
+    }
+    return warnings;
 }
 
 }  // namespace mpiprof

@@ -1,4 +1,7 @@
-// Names the functions of a stripped file from another build of the same library.
+// This folder names the functions of a stripped file by comparing its code with a reference: another build of
+// the same library, or its static archive. image.hpp reduces both builds to their functions' shapes and
+// references, comparison.hpp judges one pair of functions, and pairing.hpp decides which is which. Where the
+// evidence is not clear, a function gets no name.
 #pragma once
 
 #include <memory>
@@ -7,6 +10,8 @@
 #include <vector>
 
 #include "resolver/debuginfo/file_finder.hpp"
+#include "resolver/debuginfo/symbol_search.hpp"
+#include "resolver/model/symbols.hpp"
 
 namespace mpiprof {
 
@@ -32,5 +37,13 @@ enum class Archives { used, skipped };
 /// Tries search.match_with, files.other_builds and the static archive beside files.code.
 CodeMatch match_code(const ModuleFiles& files, const SymbolSearch& search,
                      Archives archives = Archives::used);
+
+/// Throws an Error for a file of --match-with that cannot be read, or is neither an ELF file nor an archive.
+void require_references(const SymbolSearch& search);
+
+/// One for each file of --match-with that named nothing. Being refused for some modules is normal, since all
+/// are tried.
+std::vector<Problem> idle_reference_warnings(const Profile& profile, const Symbols& symbols,
+                                             const SymbolSearch& search);
 
 }  // namespace mpiprof

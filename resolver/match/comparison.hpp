@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "resolver/match/exports.hpp"
+#include "resolver/match/pairing.hpp"
 
 namespace mpiprof::matching {
 

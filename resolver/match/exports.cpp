@@ -1,8 +1,8 @@
-#include "resolver/match/exports.hpp"
-
 #include <fmt/format.h>
 
 #include <unordered_map>
+
+#include "resolver/match/pairing.hpp"
 
 namespace mpiprof::matching {
 namespace {
@@ -60,7 +60,7 @@ ExportTrial try_exports(const Exports& exports, const Build& stripped, const Bui
         ++trial.compared;
         if (ours->shape == theirs->shape) {
             ++trial.equal;
-        } else if (ours->length >= telling_length && our_counts[ours->shape] == 1 &&
+        } else if (ours->length >= significant_length && our_counts[ours->shape] == 1 &&
                    their_counts[ours->shape] == 1) {
             ++trial.misleading;
         }

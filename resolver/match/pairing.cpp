@@ -4,17 +4,84 @@
 #include "resolver/match/pairing.hpp"
 
 #include <map>
+#include <set>
+#include <unordered_map>
 
-#include "resolver/match/callers.hpp"
 #include "resolver/match/comparison.hpp"
 
 namespace mpiprof::matching {
 namespace {
 
+using CallersByAddress = std::unordered_map<Address, std::vector<const Routine*>>;
+
+/// Has an entry for every function.
+CallersByAddress find_callers(const Build& build) {
+    CallersByAddress callers;
+    for (const Routine& routine : build.routines) {
+        callers.try_emplace(routine.address);
+        for (const Target& target : routine.references) {
+            const Routine* callee = target.is_inside() ? build.routine_around(target.address) : nullptr;
+            if (callee == nullptr) continue;
+            std::vector<const Routine*>& known = callers[callee->address];
+            if (known.empty() || known.back() != &routine) known.push_back(&routine);
+        }
+    }
+    return callers;
+}
+
+/// What is known to be the same in both builds, whether its code is equal or not.
+struct Partners {
+    std::unordered_map<Address, Address> in_reference;
+    std::unordered_map<Address, Address> in_stripped;
+};
+
+/// A function that was changed proves nothing about its callees, but it can still speak against a name.
+class CallerCheck {
+public:
+    CallerCheck(const Build& stripped, const Build& reference);
+
+    /// Whether the functions that refer to these two tell them apart.
+    bool contradict(const Routine& ours, const Routine& theirs, const Partners& partners) const;
+
+private:
+    using Callers = std::vector<const Routine*>;
+
+    std::unordered_map<Address, Callers> our_callers_;
+    std::unordered_map<Address, Callers> their_callers_;
+    std::set<std::pair<Address, std::string_view>> their_calls_;  ///< a caller, and the name of a callee
+};
+
+CallerCheck::CallerCheck(const Build& stripped, const Build& reference)
+    : our_callers_{find_callers(stripped)}, their_callers_{find_callers(reference)} {
+    for (const Routine& callee : reference.routines) {
+        for (const Routine* caller : their_callers_.at(callee.address))
+            their_calls_.emplace(caller->address, callee.name);
+    }
+}
+
+bool CallerCheck::contradict(const Routine& ours, const Routine& theirs, const Partners& partners) const {
+    const Callers& our_callers = our_callers_.at(ours.address);
+    const Callers& their_callers = their_callers_.at(theirs.address);
+    bool is_confirmed = false;
+    for (const Routine* caller : our_callers) {
+        const auto partner = partners.in_reference.find(caller->address);
+        if (partner == partners.in_reference.end()) continue;
+        if (!their_calls_.contains({partner->second, theirs.name})) return true;
+        is_confirmed = true;
+    }
+    if (is_confirmed) return false;
+    if (our_callers.empty()) return !their_callers.empty();
+
+    // None of our callers is known. One of theirs must be free to be it; a global one may well be new.
+    return std::ranges::all_of(their_callers, [&](const Routine* caller) {
+        return caller->is_global || partners.in_stripped.contains(caller->address);
+    });
+}
+
 /// The instructions that make up for a callee or variable that could not be compared.
 constexpr std::size_t convincing_length = 24;
 
-/// Larger crowds of one shape are trivial functions, and are left to their callers.
+/// Larger groups of one shape are trivial functions, and are left to their callers.
 constexpr std::size_t most_combinations = 100'000;
 
 struct ShapeClass {
@@ -23,7 +90,7 @@ struct ShapeClass {
 };
 
 /// What all attempts share.
-struct Puzzle {
+struct PairingState {
     const Build& stripped;
     const Build& reference;
     const Exports& exports;
@@ -35,29 +102,29 @@ struct Puzzle {
 
 class Attempt {
 public:
-    explicit Attempt(Puzzle& puzzle) : puzzle_{puzzle} {}
+    explicit Attempt(PairingState& state) : state_{state} {}
 
     /// Tells whether it ended without a new dispute.
     bool run() {
-        for (const Pair& anchor : puzzle_.exports.anchors) {
+        for (const Pair& anchor : state_.exports.anchors) {
             partners_.in_reference.emplace(anchor.stripped, anchor.reference);
             partners_.in_stripped.emplace(anchor.reference, anchor.stripped);
             pending_.push_back(anchor);
         }
         do {
             settle_pending();
-            for (const auto& [shape, members] : puzzle_.classes) pair_by_shape(members);
+            for (const auto& [shape, members] : state_.classes) pair_by_shape(members);
         } while (!pending_.empty());
         check_callers();
 
-        const std::size_t before = puzzle_.disputed.size();
-        puzzle_.disputed.merge(disputes_);
-        return puzzle_.disputed.size() == before;
+        const std::size_t before = state_.disputed.size();
+        state_.disputed.merge(disputes_);
+        return state_.disputed.size() == before;
     }
 
-    std::vector<Namesake> namesakes() const {
-        std::vector<Namesake> result;
-        for (const auto& [address, namesake] : named_) result.push_back(namesake);
+    std::vector<MatchedRoutine> matches() const {
+        std::vector<MatchedRoutine> result;
+        for (const auto& [address, matched] : named_) result.push_back(matched);
         return result;
     }
 
@@ -68,7 +135,7 @@ private:
         return partners_.in_stripped.contains(pair.reference);
     }
 
-    bool is_disputed(const Pair& pair) const { return puzzle_.disputed.contains(pair.stripped); }
+    bool is_disputed(const Pair& pair) const { return state_.disputed.contains(pair.stripped); }
 
     void claim(const Pair& pair) {
         if (contradicts(pair)) {
@@ -87,11 +154,11 @@ private:
         while (!pending_.empty()) {
             const Pair pair = pending_.back();
             pending_.pop_back();
-            const Judgement& judgement = puzzle_.comparison.judge(pair);
+            const Judgement& judgement = state_.comparison.judge(pair);
             if (judgement.likeness == Likeness::different || rests_on_dispute(pair, judgement)) continue;
             for (const Pair& implied : judgement.implied) claim(implied);
-            const Routine* ours = puzzle_.stripped.routine_around(pair.stripped);
-            const Routine* theirs = puzzle_.reference.routine_around(pair.reference);
+            const Routine* ours = state_.stripped.routine_around(pair.stripped);
+            const Routine* theirs = state_.reference.routine_around(pair.reference);
             if (ours != nullptr && theirs != nullptr) name(*ours, *theirs, true);
         }
     }
@@ -109,7 +176,7 @@ private:
     }
 
     bool fits(const Routine& ours, const Routine& theirs) {
-        const Judgement& judgement = puzzle_.comparison.judge({ours.address, theirs.address});
+        const Judgement& judgement = state_.comparison.judge({ours.address, theirs.address});
         return judgement.likeness != Likeness::different &&
                std::ranges::none_of(judgement.implied,
                                     [&](const Pair& implied) { return contradicts(implied); });
@@ -117,8 +184,9 @@ private:
 
     bool is_convincing(const Routine& ours, const Routine& theirs) {
         const Pair pair{ours.address, theirs.address};
-        const Judgement& judgement = puzzle_.comparison.judge(pair);
-        const std::size_t needed = judgement.likeness == Likeness::same ? telling_length : convincing_length;
+        const Judgement& judgement = state_.comparison.judge(pair);
+        const std::size_t needed =
+            judgement.likeness == Likeness::same ? significant_length : convincing_length;
         return ours.length >= needed && !rests_on_dispute(pair, judgement);
     }
 
@@ -132,19 +200,19 @@ private:
         if (open.ours.size() * open.theirs.size() > most_combinations) return;
 
         std::vector<std::vector<const Routine*>> choices(open.ours.size());
-        std::unordered_map<const Routine*, std::size_t> suitors;
+        std::unordered_map<const Routine*, std::size_t> times_chosen;
         for (std::size_t index = 0; index < open.ours.size(); ++index) {
             for (const Routine* theirs : open.theirs) {
                 if (!fits(*open.ours[index], *theirs)) continue;
                 choices[index].push_back(theirs);
-                ++suitors[theirs];
+                ++times_chosen[theirs];
             }
         }
         for (std::size_t index = 0; index < open.ours.size(); ++index) {
             const std::vector<const Routine*>& found = choices[index];
             // Copies of one static function from a header cannot be told apart, and need not be.
             const bool is_clear = !found.empty() && std::ranges::all_of(found, [&](const Routine* theirs) {
-                return theirs->name == found.front()->name && suitors[theirs] <= found.size();
+                return theirs->name == found.front()->name && times_chosen[theirs] <= found.size();
             });
             if (is_clear) choose(*open.ours[index], *found.front(), found.size() == 1);
         }
@@ -159,32 +227,32 @@ private:
 
     void check_callers() {
         for (const Address address : by_shape_) {
-            const Namesake& namesake = named_.at(address);
-            if (puzzle_.callers.objects(*namesake.stripped, *namesake.reference, partners_))
+            const MatchedRoutine& matched = named_.at(address);
+            if (state_.callers.contradict(*matched.stripped, *matched.reference, partners_))
                 disputes_.insert(address);
         }
     }
 
-    Puzzle& puzzle_;
+    PairingState& state_;
     Partners partners_;
     std::vector<Pair> pending_;
-    std::map<Address, Namesake> named_;
+    std::map<Address, MatchedRoutine> named_;
     std::unordered_set<Address> by_shape_;
     std::unordered_set<Address> disputes_;
 };
 
 }  // namespace
 
-std::vector<Namesake> pair_routines(const Build& stripped, const Build& reference, const Exports& exports) {
-    Puzzle puzzle{stripped, reference, exports};
-    for (const Routine& routine : stripped.routines) puzzle.classes[routine.shape].ours.push_back(&routine);
-    for (const Routine& routine : reference.routines)
-        puzzle.classes[routine.shape].theirs.push_back(&routine);
-    std::erase_if(puzzle.classes,
+std::vector<MatchedRoutine> pair_routines(const Build& stripped, const Build& reference,
+                                          const Exports& exports) {
+    PairingState state{stripped, reference, exports};
+    for (const Routine& routine : stripped.routines) state.classes[routine.shape].ours.push_back(&routine);
+    for (const Routine& routine : reference.routines) state.classes[routine.shape].theirs.push_back(&routine);
+    std::erase_if(state.classes,
                   [](const auto& entry) { return entry.second.ours.empty() || entry.second.theirs.empty(); });
     while (true) {
-        Attempt attempt{puzzle};
-        if (attempt.run()) return attempt.namesakes();
+        Attempt attempt{state};
+        if (attempt.run()) return attempt.matches();
     }
 }
 

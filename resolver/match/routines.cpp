@@ -1,9 +1,8 @@
-#include "resolver/match/routines.hpp"
-
 #include <algorithm>
 
 #include "resolver/code/instructions.hpp"
 #include "resolver/elf/call_frames.hpp"
+#include "resolver/match/image.hpp"
 
 namespace mpiprof::matching {
 namespace {
@@ -50,9 +49,9 @@ Operand relocated_operand(const Fixup& fixup, const Instruction& instruction) {
     }
 }
 
-class RoutineStudy {
+class RoutineReader {
 public:
-    RoutineStudy(const Image& image, const Definition& function)
+    RoutineReader(const Image& image, const Definition& function)
         : image_{image},
           instructions_{decode_function(image.architecture, image.bytes_at(function.address, function.size),
                                         function.address)},
@@ -118,7 +117,7 @@ void add_routine(Build& build, const Definition& function) {
     const bool has_code = image.lies_in(function.address, Region::Use::code) &&
                           image.bytes_at(function.address, function.size).size() == function.size;
     if (has_code && build.routine_around(function.address) == nullptr)
-        build.routines.push_back(RoutineStudy{image, function}.run());
+        build.routines.push_back(RoutineReader{image, function}.run());
 }
 
 }  // namespace
@@ -127,7 +126,7 @@ const Routine* Build::routine_around(Address address) const {
     return item_around(routines, address);
 }
 
-Build study_stripped(Image image) {
+Build decode_stripped(Image image) {
     Build build{std::move(image)};
     for (const AddressRange& range : function_ranges(*build.image.files.front())) {
         add_routine(build, {value(range.begin), range.size()});
@@ -135,7 +134,7 @@ Build study_stripped(Image image) {
     return build;
 }
 
-Build study_reference(Image image) {
+Build decode_reference(Image image) {
     Build build{std::move(image)};
     for (const Definition& definition : build.image.definitions) {
         if (definition.is_function) add_routine(build, definition);

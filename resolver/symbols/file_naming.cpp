@@ -25,7 +25,7 @@ public:
           short_name_{short_module_name(task.module(), files)},
           shift_{kernel_shift(task.module().kernel, files)},
           locations_{sort_locations()},
-          symbolizer_{files, task.store.search(), addresses()},
+          symbolizer_{std::make_shared<FileSymbolizer>(files, task.store.search(), addresses())},
           labels_{task.module().evidence} {}
 
     ModuleNames run() && {
@@ -33,10 +33,10 @@ public:
         std::vector<ElfAddress> starts;
         for (const Stretch& stretch : stretches) starts.push_back(stretch.front().address);
 
-        std::vector<CodePlace> places = symbolizer_.look_up_exactly(starts);
+        std::vector<CodePlace> places = symbolizer_->look_up_exactly(starts);
         const CostShare unnamed = unnamed_share(stretches, places);
-        symbolizer_.name_by_matching(starts, places,
-                                     unnamed.is_negligible() ? Archives::skipped : Archives::used);
+        symbolizer_->name_by_matching(starts, places,
+                                      unnamed.is_negligible() ? Archives::skipped : Archives::used);
         for (const CodePlace& place : places) {
             if (place.named_by != NamedBy::address) functions_.physical(place);
         }
@@ -44,6 +44,8 @@ public:
         for (const LocationId id : locations_.others)
             task_.resolved[id] = {std::nullopt, {frame_without_address(task_.profile.locations[id])}};
         note_sources(unnamed);
+        // Unpacked debug information is large, and only expensive code is likely to be listed later.
+        if (!task_.shares.of(task_.locations).is_negligible()) task_.store.keep(task_.module(), symbolizer_);
         return std::move(names_);
     }
 
@@ -92,7 +94,7 @@ private:
     std::vector<Stretch> divide(std::span<const Addressed> addressed) {
         std::vector<Stretch> stretches;
         for (auto first = addressed.begin(); first != addressed.end();) {
-            const ElfAddress last = symbolizer_.last_alike(first->address);
+            const ElfAddress last = symbolizer_->last_alike(first->address);
             const auto behind = std::find_if(first, addressed.end(),
                                              [&](const Addressed& one) { return one.address > last; });
             stretches.emplace_back(std::exchange(first, behind), behind);
@@ -114,7 +116,8 @@ private:
         CostShare all;
         for (const std::vector<LocationId>& function : functions) {
             const CostShare share = task_.shares.of(function);
-            all = {all.self + share.self, std::max(all.callees, share.callees)};
+            all = {all.self + share.self, std::max(all.callees, share.callees),
+                   all.self_on_one_rank + share.self_on_one_rank};
         }
         return all;
     }
@@ -168,7 +171,7 @@ private:
 
     void note_sources(CostShare unnamed_code) {
         constexpr float least_share_for_package = 0.005F;
-        const CodeMatch& match = symbolizer_.match();
+        const CodeMatch& match = symbolizer_->match();
         const std::shared_ptr<const ElfFile>& source = files_.debug ? files_.debug : files_.code;
         ModuleSources& sources = names_.sources;
         sources = {.symbols_from = source ? source->path() : "",
@@ -185,7 +188,7 @@ private:
                 unnamed_code.self >= least_share_for_package ? Packages::searched : Packages::skipped);
         }
         names_.warnings = files_.warnings;
-        for (Problem& warning : symbolizer_.warnings()) names_.warnings.push_back(std::move(warning));
+        for (Problem& warning : symbolizer_->warnings()) names_.warnings.push_back(std::move(warning));
     }
 
     const NamingTask& task_;
@@ -193,7 +196,7 @@ private:
     std::string short_name_;
     std::optional<std::uint64_t> shift_;
     Locations locations_;
-    FileSymbolizer symbolizer_;
+    std::shared_ptr<FileSymbolizer> symbolizer_;
     LabelCheck labels_;
     ModuleNames names_;
     FunctionTable functions_{task_.id, names_};

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <deque>
-#include <map>
-#include <numeric>
 
 #include "resolver/elf/call_frames.hpp"
-#include "resolver/elf/plt.hpp"
+#include "resolver/elf/relocations.hpp"
 #include "wrappers/message/words.hpp"
 
 namespace mpiprof {
@@ -47,7 +45,8 @@ void name_after(const CodeSymbol& symbol, NamedBy source, CodePlace& place) {
 struct FileSymbolizer::State {
     ModuleFiles files;
     SymbolSearch search;
-    SymbolTable symbols{};
+    std::vector<ElfAddress> expected;  ///< unless empty, `symbols` is right only for these
+    SymbolTable symbols = read_symbol_table(files.code.get(), files.debug.get(), expected);
     std::optional<DebugInfo> debug_info{};
 
     // Each of these is made when an address first needs it.
@@ -55,7 +54,16 @@ struct FileSymbolizer::State {
     std::optional<SymbolTable> stubs{};
     std::deque<std::string> stub_names{};
     std::optional<CodeMatch> match{};
-    std::map<std::shared_ptr<const ElfFile>, DebugInfo> twins{};
+    std::optional<DebugInfo> reference_info{};
+
+    void read_symbols_for(std::span<const ElfAddress> addresses) {
+        const auto is_expected = [&](ElfAddress address) {
+            return std::ranges::binary_search(expected, address);
+        };
+        if (expected.empty() || std::ranges::all_of(addresses, is_expected)) return;
+        expected.clear();
+        symbols = read_symbol_table(files.code.get(), files.debug.get());
+    }
 
     std::optional<AddressRange> outline_around(ElfAddress address) {
         if (!outlines)
@@ -122,8 +130,7 @@ struct FileSymbolizer::State {
         return may_have_twin || is_in_plt(address) ? std::nullopt : outline_around(address);
     }
 
-    const MatchedFunction* matched_function(ElfAddress address, Archives archives) {
-        if (!match) match = match_code(files, search, archives);
+    const MatchedFunction* matched_function(ElfAddress address) const {
         const std::vector<MatchedFunction>& functions = match->functions;
         const auto after = std::ranges::upper_bound(
             functions, address, {}, [](const MatchedFunction& one) { return one.range.begin; });
@@ -131,40 +138,47 @@ struct FileSymbolizer::State {
                                                                                        : nullptr;
     }
 
+    /// What the DWARF of the reference says of the same instructions. Empty where it has none.
+    std::vector<SourceStack> sources_by_matching(std::span<const ElfAddress> addresses) {
+        std::vector<ElfAddress> in_reference(addresses.size());  // address 0 holds no code
+        std::shared_ptr<const ElfFile> reference;
+        for (std::size_t index = 0; match && index < addresses.size(); ++index) {
+            const MatchedFunction* const function = matched_function(addresses[index]);
+            if (function == nullptr || !has_usable_dwarf(function->twin_file.get())) continue;
+            reference = function->twin_file;
+            const std::uint64_t distance = value(addresses[index]) - value(function->range.begin);
+            in_reference[index] = ElfAddress{value(function->twin_entry) + distance};
+        }
+        if (!reference) return std::vector<SourceStack>(addresses.size());
+        if (!reference_info) reference_info.emplace(reference, nullptr);
+        return source_stacks(*reference_info, in_reference);
+    }
+
     void name_by_matching(std::span<const ElfAddress> addresses, std::span<CodePlace> places,
                           Archives archives) {
-        struct Batch {
-            std::vector<ElfAddress> addresses;
-            std::vector<CodePlace*> places;
-        };
-        std::map<std::shared_ptr<const ElfFile>, Batch> by_twin;
+        std::vector<ElfAddress> matched;
+        std::vector<CodePlace*> matched_places;
         for (std::size_t index = 0; index < places.size(); ++index) {
             CodePlace& place = places[index];
             if (place.named_by != NamedBy::address || !place.code || is_in_plt(addresses[index])) continue;
-            const MatchedFunction* const function = matched_function(addresses[index], archives);
+            if (!match) match = match_code(files, search, archives);
+            const MatchedFunction* const function = matched_function(addresses[index]);
             if (function == nullptr) continue;
             name_after({function->range, function->name, function->range.begin}, NamedBy::code_match, place);
-            if (!has_usable_dwarf(function->twin_file.get())) continue;
-            const std::uint64_t distance = value(addresses[index]) - value(function->range.begin);
-            Batch& batch = by_twin[function->twin_file];
-            batch.addresses.push_back(ElfAddress{value(function->twin_entry) + distance});
-            batch.places.push_back(&place);
+            matched.push_back(addresses[index]);
+            matched_places.push_back(&place);
         }
-        for (const auto& [twin, batch] : by_twin) {
-            std::vector<SourceStack> stacks =
-                source_stacks(twins.try_emplace(twin, twin, nullptr).first->second, batch.addresses);
-            for (std::size_t index = 0; index < stacks.size(); ++index) {
-                if (!stacks[index].frames.empty())
-                    batch.places[index]->frames = std::move(stacks[index].frames);
-            }
+        std::vector<SourceStack> stacks = sources_by_matching(matched);
+        for (std::size_t index = 0; index < stacks.size(); ++index) {
+            if (!stacks[index].frames.empty())
+                matched_places[index]->frames = std::move(stacks[index].frames);
         }
     }
 };
 
-FileSymbolizer::FileSymbolizer(ModuleFiles files, SymbolSearch search, std::span<const ElfAddress> only)
-    : state_{new State{std::move(files), std::move(search)}} {
+FileSymbolizer::FileSymbolizer(ModuleFiles files, SymbolSearch search, std::vector<ElfAddress> expected)
+    : state_{new State{std::move(files), std::move(search), std::move(expected)}} {
     const ModuleFiles& own = state_->files;
-    state_->symbols = read_symbol_table(own.code.get(), own.debug.get(), only);
     if (has_usable_dwarf(own.debug.get())) state_->debug_info.emplace(own.debug, own.supplement);
 }
 
@@ -177,6 +191,7 @@ std::vector<CodePlace> FileSymbolizer::look_up(std::span<const ElfAddress> addre
 }
 
 std::vector<CodePlace> FileSymbolizer::look_up_exactly(std::span<const ElfAddress> addresses) {
+    state_->read_symbols_for(addresses);
     std::vector<SourceStack> stacks = state_->sources_of(addresses);
     std::vector<CodePlace> places;
     places.reserve(addresses.size());
@@ -190,11 +205,26 @@ void FileSymbolizer::name_by_matching(std::span<const ElfAddress> addresses, std
     if (state_->search.match) state_->name_by_matching(addresses, places, archives);
 }
 
+std::vector<SourcePlace> FileSymbolizer::lines_at(std::span<const ElfAddress> addresses) {
+    const std::vector<SourceStack> own = state_->sources_of(addresses);
+    const std::vector<SourceStack> matched = state_->sources_by_matching(addresses);
+    std::vector<SourcePlace> lines;
+    for (std::size_t index = 0; index < addresses.size(); ++index) {
+        const SourceStack& stack = own[index].frames.empty() ? matched[index] : own[index];
+        lines.push_back(stack.frames.empty() ? SourcePlace{} : stack.frames.front().place);
+    }
+    return lines;
+}
+
 ElfAddress FileSymbolizer::last_alike(ElfAddress address) {
     const std::optional<AddressRange> code = state_->code_without_lines(address);
     if (!code) return address;
     return ElfAddress{value(std::min(code->end, state_->symbols.next_start(address).value_or(code->end))) -
                       1};
+}
+
+const ModuleFiles& FileSymbolizer::files() const {
+    return state_->files;
 }
 
 const CodeMatch& FileSymbolizer::match() const {

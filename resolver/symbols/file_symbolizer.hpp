@@ -35,8 +35,9 @@ struct CodePlace {
 /// For one thread at a time. The names and paths in its answers live as long as it does.
 class FileSymbolizer {
 public:
-    /// With `only`, which is sorted, no other addresses may be asked for.
-    FileSymbolizer(ModuleFiles files, SymbolSearch search, std::span<const ElfAddress> only = {});
+    /// With `expected`, which is sorted, only the symbols near those addresses are read until another is
+    /// asked for.
+    FileSymbolizer(ModuleFiles files, SymbolSearch search, std::vector<ElfAddress> expected = {});
     ~FileSymbolizer();
 
     /// One answer for each address, in their order. One call for many is far cheaper than many calls.
@@ -47,8 +48,13 @@ public:
     void name_by_matching(std::span<const ElfAddress> addresses, std::span<CodePlace> places,
                           Archives archives);
 
-    /// All addresses from this one to the result get the same answer. Later ones may too.
+    /// Only the innermost source line of each address. That needs no symbols, and starts no matching.
+    std::vector<SourcePlace> lines_at(std::span<const ElfAddress> addresses);
+
+    /// All addresses from this expected one to the result get the same answer. Later ones may too.
     ElfAddress last_alike(ElfAddress address);
+
+    const ModuleFiles& files() const;
 
     /// Empty until an address in a function without a name has made it worth the work.
     const CodeMatch& match() const;

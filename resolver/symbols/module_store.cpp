@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-#include "resolver/symbols/given_references.hpp"
+#include "resolver/symbols/file_symbolizer.hpp"
 
 namespace mpiprof {
 namespace {
@@ -49,6 +49,7 @@ struct ModuleStore::State {
     FileFinder finder{search, progress};
     std::mutex asking{};
     std::map<std::pair<std::string, Reach>, Answer> answers{};
+    std::map<std::string, std::shared_ptr<FileSymbolizer>> symbolizers{};
 
     Answer& answer_to(const Module& module, Reach reach) {
         const std::lock_guard lock{asking};
@@ -73,6 +74,22 @@ const ModuleFiles& ModuleStore::files(const Module& module, Reach reach) {
     const std::lock_guard lock{answer.finding};
     if (!answer.files) answer.files = state_->finder.find(module, reach);
     return *answer.files;
+}
+
+std::shared_ptr<FileSymbolizer> ModuleStore::symbolizer(const Module& module) {
+    {
+        const std::lock_guard lock{state_->asking};
+        const auto kept = state_->symbolizers.find(question_about(module));
+        if (kept != state_->symbolizers.end()) return kept->second;
+    }
+    auto made = std::make_shared<FileSymbolizer>(files(module, Reach::local), search());
+    keep(module, made);
+    return made;
+}
+
+void ModuleStore::keep(const Module& module, std::shared_ptr<FileSymbolizer> symbolizer) {
+    const std::lock_guard lock{state_->asking};
+    state_->symbolizers[question_about(module)] = std::move(symbolizer);
 }
 
 const FileFinder& ModuleStore::finder() const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 namespace mpiprof {
 namespace {
@@ -33,12 +34,77 @@ ReturnSite aarch64_return_site(const ElfFile& code, ElfAddress address) {
     return is_bl || is_blr ? ReturnSite::call : ReturnSite::other;
 }
 
+/// A caller's location is the last byte of its call, so it is returned to at a `distance` of 1.
+ReturnSite site_behind(const Location& location, const ModuleFiles& files, std::uint64_t distance = 1) {
+    const auto* const offset = std::get_if<FileOffset>(&location.position);
+    const auto address = offset != nullptr ? elf_address(files.segments, *offset) : std::nullopt;
+    if (!address || !files.code) return ReturnSite::unknown;
+    return return_site(*files.code, ElfAddress{value(*address) + distance});
+}
+
+/// The unwinder places a trampoline at its first byte, and a profiler's own stacks just before it.
+bool may_be_signal_trampoline(const Location& location, const ModuleFiles& files) {
+    const ReturnSite site = site_behind(location, files);
+    return site == ReturnSite::unknown || site == ReturnSite::signal_return ||
+           site_behind(location, files, 0) == ReturnSite::signal_return;
+}
+
+bool is_in_file(const Profile& profile, StackId frame) {
+    const LocationId location = frame ? profile.stacks[frame].location : LocationId{};
+    return location && profile.modules[profile.locations[location].module].kind == ModuleKind::file;
+}
+
+/// The module's locations that must be return addresses. One under the kernel or a signal's trampoline is
+/// an interrupted instruction, and one without a caller in a file may be a broken stack's last word.
+std::set<LocationId> call_sites(const NamingTask& task) {
+    const Profile& profile = task.profile;
+    std::set<std::pair<LocationId, LocationId>> calls;
+    for (const StackId id : profile.stacks.ids()) {
+        const StackNode& callee = profile.stacks[id];
+        if (!is_in_file(profile, callee.caller)) continue;
+        const StackNode& caller = profile.stacks[callee.caller];
+        if (profile.locations[caller.location].module == task.id && is_in_file(profile, id) &&
+            is_in_file(profile, caller.caller)) {
+            calls.emplace(caller.location, callee.location);
+        }
+    }
+    std::set<LocationId> sites;
+    for (const auto& [site, callee] : calls) {
+        const Location& inner = profile.locations[callee];
+        const ModuleFiles& files = task.store.files(profile.modules[inner.module], Reach::local);
+        if (!may_be_signal_trampoline(inner, files)) sites.insert(site);
+    }
+    return sites;
+}
+
 }  // namespace
 
 ReturnSite return_site(const ElfFile& code, ElfAddress address) {
     if (code.architecture() == Architecture::x86_64) return x86_64_return_site(code, address);
     if (code.architecture() == Architecture::aarch64) return aarch64_return_site(code, address);
     return ReturnSite::unknown;
+}
+
+std::optional<ModuleFiles> refuse_by_stacks(const NamingTask& task, const ModuleFiles& files) {
+    if (files.verified || !files.code || task.module().kind != ModuleKind::file) return std::nullopt;
+    if (task.profile.shape != CostShape::stacks) return std::nullopt;
+    const std::set<LocationId> sites = call_sites(task);
+    const auto misfits = static_cast<std::size_t>(std::ranges::count_if(sites, [&](LocationId id) {
+        return site_behind(task.profile.locations[id], files) == ReturnSite::other;
+    }));
+    if (misfits * 2 <= sites.size()) return std::nullopt;
+
+    const std::string reason = "the profile's return addresses follow no call in it (" +
+                               std::to_string(misfits) + " of " + std::to_string(sites.size()) + ')';
+    ModuleFiles refused{.segments = task.module().segments, .candidates = files.candidates};
+    for (Candidate& candidate : refused.candidates) {
+        if (candidate.accepted) candidate = {candidate.path, candidate.found_by, false, reason};
+    }
+    refused.warnings.push_back(
+        {.what = files.code->path() + " gives no names: " + reason,
+         .cause = "it is not the build of " + task.module().path + " that was profiled",
+         .remedy = "give the folder of that build with --debug-dir, or profile again"});
+    return refused;
 }
 
 }  // namespace mpiprof

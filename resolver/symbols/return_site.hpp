@@ -1,7 +1,10 @@
-// What the code around an address says of it as a place to return to.
+// Tests a file that has no recorded identity against return addresses: each must lie just behind a call.
 #pragma once
 
+#include <optional>
+
 #include "resolver/elf/elf_file.hpp"
+#include "resolver/symbols/module_naming.hpp"
 
 namespace mpiprof {
 
@@ -13,5 +16,9 @@ enum class ReturnSite {
 };
 
 ReturnSite return_site(const ElfFile& code, ElfAddress address);
+
+/// What is left of unverified `files` where most of the module's return addresses follow no call in them:
+/// the trail, with the reason, and a warning.
+std::optional<ModuleFiles> refuse_by_stacks(const NamingTask& task, const ModuleFiles& files);
 
 }  // namespace mpiprof

@@ -4,8 +4,7 @@
 #include "resolver/symbols/label_check.hpp"
 #include "resolver/symbols/module_naming.hpp"
 #include "resolver/symbols/names.hpp"
-#include "resolver/symbols/running_kernel.hpp"
-#include "resolver/symbols/symbol_listing.hpp"
+#include "resolver/symbols/runtime_symbols.hpp"
 
 namespace mpiprof {
 namespace {

@@ -7,6 +7,12 @@
 
 namespace mpiprof {
 
+/// Evaluates a DWARF expression of the call-frame rules, as PLTs, signal frames and realigned stacks have
+/// them. `first` is on the stack at the start. Gives nothing where the expression is damaged, or needs a
+/// register or memory that the sample lacks.
+std::optional<Word> evaluate_expression(Bytes expression, const Registers& registers,
+                                        const StackMemory& memory, std::optional<Word> first = std::nullopt);
+
 /// The rules of one instruction, cut down to the registers that they change.
 class FrameStep {
 public:

@@ -4,7 +4,6 @@ if(NOT CPACK_GENERATOR STREQUAL "TGZ")
 endif()
 
 set(prefix ${CPACK_TEMPORARY_DIRECTORY})
-file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${prefix}/bin/mpiprof LIBRARIES ${CPACK_MPIPROF_LATE_LIBRARIES}
-     RESOLVED_DEPENDENCIES_VAR libraries
+file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${prefix}/bin/mpiprof RESOLVED_DEPENDENCIES_VAR libraries
      PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv|util)\\.so")
-file(COPY ${libraries} ${CPACK_MPIPROF_LATE_LIBRARIES} DESTINATION ${prefix}/lib/mpiprof/bundled FOLLOW_SYMLINK_CHAIN)
+file(COPY ${libraries} DESTINATION ${prefix}/lib/mpiprof/bundled FOLLOW_SYMLINK_CHAIN)

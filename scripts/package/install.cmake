@@ -40,11 +40,6 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_PRE_BUILD_SCRIPTS ${here}/bundle.cmake)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-
-# No tool sees the libraries that are loaded late. Debian names the package of libfoo.so.4 libfoo4.
-get_property(CPACK_MPIPROF_LATE_LIBRARIES GLOBAL PROPERTY MPIPROF_LATE_LIBRARIES)
-list(TRANSFORM CPACK_MPIPROF_LATE_LIBRARIES REPLACE "^.*/([^/]+)\\.so\\." "\\1" OUTPUT_VARIABLE late_packages)
-list(JOIN late_packages ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "linux-perf, libgoogle-perftools4, valgrind, libdebuginfod1")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openmpi-bin | mpich, strace")
 include(CPack)

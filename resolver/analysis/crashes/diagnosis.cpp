@@ -5,7 +5,7 @@
 #include <csignal>
 
 #include "resolver/analysis/crashes/illegal_instruction.hpp"
-#include "resolver/code/disassemble.hpp"
+#include "resolver/code/instructions.hpp"
 #include "wrappers/message/numbers.hpp"
 
 namespace mpiprof {

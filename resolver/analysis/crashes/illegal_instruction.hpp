@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "resolver/analysis/crashes/diagnosis.hpp"
-#include "resolver/code/disassemble.hpp"
+#include "resolver/code/instructions.hpp"
 
 namespace mpiprof {
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "resolver/code/disassemble.hpp"
 #include "resolver/code/instructions.hpp"
 #include "resolver/code/operations.hpp"
 #include "resolver/symbols/file_symbolizer.hpp"
@@ -49,10 +48,10 @@ Listing list_around(std::span<const ElfAddress> addresses, const ElfFile& file, 
     std::vector<ElfAddress> starts;
     for (const ListedInstruction& instruction : listing.instructions)
         starts.push_back(instruction.range.begin);
-    const std::vector<CodePlace> places = symbolizer.look_up(starts);
+    const std::vector<SourcePlace> lines = symbolizer.lines_at(starts);
     for (std::size_t i = 0; i < starts.size(); ++i) {
-        listing.instructions[i].file = places[i].frames.front().place.file;
-        listing.instructions[i].line = places[i].frames.front().place.line;
+        listing.instructions[i].file = lines[i].file;
+        listing.instructions[i].line = lines[i].line;
     }
     return listing;
 }
@@ -70,15 +69,15 @@ std::vector<ElfAddress> addresses_in(const Symbols& symbols, FunctionId function
 
 std::vector<Listing> list_functions(const ResolvedProfile& resolved, std::span<const FunctionId> functions,
                                     ModuleStore& modules) {
-    std::map<ModuleId, FileSymbolizer> symbolizers;
     std::vector<Listing> listings;
     for (const FunctionId function : functions) {
         const ModuleId module = resolved.symbols.functions[function].module;
-        const ModuleFiles& files = modules.files(resolved.profile.modules[module], Reach::local);
-        Listing& listing = listings.emplace_back();
-        if (!files.code) continue;
-        FileSymbolizer& symbolizer = symbolizers.try_emplace(module, files, modules.search()).first->second;
-        listing = list_around(addresses_in(resolved.symbols, function), *files.code, symbolizer);
+        const std::shared_ptr<FileSymbolizer> symbolizer =
+            modules.symbolizer(resolved.profile.modules[module]);
+        const ElfFile* const code = symbolizer->files().code.get();
+        listings.push_back(code != nullptr
+                               ? list_around(addresses_in(resolved.symbols, function), *code, *symbolizer)
+                               : Listing{});
     }
     return listings;
 }

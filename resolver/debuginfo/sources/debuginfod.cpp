@@ -1,5 +1,6 @@
 #include "resolver/debuginfo/sources/debuginfod.hpp"
 
+#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <unistd.h>
 
@@ -8,20 +9,19 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "resolver/bytes/late_library.hpp"
-#include "resolver/debuginfo/build_id.hpp"
+#include "resolver/debuginfo/identity.hpp"
 #include "wrappers/message/words.hpp"
 
 namespace mpiprof {
 namespace {
 
-/// libdebuginfod brings in curl and its TLS libraries, which would add 9 ms to every start of mpiprof.
+/// libdebuginfod is optional: it brings in curl and its TLS libraries, which many clusters lack.
 struct ClientLibrary {
-    LateLibrary library{"libdebuginfod.so.1"};
+    void* handle = dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_LOCAL);
 
     template <class Function>
     Function* load(const char* name) const {
-        return reinterpret_cast<Function*>(library.find(name));
+        return handle != nullptr ? reinterpret_cast<Function*>(dlsym(handle, name)) : nullptr;
     }
 
     decltype(&debuginfod_begin) begin = load<decltype(debuginfod_begin)>("debuginfod_begin");

@@ -1,5 +1,5 @@
-#include "resolver/debuginfo/sources/package.hpp"
-
+// Files are found by their content, so nothing of a member's place is kept: each lies in a numbered folder
+// under its last name, and no link is ever made. No member can therefore lead out of the cache.
 #include <elf.h>
 #include <fmt/format.h>
 #include <libdeflate.h>
@@ -11,6 +11,7 @@
 
 #include "resolver/bytes/mapped_file.hpp"
 #include "resolver/debuginfo/archive_reader.hpp"
+#include "resolver/debuginfo/sources/user_files.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/problem.hpp"
 #include "wrappers/message/words.hpp"

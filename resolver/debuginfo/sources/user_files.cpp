@@ -9,10 +9,7 @@
 #include <fstream>
 #include <set>
 
-#include "resolver/debuginfo/build_id.hpp"
-#include "resolver/debuginfo/code_layout.hpp"
-#include "resolver/debuginfo/entry_check.hpp"
-#include "resolver/debuginfo/sources/package.hpp"
+#include "resolver/debuginfo/identity.hpp"
 #include "resolver/parallel/parallel_for.hpp"
 #include "wrappers/message/problem.hpp"
 #include "wrappers/message/words.hpp"

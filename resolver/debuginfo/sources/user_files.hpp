@@ -1,6 +1,8 @@
 // The files of --debug-dir and --package, known by their content and not by their names.
 #pragma once
 
+#include <cstdint>
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -8,6 +10,14 @@
 #include "wrappers/message/progress.hpp"
 
 namespace mpiprof {
+
+/// The largest real debug packages, those of kernels, unpack to about 7 GiB in 30,000 members.
+inline constexpr std::uint64_t max_package_size = std::uint64_t{32} << 30;
+inline constexpr std::uint64_t max_package_members = 1'000'000;
+
+/// Unpacks the ELF files of a .deb, .ddeb, .rpm or tar into the user's cache, once, and returns their folder.
+/// Several processes may ask at once. Throws an Error.
+std::filesystem::path unpack_package(const std::string& package, Progress& progress);
 
 class UserFiles {
 public:

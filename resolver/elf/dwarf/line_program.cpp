@@ -8,10 +8,123 @@
 namespace mpiprof {
 namespace {
 
+class LineHeaderReader {
+public:
+    LineHeaderReader(const LineSections& sections, std::uint64_t start)
+        : sections_{sections}, cursor_{sections.lines} {
+        cursor_.seek(start);
+    }
+
+    LineHeader read() {
+        constexpr std::uint32_t marks_64_bit_format = 0xffffffff;
+        const auto length = cursor_.read<std::uint32_t>();
+        wide_ = length == marks_64_bit_format;
+        cursor_ = Cursor{cursor_.take(wide_ ? offset() : length)};
+
+        LineHeader header{.version = cursor_.read<std::uint16_t>()};
+        if (header.version < 2 || header.version > 5)
+            throw MalformedInput{"a line table has an unknown version"};
+        if (header.version >= 5) cursor_.skip(2);  // the sizes of addresses and segment selectors
+        const Bytes fields = cursor_.take(offset());
+        header.program = cursor_.take(cursor_.remaining());
+        cursor_ = Cursor{fields};
+
+        read_opcode_rules(header);
+        header.directories = header.version >= 5 ? described_entries() : plain_entries(false);
+        header.files = header.version >= 5 ? described_entries() : plain_entries(true);
+        return header;
+    }
+
+private:
+    std::uint64_t offset() { return wide_ ? cursor_.read<std::uint64_t>() : cursor_.read<std::uint32_t>(); }
+
+    void read_opcode_rules(LineHeader& header) {
+        header.instruction_size = cursor_.read<std::uint8_t>();
+        cursor_.skip(header.version >= 4 ? 2 : 1);  // operations in an instruction; default is_stmt
+        header.line_base = cursor_.read<std::int8_t>();
+        header.line_range = cursor_.read<std::uint8_t>();
+        header.opcode_base = cursor_.read<std::uint8_t>();
+        if (header.line_range == 0 || header.opcode_base == 0)
+            throw MalformedInput{"a line table has no opcodes"};
+        header.operand_counts = cursor_.take(header.opcode_base - 1U);
+    }
+
+    /// Before DWARF 5 entries count from 1.
+    std::vector<LineHeader::File> plain_entries(bool are_files) {
+        std::vector<LineHeader::File> entries(1);
+        for (std::string_view name = cursor_.c_string(); !name.empty(); name = cursor_.c_string()) {
+            entries.push_back({name, are_files ? cursor_.uleb128() : 0});
+            if (!are_files) continue;
+            cursor_.uleb128();  // time
+            cursor_.uleb128();  // size
+        }
+        return entries;
+    }
+
+    std::vector<LineHeader::File> described_entries() {
+        struct Field {
+            std::uint64_t content;
+            std::uint64_t form;
+        };
+        std::vector<Field> fields(cursor_.read<std::uint8_t>());
+        for (Field& field : fields) field = {cursor_.uleb128(), cursor_.uleb128()};
+
+        const std::uint64_t count = cursor_.uleb128();
+        if (count > cursor_.remaining()) throw MalformedInput{"a line table counts more files than it holds"};
+        std::vector<LineHeader::File> entries(count);
+        for (LineHeader::File& entry : entries) {
+            for (const Field& field : fields) {
+                const Value read = value_of(field.form);
+                if (field.content == DW_LNCT_path) entry.name = read.text;
+                if (field.content == DW_LNCT_directory_index) entry.directory = read.number;
+            }
+        }
+        return entries;
+    }
+
+    struct Value {
+        std::string_view text;
+        std::uint64_t number = 0;
+    };
+
+    Value value_of(std::uint64_t form) {
+        switch (form) {
+            case DW_FORM_string: return {.text = cursor_.c_string()};
+            case DW_FORM_strp: return {.text = string_in(sections_.strings)};
+            case DW_FORM_line_strp: return {.text = string_in(sections_.line_strings)};
+            case DW_FORM_udata: return {.number = cursor_.uleb128()};
+            case DW_FORM_data1: return {.number = cursor_.read<std::uint8_t>()};
+            case DW_FORM_data2: return {.number = cursor_.read<std::uint16_t>()};
+            case DW_FORM_data4: return {.number = cursor_.read<std::uint32_t>()};
+            case DW_FORM_data8: return {.number = cursor_.read<std::uint64_t>()};
+            case DW_FORM_data16: cursor_.skip(16); return {};
+            case DW_FORM_block: cursor_.skip(cursor_.uleb128()); return {};
+            default: throw MalformedInput{"a line table describes its files in an unknown form"};
+        }
+    }
+
+    std::string_view string_in(Bytes strings) {
+        Cursor text{strings};
+        text.seek(offset());
+        return text.c_string();
+    }
+
+    const LineSections& sections_;
+    Cursor cursor_;
+    bool wide_ = false;
+};
+
+void descend_to(std::string& path, std::string_view part) {
+    if (part.empty()) return;
+    if (part.starts_with('/')) path.clear();
+    if (!path.empty() && !path.ends_with('/')) path += '/';
+    path += part;
+}
+
 class LineMachine {
 public:
-    LineMachine(const LineHeader& header, LineSearch& search, const CodeExtent& code)
-        : header_{header}, search_{search}, addresses_{search.addresses}, code_{code} {
+    LineMachine(const LineHeader& header, std::span<const ElfAddress> addresses, const CodeExtent& code)
+        : header_{header}, addresses_{addresses}, code_{code}, rows_(addresses.size()) {
         Advance step;
         for (unsigned opcode = header.opcode_base; opcode < special_.size(); ++opcode) {
             special_[opcode] = {step.address, step.line + static_cast<std::uint32_t>(header.line_base)};
@@ -19,9 +132,9 @@ public:
         }
     }
 
-    [[gnu::flatten]] void run() && {
+    [[gnu::flatten]] std::vector<LineRow> run() && {
         Cursor program{header_.program};
-        while (!search_.is_complete() && !program.at_end()) {
+        while (found_ < rows_.size() && !program.at_end()) {
             const auto opcode = program.read<std::uint8_t>();
             if (opcode >= header_.opcode_base) {
                 address_ += special_[opcode].address;
@@ -33,6 +146,7 @@ public:
                 standard(opcode, program);
             }
         }
+        return std::move(rows_);
     }
 
 private:
@@ -77,9 +191,9 @@ private:
             next_ = static_cast<std::size_t>(first - addresses_.begin());
         }
         for (; next_ < addresses_.size() && addresses_[next_] < here; ++next_) {
-            if (search_.rows[next_].found) continue;
-            search_.rows[next_] = previous_;
-            search_.found.push_back(next_);
+            if (rows_[next_].found) continue;
+            rows_[next_] = previous_;
+            ++found_;
         }
         previous_ = row_;
     }
@@ -90,9 +204,10 @@ private:
     };
 
     const LineHeader& header_;
-    LineSearch& search_;
     std::span<const ElfAddress> addresses_;
     const CodeExtent& code_;
+    std::vector<LineRow> rows_;  ///< for each address
+    std::size_t found_ = 0;
     std::array<Advance, 256> special_{};
 
     std::uint64_t address_ = 0;
@@ -104,17 +219,24 @@ private:
 
 }  // namespace
 
-std::span<const std::size_t> LineSearch::run(const LineHeader& header, const CodeExtent& code) {
-    const std::size_t before = found.size();
-    LineMachine{header, *this, code}.run();
-    return std::span{found}.subspan(before);
+LineHeader read_line_header(const LineSections& sections, std::uint64_t offset) {
+    return LineHeaderReader{sections, offset}.read();
+}
+
+std::string source_path(const LineHeader& header, std::uint64_t file, std::string_view compiled_in) {
+    if (file >= header.files.size() || header.files[file].name.empty()) return {};
+    const LineHeader::File& entry = header.files[file];
+    const bool is_compilation_directory = header.version >= 5 && entry.directory == 0;
+    std::string path{is_compilation_directory ? "" : compiled_in};
+    if (entry.directory < header.directories.size())
+        descend_to(path, header.directories[entry.directory].name);
+    descend_to(path, entry.name);
+    return path;
 }
 
 std::vector<LineRow> find_line_rows(const LineHeader& header, std::span<const ElfAddress> addresses,
                                     const CodeExtent& code) {
-    LineSearch search{addresses};
-    search.run(header, code);
-    return std::move(search.rows);
+    return LineMachine{header, addresses, code}.run();
 }
 
 }  // namespace mpiprof

@@ -2,6 +2,7 @@
 // program once past a sorted batch of addresses and keeps only their rows.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -9,9 +10,28 @@
 #include <vector>
 
 #include "resolver/bytes/cursor.hpp"
-#include "resolver/elf/dwarf/code_extent.hpp"
+#include "resolver/elf/elf_file.hpp"
 
 namespace mpiprof {
+
+/// Tells a file's code from what the linker discarded, whose DWARF stays behind with addresses near 0.
+struct CodeExtent {
+    std::vector<AddressRange> sections;
+
+    bool contains(ElfAddress address) const {
+        return std::ranges::any_of(sections,
+                                   [&](const AddressRange& range) { return range.contains(address); });
+    }
+};
+
+inline CodeExtent code_extent_of(const ElfFile& file) {
+    CodeExtent code;
+    for (const Section& section : file.sections()) {
+        if (!section.executable) continue;
+        code.sections.push_back({section.address, ElfAddress{value(section.address) + section.size}});
+    }
+    return code;
+}
 
 struct LineSections {
     Bytes lines;
@@ -43,26 +63,11 @@ struct LineHeader {
     Bytes program;
 };
 
-enum class LineFiles { read, skipped };
-
 /// Throws MalformedInput.
-LineHeader read_line_header(const LineSections& sections, std::uint64_t offset,
-                            LineFiles files = LineFiles::read);
+LineHeader read_line_header(const LineSections& sections, std::uint64_t offset);
 
 /// Empty for a number that names no file.
 std::string source_path(const LineHeader& header, std::uint64_t file, std::string_view compiled_in);
-
-/// Looks for the rows of rising addresses in one unit after another. The first to cover an address has it.
-struct LineSearch {
-    std::span<const ElfAddress> addresses;
-    std::vector<LineRow> rows = std::vector<LineRow>(addresses.size());
-    std::vector<std::size_t> found;  ///< indexes of both, in the order of finding
-
-    bool is_complete() const { return found.size() == addresses.size(); }
-
-    /// Returns what this unit has added to `found`. Throws MalformedInput.
-    std::span<const std::size_t> run(const LineHeader& header, const CodeExtent& code);
-};
 
 /// The row that covers each of the rising `addresses`. Throws MalformedInput.
 std::vector<LineRow> find_line_rows(const LineHeader& header, std::span<const ElfAddress> addresses,

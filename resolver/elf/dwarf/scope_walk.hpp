@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "resolver/elf/dwarf/code_extent.hpp"
+#include "resolver/elf/dwarf/line_program.hpp"
 #include "resolver/elf/dwarf/source_catalog.hpp"
 
 namespace mpiprof {

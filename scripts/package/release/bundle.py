@@ -15,7 +15,7 @@ from pathlib import Path
 NEWEST_GLIBC = (2, 28)
 GLIBC = re.compile(r"ld-linux.*|lib(c|m|dl|rt|pthread|resolv|util)\.so\.\d")
 MPI = re.compile(r"libmpi\.so\.\d+")  # mpiprof-merge gets the cluster's own
-LOADED_LATE = ["libarchive.so.13", "libcapstone.so.5", "libdebuginfod.so.1"]
+DEBUGINFOD = "libdebuginfod.so.1"  # mpiprof loads it by this name, when DEBUGINFOD_URLS is set
 ONE_IN_A_PROCESS = ["libstdc++.so.6", "libgcc_s.so.1"]
 COMPILED_IN = ["fmt", "libboost-headers", "nlohmann_json"]
 FROM_DEBIAN = ["libzydis4.0", "libzycore-dev", "libpfm4"]
@@ -46,7 +46,7 @@ def copy_files(files: list[Path], folder: Path) -> None:
 def private_name(soname: str) -> str:
     """A name that nothing else has. An MPI library or a user's program may share a process with these
     libraries, and the loader gives everyone who asks for a name the first library of that name."""
-    return soname if soname in LOADED_LATE + ONE_IN_A_PROCESS else soname.replace("lib", "libmpiprof-", 1)
+    return soname if soname in [DEBUGINFOD, *ONE_IN_A_PROCESS] else soname.replace("lib", "libmpiprof-", 1)
 
 
 class Bundle:
@@ -132,8 +132,7 @@ def main() -> None:
     bundle.folder.mkdir()
     for file in own:
         bundle.bind(file)
-    for soname in LOADED_LATE:
-        bundle.add_library(soname)
+    bundle.add_library(DEBUGINFOD)
     bundle.add_licences()
     if faults := bundle.faults():
         sys.exit("\n".join(faults))

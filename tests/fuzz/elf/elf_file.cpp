@@ -1,6 +1,6 @@
 // A whole ELF file: its tables, its PLT and its DWARF.
 #include "resolver/elf/debug_info.hpp"
-#include "resolver/elf/plt.hpp"
+#include "resolver/elf/relocations.hpp"
 #include "tests/fuzz/fuzz_target.hpp"
 
 void mpiprof::fuzz(Bytes input) {

@@ -1,6 +1,6 @@
 // The input is a static archive or a library, and is matched with itself.
-#include "resolver/elf/archive.hpp"
 #include "resolver/match/pairing.hpp"
+#include "resolver/match/reference_files.hpp"
 #include "tests/fuzz/fuzz_target.hpp"
 
 void mpiprof::fuzz(Bytes input) {
@@ -14,6 +14,6 @@ void mpiprof::fuzz(Bytes input) {
         const auto file = ElfFile::from_memory({input.begin(), input.end()}, "input");
         image = linked_image(file, file->symbols());
     }
-    const Build build = study_reference(std::move(image));
+    const Build build = decode_reference(std::move(image));
     pair_routines(build, build, find_exports(build.image, build.image));
 }

@@ -1,7 +1,7 @@
 // The text that names code: kallsyms, JIT maps and lines of backtraces.
-#include "resolver/symbols/backtrace_line.hpp"
+#include "resolver/symbols/backtrace_log.hpp"
 #include "resolver/symbols/names.hpp"
-#include "resolver/symbols/symbol_listing.hpp"
+#include "resolver/symbols/runtime_symbols.hpp"
 #include "tests/fuzz/fuzz_target.hpp"
 
 void mpiprof::fuzz(Bytes input) {

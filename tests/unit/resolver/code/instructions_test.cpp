@@ -2,8 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include "resolver/code/disassemble.hpp"
-
 namespace mpiprof {
 namespace {
 

@@ -1,12 +1,12 @@
+#include "resolver/debuginfo/identity.hpp"
+
 #include <gtest/gtest.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
 
-#include "resolver/debuginfo/build_id.hpp"
-#include "resolver/debuginfo/code_layout.hpp"
-#include "resolver/debuginfo/file_finder.hpp"
+#include "resolver/debuginfo/file_search.hpp"
 #include "tests/unit/scratch_folder.hpp"
 
 namespace mpiprof {

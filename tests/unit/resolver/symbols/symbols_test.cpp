@@ -5,12 +5,11 @@
 #include <algorithm>
 #include <random>
 
-#include "resolver/elf/nearby_functions.hpp"
-#include "resolver/symbols/backtrace_line.hpp"
+#include "resolver/elf/entry_table.hpp"
+#include "resolver/symbols/backtrace_log.hpp"
 #include "resolver/symbols/label_check.hpp"
 #include "resolver/symbols/names.hpp"
-#include "resolver/symbols/running_kernel.hpp"
-#include "resolver/symbols/symbol_listing.hpp"
+#include "resolver/symbols/runtime_symbols.hpp"
 #include "resolver/symbols/symbolize.hpp"
 #include "tests/unit/scratch_folder.hpp"
 #include "wrappers/message/numbers.hpp"

@@ -1,7 +1,6 @@
 #include <dwarf.h>
 #include <gtest/gtest.h>
 
-#include "resolver/unwind/expression.hpp"
 #include "resolver/unwind/frame_step.hpp"
 
 namespace mpiprof {

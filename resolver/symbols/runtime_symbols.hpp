@@ -1,14 +1,23 @@
-// Whether the symbols of the kernel that runs here may name the kernel of a profile.
+// Symbols for code that has run-time addresses and no ELF file: the running kernel's kallsyms, and the
+// perf-PID.map of a just-in-time compiler. Lines that cannot be read are skipped.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "resolver/model/symbols.hpp"
 #include "resolver/symbols/symbol_table.hpp"
 
 namespace mpiprof {
+
+/// In both, a run-time address stands in the place of the ELF address, and names point into `text`.
+SymbolTable parse_kallsyms(std::string_view text);
+SymbolTable parse_jit_map(std::string_view text);
+
+/// Empty too where the kernel hides addresses from this user.
+std::optional<std::uint64_t> kallsyms_address(std::string_view text, std::string_view symbol);
 
 struct RunningKernel {
     std::string release;
@@ -32,6 +41,7 @@ struct KernelVerdict {
     std::optional<AddressRange> only_within;
 };
 
+/// Whether the symbols of the kernel that runs here may name the kernel of a profile.
 KernelVerdict judge_running_kernel(const Module& profiled, const RunningKernel& running);
 
 }  // namespace mpiprof
