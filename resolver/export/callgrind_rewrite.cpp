@@ -1,11 +1,11 @@
-#include "resolver/export/callgrind_rewrite.hpp"
-
+// Rewrites a callgrind file with real names and lines.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_map>
 
 #include "resolver/bytes/cursor.hpp"
+#include "resolver/export/viewer_files.hpp"
 #include "resolver/import/callgrind/callgrind_parser.hpp"
 #include "resolver/report/wording.hpp"
 #include "wrappers/message/numbers.hpp"

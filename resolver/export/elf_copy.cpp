@@ -1,10 +1,10 @@
-#include "resolver/export/elf_copy.hpp"
-
+// Gives a copy of an ELF file a new symbol table and build-id.
 #include <elf.h>
 
 #include <algorithm>
 #include <bit>
 
+#include "resolver/export/viewer_files.hpp"
 #include "wrappers/message/numbers.hpp"
 
 namespace mpiprof {

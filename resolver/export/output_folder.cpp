@@ -19,7 +19,7 @@ constexpr const char* list_name = ".mpiprof-resolve";
 
 Error write_error(const fs::path& path, const std::string& cause) {
     return Error{{.what = "cannot write " + path.string() + ": " + cause,
-                  .remedy = "name with -o a folder where you may write, and that has room"}};
+                  .remedy = "give -o a folder that you can write to, and that has free space"}};
 }
 
 void write_to(const fs::path& path, std::string_view contents, std::ios::openmode mode) {

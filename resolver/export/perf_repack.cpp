@@ -20,8 +20,8 @@ namespace {
 /// So much always fits into one compressed record, and into perf's buffer for unpacking it.
 constexpr std::size_t repacked_slice = 60'000;
 
-/// Only a record that perf filled to the brim can lie inside a block.
-constexpr std::size_t brimful_record = 65'000;
+/// Only a record that perf filled completely can lie inside a block.
+constexpr std::size_t full_record = 65'000;
 
 /// Behind the magic number and the header's size.
 constexpr std::size_t layout_offset = 16;
@@ -82,7 +82,7 @@ private:
     Decompressor unpacker_{Compression::zstd};
     std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> packer_{ZSTD_createCCtx(), ZSTD_freeCCtx};
     std::vector<std::byte> unpacked_;
-    std::vector<std::byte> packed_ = std::vector<std::byte>(brimful_record);
+    std::vector<std::byte> packed_ = std::vector<std::byte>(full_record);
 };
 
 bool put_repacked_records(Bytes records, std::ostream& output) {
@@ -147,7 +147,7 @@ bool perf_may_refuse(Bytes perf_data) {
         const perf::FileHeader header = perf::read_file_header(perf_data);
         may_refuse = !header.damage.empty();
         for_each_stored_record(header.records, [&](const perf::Record& record, Bytes stored) {
-            may_refuse = may_refuse || (perf::packed_part(record) && stored.size() > brimful_record);
+            may_refuse = may_refuse || (perf::packed_part(record) && stored.size() > full_record);
         });
     } catch (const MalformedInput&) {
         return may_refuse;  // the import tells of the damage

@@ -1,12 +1,11 @@
-#include "resolver/export/perf_tree.hpp"
-
+// Writes the build-id cache from which perf takes names.
 #include <algorithm>
 #include <map>
 
 #include "resolver/debuginfo/file_finder.hpp"
 #include "resolver/debuginfo/identity.hpp"
 #include "resolver/elf/call_frames.hpp"
-#include "resolver/export/elf_copy.hpp"
+#include "resolver/export/viewer_files.hpp"
 #include "resolver/report/wording.hpp"
 
 namespace mpiprof {
@@ -123,7 +122,7 @@ public:
         const std::string& build_id = module.build_id.empty() ? any.build_id() : module.build_id;
         if (build_id_spellings(build_id).empty()) {
             if (sources.symbols_from == module.path && sources.matched_with.empty()) return;
-            throw MalformedInput{"it has no build-id, by which perf would find its entry"};
+            throw MalformedInput{"it has no build-id, which perf needs to find them"};
         }
         const std::string entry = tree_ + '/' + build_id_path(build_id);
         if (module.kind == ModuleKind::vdso) return copy(entry + "/vdso", any);
@@ -172,7 +171,7 @@ std::vector<Problem> write_perf_tree(const ResolvedProfile& resolved, const File
             if (files.code || files.debug) {
                 writer.add(module, files, sources, code[id]);
             } else if (module.kind == ModuleKind::file) {
-                throw MalformedInput{"the file that gave them is gone"};
+                throw MalformedInput{"the file that they came from no longer exists"};
             }
         } catch (const MalformedInput& obstacle) {
             warnings.push_back(

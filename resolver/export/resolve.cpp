@@ -6,9 +6,8 @@
 
 #include "resolver/bytes/decompress.hpp"
 #include "resolver/export/batches.hpp"
-#include "resolver/export/callgrind_rewrite.hpp"
 #include "resolver/export/perf_repack.hpp"
-#include "resolver/export/perf_tree.hpp"
+#include "resolver/export/viewer_files.hpp"
 #include "resolver/import/profile_file.hpp"
 #include "resolver/report/pprof_profile.hpp"
 #include "wrappers/message/numbers.hpp"
@@ -50,7 +49,7 @@ void save(const Export& job, const Target& target, std::string_view contents, Re
           Readers readers = Readers::as_usual) {
     job.output.write(target.name, contents, readers);
     result.written.push_back(job.output.path_of(target.name));
-    job.progress.update("writing for the viewers", result.written.size(), job.targets.size());
+    job.progress.update("writing the files for the viewers", result.written.size(), job.targets.size());
 }
 
 std::vector<Target> plan_callgrind(const Batch& batch) {
@@ -76,7 +75,8 @@ void write_callgrind(const Export& job, Resolution& result) {
     if (!lacks_addresses) return;
     result.warnings.push_back(
         {.what = "the profile has no instruction addresses, so only whole functions could be named",
-         .cause = "their cost stands at their first line, and what follows a tail call stays with the caller",
+         .cause =
+             "each function's cost is shown at its first line, and the cost after a tail call stays with the caller",
          .remedy = "record with valgrind --tool=callgrind --dump-instr=yes"});
 }
 
@@ -132,7 +132,7 @@ void write_perf(const Export& job, Resolution& result) {
         save(job, target, copy_for_perf(target.files.front().path), result, Readers::owner_only);
         if (target.files.front().path == first) first = result.written.back();
     }
-    job.progress.update("writing the tree for perf", 0, 0);
+    job.progress.update("writing the build-id folder for perf", 0, 0);
     const auto warnings =
         write_perf_tree(result.resolved, FileFinder{job.search, job.progress}, job.output, tree);
     result.warnings.insert(result.warnings.end(), warnings.begin(), warnings.end());
@@ -164,7 +164,7 @@ Resolution load_batch(const Batch& batch, const LoadRequest& request, Progress& 
                                      : count_of(batch.inputs.size(), batch.tool + " file"),
                       .resolved = load_profile(own, progress)};
     if (viewer_for(batch) == nullptr) {
-        throw Error{{.what = result.subject + " holds no profile of perf, callgrind or gperftools",
+        throw Error{{.what = result.subject + " contains no profile of perf, callgrind or gperftools",
                      .remedy = "mpiprof report " + shell_line(batch.inputs) + " shows what it has"}};
     }
     for (const auto* warnings : {&result.resolved.profile.warnings, &result.resolved.symbols.warnings}) {

@@ -1,4 +1,6 @@
-// Names the code of profiles, and writes what the profilers' own viewers need to show those names.
+// resolver/export is `mpiprof resolve`. It names the code of profiles, and writes what the profilers' own
+// viewers need to show those names. batches.hpp sorts the inputs, viewer_files.hpp makes the files, and
+// output_folder.hpp makes sure that no measurement, and no file of the user, is overwritten.
 #pragma once
 
 #include <string>

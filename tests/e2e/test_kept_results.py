@@ -147,4 +147,4 @@ def test_a_run_without_a_report_keeps_the_users_own_files(work):
 
 def test_a_file_that_cannot_be_kept_is_named_with_the_remedy(work):
     said = record_and_rebuild("--quiet", "--no-report", flags=["-Wl,--build-id=none"])
-    assert f"no names yet for {work}/family" in said and "mpiprof report run" in said
+    assert f"no function names yet for {work}/family" in said and "mpiprof report run" in said

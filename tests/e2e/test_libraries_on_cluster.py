@@ -48,7 +48,7 @@ def test_the_launching_shells_path_reaches_every_rank(work, hosts, launcher):
         result = hosts.mpiprof("--tool=none", *mode, *line, env=shell)
         assert answers(result.stdout) == ["right", "right"]
         assert f"forwarding LD_LIBRARY_PATH made ranks 0-1 (node[1-2]) load {right()}" in flat(result.stderr)
-        assert f"the same line would have loaded {wrong()}" in flat(result.stderr)
+        assert f"the same command would have loaded {wrong()}" in flat(result.stderr)
 
 
 @each_launcher

@@ -251,4 +251,5 @@ def test_the_file_of_an_earlier_report_is_used_while_it_is_the_same_build(work):
 
     place(library("-DMOVED"), kept)
     result = mpiprof("resolve", "run", "-o", "later")
-    assert "is gone" in result.stdout + result.stderr and not (work / "later/buildid" / entry).exists()
+    assert "no longer exists" in result.stdout + result.stderr
+    assert not (work / "later/buildid" / entry).exists()

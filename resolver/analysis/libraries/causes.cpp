@@ -1,8 +1,8 @@
-#include "resolver/analysis/libraries/causes.hpp"
-
+// Explains why ranks loaded one copy of a library, and not the one that the user probably meant.
 #include <algorithm>
 #include <iterator>
 
+#include "resolver/analysis/libraries/checks.hpp"
 #include "wrappers/message/words.hpp"
 
 namespace mpiprof {
@@ -34,7 +34,7 @@ std::string why_not_searched(const LoaderRecord& setting, const LoadedObject& lo
         return "with --no-forward, " + folder + " did not reach their LD_LIBRARY_PATH";
     }
     if (loaded.found_by.rule != SearchRule::ld_library_path) return "";
-    return "their LD_LIBRARY_PATH, from the remote shell, the launcher's line or a script, has " +
+    return "their LD_LIBRARY_PATH, from the remote shell, the launcher's options or a script, contains " +
            std::filesystem::path{loaded.opened_as}.parent_path().string();
 }
 

@@ -1,10 +1,9 @@
-#include "resolver/analysis/libraries/disagreements.hpp"
-
+// Finds the libraries of which ranks loaded different builds.
 #include <algorithm>
 #include <iterator>
 #include <set>
 
-#include "resolver/analysis/libraries/causes.hpp"
+#include "resolver/analysis/libraries/checks.hpp"
 #include "resolver/analysis/libraries/loaded_files.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
@@ -17,7 +16,7 @@ struct LibraryBuild {
     const LoadedObject* example = nullptr;
     Ranks ranks;
     bool expected = true;      ///< nothing says that the launching shell would load another
-    std::vector<bool> doubts;  ///< the reasons why the user may not mean it, the weightiest first
+    std::vector<bool> doubts;  ///< the reasons why the user may not mean it, the strongest first
 };
 
 bool is_same_build(const Module& one, const Module& other) {

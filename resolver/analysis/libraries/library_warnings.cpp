@@ -17,7 +17,7 @@ struct VerdictGroup {
     std::vector<std::string> other_names;
 };
 
-bool has_same_story(const LibraryVerdict& one, const LibraryVerdict& other) {
+bool has_same_explanation(const LibraryVerdict& one, const LibraryVerdict& other) {
     const bool cause_names_the_library = one.kind == LibraryVerdict::Kind::forwarded;
     return one.kind == other.kind && one.ranks == other.ranks &&
            (cause_names_the_library ? one.problem.remedy == other.problem.remedy
@@ -30,7 +30,7 @@ Problem group_warning(VerdictGroup group) {
     if (names.empty()) return problem;
     const std::size_t unnamed = names.size() - std::min(names.size(), names_in_a_warning);
     names.resize(names.size() - unnamed);
-    problem.cause += (problem.cause.empty() ? "" : "\n") + ("the same holds for " + join(names, ", "));
+    problem.cause += (problem.cause.empty() ? "" : "\n") + ("the same is true for " + join(names, ", "));
     if (unnamed > 0) problem.cause += " and " + std::to_string(unnamed) + " more";
     return problem;
 }
@@ -41,7 +41,7 @@ std::vector<Problem> condense_verdicts(const std::vector<LibraryVerdict>& verdic
     std::vector<VerdictGroup> groups;
     for (const LibraryVerdict& verdict : verdicts) {
         const auto group = std::ranges::find_if(
-            groups, [&](const VerdictGroup& known) { return has_same_story(*known.first, verdict); });
+            groups, [&](const VerdictGroup& known) { return has_same_explanation(*known.first, verdict); });
         if (group == groups.end()) {
             groups.push_back({&verdict});
         } else {

@@ -87,9 +87,10 @@ std::optional<Problem> save_own_objects(const LibraryCensus& census, const std::
     }
     if (unsaved.empty()) return std::nullopt;
     const std::string others = unsaved.size() > 1 ? " and " + count_of(unsaved.size() - 1, "other file") : "";
-    return Problem{.what = "the run holds no names yet for " + unsaved.front() + others,
-                   .cause = "it keeps a copy of your own files only where they have a build-id, and up to " +
-                            format_size(saved_objects_budget)};
+    return Problem{
+        .what = "the run has no function names yet for " + unsaved.front() + others,
+        .cause = "mpiprof copies your own files into the run only if they have a build-id, and only up to " +
+                 format_size(saved_objects_budget)};
 }
 
 }  // namespace mpiprof

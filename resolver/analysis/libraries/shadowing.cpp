@@ -1,9 +1,9 @@
-#include "resolver/analysis/libraries/shadowing.hpp"
-
+// Finds forced libraries that have no effect, because an earlier object defines their functions.
 #include <algorithm>
 #include <set>
 #include <unordered_set>
 
+#include "resolver/analysis/libraries/checks.hpp"
 #include "resolver/analysis/libraries/loaded_files.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"

@@ -4,10 +4,8 @@
 #include <iterator>
 #include <set>
 
-#include "resolver/analysis/libraries/causes.hpp"
-#include "resolver/analysis/libraries/disagreements.hpp"
+#include "resolver/analysis/libraries/checks.hpp"
 #include "resolver/analysis/libraries/loaded_files.hpp"
-#include "resolver/analysis/libraries/shadowing.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/unseen_program.hpp"
 
@@ -46,8 +44,9 @@ void judge_failed_starts(const LibraryCensus& census, Verdicts& verdicts) {
     if (ranks.empty()) return;
     Problem problem{
         .what = "the loader could not start the program on " + name_ranks(census, ranks),
-        .cause = "its own message, in the job's output, names the library that it missed",
-        .remedy = "make that library reach every host, and name it with --lib FILE or in LD_LIBRARY_PATH"};
+        .cause = "its own message, in the job's output, names the library that it could not find",
+        .remedy =
+            "make that library available on every host, and name it with --lib FILE or in LD_LIBRARY_PATH"};
     const std::map<std::string, Ranks> missing = missing_folders(census, ranks);
     if (!missing.empty())
         problem.cause +=
@@ -75,7 +74,8 @@ void judge_unexpected(const LibraryCensus& census, Verdicts& verdicts) {
                        ", where the launching shell would load " +
                        (expected == loaded.opened_as ? "another build" : expected);
         if (is_system_file(expected) && !is_system_file(loaded.module.path))
-            problem.remedy = "nothing is wrong if you meant that copy; for the system's, " + problem.remedy;
+            problem.remedy =
+                "if you meant that copy, nothing is wrong; if you meant the system's, " + problem.remedy;
         verdicts.push_back({Kind::unexpected, loaded.name, ranks, problem});
     }
 }
@@ -152,11 +152,11 @@ Problem never_loaded(const LibraryCensus& census, const ForcingRequest& request)
     if (const LoadedObject* other = other_version_of(census, request.sonames))
         cause += "\n" + other->name + " was loaded, from " + other->module.path;
     std::string remedy =
-        "the program may need another soname, or hold the code itself: see readelf -d PROGRAM";
+        "the program may need another soname, or contain the code itself: see readelf -d PROGRAM";
     if (!audited) {
         cause +=
-            "\nbehind a script and without the auditor, it cannot be forced where the loader finds no copy "
-            "at all, or where the script resets LD_PRELOAD";
+            "\nwithout LD_AUDIT, a program that a script starts cannot be forced to load it if the loader finds "
+            "no copy at all, or if the script resets LD_PRELOAD";
         remedy += "\nto load it from the start, add " + preload;
     }
     return {.what = is_one_file ? "the forced library " + request.path + " was never loaded"
@@ -182,11 +182,13 @@ void judge_forcing(const LibraryCensus& census, Verdicts& verdicts) {
 /// `entry` is spelled out, since the shell's own spelling may be one that only mpiprof expands.
 Problem forwarding_note(const std::string& variable, const std::string& entry, const std::string& effect,
                         std::string cause) {
-    return {.what = "forwarding " + variable + " made " + effect,
-            .cause = std::move(cause),
-            .remedy = "to get this from Open MPI alone, add -x " + variable + '=' + shell_quote(entry) +
-                      ":$" + variable +
-                      "\nMPICH has -genv for it, and srun --export; --no-forward profiles the plain line"};
+    return {
+        .what = "forwarding " + variable + " made " + effect,
+        .cause = std::move(cause),
+        .remedy =
+            "to get this from Open MPI alone, add -x " + variable + '=' + shell_quote(entry) + ":$" +
+            variable +
+            "\nMPICH has -genv for it, and srun --export; add --no-forward to profile the job without this forwarding"};
 }
 
 void judge_forwarding(const LibraryCensus& census, Verdicts& verdicts) {
@@ -194,7 +196,7 @@ void judge_forwarding(const LibraryCensus& census, Verdicts& verdicts) {
         const LoadedObject* loaded = rival_of(census, copy, ranks);
         if (loaded == nullptr) continue;
         const std::string cause =
-            "without mpiprof, the same line would " +
+            "without mpiprof, the same command would " +
             (copy.path.empty() ? "not have found " + copy.name : "have loaded " + copy.path);
         verdicts.push_back(
             {Kind::forwarded, copy.name, ranks,
@@ -213,7 +215,7 @@ void judge_forwarding(const LibraryCensus& census, Verdicts& verdicts) {
         verdicts.push_back(
             {Kind::forwarded, std::string{base_name(entry)}, loading,
              forwarding_note("LD_PRELOAD", entry, name_ranks(census, loading) + " load " + entry,
-                             "without mpiprof, the same line would not have preloaded it")});
+                             "without mpiprof, the same command would not have preloaded it")});
     }
 }
 
@@ -229,10 +231,10 @@ void keep_matching(const LibraryCensus& census, const std::string& match, Verdic
 
 /// One wrong load often shows as all three of a disagreement, a copy passed over and a surprise.
 void drop_repeats(Verdicts& verdicts) {
-    std::map<std::string, Kind> gravest;
-    std::erase_if(verdicts, [&gravest](const LibraryVerdict& verdict) {
+    std::map<std::string, Kind> most_serious;
+    std::erase_if(verdicts, [&most_serious](const LibraryVerdict& verdict) {
         return verdict.kind <= Kind::unexpected &&
-               gravest.try_emplace(verdict.name, verdict.kind).first->second != verdict.kind;
+               most_serious.try_emplace(verdict.name, verdict.kind).first->second != verdict.kind;
     });
 }
 

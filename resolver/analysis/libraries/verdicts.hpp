@@ -1,4 +1,6 @@
-// What is wrong or surprising about the libraries of a census, one library at a time.
+// resolver/analysis/libraries answers "did every rank load the library that I meant?". From the recorded
+// loads it makes a verdict for each library that is wrong or surprising, with the cause and a remedy.
+// library_warnings.hpp shortens those for a summary, and listing.hpp lists every library for `mpiprof libs`.
 #pragma once
 
 #include <string>
@@ -10,7 +12,7 @@
 namespace mpiprof {
 
 struct LibraryVerdict {
-    /// The gravest first.
+    /// The most serious first.
     enum class Kind {
         not_started,
         disagreement,
@@ -32,7 +34,8 @@ struct LibraryVerdict {
     bool ranks_disagree() const { return kind <= Kind::disagreement; }
 };
 
-/// The gravest first, and about libraries that `match` takes. Of the first kinds a library gets only one.
+/// The most serious first, and about libraries that `match` takes. Of the first kinds a library gets only
+/// one.
 std::vector<LibraryVerdict> judge_libraries(const LibraryCensus& census, const std::string& match = "");
 
 }  // namespace mpiprof

@@ -1,6 +1,5 @@
 // The copy of an ELF file that gets a made-up symbol table.
-#include "resolver/export/elf_copy.hpp"
-
+#include "resolver/export/viewer_files.hpp"
 #include "tests/fuzz/fuzz_target.hpp"
 
 void mpiprof::fuzz(Bytes input) {

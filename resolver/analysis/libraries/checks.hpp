@@ -1,12 +1,20 @@
-// Why ranks loaded one copy of a library and not the one that the user probably meant.
+// The checks that verdicts.cpp leaves to other files, and the explanations that all checks share.
 #pragma once
 
 #include <string>
+#include <vector>
 
-#include "resolver/import/loads/census.hpp"
-#include "wrappers/message/problem.hpp"
+#include "resolver/analysis/libraries/verdicts.hpp"
 
 namespace mpiprof {
+
+/// Appends a verdict for each library of which ranks loaded different builds. Those that the user's own
+/// settings chose come first.
+void judge_disagreements(const LibraryCensus& census, std::vector<LibraryVerdict>& verdicts);
+
+/// Appends a verdict for each forced library whose functions an earlier object also defines.
+/// Opens files only where something was forced. Those that are gone or changed take no part.
+void judge_shadowing(const LibraryCensus& census, std::vector<LibraryVerdict>& verdicts);
 
 /// The cause and the remedy, for `ranks` that loaded `loaded` instead of the file `wanted`.
 Problem explain_choice(const LibraryCensus& census, const LoadedObject& loaded, const Ranks& ranks,
