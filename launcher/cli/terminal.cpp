@@ -101,6 +101,10 @@ struct TerminalProgress::State {
 TerminalProgress::TerminalProgress() : state_{std::make_unique<State>()} {}
 TerminalProgress::~TerminalProgress() = default;
 
+void TerminalProgress::finish() {
+    state_ = std::make_unique<State>();
+}
+
 void TerminalProgress::update(std::string_view activity, std::uint64_t done, std::uint64_t total) {
     const std::scoped_lock lock{state_->mutex};
     state_->line = activity;

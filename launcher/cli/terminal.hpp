@@ -30,6 +30,9 @@ public:
 
     void update(std::string_view activity, std::uint64_t done, std::uint64_t total) override;
 
+    /// Erases the line, so that output can follow.
+    void finish();
+
 private:
     struct State;
     std::unique_ptr<State> state_;

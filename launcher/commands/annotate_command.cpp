@@ -1,11 +1,8 @@
 // mpiprof annotate
 #include "launcher/cli/terminal.hpp"
 #include "launcher/commands/command.hpp"
-#include "launcher/commands/findings.hpp"
 #include "launcher/commands/symbol_options.hpp"
 #include "launcher/commands/view_options.hpp"
-#include "resolver/analysis/loops/list_code.hpp"
-#include "resolver/report/annotation.hpp"
 
 namespace mpiprof {
 namespace {
@@ -16,17 +13,13 @@ int run_annotate(const Command& self, Arguments arguments) {
     if (operands.size() < 2) {
         throw usage_error("annotate needs a profile and a function", "as in: mpiprof annotate RUN main");
     }
-    const Findings findings =
-        examine(load_request(options, {operands.begin(), operands.end() - 1}), basic_view(options));
-
-    Annotation annotation{.function = choose_function(findings.resolved, operands.back())};
-    annotation.costs = costs_within(findings.resolved, findings.summary, annotation.function);
-    if (options.has("asm") || !has_source_lines(findings.resolved.symbols, annotation)) {
-        ModuleStore modules{findings.request.search};
-        annotation.listing = list_functions(findings.resolved, {&annotation.function, 1}, modules).front();
-    }
-    write_output(annotation_text(findings.report(std::nullopt, false, output_style(options)), annotation),
-                 options.value("output"));
+    const View view = basic_view(options);
+    TerminalProgress progress;
+    const Analysis analysis{
+        load_measurements(load_request(options, {operands.begin(), operands.end() - 1}), progress), view};
+    const std::string text = annotate(analysis, operands.back(), options.has("asm"), output_style(options));
+    progress.finish();
+    write_output(text, options.value("output"));
     return 0;
 }
 
@@ -34,16 +27,16 @@ int run_annotate(const Command& self, Arguments arguments) {
 
 Command annotate_command() {
     return {
-        .summary = "show one function's source lines and instructions with their costs",
+        .summary = "show the cost of each source line or instruction of one function",
         .usage = {"mpiprof annotate [OPTIONS] INPUT... FUNCTION"},
         .description =
-            "FUNCTION may lack its parameters and namespaces, or be any part of a name that fits one function; "
-            "it may be one that was inlined. For code without line information the instructions are shown.",
-        .groups = {with_view_options({"Annotating", {{"asm", "", "show the instructions too"}}}),
+            "FUNCTION is a function's name, or any part of it that matches only one function. You may leave out parameters "
+            "and namespaces. Inlined functions work too. If the code has no line information, its instructions are shown.",
+        .groups = {with_view_options({"Annotating", {{"asm", "", "also show the machine instructions"}}}),
                    symbol_options()},
-        .examples = {{"the lines of a method, on rank 2",
+        .examples = {{"Show the lines of a C++ method, on rank 2",
                       "mpiprof annotate --ranks=2 RUN PairLJCut::compute"},
-                     {"a function that has no name", "mpiprof annotate RUN libfftw3.so.3+0x1b8190"}},
+                     {"Show a function that has no name", "mpiprof annotate RUN libfftw3.so.3+0x1b8190"}},
         .run = run_annotate};
 }
 

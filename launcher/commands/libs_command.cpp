@@ -7,6 +7,7 @@
 #include "launcher/cli/terminal.hpp"
 #include "launcher/commands/command.hpp"
 #include "launcher/commands/symbol_options.hpp"
+#include "launcher/commands/view_options.hpp"
 #include "launcher/job/job.hpp"
 #include "launcher/job/job_end.hpp"
 #include "launcher/job/loader_options.hpp"
@@ -33,14 +34,15 @@ public:
     explicit ListingPrinter(const Options& options)
         : request_{options.value("match").value_or(""), options.value("symbol"), options.has("all")},
           finder_{symbol_search(options)},
-          as_json_{options.choice("format", {"text", "json"}) == "json"},
+          format_{chosen_format(options)},
           check_{options.has("check")} {}
 
     /// Returns the exit status.
     int print(const LibraryCensus& census, const std::vector<Problem>& other_warnings) const {
         LibraryListing listing = list_libraries(census, request_, finder_);
         listing.warnings.insert(listing.warnings.end(), other_warnings.begin(), other_warnings.end());
-        write_output(as_json_ ? listing_json(listing) : listing_text(listing, listing_style()));
+        Report report = library_report(listing);
+        write_output(format_.write(report, {listing_style()}));
         if (!check_ || (!listing.ranks_disagree && !listing.rows.empty())) return 0;
         print_problem(
             listing.ranks_disagree
@@ -54,14 +56,14 @@ public:
 private:
     ListingRequest request_;
     FileFinder finder_;
-    bool as_json_;
+    const ReportFormat& format_;
     bool check_;
 };
 
 OptionGroup libs_line_options() {
-    return {"With a line to run",
-            {{"no-run", "", "stop each rank before main, to test a long job in seconds"},
-             {"output", "DIR", "keep the run in this folder", 'o'},
+    return {"When running a command",
+            {{"no-run", "", "stop each rank just before main, so that a long job is checked in seconds"},
+             {"output", "DIR", "keep the run directory in DIR", 'o'},
              remote_prefix_option()}};
 }
 
@@ -70,8 +72,8 @@ int list_recorded(const Options& options) {
         for (const Option& option : group.options) {
             if (!options.has(option.name)) continue;
             throw usage_error(
-                "--" + option.name + " is for a line to run, and " + options.operands().front() +
-                    " is recorded already",
+                "--" + option.name + " applies only when libs runs a command, but " +
+                    options.operands().front() + " is a finished run",
                 "leave it out, or give the line: mpiprof libs --" + option.name + " ... -np 4 ./a.out");
         }
     }
@@ -139,14 +141,14 @@ void refuse_unknown_name(const std::string& name) {
 void refuse_measuring_option(const std::string& word) {
     const std::vector<OptionGroup> measuring{tool_options()};
     if (!word.starts_with("--") || find_option(measuring, word) == nullptr) return;
-    throw usage_error(word + " is no option of libs, which runs no profiler",
+    throw usage_error(word + " is not an option of libs, because libs runs no profiler",
                       "leave it out; or profile with mpiprof run, and then: mpiprof libs RUN");
 }
 
 int run_libs(const Command& self, Arguments arguments) {
     const std::size_t leading = count_leading_options(self.groups, arguments);
     if (leading >= arguments.size()) {
-        throw usage_error("libs needs something to look at",
+        throw usage_error("libs needs a run directory, a perf.data or a command",
                           "name a run directory or a perf.data, or give a line: mpiprof libs -np 4 ./a.out");
     }
     refuse_measuring_option(arguments[leading]);
@@ -160,24 +162,26 @@ int run_libs(const Command& self, Arguments arguments) {
 Command libs_command() {
     const OptionGroup listing{
         "Listing",
-        {{"match", "TEXT", "only libraries with this in their name or path"},
-         {"symbol", "NAME", "say which object provides this symbol, and which ones it shadows"},
-         {"all", "", "a row for each library, also for a job of more than 256 ranks"},
-         {"check", "", "exit with 3 where ranks loaded different builds, or nothing matches"},
-         {"format", "FORMAT", "text (the default) or json"}}};
+        {{"match", "TEXT", "list only libraries that have TEXT in their name or path"},
+         {"symbol", "NAME", "show which library provides this symbol, and which others also define it"},
+         {"all", "", "print one row for each library, even if the job has more than 256 ranks"},
+         {"check", "",
+          "exit with status 3 if ranks loaded different builds of a library, or if no library is listed"},
+         text_or_json_option()}};
     return {
         .summary = "show which libraries each rank loaded, and why",
         .usage = {"mpiprof libs [OPTIONS] RUN | perf.data...",
                   "mpiprof libs [OPTIONS] -np N [MPIRUN OPTIONS] [--] PROGRAM [ARGS]",
                   "mpiprof libs [OPTIONS] [mpirun|mpiexec|srun ...] PROGRAM [ARGS]"},
         .description =
-            "Lists each library with its ranks and hosts, the loader's rule that chose it, its debug state, "
-            "build-id and path. These are the loads that happened, dlopen included, not a prediction.\n\n"
-            "A line is run without a profiler, and the program's output goes to standard error.",
+            "Lists each library with its path and build-id, the ranks and hosts that loaded it, why the loader chose this file, "
+            "and whether it has debug information. The list shows what was really loaded, including by dlopen.\n\n"
+            "If you give a command instead of a run, mpiprof runs it without a profiler, and sends the program's output to standard error.",
         .groups = {listing, libs_line_options(), loader_options(), symbol_options()},
         .examples = {{"Which FFTW did the ranks of a run load?", "mpiprof libs --match fftw RUN"},
                      {"Test a long job in seconds", "mpiprof libs --no-run --check srun -n 512 ./a.out"},
-                     {"Does FFTW answer, or MKL?", "mpiprof libs --symbol fftw_execute -np 2 ./a.out"}},
+                     {"Which library provides fftw_execute: FFTW or MKL?",
+                      "mpiprof libs --symbol fftw_execute -np 2 ./a.out"}},
         .ends_in_program = true,
         .run = run_libs};
 }

@@ -1,10 +1,9 @@
 // mpiprof loops
 #include "launcher/cli/terminal.hpp"
 #include "launcher/commands/command.hpp"
-#include "launcher/commands/findings.hpp"
 #include "launcher/commands/symbol_options.hpp"
 #include "launcher/commands/view_options.hpp"
-#include "resolver/report/loop_report.hpp"
+#include "resolver/analysis/loops/hot_loops.hpp"
 
 namespace mpiprof {
 namespace {
@@ -15,16 +14,16 @@ int run_loops(const Command& self, Arguments arguments) {
         throw usage_error("loops needs a profile",
                           "name a run directory, or a perf.data, callgrind or gperftools file");
     }
-    const bool as_json = options.choice("format", {"text", "json"}) == "json";
-    const std::size_t most = options.number("top").value_or(as_json ? 20 : 5);
-    View view = basic_view(options);
-    view.fold = true;
+    const ReportFormat& format = chosen_format(options);
+    const LoopRequest wanted{options.number("top").value_or(format.for_terminal ? 5 : 20),
+                             options.value("cpu")};
+    const View view = basic_view(options);
 
-    Findings findings = examine(load_request(options, options.operands()), view);
-    const std::vector<Problem> warnings = findings.add_loops(most, options.value("cpu"));
-    findings.warnings.insert(findings.warnings.begin(), warnings.begin(), warnings.end());
-    const Report report = findings.report(std::nullopt, false, output_style(options));
-    write_output(as_json ? loops_json(report) : loops_text(report), options.value("output"));
+    TerminalProgress progress;
+    Report report =
+        loop_report(load_measurements(load_request(options, options.operands()), progress), view, wanted);
+    progress.finish();
+    write_output(format.write(report, {output_style(options)}), options.value("output"));
     return 0;
 }
 
@@ -33,19 +32,20 @@ int run_loops(const Command& self, Arguments arguments) {
 Command loops_command() {
     const OptionGroup own{
         "Loops",
-        {{"format", "FORMAT", "text (the default) or json", 0, false, {"text", "json"}},
-         {"top", "N", "loops to show; 0 shows all of the hot functions'"},
-         {"cpu", "NAME", "the CPU to estimate cycles for, by LLVM's name; this machine's by default"}}};
+        {text_or_json_option(),
+         {"top", "N", "show N loops; 0 shows all loops of the most expensive functions"},
+         {"cpu", "NAME",
+          "estimate cycles for this CPU, by its name in LLVM (default: the CPU of this machine)"}}};
     return {
-        .summary = "show the hot loops and what limits them",
+        .summary = "show the most expensive loops, and what limits their speed",
         .usage = {"mpiprof loops [OPTIONS] INPUT..."},
         .description =
-            "Finds the innermost loops of the hot functions in their machine code, so it needs no source and no "
-            "rebuild. For each it counts what an iteration does, estimates its best case in cycles where "
-            "llvm-mca is installed, and says what would help.",
+            "Finds the innermost loops of the most expensive functions. It reads their machine code, so you need no source "
+            "and no rebuild. For each loop it counts the operations of one iteration and suggests what could make it faster. "
+            "If llvm-mca is installed, it also estimates the fewest cycles that an iteration can take.",
         .groups = {with_view_options(own), symbol_options()},
-        .examples = {{"the five hottest loops", "mpiprof loops RUN"},
-                     {"on a login node whose CPU is not the compute nodes'",
+        .examples = {{"Show the five most expensive loops", "mpiprof loops RUN"},
+                     {"On a login node that has another CPU than the compute nodes",
                       "mpiprof loops --cpu=icelake-server RUN"}},
         .run = run_loops};
 }

@@ -7,7 +7,7 @@
 #include "launcher/commands/command.hpp"
 #include "launcher/commands/symbol_options.hpp"
 #include "resolver/export/resolve.hpp"
-#include "resolver/report/module_table.hpp"
+#include "resolver/pipeline/build_report.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 
@@ -44,10 +44,11 @@ int run_resolve(const Command& self, Arguments arguments) {
                               options.number("jobs", 1).value_or(0)};
     const TextStyle style = text_style(STDOUT_FILENO);
     std::string gap;
-    for (const Resolution& result : resolve_with_progress(request, folder)) {
+    for (Resolution& result : resolve_with_progress(request, folder)) {
         std::ranges::for_each(result.warnings, print_problem);
+        Report modules = module_report(std::move(result.resolved), options.has("verbose"));
         write_output(gap + paint("Modules of " + printable(result.subject), Ink::bold, style) + '\n' +
-                     module_table(result.resolved, style, options.has("verbose")) + how_to_open(result));
+                     text_report(modules, {style}) + how_to_open(result));
         gap = "\n";
     }
     return 0;

@@ -5,39 +5,40 @@
 #include <cstdio>
 
 #include "launcher/cli/terminal.hpp"
-#include "launcher/commands/findings.hpp"
-#include "resolver/report/page_data.hpp"
+#include "resolver/pipeline/build_report.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/rundir/tool_table.hpp"
 
 namespace mpiprof {
 namespace {
 
-/// Returns the page's path.
-std::string write_page(Findings& findings) {
-    View view = findings.summary.view;
-    ask_for_page(view);
-    findings.summary = summarize(findings.resolved, view);
-    findings.add_loops();
-    std::string path = findings.request.inputs.front() + "/report.html";
-    write_output(html_report(findings.report(std::nullopt, false, {})), path);
-    return path;
+void print_summary(Report& report, const std::string& run) {
+    const bool has_counts = tool_info(report.profile->job.tool).output == ToolOutput::counts;
+    const std::string more = !report.profile->metrics.empty() ? "mpiprof report [--by=line | --tree] "
+                             : has_counts                     ? "mpiprof report [--by=rank | --format=csv] "
+                                                              : "mpiprof libs ";
+    const std::string text =
+        text_report(report, {.style = text_style(STDERR_FILENO), .verbose = report.view.verbose});
+    std::fputs(('\n' + text + "\nMore: " + more + shell_quote(run) + '\n').c_str(), stderr);
 }
 
-void print_summary(const Findings& findings, bool verbose) {
-    const std::string more = findings.summary.metric        ? "mpiprof report [--by=line | --tree] "
-                             : findings.tool_results.counts ? "mpiprof report [--by=rank | --format=csv] "
-                                                            : "mpiprof libs ";
-    const std::string text = text_report(findings.report(std::nullopt, verbose, text_style(STDERR_FILENO)));
-    std::fputs(('\n' + text + "\nMore: " + more + shell_line(findings.request.inputs) + '\n').c_str(),
-               stderr);
-}
-
-/// Gives the run's findings to `use`. A failure becomes a warning.
-template <class Use>
-void with_findings(const LoadRequest& request, const Use& use) {
+/// Writes the run's page, and before that prints the summary of `view`, if there is one. A failure becomes a
+/// warning.
+void summarize_run(const LoadRequest& request, const std::optional<View>& view) {
+    const std::string& run = request.inputs.front();
     try {
-        Findings findings = examine(request, {.fold = true});
-        use(findings);
+        TerminalProgress progress;
+        const auto job = load_measurements(request, progress);
+        if (view) {
+            Report summary = analyse(job, *view);
+            progress.finish();
+            print_summary(summary, run);
+        }
+        progress.update("writing the page", 0, 0);
+        Report page = analyse(job, {.fold = true, .explore = true});
+        write_output(html_report(page, {}), run + "/report.html");
+        progress.finish();
+        if (view) std::fputs(("Page: " + shell_quote(run + "/report.html") + '\n').c_str(), stderr);
     } catch (const Error& error) {
         print_problem(error.problem());
     } catch (const std::exception& error) {
@@ -49,14 +50,11 @@ void with_findings(const LoadRequest& request, const Use& use) {
 }  // namespace
 
 void print_run_summary(const LoadRequest& request, bool verbose) {
-    with_findings(request, [verbose](Findings& findings) {
-        print_summary(findings, verbose);
-        std::fputs(("Page: " + shell_quote(write_page(findings)) + '\n').c_str(), stderr);
-    });
+    summarize_run(request, View{.fold = true, .verbose = verbose});
 }
 
 void store_run_summary(const LoadRequest& request) {
-    with_findings(request, write_page);
+    summarize_run(request, std::nullopt);
 }
 
 }  // namespace mpiprof

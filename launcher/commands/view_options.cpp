@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "launcher/cli/terminal.hpp"
 #include "launcher/commands/symbol_options.hpp"
 
@@ -9,11 +11,17 @@ namespace mpiprof {
 
 OptionGroup with_view_options(OptionGroup own) {
     own.options.insert(own.options.end(),
-                       {{"metric", "NAME", "the event to look at, where the profile has several"},
-                        {"ranks", "LIST", "only these ranks, as in 0,4-7"},
-                        {"output", "FILE", "write there instead of to standard output", 'o'},
-                        {"jobs", "N", "threads to use; all processors by default"}});
+                       {{"metric", "NAME", "show this event, if the profile has several"},
+                        {"ranks", "LIST", "include only these ranks, such as 0,4-7"},
+                        {"output", "FILE", "write to FILE instead of standard output", 'o'},
+                        {"jobs", "N", "use N threads (default: one for each CPU)"}});
     return own;
+}
+
+const ReportFormat& chosen_format(const Options& options, const Option& format_option) {
+    const std::string name =
+        options.choice(format_option.name, format_option.choices).value_or(format_option.choices.front());
+    return *std::ranges::find(report_formats, name, &ReportFormat::name);
 }
 
 View basic_view(const Options& options) {

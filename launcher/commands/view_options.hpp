@@ -1,22 +1,24 @@
-// The options that choose which costs a command looks at, and where its result goes.
+// What the commands that read profiles share.
 #pragma once
 
 #include "launcher/cli/options.hpp"
-#include "resolver/analysis/costs/summary.hpp"
-#include "resolver/pipeline/load_profile.hpp"
-#include "resolver/report/layout.hpp"
+#include "launcher/cli/terminal.hpp"
+#include "resolver/pipeline/build_report.hpp"
 
 namespace mpiprof {
 
-/// --metric, --ranks, --output and --jobs, after a command's own.
+/// Adds --metric, --ranks, --output and --jobs to a command's own options.
 OptionGroup with_view_options(OptionGroup own);
 
+/// The one that --format names.
+const ReportFormat& chosen_format(const Options& options,
+                                  const Option& format_option = text_or_json_option());
+
+/// With the metric and the ranks.
 View basic_view(const Options& options);
 
-/// Also refuses an --output that is one of the inputs.
 LoadRequest load_request(const Options& options, std::vector<std::string> inputs);
 
-/// That of standard output, unless the result goes to a file.
 TextStyle output_style(const Options& options);
 
 }  // namespace mpiprof

@@ -35,7 +35,7 @@ std::string event_table(std::span<const EventEntry> events, const TextStyle& sty
     std::size_t longest = 0;
     for (const EventEntry& event : events) longest = std::max(longest, event.name.size());
     const std::size_t room = std::max(style.width, longest + other_columns + 20) - longest - other_columns;
-    TextTable table{.columns = {{"name"}, {"countable"}, {"what", Column::Kind::text}}};
+    TextTable table{.columns = {{"name"}, {"countable"}, {"what", TextColumn::Kind::text}}};
     for (const EventEntry& event : events)
         table.rows.push_back(
             {event.name, availability_word(event.availability), opening_of(event.description, room)});

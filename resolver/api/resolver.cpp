@@ -1,8 +1,6 @@
 #include "resolver/api/resolver.hpp"
 
-#include "resolver/analysis/costs/roles.hpp"
-#include "resolver/pipeline/load_profile.hpp"
-#include "resolver/report/wording.hpp"
+#include "resolver/pipeline/build_report.hpp"
 #include "resolver/symbols/file_symbolizer.hpp"
 #include "resolver/symbols/names.hpp"
 
@@ -30,21 +28,22 @@ std::vector<Frame> frames_at(const CodePlace& place) {
     return frames;
 }
 
-Costs costs_of(const ResolvedProfile& resolved) {
-    const auto& [profile, symbols] = resolved;
-    const Summary summary = summarize(resolved, {});
-    const Metric metric = summary.metric ? profile.metrics[summary.metric] : Metric{};
-    Costs costs{metric.name, metric.unit, summary.cost.total};
-    for (const auto& row : summary.functions) {
-        const Function& function = symbols.functions[row.function];
-        costs.functions.push_back({function.name, profile.modules[function.module].path,
-                                   source_path(symbols, function.file), function.line,
-                                   std::string{name_of(function.named_by)},
-                                   symbols.modules[function.module].verified, row.self, row.total});
+template <class Value>
+Value known_or_empty(const Json& value) {
+    return value.is_null() ? Value{} : value.get<Value>();
+}
+
+Costs costs_of(Report report) {
+    Costs costs;
+    if (const Json metrics = report.table("metrics").records(); !metrics.empty())
+        costs = {metrics[0]["name"], metrics[0]["unit"], metrics[0]["total"]};
+    for (const Json& row : report.table("functions").records()) {
+        costs.functions.push_back({row["name"], row["module"], known_or_empty<std::string>(row["file"]),
+                                   known_or_empty<std::uint32_t>(row["line"]), row["named_by"],
+                                   row["verified"], row["self"]});
+        if (!row["total"].is_null()) costs.functions.back().total = row["total"].get<std::int64_t>();
     }
-    for (const auto* warnings : {&profile.warnings, &symbols.warnings}) {
-        for (const Problem& warning : *warnings) costs.warnings.push_back(format_problem(warning));
-    }
+    for (const Problem& warning : report.warnings()) costs.warnings.push_back(format_problem(warning));
     return costs;
 }
 
@@ -65,11 +64,7 @@ std::vector<std::vector<Frame>> symbolize(const std::string& file,
 }
 
 Costs read_costs(const std::vector<std::string>& inputs, const Search& search) {
-    return with_plain_errors([&] {
-        ResolvedProfile resolved = load_profile({inputs, inner_search(search)});
-        rename_mpi_aliases(resolved);
-        return costs_of(resolved);
-    });
+    return with_plain_errors([&] { return costs_of(build_report({{inputs, inner_search(search)}})); });
 }
 
 }  // namespace mpiprof::api

@@ -9,7 +9,7 @@
 #include "resolver/export/perf_repack.hpp"
 #include "resolver/export/viewer_files.hpp"
 #include "resolver/import/profile_file.hpp"
-#include "resolver/report/pprof_profile.hpp"
+#include "resolver/report/report.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 

@@ -1,6 +1,6 @@
 pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
 find_package(nlohmann_json REQUIRED)
-mpiprof_library(report USES analysis LINKS fmt::fmt PkgConfig::deflate)
+mpiprof_library(report USES model parallel LINKS fmt::fmt PkgConfig::deflate)
 target_link_libraries(mpiprof_report PUBLIC $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 include(page/embed.cmake)
 target_include_directories(mpiprof_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -23,6 +23,10 @@ inline Json or_null(const std::string& text) {
     return text.empty() ? Json() : Json(text);
 }
 
+inline Json unless_zero(std::int64_t number) {
+    return number != 0 ? Json(number) : Json();
+}
+
 /// One string for each warning, with its cause and remedy on further lines.
 inline Json warnings_json(std::span<const Problem> warnings) {
     Json list = Json::array();
@@ -36,8 +40,8 @@ inline Json warnings_json(std::span<const Problem> warnings) {
 }
 
 /// Plain ASCII, so that no name can steer a terminal. Bytes that are not UTF-8 become U+FFFD.
-inline std::string format_json(const Json& document) {
-    return document.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
+inline std::string format_json(const Json& document, int indent = 2) {
+    return document.dump(indent, ' ', true, Json::error_handler_t::replace) + (indent < 0 ? "" : "\n");
 }
 
 }  // namespace mpiprof

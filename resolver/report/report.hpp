@@ -1,67 +1,96 @@
-// A summary with the tables that its ids point into, and the formats that it can be written in.
+// This folder writes reports, and analyses nothing. A report is a list of sections (section.hpp) about one
+// view of the measurements. Each file in formats/ writes it in one format; page/ holds the page's sources.
 #pragma once
 
-#include <optional>
+#include <array>
 #include <span>
-#include <string>
-#include <string_view>
 
-#include "resolver/analysis/costs/summary.hpp"
-#include "resolver/analysis/loops/loops.hpp"
-#include "resolver/debuginfo/symbol_search.hpp"
-#include "resolver/model/tool_results.hpp"
 #include "resolver/report/layout.hpp"
+#include "resolver/report/section.hpp"
+#include "resolver/report/view.hpp"
 
 namespace mpiprof {
 
-struct LibraryCensus;
+struct SourceText {
+    std::vector<std::string> lines;  ///< line 1 first, printable, with tabs expanded
+    std::string remark;              ///< why there is no text, or why it may not be what was compiled
+};
 
 struct Report {
-    const ResolvedProfile& resolved;
-    const Summary& summary;
-    const ToolResults& tool_results;
-    std::vector<Problem> warnings;
+    std::string title;
+    std::string subtitle;
+    std::vector<ReportSection> sections;
+
+    /// The sections that a terminal leaves out. They take time, so they are made when a format asks.
+    std::function<std::vector<ReportSection>()> further_sections;
+
+    // The rest belongs to the report of a profile. `profile` keeps alive all that its tables refer to.
+    std::shared_ptr<const Profile> profile;
+    const Symbols* symbols = nullptr;
+    View view;
+    unsigned jobs = 0;
+    std::vector<RankId> ranks;            ///< those of the view
+    std::vector<RankId> ranks_in_detail;  ///< a few that stand for all, if each cannot have its own report
+    std::function<Report(const View& other)> with_view;
+    std::function<SourceText(FunctionId function, const std::string& path)> read_source;
+
+    void add_further_sections();
+
+    /// Failures first, and then by the time that they cost.
+    std::vector<const Finding*> findings() const;
+    std::vector<Problem> warnings() const;
+
+    /// Those that no finding repeats.
+    std::vector<Problem> other_warnings() const;
+
+    std::vector<const DataTable*> tables() const;
+
+    /// Throws a usage Error where there is none with that key. An empty key takes the main table.
+    const DataTable& table(std::string_view key);
+};
+
+struct OutputOptions {
+    TextStyle style;
     std::optional<std::size_t> top;  ///< rows for each list; 0 is all, and unset the format's own default
     bool verbose = false;
-    TextStyle style;
-    SymbolSearch search;  ///< for finding source files
-    unsigned jobs = 0;
-    std::span<const Loop> loops;               ///< where the format shows them
-    const LibraryCensus* libraries = nullptr;  ///< of a run directory
-
-    const Profile& profile = resolved.profile;
-    const Symbols& symbols = resolved.symbols;
+    std::string table;  ///< for CSV; empty for the report's main table
 };
+
+std::string text_report(Report& report, const OutputOptions& options);
+std::string json_report(Report& report, const OutputOptions& options);
+std::string csv_report(Report& report, const OutputOptions& options);
+std::string html_report(Report& report, const OutputOptions& options);
+std::string folded_report(Report& report, const OutputOptions& options);
+std::string pprof_report(Report& report, const OutputOptions& options);
+std::string callgrind_report(Report& report, const OutputOptions& options);
 
 struct ReportFormat {
     std::string_view name;
-    std::string (*write)(const Report& report);
-    bool for_the_eye = false;              ///< it folds MPI's insides, where data formats keep every function
-    void (*adjust)(View& view) = nullptr;  ///< asks for what the format always needs
+    std::string (*write)(Report& report, const OutputOptions& options);
+    bool folds = false;         ///< by default; the formats for programs keep every function
+    bool for_terminal = false;  ///< its reader sees the warnings in it
+    bool is_binary = false;
+    bool has_one_table = false;
+    void (*adjust)(View& view) = [](View&) {};  ///< asks for what the format always needs
 };
 
 /// The first is the default.
-std::span<const ReportFormat> report_formats();
+inline constexpr std::array report_formats{
+    ReportFormat{.name = "text", .write = text_report, .folds = true, .for_terminal = true},
+    ReportFormat{.name = "json", .write = json_report},
+    ReportFormat{.name = "csv", .write = csv_report, .has_one_table = true},
+    ReportFormat{.name = "html",
+                 .write = html_report,
+                 .folds = true,
+                 .adjust = [](View& view) { view.explore = true; }},
+    ReportFormat{.name = "folded", .write = folded_report, .adjust = [](View& view) { view.tree = true; }},
+    ReportFormat{.name = "pprof", .write = pprof_report, .is_binary = true},
+    ReportFormat{.name = "callgrind", .write = callgrind_report},
+};
 
-std::string text_report(const Report& report);
-std::string json_report(const Report& report);
-std::string csv_report(const Report& report);
-std::string html_report(const Report& report);
-std::string pprof_report(const Report& report);
-std::string folded_report(const Report& report);
-std::string callgrind_report(const Report& report);
-
-/// A limit of 0 takes all.
-template <class Row>
-std::span<const Row> first_rows(const std::vector<Row>& rows, std::size_t limit) {
-    return std::span{rows}.first(limit == 0 || limit > rows.size() ? rows.size() : limit);
-}
-
-/// The first rows of a list, as far as --top allows.
-template <class Row>
-std::span<const Row> top_rows(const Report& report, const std::vector<Row>& rows,
-                              std::size_t by_default = 0) {
-    return first_rows(rows, report.top.value_or(by_default));
-}
+/// A gzipped profile.proto with a sample type for each metric. It carries its names, so pprof needs no
+/// binaries. Samples are labelled with their rank, host and thread. The format has no call arcs, so such a
+/// profile gives its self costs.
+std::string pprof_profile(const Profile& profile, const Symbols& symbols, std::span<const RankId> ranks);
 
 }  // namespace mpiprof

@@ -7,10 +7,8 @@
 namespace mpiprof {
 namespace {
 
-constexpr std::size_t column_gap = 2;
-
 struct FittedColumn {
-    const Column* column;
+    const TextColumn* column;
     std::size_t index;
     std::size_t width;
 };
@@ -18,8 +16,8 @@ struct FittedColumn {
 /// How narrow a column may get before another one is dropped instead.
 std::size_t comfortable_width(const FittedColumn& fitted) {
     switch (fitted.column->kind) {
-        case Column::Kind::text: return std::min<std::size_t>(fitted.width, 16);
-        case Column::Kind::name: return std::min<std::size_t>(fitted.width, 24);
+        case TextColumn::Kind::text: return std::min<std::size_t>(fitted.width, 16);
+        case TextColumn::Kind::name: return std::min<std::size_t>(fitted.width, 24);
         default: return fitted.width;
     }
 }
@@ -53,8 +51,10 @@ std::vector<FittedColumn> fit_columns(const TextTable& table, std::size_t room) 
     // Names get twice the room of other text.
     const auto surplus = [](const FittedColumn& fitted) -> std::size_t {
         if (fitted.width <= 4) return 0;
-        const Column::Kind kind = fitted.column->kind;
-        return kind == Column::Kind::name ? fitted.width : kind == Column::Kind::text ? 2 * fitted.width : 0;
+        const TextColumn::Kind kind = fitted.column->kind;
+        return kind == TextColumn::Kind::name   ? fitted.width
+               : kind == TextColumn::Kind::text ? 2 * fitted.width
+                                                : 0;
     };
     while (line_width(columns, [](const FittedColumn& fitted) { return fitted.width; }) > room) {
         const auto widest = std::ranges::max_element(columns, {}, surplus);
@@ -70,36 +70,43 @@ std::string format_row(const std::vector<FittedColumn>& columns, const std::vect
     for (const auto& [column, index, width] : columns) {
         const std::string cell = printable(cells[index]);
         const std::string shown =
-            column->kind == Column::Kind::name ? shorten_name(cell, width) : elide(cell, width);
+            column->kind == TextColumn::Kind::name ? shorten_name(cell, width) : elide(cell, width);
         const std::string padding(width - text_width(shown), ' ');
         const std::string painted = paint(shown, column->ink, style);
-        line += column->kind == Column::Kind::number ? padding + painted : painted + padding;
+        line += column->kind == TextColumn::Kind::number ? padding + painted : painted + padding;
         line.append(column_gap, ' ');
     }
     return line.erase(line.find_last_not_of(' ') + 1);
 }
 
-/// Starts a little inside the last column, or further left where it would not fit.
-std::string format_footnote(const std::vector<FittedColumn>& columns, std::string_view raw,
-                            const TextStyle& style) {
-    const std::string note = elide(printable(raw), style.width);
-    const std::size_t last_column =
-        line_width(columns, [](const FittedColumn& fitted) { return fitted.width; }) - columns.back().width;
+/// Indented, under a function's name if there is room.
+std::string format_second_line(const std::vector<FittedColumn>& columns, std::string_view raw,
+                               const TextStyle& style) {
+    const std::string note = elide(printable(raw), style.width - column_gap);
+    const bool ends_in_name = columns.back().column->kind == TextColumn::Kind::name;
+    const std::size_t last_column = !ends_in_name ? 0 : line_width(columns, [](const FittedColumn& fitted) {
+                                                            return fitted.width;
+                                                        }) - columns.back().width;
     return std::string(std::min(last_column + column_gap, style.width - text_width(note)), ' ') +
            paint(note, Ink::faint, style);
 }
 
 }  // namespace
 
+std::size_t natural_width(const TextTable& table) {
+    return line_width(natural_columns(table), [](const FittedColumn& fitted) { return fitted.width; });
+}
+
 std::string format_table(const TextTable& table, const TextStyle& style) {
     if (table.rows.empty()) return "";
     const std::vector<FittedColumn> columns = fit_columns(table, style.width);
     std::vector<std::string> titles;
-    for (const Column& column : table.columns) titles.push_back(column.title);
+    for (const TextColumn& column : table.columns) titles.push_back(column.title);
     std::string text = paint(format_row(columns, titles, {}), Ink::bold, style) + '\n';
     for (std::size_t i = 0; i < table.rows.size(); ++i) {
         text += format_row(columns, table.rows[i], style) + '\n';
-        if (i < table.footnotes.size()) text += format_footnote(columns, table.footnotes[i], style) + '\n';
+        if (i < table.second_lines.size())
+            text += format_second_line(columns, table.second_lines[i], style) + '\n';
     }
     return text;
 }

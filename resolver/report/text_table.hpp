@@ -8,7 +8,9 @@
 
 namespace mpiprof {
 
-struct Column {
+inline constexpr std::size_t column_gap = 2;
+
+struct TextColumn {
     enum class Kind {
         number,  ///< aligned right, never shortened
         word,    ///< aligned left, never shortened
@@ -23,11 +25,13 @@ struct Column {
 };
 
 struct TextTable {
-    std::vector<Column> columns;
+    std::vector<TextColumn> columns;
     std::vector<std::vector<std::string>> rows;  ///< any bytes: they are made printable
-    std::vector<std::string>
-        footnotes;  ///< none, or for each row a faint line to stand under its last column
+    std::vector<std::string> second_lines;       ///< none, or a faint one for each row
 };
+
+/// What it takes with nothing shortened.
+std::size_t natural_width(const TextTable& table);
 
 /// A column that is empty in every row is left out.
 std::string format_table(const TextTable& table, const TextStyle& style);

@@ -1,47 +1,11 @@
 #include "resolver/report/wording.hpp"
 
-#include <fmt/format.h>
-
-#include <cmath>
 #include <csignal>
 #include <map>
 
-#include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 
 namespace mpiprof {
-namespace {
-
-std::string describe_ranks(const Report& report) {
-    std::vector<std::string> hosts;
-    std::size_t measured = 0;
-    for (const RankCost& row : report.summary.ranks) {
-        hosts.push_back(report.profile.ranks[row.rank].host);
-        measured += row.cost ? 1 : 0;
-    }
-    const std::size_t all = report.profile.ranks.size();
-    const auto is_spawned = [](const Rank& rank) { return rank.spawned_by.has_value(); };
-    const auto spawned = static_cast<std::size_t>(std::ranges::count_if(report.profile.ranks, is_spawned));
-    const std::string ranks =
-        count_of(all - spawned, "rank") + (spawned == 0 ? "" : " and " + count_of(spawned, "spawned rank"));
-    const std::string some = measured == all || measured == 0 ? "" : std::to_string(measured) + " of ";
-    const std::string places = elide(format_hosts(hosts), 40);
-    return some + ranks + (places.empty() ? "" : " on " + places);
-}
-
-std::string describe_metric(const Report& report) {
-    const Metric& metric = report.profile.metrics[report.summary.metric];
-    const auto [total, samples] = report.summary.metrics[report.summary.metric];
-    if (metric.unit == "samples") return count_of(samples, "sample");
-    const std::string amount = metric.unit == "ns" || metric.unit == "bytes"
-                                   ? format_cost(metric, static_cast<double>(total))
-                                   : format_count(total);
-    const std::string name =
-        metric.unit == "instructions" ? "instructions (" + metric.name + ")" : metric.name;
-    return amount + ' ' + name + (metric.sampled ? " in " + count_of(samples, "sample") : "");
-}
-
-}  // namespace
 
 std::string_view name_of(NamedBy source) {
     switch (source) {
@@ -99,41 +63,9 @@ std::string short_module(const Profile& profile, ModuleId module) {
     return path.empty() ? "[unknown]" : std::string{base_name(path)};
 }
 
-std::string format_cost(const Metric& metric, double cost) {
-    if (metric.unit == "bytes")
-        return (cost < 0 ? "-" : "") + format_size(static_cast<std::uint64_t>(std::abs(cost)));
-    return metric.unit == "ns" ? format_duration(std::llround(cost)) : format_rounded(cost);
-}
-
-std::string format_cost(const Report& report, double cost) {
-    return format_cost(report.summary.metric ? report.profile.metrics[report.summary.metric] : Metric{},
-                       cost);
-}
-
-std::string format_share(const Report& report, Cost cost) {
-    return format_percent(static_cast<double>(cost), static_cast<double>(report.summary.cost.total));
-}
-
-std::string describe_job(const Report& report) {
-    const std::string& tool = report.profile.job.tool;
-    return describe_ranks(report) + (tool.empty() || tool == "none" ? "" : ", under " + tool) +
-           (report.summary.metric ? ": " + describe_metric(report) : "");
-}
-
 std::string marked_name(const Symbols& symbols, FunctionId function) {
     const std::string mark = trust_mark(symbols, function);
     return symbols.functions[function].name + (mark.empty() ? "" : " [" + mark + ']');
-}
-
-std::string describe_imbalance(const Report& report, const Imbalance& imbalance) {
-    std::string text = fmt::format("rank {} computes {:.1f} times the mean",
-                                   report.profile.ranks[imbalance.rank].number, imbalance.ratio);
-    if (imbalance.waiting_call.empty()) return text;
-    text += "; the others wait for it in " + imbalance.waiting_call;
-    if (!imbalance.waiting_site) return text;
-    const auto [function, file, line] = *imbalance.waiting_site;
-    if (file) return text + " at " + short_source(report.symbols, file, line);
-    return text + ", called from " + shorten_name(report.symbols.functions[function].name, 60);
 }
 
 }  // namespace mpiprof

@@ -4,9 +4,12 @@
 #include <string>
 #include <string_view>
 
-#include "resolver/report/report.hpp"
+#include "resolver/model/symbols.hpp"
 
 namespace mpiprof {
+
+/// Stands for the outer part of stacks that could not be followed to their end.
+inline constexpr const char* cut_stacks_name = "[cut stacks]";
 
 std::string_view name_of(NamedBy source);
 std::string_view name_of(RankData data);
@@ -26,20 +29,7 @@ std::string short_source(const Symbols& symbols, SourceFileId file, std::uint32_
 /// "libfftw3.so.3.6.10"
 std::string short_module(const Profile& profile, ModuleId module);
 
-/// A cost in the report's metric, rounded for reading: "2.03 s", "4.56G".
-std::string format_cost(const Report& report, double cost);
-std::string format_cost(const Metric& metric, double cost);
-
-/// A cost as a percentage of the report's total.
-std::string format_share(const Report& report, Cost cost);
-
-/// "4 ranks on node[1-2], under perf: 8.12 s cpu-clock in 1,616 samples"
-std::string describe_job(const Report& report);
-
 /// A name for formats that have no other place for its mark: "t3fv_32 [code-match]".
 std::string marked_name(const Symbols& symbols, FunctionId function);
-
-/// "rank 2 computes 2.9 times the mean; the others wait for it in MPI_Barrier at solver.c:88"
-std::string describe_imbalance(const Report& report, const Imbalance& imbalance);
 
 }  // namespace mpiprof

@@ -14,7 +14,7 @@ from counting import by_rank, faults, regions, script
 from harness import build, mpiprof, report, run
 
 ENTER, ESCAPE, RIGHT, DOWN = "\ue007", "\ue00c", "\ue014", "\ue015"
-NAME_CELLS = "#functions > div > table > tbody > tr.opens td.code"
+NAME_CELLS = "#functions > .table > table > tbody > tr.opens td.code"
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +42,7 @@ def sampled(driver, runs):
 
 def test_the_first_screen_tells_the_story(sampled):
     assert "shares 10000000 2" in sampled.one("h1").text
-    assert all(word in sampled.one("#splits").text for word in ("Wall time", "compute", "MPI", "start-up"))
+    assert all(word in sampled.one("#time").text for word in ("Wall time", "compute", "MPI", "start-up"))
     assert "Rank 2 computes" in sampled.one("#findings").text
     assert "MPI_Barrier" in sampled.one("#mpi-calls").text
 
@@ -71,7 +71,7 @@ def test_the_function_table_sorts_filters_and_opens_source(sampled):
     sampled.having("#functions th button", "function").click()
     assert [name for name in sampled.texts(NAME_CELLS) if name in names] == names[::-1]
 
-    sampled.one("#function-search").send_keys("light")
+    sampled.one("#functions input").send_keys("light")
     assert sampled.texts(NAME_CELLS) == ["light"]
     sampled.one("#functions tr.opens").send_keys(ENTER)
     assert "%" in sampled.having("#functions .source tr", "the inlined loop").text
@@ -81,14 +81,15 @@ def test_choosing_a_rank_filters_the_views(sampled, runs):
     cells = sampled.one("#heat-cells")
     cells.send_keys(RIGHT, RIGHT, ENTER)
     assert sampled.one("#heat-detail").text.startswith("rank 2")
-    assert "of rank 2" in sampled.one("#splits").text
+    assert "of rank 2" in sampled.one("#time").text
+    assert sampled.one("#findings h2").text == "Findings of all ranks"
     alone = report("--ranks=2", runs / "perf")
     share = 100 * alone["functions"][0]["self"] / alone["metrics"][0]["total"]
     assert float(sampled.texts("#functions td.share")[0].rstrip("%")) == pytest.approx(share, abs=0.06)
 
 
 def test_libraries_and_theme(sampled):
-    sampled.one("#library-search").send_keys("libmpi.so")
+    sampled.one("#libraries input").send_keys("libmpi.so")
     assert "0-2" in sampled.texts("#libraries tbody tr")[0]
     before = sampled.one("body").value_of_css_property("background-color")
     sampled.one("#theme").click()
@@ -98,7 +99,7 @@ def test_libraries_and_theme(sampled):
 def test_callgrind_shows_callers_and_callees(driver, runs):
     with Page(driver, runs / "callgrind" / "report.html") as page:
         assert not page.one("#stacks").is_displayed()
-        page.one("#function-search").send_keys("main shares")
+        page.one("#functions input").send_keys("main shares")
         page.one("#functions tr.opens").click()
         callers, callees = page.texts("#functions tr.opened .columns > *")
         assert "__libc_start" in callers or "libc" in callers
@@ -116,7 +117,7 @@ def test_counts_are_tables_that_follow_the_chosen_rank(driver, work):
         page.having("#rank option", "1 ").click()
         assert page.having("#counts tr", "<b>").text.endswith(f" {by_rank(region, 'page-faults')[1]}")
         page.having("#rank option", "2 ").click()
-        assert page.one("#counts").text == "Rank 2 was not counted."
+        assert "Rank 2 has nothing here; its data is skipped." in page.one("#counts").text
 
 
 def test_thousands_of_ranks_stay_small_and_show_their_outlier(driver, work):
@@ -131,9 +132,19 @@ def test_thousands_of_ranks_stay_small_and_show_their_outlier(driver, work):
         assert "3001" in page.one("#pruned").text and "pruned" in page.one("#pruned").text
         assert float(page.texts("#heat-ratios div")[1]) == pytest.approx(5, abs=0.01)
         page.one("#heat-cells").send_keys(RIGHT, ENTER)
+        assert "--ranks=1" in page.one("#functions").text
+        assert page.texts("#ranks tbody td:first-child") == ["1"]
+        page.having("#rank option", "3001").click()
         assert page.texts(NAME_CELLS)[0] == "step0"
-        page.one("#functions tr.opens").send_keys(ENTER)
-        assert "--ranks=1" in page.one("#functions tr.opened").text
+
+
+def test_a_crash_and_memory_errors_are_tables(driver, work):
+    mpiprof("--tool=memcheck", "-o", "run", build("crashes/alone.c", "-pthread", compiler="gcc"), "segv", status=None)
+    with Page(driver, Path("run/report.html")) as page:
+        assert "died of SIGSEGV" in page.texts("#findings li p")[0]
+        assert page.texts("#findings td.code")[:1] == ["store"]
+        assert "Invalid write" in page.one("#memory-errors li").text
+        assert page.texts("#memory-errors td.code")[:1] == ["store"]
 
 
 AWKWARD = {

@@ -16,7 +16,7 @@ struct Subject {
     const Symbols& symbols;
     const View& view;
     MetricId metric;
-    Roles roles;
+    const Roles& roles;
 
     /// The frames that are charged at a location, innermost first.
     std::span<const Frame> frames(LocationId location) const {

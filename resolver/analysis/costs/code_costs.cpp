@@ -12,7 +12,7 @@ CodeCosts::CodeCosts(const Subject& subject, const CallStructure& structure)
       modules_(subject.profile.modules.size()),
       by_function_{subject.symbols.functions.size()},
       by_module_{subject.profile.modules.size()} {
-    if (subject.view.by == Grouping::line) number_lines();
+    if (subject.view.needs(Grouping::line)) number_lines();
 }
 
 /// The line is always the innermost one, since that is the code to read; --inline only picks the function.

@@ -14,15 +14,12 @@ namespace {
 /// A count of samples is Poisson-distributed; chance exceeds three deviations once in 370 times.
 constexpr double noise_deviations = 3;
 
-struct Side {
-    const ResolvedProfile& resolved;
-    const LoadedModules& loaded;
+struct Side : ComparedProfile {
     Summary summary;
     Cost Change::*cost;
+    bool is_folded;
 
-    const Module& module_of(const Function& function) const {
-        return resolved.profile.modules[function.module];
-    }
+    const Module& module_of(const Function& function) const { return profile.modules[function.module]; }
 
     /// The variance of a cost that was made of samples.
     double variance(Cost amount) const {
@@ -87,7 +84,7 @@ struct SideBuilds {
 
     explicit SideBuilds(const Side& side) {
         for (const Module& module : side.loaded.modules) add_build(builds, module);
-        for (const Module& module : side.resolved.profile.modules) {
+        for (const Module& module : side.profile.modules) {
             const std::string stem = library_stem(module);
             const bool is_mpiprofs = stem.starts_with("libmpiprof-") || stem == "mpiprof-rank";
             if (module.kind != ModuleKind::file || is_mpiprofs) continue;
@@ -119,7 +116,7 @@ std::set<std::string> ambiguous_names(const Sides& sides) {
     for (const Side& side : sides) {
         std::map<std::string, std::string> homes;
         for (const FunctionCost& row : side.summary.functions) {
-            const Function& function = side.resolved.symbols.functions[row.function];
+            const Function& function = side.symbols.functions[row.function];
             const std::string home = library_stem(side.module_of(function));
             if (homes.try_emplace(function.name, home).first->second != home) ambiguous.insert(function.name);
         }
@@ -139,7 +136,7 @@ std::vector<FunctionChange> changed_functions(const Sides& sides,
             return row;
         };
         for (const FunctionCost& cost : side.summary.functions) {
-            const Function& function = side.resolved.symbols.functions[cost.function];
+            const Function& function = side.symbols.functions[cost.function];
             const std::string home = library_stem(side.module_of(function));
             const bool named = function.named_by != NamedBy::address;
             // An address means nothing in another build.
@@ -149,11 +146,11 @@ std::vector<FunctionChange> changed_functions(const Sides& sides,
                                       !moved && ambiguous.contains(function.name) ? home : "", cost.self);
             row.module = side.module_of(function).path;
             row.matched |= function.named_by == NamedBy::code_match;
-            row.unverified |=
-                named && (function.named_by != NamedBy::profile || side.resolved.symbols.misattributed) &&
-                !side.resolved.symbols.modules[function.module].verified;
+            row.unverified |= named &&
+                              (function.named_by != NamedBy::profile || side.symbols.misattributed) &&
+                              !side.symbols.modules[function.module].verified;
         }
-        if (!side.summary.view.fold) continue;
+        if (!side.is_folded) continue;
         for (const MpiCall& call : side.summary.mpi_calls)
             add(call.name, "MPI", call.is_startup ? 0 : call.amounts.cost);
         add("[start-up]", "", side.summary.cost.startup);
@@ -175,7 +172,7 @@ void judge_noise(Change& change, const Sides& sides) {
 std::optional<double> time_for_a_sample(const Side& side) {
     double cpu_ns = 0;
     for (const RankCost& row : side.summary.ranks) {
-        if (row.cost) cpu_ns += static_cast<double>(side.resolved.profile.ranks[row.rank].cpu_ns.value_or(0));
+        if (row.cost) cpu_ns += static_cast<double>(side.profile.ranks[row.rank].cpu_ns.value_or(0));
     }
     constexpr Cost enough_samples = 100;
     if (cpu_ns == 0 || side.summary.cost.total < enough_samples) return std::nullopt;
@@ -194,7 +191,7 @@ std::vector<Problem> doubts(const Sides& sides, const Metric& metric) {
         const std::string ordinal = &side == sides.data() ? "first" : "second";
         std::vector<RankNumber> lacking;
         for (const RankCost& row : side.summary.ranks) {
-            const Rank& rank = side.resolved.profile.ranks[row.rank];
+            const Rank& rank = side.profile.ranks[row.rank];
             if (rank.data == RankData::partial || rank.data == RankData::missing)
                 lacking.push_back(rank.number);
         }
@@ -208,7 +205,7 @@ std::vector<Problem> doubts(const Sides& sides, const Metric& metric) {
             {.what = "the two profiles were sampled at different rates, so their counts do not compare",
              .remedy = "record both with the same --frequency"});
     }
-    if (std::ranges::any_of(sides, [](const auto& side) { return side.resolved.symbols.misattributed; })) {
+    if (std::ranges::any_of(sides, [](const auto& side) { return side.symbols.misattributed; })) {
         warnings.push_back(
             {.what = "the profiler charged costs to the wrong functions, so the rows are unverified",
              .remedy = "mpiprof report says why, and which tool to use instead"});
@@ -241,11 +238,11 @@ Problem incomplete_ranks(const std::string& ordinal, const std::vector<RankNumbe
             .remedy = "compare the ranks that both have whole, with --ranks"};
 }
 
-Difference compare(const ResolvedProfile& before, const ResolvedProfile& after, View view,
-                   const std::array<LoadedModules, 2>& loaded) {
+Difference compare(const ComparedProfile& before, const ComparedProfile& after, View view) {
     if (!view.metric) view.metric = shared_metric(before.profile, after.profile);
-    const Sides sides{Side{before, loaded[0], summarize(before, view), &Change::before},
-                      Side{after, loaded[1], summarize(after, view), &Change::after}};
+    const Sides sides{
+        Side{before, summarize(before.profile, before.symbols, view), &Change::before, view.fold},
+        Side{after, summarize(after.profile, after.symbols, view), &Change::after, view.fold}};
     Difference difference{.metric = before.profile.metrics[sides[0].summary.metric],
                           .ranks_before = measured_rank_count(sides[0].summary),
                           .ranks_after = measured_rank_count(sides[1].summary),

@@ -1,7 +1,6 @@
 // What changed between two profiles, in absolute cost summed over ranks.
 #pragma once
 
-#include <array>
 #include <string>
 #include <utility>
 #include <vector>
@@ -9,6 +8,8 @@
 #include "resolver/analysis/costs/summary.hpp"
 
 namespace mpiprof {
+
+struct Report;
 
 struct Change {
     Cost before = 0;
@@ -74,10 +75,19 @@ struct Difference {
     std::vector<Problem> warnings;
 };
 
-/// `loaded` tells of each side what its profile cannot, whose modules are only those that got a sample.
+struct ComparedProfile {
+    const Profile& profile;
+    const Symbols& symbols;
+    LoadedModules loaded;  ///< a profile's own modules are only those that got a sample
+};
+
 /// Throws an Error where the two share no metric.
-Difference compare(const ResolvedProfile& before, const ResolvedProfile& after, View view,
-                   const std::array<LoadedModules, 2>& loaded = {});
+Difference compare(const ComparedProfile& before, const ComparedProfile& after, View view);
+
+/// "+12.5%", "new" or "gone"
+std::string relative_change(const Change& change);
+
+Report difference_report(const Difference& difference);
 
 /// The warning for ranks that the "first" or "second" side does not have whole.
 Problem incomplete_ranks(const std::string& ordinal, const std::vector<RankNumber>& ranks);

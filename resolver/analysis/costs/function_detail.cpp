@@ -17,18 +17,18 @@ std::string_view bare_name(std::string_view name) {
 }
 
 /// The spellings that tell functions of one name apart, the more readable first.
-std::array<std::string, 3> spellings(const ResolvedProfile& resolved, const Function& function) {
+std::array<std::string, 3> spellings(const Profile& profile, const Function& function) {
     const std::string in_module =
-        function.name + '@' + std::string{base_name(resolved.profile.modules[function.module].path)};
+        function.name + '@' + std::string{base_name(profile.modules[function.module].path)};
     const std::string place =
         function.entry ? format_hex(value(*function.entry)) : std::to_string(function.line);
     return {function.name, in_module, in_module + '@' + place};
 }
 
 /// From 1 for any part of the name to 4 for all of it; 0 where it does not fit.
-int closeness(const ResolvedProfile& resolved, const Function& function, std::string_view wanted) {
+int closeness(const Profile& profile, const Function& function, std::string_view wanted) {
     if (wanted.find('@') != std::string_view::npos &&
-        std::ranges::count(spellings(resolved, function), wanted) > 0)
+        std::ranges::count(spellings(profile, function), wanted) > 0)
         return 4;
     if (function.name == wanted) return 4;
     const std::string_view bare = bare_name(function.name);
@@ -37,10 +37,10 @@ int closeness(const ResolvedProfile& resolved, const Function& function, std::st
     return function.name.find(wanted) != std::string::npos ? 1 : 0;
 }
 
-Error ambiguous_function(const ResolvedProfile& resolved, std::string_view wanted,
+Error ambiguous_function(const Profile& profile, const Symbols& symbols, std::string_view wanted,
                          const std::vector<FunctionId>& fitting) {
     std::vector<std::array<std::string, 3>> all;
-    for (const FunctionId id : fitting) all.push_back(spellings(resolved, resolved.symbols.functions[id]));
+    for (const FunctionId id : fitting) all.push_back(spellings(profile, symbols.functions[id]));
     std::string list = "name one of them:";
     for (const auto& own : std::span{all}.first(std::min(all.size(), most_candidates))) {
         std::size_t level = 0;
@@ -74,23 +74,22 @@ void charge_callers(const Profile& profile, const StackCost& entry, Table<Locati
 
 }  // namespace
 
-FunctionId choose_function(const ResolvedProfile& resolved, std::string_view wanted) {
+FunctionId choose_function(const Profile& profile, const Symbols& symbols, std::string_view wanted) {
     std::vector<FunctionId> fitting;
     int best = 1;
-    for (const FunctionId id : resolved.symbols.functions.ids()) {
-        const int fit = closeness(resolved, resolved.symbols.functions[id], wanted);
+    for (const FunctionId id : symbols.functions.ids()) {
+        const int fit = closeness(profile, symbols.functions[id], wanted);
         if (fit > best) fitting.clear();
         if (fit >= best) fitting.push_back(id);
         best = std::max(best, fit);
     }
-    if (fitting.empty()) throw unknown_function(resolved.symbols, wanted);
-    if (fitting.size() > 1) throw ambiguous_function(resolved, wanted, fitting);
+    if (fitting.empty()) throw unknown_function(symbols, wanted);
+    if (fitting.size() > 1) throw ambiguous_function(profile, symbols, wanted, fitting);
     return fitting.front();
 }
 
-std::vector<LocationCost> costs_within(const ResolvedProfile& resolved, const Summary& summary,
+std::vector<LocationCost> costs_within(const Profile& profile, const Symbols& symbols, const Summary& summary,
                                        FunctionId function) {
-    const auto& [profile, symbols] = resolved;
     Table<Location, LocationCost> costs(profile.locations.size());
     for (const LocationId id : costs.ids()) {
         if (std::ranges::count(symbols.locations[id].frames, function, &Frame::function) > 0)

@@ -10,7 +10,7 @@ namespace mpiprof {
 
 /// `wanted` is a name, with or without parameters and namespaces, or a part of one; "@module" and "@0xentry"
 /// may follow. Throws a usage Error that lists the candidates where not exactly one function fits.
-FunctionId choose_function(const ResolvedProfile& resolved, std::string_view wanted);
+FunctionId choose_function(const Profile& profile, const Symbols& symbols, std::string_view wanted);
 
 struct LocationCost {
     LocationId location;
@@ -19,7 +19,7 @@ struct LocationCost {
 };
 
 /// The locations with cost at which the function is one of the frames, inlined or not.
-std::vector<LocationCost> costs_within(const ResolvedProfile& resolved, const Summary& summary,
+std::vector<LocationCost> costs_within(const Profile& profile, const Symbols& symbols, const Summary& summary,
                                        FunctionId function);
 
 }  // namespace mpiprof

@@ -63,11 +63,11 @@ Role function_role(const Function& function, Role of_module) {
 
 }  // namespace
 
-Roles find_roles(const ResolvedProfile& resolved) {
+Roles find_roles(const Profile& profile, const Symbols& symbols) {
     Table<Module, Role> of_module;
-    for (const Module& module : resolved.profile.modules) of_module.add(module_role(module));
+    for (const Module& module : profile.modules) of_module.add(module_role(module));
     Roles roles;
-    for (const Function& function : resolved.symbols.functions) {
+    for (const Function& function : symbols.functions) {
         roles.add(function_role(function, of_module[function.module]));
     }
     return roles;
@@ -100,10 +100,10 @@ bool starts_mpi(std::string_view call) {
                             "MPI_Comm_create_from_group"});
 }
 
-void rename_mpi_aliases(ResolvedProfile& resolved) {
-    const Roles roles = find_roles(resolved);
+void rename_mpi_aliases(const Profile& profile, Symbols& symbols) {
+    const Roles roles = find_roles(profile, symbols);
     for (const FunctionId id : roles.ids()) {
-        std::string& name = resolved.symbols.functions[id].name;
+        std::string& name = symbols.functions[id].name;
         if (roles[id] == Role::mpi_call) name = mpi_call_name(name).value_or(name);
     }
 }

@@ -20,7 +20,7 @@ enum class Role : std::uint8_t {
 
 using Roles = Table<Function, Role>;
 
-Roles find_roles(const ResolvedProfile& resolved);
+Roles find_roles(const Profile& profile, const Symbols& symbols);
 
 /// "MPI_Barrier" for PMPI_Barrier, pmpi_barrier_, ompi_barrier_f, mpi_barrier_f08_ and the like.
 std::optional<std::string> mpi_call_name(std::string_view function);
@@ -35,6 +35,6 @@ bool is_local_call(std::string_view call);
 bool starts_mpi(std::string_view call);
 
 /// Gives every entry of the MPI interface its name from the standard.
-void rename_mpi_aliases(ResolvedProfile& resolved);
+void rename_mpi_aliases(const Profile& profile, Symbols& symbols);
 
 }  // namespace mpiprof

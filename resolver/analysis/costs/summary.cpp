@@ -97,8 +97,8 @@ void add_up_ranks(Summary& summary) {
 
 /// A third pass, once it is known which functions are the hottest.
 void follow_functions(const Profile& profile, const CodeCosts& code, Summary& summary) {
-    const std::size_t count = std::min(summary.view.followed_functions, summary.functions.size());
-    if (count == 0) return;
+    constexpr std::size_t followed_functions = 16;
+    const std::size_t count = std::min(followed_functions, summary.functions.size());
     for (const RankCost& rank : summary.ranks) {
         const Table<Function, Cost> self = code.self_costs(profile.costs.get(rank.rank));
         for (FunctionCost& row : std::span{summary.functions}.first(count)) {
@@ -121,32 +121,12 @@ std::vector<RankId> choose_ranks(const Profile& profile, const RankSelection& se
                       "it has " + name_ranks(numbers));
 }
 
-std::vector<std::pair<const MpiCall*, const MpiSite*>> dearest_mpi_sites(const Summary& summary) {
-    const auto weight = [&](const MpiSite& site) {
-        const auto& [cost, calls, wall_ns] = site.amounts;
-        // A call that is not timed is measured by its samples.
-        const bool timed = summary.wall && wall_ns;
-        const Cost whole = timed ? summary.wall->total : summary.cost.total;
-        return whole > 0 ? static_cast<double>(timed ? *wall_ns : cost) / static_cast<double>(whole) : 0;
-    };
-    constexpr double least_weight = 0.0005;
-    std::vector<std::pair<const MpiCall*, const MpiSite*>> sites;
-    for (const MpiCall& call : summary.mpi_calls) {
-        for (const MpiSite& site : call.sites) {
-            if (!call.is_startup && weight(site) >= least_weight) sites.emplace_back(&call, &site);
-        }
-    }
-    std::ranges::stable_sort(sites, std::greater{}, [&](const auto& row) { return weight(*row.second); });
-    return sites;
-}
-
-Summary summarize(const ResolvedProfile& resolved, const View& view) {
-    const Profile& profile = resolved.profile;
-    Summary summary{.view = view,
+Summary summarize(const Profile& profile, const Symbols& symbols, const View& view) {
+    Summary summary{.roles = find_roles(profile, symbols),
                     .metric = choose_metric(profile, view.metric),
                     .metrics = Table<Metric, MetricTotal>(profile.metrics.size())};
     const std::vector<RankId> ranks = choose_ranks(profile, view.ranks);
-    const Subject subject{profile, resolved.symbols, view, summary.metric, find_roles(resolved)};
+    const Subject subject{profile, symbols, view, summary.metric, summary.roles};
     const CombinedCosts combined = combine_ranks(profile, ranks, summary);
     const auto structure =
         (combined.arcs.empty() ? structure_of_stacks : structure_of_arcs)(subject, combined);
@@ -161,17 +141,17 @@ Summary summarize(const ResolvedProfile& resolved, const View& view) {
         }
         code.add_rank(profile.ranks[id], costs);
         summary.ranks.push_back(mpi.add_rank(id, costs));
-        if (view.by == Grouping::thread) add_threads(summary, id, costs);
+        if (view.needs(Grouping::thread)) add_threads(summary, id, costs);
     }
 
     add_up_ranks(summary);
     summary.functions = code.functions();
-    follow_functions(profile, code, summary);
+    if (view.needs(Grouping::rank)) follow_functions(profile, code, summary);
     summary.lines = code.lines();
     summary.modules = code.modules();
     summary.mpi_calls = mpi.calls();
     summary.imbalance = mpi.imbalance(summary.ranks);
-    if (view.tree) summary.tree = structure->tree();
+    if (view.needs_tree()) summary.tree = structure->tree();
     return summary;
 }
 

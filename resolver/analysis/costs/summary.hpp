@@ -5,22 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "resolver/model/symbols.hpp"
+#include "resolver/analysis/costs/roles.hpp"
+#include "resolver/report/view.hpp"
 
 namespace mpiprof {
-
-enum class Grouping { function, line, module, rank, thread };
-
-/// Which costs to add up, and how.
-struct View {
-    std::optional<std::string> metric;  ///< the profile's first where unset
-    RankSelection ranks;
-    Grouping by = Grouping::function;
-    bool inline_frames = false;  ///< charge inlined functions, not the one that holds their code
-    bool tree = false;
-    std::size_t followed_functions = 0;  ///< so many of the hottest keep their cost on each rank
-    bool fold = false;  ///< functions and lines keep only what the program computes; see Activity
-};
 
 /// What a rank is doing. Whatever runs under an MPI call, libc and the kernel too, is that call's.
 enum class Activity { compute, mpi, startup, openmp_wait };
@@ -43,7 +31,8 @@ struct FunctionCost {
     Cost self = 0;
     std::optional<Cost> total;  ///< with its callees
     std::optional<Spread> spread;
-    std::vector<std::optional<Cost>> self_by_rank;  ///< beside Summary::ranks; see View::followed_functions
+    std::vector<std::optional<Cost>>
+        self_by_rank;  ///< beside Summary::ranks; of the hottest, in a view by rank
 };
 
 struct LineCost {
@@ -108,7 +97,7 @@ struct MpiCall {
     std::string name;  ///< "MPI_Barrier", or unknown_mpi_call
     bool is_startup = false;
     MpiAmounts amounts;
-    std::vector<MpiSite> sites;  ///< dearest first
+    std::vector<MpiSite> sites;  ///< the most expensive first
 };
 
 /// Cost in an MPI library on a stack that shows no call: MPI's own threads, or a broken stack.
@@ -118,7 +107,8 @@ inline constexpr const char* unknown_mpi_call = "[inside MPI]";
 struct Imbalance {
     RankId rank;
     double ratio = 0;
-    std::string waiting_call;  ///< where the others lose most against it; may be empty
+    std::optional<std::int64_t> excess_ns;  ///< beyond the mean, where the measure is a time
+    std::string waiting_call;               ///< where the others lose most against it; may be empty
     std::optional<Frame> waiting_site;
 };
 
@@ -133,7 +123,7 @@ struct TreeRow {
 
 /// Rows are sorted by falling cost; ranks and threads by number.
 struct Summary {
-    View view;
+    Roles roles;
     MetricId metric;  ///< none where nothing was measured
     Table<Metric, MetricTotal> metrics;
     Split cost;
@@ -143,7 +133,7 @@ struct Summary {
     std::vector<ModuleCost> modules;
     std::vector<LineCost> lines;      ///< with Grouping::line
     std::vector<ThreadCost> threads;  ///< with Grouping::thread
-    std::vector<TreeRow> tree;        ///< with View::tree
+    std::vector<TreeRow> tree;        ///< with a tree
     std::vector<MpiCall> mpi_calls;
     std::optional<Imbalance> imbalance;
 
@@ -151,12 +141,8 @@ struct Summary {
     Split split_of(const RankCost& rank) const { return (wall ? rank.wall : rank.cost).value_or(Split{}); }
 };
 
-/// The call sites of all MPI calls but start-up that have any weight, dearest first. They point into
-/// `summary`.
-std::vector<std::pair<const MpiCall*, const MpiSite*>> dearest_mpi_sites(const Summary& summary);
-
 /// Throws a usage Error where the view asks for a metric or for ranks that the profile lacks.
-Summary summarize(const ResolvedProfile& resolved, const View& view);
+Summary summarize(const Profile& profile, const Symbols& symbols, const View& view);
 
 /// The ranks that a selection names. Throws a usage Error where that is none.
 std::vector<RankId> choose_ranks(const Profile& profile, const RankSelection& selection);

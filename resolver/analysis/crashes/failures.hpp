@@ -24,6 +24,8 @@ struct Failure {
     int number = 0;  ///< the signal, MPI_Abort's code or the exit status
     std::int64_t time_ns = 0;
     Diagnosis diagnosis;
+    std::optional<CrashFacts> crash = first->fate.crash;
+    std::vector<LocationId> stack = first->fate.stack;
 };
 
 struct JobFailures {

@@ -7,7 +7,7 @@
 
 #include "resolver/debuginfo/file_finder.hpp"
 #include "resolver/import/loads/census.hpp"
-#include "resolver/report/layout.hpp"
+#include "resolver/report/report.hpp"
 #include "wrappers/message/problem.hpp"
 
 namespace mpiprof {
@@ -44,7 +44,7 @@ struct LibraryListing {
 LibraryListing list_libraries(const LibraryCensus& census, const ListingRequest& request,
                               const FileFinder& finder);
 
-std::string listing_text(const LibraryListing& listing, const TextStyle& style);
-std::string listing_json(const LibraryListing& listing);
+/// It points into the census.
+Report library_report(const LibraryListing& listing);
 
 }  // namespace mpiprof

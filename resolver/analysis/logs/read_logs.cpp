@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "resolver/analysis/costs/roles.hpp"
-#include "resolver/analysis/counts/read_counts.hpp"
 #include "resolver/bytes/mapped_file.hpp"
 #include "resolver/import/logs/memcheck_xml.hpp"
 #include "resolver/import/logs/strace_text.hpp"
@@ -68,7 +67,6 @@ private:
 
 ToolResults read_logs(const Profile& profile, const RankSelection& ranks) {
     ToolResults results;
-    add_counts(results, profile, ranks);
     const std::string& tool = profile.job.tool;
     if (profile.job.run_directory.empty() || (tool != "memcheck" && tool != "strace")) return results;
 

@@ -55,21 +55,24 @@ void add_estimates(HotLoops& found, const Profile& profile, const std::optional<
 
 }  // namespace
 
-HotLoops analyse_loops(const ResolvedProfile& resolved, const Summary& summary, const LoopRequest& request) {
+HotLoops find_hot_loops(const Analysis& analysis, const LoopRequest& request) {
+    const Profile& profile = analysis.profile;
+    const Symbols& symbols = analysis.symbols;
+    const Summary summary = summarize(
+        profile, symbols, {.metric = analysis.view.metric, .ranks = analysis.view.ranks, .fold = true});
     // The hottest function may have many lukewarm loops, or none.
     const std::vector<FunctionId> functions =
         hot_functions(summary, request.most == 0 ? SIZE_MAX : 3 * request.most);
-    ModuleStore modules{request.search};
-    const std::vector<Listing> listings = list_functions(resolved, functions, modules);
+    const std::vector<Listing> listings = list_functions(profile, symbols, functions, *analysis.job->modules);
 
-    HotLoops found{find_loops(resolved, summary, functions, listings)};
+    HotLoops found{find_loops(profile, symbols, summary, functions, listings)};
     if (request.most != 0 && found.loops.size() > request.most) found.loops.resize(request.most);
-    add_estimates(found, resolved.profile, request.cpu);
+    add_estimates(found, profile, request.cpu);
     if (!listings.empty() && listings.front().instructions.empty()) {
-        const Function& hottest = resolved.symbols.functions[functions.front()];
+        const Function& hottest = symbols.functions[functions.front()];
         found.warnings.push_back(
             {.what = "the instructions of " + hottest.name + ", the hottest function, cannot be read here",
-             .cause = "that takes the very build of " + resolved.profile.modules[hottest.module].path +
+             .cause = "that takes the very build of " + profile.modules[hottest.module].path +
                       ", and a profile with addresses",
              .remedy = "--debug-dir or --sysroot says where the file is; callgrind needs --dump-instr=yes"});
     }

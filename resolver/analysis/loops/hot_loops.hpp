@@ -1,13 +1,12 @@
-// The whole way from a summary to its hottest loops with their estimates.
+// The whole way from a profile to its hottest loops with their estimates.
 #pragma once
 
+#include "resolver/analysis/analysis.hpp"
 #include "resolver/analysis/loops/loops.hpp"
-#include "resolver/debuginfo/symbol_search.hpp"
 
 namespace mpiprof {
 
 struct LoopRequest {
-    SymbolSearch search;
     std::size_t most = 5;            ///< 0 for all
     std::optional<std::string> cpu;  ///< LLVM's name; by default this machine's
 };
@@ -17,7 +16,10 @@ struct HotLoops {
     std::vector<Problem> warnings;
 };
 
-/// `summary` must charge physical functions.
-HotLoops analyse_loops(const ResolvedProfile& resolved, const Summary& summary, const LoopRequest& request);
+/// In the program's own computing, whatever the view folds.
+HotLoops find_hot_loops(const Analysis& analysis, const LoopRequest& request);
+
+/// The answer of `mpiprof loops`.
+Report loop_report(std::shared_ptr<const NamedMeasurements> job, View view, const LoopRequest& request);
 
 }  // namespace mpiprof

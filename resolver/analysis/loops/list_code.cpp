@@ -67,17 +67,15 @@ std::vector<ElfAddress> addresses_in(const Symbols& symbols, FunctionId function
 
 }  // namespace
 
-std::vector<Listing> list_functions(const ResolvedProfile& resolved, std::span<const FunctionId> functions,
-                                    ModuleStore& modules) {
+std::vector<Listing> list_functions(const Profile& profile, const Symbols& symbols,
+                                    std::span<const FunctionId> functions, ModuleStore& modules) {
     std::vector<Listing> listings;
     for (const FunctionId function : functions) {
-        const ModuleId module = resolved.symbols.functions[function].module;
-        const std::shared_ptr<FileSymbolizer> symbolizer =
-            modules.symbolizer(resolved.profile.modules[module]);
+        const ModuleId module = symbols.functions[function].module;
+        const std::shared_ptr<FileSymbolizer> symbolizer = modules.symbolizer(profile.modules[module]);
         const ElfFile* const code = symbolizer->files().code.get();
-        listings.push_back(code != nullptr
-                               ? list_around(addresses_in(resolved.symbols, function), *code, *symbolizer)
-                               : Listing{});
+        listings.push_back(code != nullptr ? list_around(addresses_in(symbols, function), *code, *symbolizer)
+                                           : Listing{});
     }
     return listings;
 }

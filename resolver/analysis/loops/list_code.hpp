@@ -10,7 +10,7 @@ namespace mpiprof {
 
 /// For each function, the pieces of code that hold any of its locations; for one that was inlined, those of
 /// the functions around it. A listing is empty where the code that ran is not found.
-std::vector<Listing> list_functions(const ResolvedProfile& resolved, std::span<const FunctionId> functions,
-                                    ModuleStore& modules);
+std::vector<Listing> list_functions(const Profile& profile, const Symbols& symbols,
+                                    std::span<const FunctionId> functions, ModuleStore& modules);
 
 }  // namespace mpiprof

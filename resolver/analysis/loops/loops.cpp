@@ -51,10 +51,10 @@ Loop measure_loop(const NaturalLoop& natural, const Listing& listing, const std:
 }
 
 /// The self cost of each instruction of each listing.
-std::vector<std::vector<Cost>> instruction_costs(const ResolvedProfile& resolved, const Summary& summary,
-                                                 MetricId metric, std::span<const FunctionId> functions,
+std::vector<std::vector<Cost>> instruction_costs(const Profile& profile, const Symbols& symbols,
+                                                 const Summary& summary, MetricId metric,
+                                                 std::span<const FunctionId> functions,
                                                  std::span<const Listing> listings) {
-    const auto& [profile, symbols] = resolved;
     Table<Location, Cost> at_location(profile.locations.size());
     for (const RankCost& rank : summary.ranks) {
         for (const Stream& stream : profile.costs.get(rank.rank)) {
@@ -103,21 +103,21 @@ std::vector<FunctionId> hot_functions(const Summary& summary, std::size_t most) 
     return functions;
 }
 
-std::vector<Loop> find_loops(const ResolvedProfile& resolved, const Summary& summary,
+std::vector<Loop> find_loops(const Profile& profile, const Symbols& symbols, const Summary& summary,
                              std::span<const FunctionId> functions, std::span<const Listing> listings) {
-    const auto costs = instruction_costs(resolved, summary, summary.metric, functions, listings);
-    const MetricId exact = exact_instruction_count(resolved.profile);
+    const auto costs = instruction_costs(profile, symbols, summary, summary.metric, functions, listings);
+    const MetricId exact = exact_instruction_count(profile);
     const auto executions = exact && exact != summary.metric
-                                ? instruction_costs(resolved, summary, exact, functions, listings)
+                                ? instruction_costs(profile, symbols, summary, exact, functions, listings)
                                 : costs;
 
     std::vector<Loop> loops;
     for (std::size_t i = 0; i < functions.size(); ++i) {
-        const ElfAddress entry = resolved.symbols.functions[functions[i]].entry.value_or(ElfAddress{});
+        const ElfAddress entry = symbols.functions[functions[i]].entry.value_or(ElfAddress{});
         for (const NaturalLoop& natural : innermost_loops(listings[i], entry)) {
             Loop loop = measure_loop(natural, listings[i], costs[i]);
             loop.function = functions[i];
-            loop.cpu_vector_bits = vector_bits_of_nodes(resolved.profile, summary);
+            loop.cpu_vector_bits = vector_bits_of_nodes(profile, summary);
             if (exact) loop.iterations = executions[i][natural.header];
             if (loop.cost > 0) loops.push_back(std::move(loop));
         }

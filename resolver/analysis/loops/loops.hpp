@@ -56,7 +56,7 @@ struct Loop {
 std::vector<FunctionId> hot_functions(const Summary& summary, std::size_t most);
 
 /// `listings` belong to `functions`. Hottest first, without estimates.
-std::vector<Loop> find_loops(const ResolvedProfile& resolved, const Summary& summary,
+std::vector<Loop> find_loops(const Profile& profile, const Symbols& symbols, const Summary& summary,
                              std::span<const FunctionId> functions, std::span<const Listing> listings);
 
 /// One sentence that follows from the figures.

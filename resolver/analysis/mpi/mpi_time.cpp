@@ -214,6 +214,8 @@ std::optional<Imbalance> MpiTime::imbalance(const std::vector<RankCost>& ranks) 
         return std::nullopt;
 
     Imbalance found{.rank = slowest.rank, .ratio = most / usual};
+    const bool is_time = timed || subject_.profile.metrics[subject_.metric].unit == "ns";
+    if (is_time) found.excess_ns = std::llround(most - usual);
     double longest_wait = 0.1 * (most - usual);  // less would not explain where the others were
     for (const auto& entry : sites_) {
         const Site& site = entry.second;

@@ -1,4 +1,5 @@
-// The page's data, and the making of elements. Names only ever become text nodes, never markup.
+// The page's data, from formats/html.cpp, and the making of elements. Names only ever become text nodes,
+// never markup.
 
 const data = JSON.parse(document.getElementById('data').textContent);
 const byId = (id) => document.getElementById(id);
@@ -12,33 +13,22 @@ function element(tag, attributes = {}, ...children) {
             made.setAttribute(name, value);
         }
     }
-    made.append(...children.flat().filter((child) => child !== null && child !== ''));
+    made.append(...children.flat(Infinity).filter((child) => child !== null && child !== ''));
     return made;
 }
 
-function showSection(id, shown) {
-    byId(id).hidden = document.querySelector(`nav a[href="#${id}"]`).hidden = !shown;
-}
+const textOf = (cell) => data.texts[Array.isArray(cell) ? cell[0] : cell];
+const valueOf = (cell) => (Array.isArray(cell) ? cell[1] : data.texts[cell]);
+const placeOf = (table, label) => table.columns.findIndex((column) => column.label === label);
 
-function scaled(value, units) {
-    let unit = 0;
-    for (; Math.abs(value) >= 999.5 && unit + 1 < units.length; ++unit) value /= 1000;
-    return (unit === 0 || value >= 99.95 ? Math.round(value) : value.toPrecision(3)) + units[unit];
-}
+/// The text in a row's column with this label; empty where the table has no such column.
+const textIn = (table, row, label) => textOf(table.rows[row][placeOf(table, label)]) ?? '';
+const valueIn = (table, row, label) => valueOf(table.rows[row][placeOf(table, label)]);
+const rowNumbers = (table) => [...table.rows.keys()];
 
-const formatTime = (ns) => (ns === 0 ? '0' : scaled(ns, [' ns', ' µs', ' ms', ' s']));
-const formatBytes = (bytes) => scaled(bytes, [' B', ' kB', ' MB', ' GB', ' TB']);
-const formatCount = (count) => scaled(count, ['', 'k', 'M', 'G', 'T', 'P']);
-const formatCost = {
-    ns: formatTime,
-    bytes: formatBytes
-}[data.unit] ??
-    formatCount;
 const formatShare = (part, whole) => `${(whole > 0 ? (100 * part) / whole : 0).toFixed(1)}%`;
-const baseName = (path) => (path ?? '').split('/').pop();
-const sourceOf = (file, line) => baseName(file) + (file && line ? `:${line}` : '');
-const markOf = (code) => (code.mark ? element('span', {class: 'mark'}, code.mark) : null);
-const markedName = (code) => code.name + (code.mark ? ` [${code.mark}]` : '');
+const markOf = (mark) => (mark ? element('span', {class: 'mark'}, mark) : null);
+const detail = (text) => (text ? element('p', {class: 'detail'}, text) : null);
 const contains = (text, query) => text.toLowerCase().includes(query.toLowerCase());
 
 /// Whether a list such as "0,4-7" holds the rank.

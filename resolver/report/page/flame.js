@@ -3,21 +3,36 @@
 const flame = {
     root: null,
     zoomed: null,
-    drawn: []
+    drawn: [],
+    query: ''
 };
 const frameHeight = 21;
 
-/// The rows come in reading order as [function, depth, total].
-function buildFlame(view) {
-    const root = {code: {name: 'all', module: ''}, depth: 0, start: 0, total: view.cost.total, children: []};
+function buildFlame(table) {
+    const total = table.columns[placeOf(table, 'total')].whole;
+    const root = {name: 'all', module: '', title: 'all', depth: 0, start: 0, total, children: []};
     const path = [root];
-    for (const [index, depth, total] of view.tree) {
+    table.links.forEach(([, depth, , mpi], row) => {
         const parent = path[depth];
         const before = parent.children.at(-1);
-        const code = data.functions[index] ?? {name: '[cut stacks]', module: ''};
+        const [name, mark, module, source, cost] =
+            ['function', 'mark', 'module', 'source', 'cost'].map((label) => textIn(table, row, label));
         const start = before ? before.start + before.total : parent.start;
-        parent.children.push(path[depth + 1] = {code, parent, depth: depth + 1, start, total, children: []});
-    }
+        const title = name + (mark && ` [${mark}]`);
+        parent.children.push(path[depth + 1] = {
+            name,
+            title,
+            module,
+            source,
+            cost,
+            mpi,
+            parent,
+            start,
+            depth: depth + 1,
+            total: valueIn(table, row, 'total'),
+            children: []
+        });
+    });
     return root;
 }
 
@@ -28,9 +43,9 @@ function frameColour({module, mpi}) {
                     '--hue:215;--saturation:8%';
 }
 
-function describeFrame({code, total}) {
-    const place = [baseName(code.module), sourceOf(code.file, code.line)].filter(Boolean).join(', ');
-    return `${markedName(code)}: ${formatShare(total, flame.root.total)}, ${formatCost(total)}${
+function describeFrame({title, module, source, cost, total}) {
+    const place = [module, source].filter(Boolean).join(', ');
+    return `${title}: ${formatShare(total, flame.root.total)}${cost ? `, ${cost}` : ''}${
         place && ` (${place})`}`;
 }
 
@@ -43,13 +58,13 @@ function frameButton(node, isAbove) {
         type: 'button',
         class: isAbove ? 'above' : null,
         tabindex: node === flame.zoomed ? 0 : -1,
-        style: `${across};top:${node.depth * frameHeight}px;${frameColour(node.code)}`,
+        style: `${across};top:${node.depth * frameHeight}px;${frameColour(node)}`,
         onclick: () => zoomFlame(node).button.focus({preventScroll: true}),
         onmouseenter: describe,
         onfocus: describe,
         onkeydown: (event) => moveInFlame(node, event),
     },
-                          markedName(node.code));
+                          node.title);
     return node.button;
 }
 
@@ -82,8 +97,8 @@ function moveInFlame(node, event) {
 }
 
 function searchFlame() {
-    const query = byId('flame-search').value;
-    const matches = (node) => query !== '' && node.parent !== undefined && contains(node.code.name, query);
+    const {query} = flame;
+    const matches = (node) => query !== '' && node.parent !== undefined && contains(node.name, query);
     const matched = (node) =>
         (matches(node) ? node.total : node.children.reduce((sum, child) => sum + matched(child), 0));
     for (const node of flame.drawn) node.button.classList.toggle('found', matches(node));
@@ -91,11 +106,29 @@ function searchFlame() {
         query && flame.root ? `${formatShare(matched(flame.root), flame.root.total)} found` : '';
 }
 
-function showFlame(view) {
-    const hasStacks = data.shape === 'stacks';
-    showSection('stacks', hasStacks);
-    if (!hasStacks || !view.cost?.total) return byId('flame').replaceChildren();
-    zoomFlame(flame.root = buildFlame(view));
-    byId('flame-detail').textContent =
-        view.notKept ?? 'Click a frame to zoom. Arrow keys move, Enter zooms, Escape resets.';
+function flameWidget(table) {
+    const oninput = (event) => {
+        flame.query = event.target.value;
+        searchFlame();
+    };
+    afterDrawing.push(() => zoomFlame(flame.root = buildFlame(table)));
+    return [
+        element('header', {}, element('span', {id: 'flame-found', class: 'faint', role: 'status'}),
+                element('input', {
+                    id: 'flame-search',
+                    type: 'search',
+                    placeholder: 'Search  /',
+                    'aria-label': 'Search the flame graph',
+                    value: flame.query,
+                    oninput
+                }),
+                element('button', {type: 'button', onclick: () => zoomFlame(flame.root)}, 'Reset zoom')),
+        element('div', {
+            id: 'flame',
+            role: 'group',
+            'aria-label': 'Flame graph: arrows move, Enter zooms, Escape resets'
+        }),
+        element('p', {id: 'flame-detail', class: 'detail'},
+                'Click a frame to zoom. Arrow keys move, Enter zooms, Escape resets.')
+    ];
 }

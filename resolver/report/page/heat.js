@@ -3,8 +3,7 @@
 const heat = {
     rows: [],
     row: 0,
-    rank: 0,
-    chosen: -1
+    rank: 0
 };
 const heatRowHeight = 20;
 const heatColours =
@@ -31,6 +30,7 @@ function rankInCell(row, first, end) {
 
 function drawHeat() {
     const canvas = byId('heat-cells');
+    if (!canvas) return;
     const [width, height] = [canvas.clientWidth, heat.rows.length * heatRowHeight];
     Object.assign(canvas, {width: width * devicePixelRatio, height: height * devicePixelRatio});
     canvas.style.height = `${height}px`;
@@ -46,7 +46,7 @@ function drawHeat() {
     }));
     const columnOf = (rank) => starts.findLastIndex((start) => start <= rank);
     Object.assign(pen, {strokeStyle: '#e4572e', lineWidth: 2});
-    if (heat.chosen >= 0) pen.strokeRect(columnOf(heat.chosen) * cell, 1, cell, height - 2);
+    if (chosen.index >= 0) pen.strokeRect(columnOf(chosen.index) * cell, 1, cell, height - 2);
     if (canvas.matches(':focus-visible'))
         pen.strokeRect(columnOf(heat.rank) * cell, heat.row * heatRowHeight, cell, heatRowHeight);
 }
@@ -54,22 +54,21 @@ function drawHeat() {
 function pointAtHeat(row, rank) {
     const clamp = (index, list) => Math.max(0, Math.min(index, list.length - 1));
     [heat.row, heat.rank] = [clamp(row, heat.rows), clamp(rank, data.ranks)];
-    const {name, values, format} = heat.rows[heat.row];
+    const {name, cells} = heat.rows[heat.row];
     const {number, host, data: state} = data.ranks[heat.rank];
-    const amount = values[heat.rank] === null ? '' : format(values[heat.rank]);
+    const amount = textOf(cells[heat.rank]);
     const remark = state === 'complete' ? '' : ` (${state})`;
     byId('heat-detail').textContent =
         `rank ${number}${host ? ` on ${host}` : ''}, ${name}: ${amount}${remark}`;
 }
 
-function listenToHeat(choose) {
-    const canvas = byId('heat-cells');
+function listenToHeat(canvas) {
     canvas.addEventListener('mousemove', ({offsetX, offsetY}) => {
         const row = Math.max(0, Math.min(Math.floor(offsetY / heatRowHeight), heat.rows.length - 1));
         const column = Math.floor((offsetX / canvas.clientWidth) * heatColumns());
         pointAtHeat(row, rankInCell(heat.rows[row], firstRankOf(column), firstRankOf(column + 1)));
     });
-    const toggle = () => choose(heat.rank === heat.chosen ? -1 : heat.rank);
+    const toggle = () => chooseRank(heat.rank === chosen.index ? -1 : heat.rank);
     canvas.addEventListener('click', toggle);
     canvas.addEventListener('keydown', (event) => {
         const step = {
@@ -90,38 +89,46 @@ function listenToHeat(choose) {
     addEventListener('resize', drawHeat);
 }
 
-function heatRow(name, values, format) {
+function heatRow(name, cells) {
+    const values = cells.map(valueOf);
     const complete = values.filter((value, rank) => value !== null && data.ranks[rank].data === 'complete');
     const highest = (list) => list.reduce((most, value) => Math.max(most, value), 0);
     const mean = complete.reduce((sum, value) => sum + value, 0) / complete.length;
     return {
         name,
         values,
-        format,
+        cells,
         most: highest(values),
         ratio: mean > 0 ? (highest(complete) / mean).toFixed(2) : ''
     };
 }
 
-function showHeat(choose) {
-    const [split, format, clock] =
-        data.all.wall ? ['wall', formatTime, ' (wall time)'] : ['cost', formatCost, ''];
-    heat.rows = [
-        ...activities.map(([key, name]) => heatRow(
-                              name + clock, data.ranks.map((rank) => rank[split]?.[key] ?? null), format)),
-        ...data.heat.map((row) => heatRow(markedName(data.functions[row.function]), row.self, formatCost)),
-    ].filter((row) => row.most > 0);
-    const useful = data.ranks.length > 1 && heat.rows.length > 0;
-    showSection('balance', useful);
-    if (!useful) return;
-    byId('heat-names')
-        .append(...heat.rows.map((row) => element('div', {class: 'code', title: row.name}, row.name)));
-    byId('heat-ratios').append(...heat.rows.map((row) => element('div', {class: 'number'}, row.ratio)));
+/// The table's first column is the rank, and each further one becomes a row of the map.
+function heatWidget(table) {
+    heat.rows = table.columns.map(({label}, at) => heatRow(label, table.rows.map((row) => row[at])))
+                    .slice(1)
+                    .filter((row) => row.most > 0);
+    const canvas = element(
+        'canvas',
+        {id: 'heat-cells', tabindex: 0, 'aria-label': 'Heat map: arrows move, Enter chooses the rank'});
+    listenToHeat(canvas);
     const labelled = data.ranks.length <= 12 ? data.ranks : [data.ranks[0], data.ranks.at(-1)];
-    byId('heat-axis').append(...labelled.map((rank) => element('span', {}, `rank ${rank.number}`)));
-    byId('heat-axis').style.justifyContent = labelled === data.ranks ? 'space-around' : 'space-between';
-    byId('heat-scale').style.background =
-        `linear-gradient(90deg, ${heatColours.map((colour) => `rgb(${colour})`)})`;
-    byId('heat-detail').textContent = 'Click a column to see that rank alone.';
-    listenToHeat(choose);
+    const spacing = `justify-content:${labelled === data.ranks ? 'space-around' : 'space-between'}`;
+    const scale = `background:linear-gradient(90deg, ${heatColours.map((colour) => `rgb(${colour})`)})`;
+    return [
+        element('header', {class: 'faint'}, 'less', element('span', {id: 'heat-scale', style: scale}),
+                'the most in its row'),
+        element('div', {id: 'heat'},
+                element('div', {id: 'heat-names'},
+                        heat.rows.map(({name}) => element('div', {class: 'code', title: name}, name))),
+                canvas,
+                element('div', {id: 'heat-ratios'},
+                        heat.rows.map(({ratio}) => element('div', {class: 'number'}, ratio))),
+                element('div'),
+                element('div', {id: 'heat-axis', class: 'faint', style: spacing},
+                        labelled.map(({number}) => element('span', {}, `rank ${number}`))),
+                element('div', {class: 'faint number'}, 'max/mean')),
+        element('p', {id: 'heat-detail', class: 'detail', role: 'status'},
+                'Click a column to see that rank alone.')
+    ];
 }

@@ -1,36 +1,59 @@
-// Ties the views to the chosen rank, and starts the page.
+// Ties the sections to the chosen rank, and starts the page.
 
 const chosen = {
-    rank: null,
-    view: data.all
+    index: -1,
+    rank: null
 };
 
-/// Of a rank whose details were pruned, the page still knows its times and its cells of the heat map.
-function viewOf(index) {
-    const rank = data.ranks[index];
-    if (rank.view) return rank.view;
-    const functions = data.heat.map((row) => ({function: row.function, self: row.self[index], total: null}));
-    return {
-        cost: rank.cost,
-        wall: rank.wall,
-        functions: functions.filter((row) => row.self > 0).sort((a, b) => b.self - a.self),
-        tree: [],
-        lines: [],
-        calls: [],
-        mpiSites: [],
-        notKept: `This page holds no details of rank ${rank.number}. mpiprof report --format=html --ranks=${
-            rank.number} gives them.`,
-    };
+/// The blocks of the chosen rank's own report, or of the job's.
+const chosenBlocks = () =>
+    (chosen.rank ? chosen.rank.sections ?? [] : data.sections).flatMap(({blocks}) => blocks);
+
+const hasWidget = ({blocks}, widget) => blocks.some((block) => block.widget === widget);
+
+/// What a card shows under the chosen rank, and whose figures those are.
+function contentOf(section) {
+    const {rank} = chosen;
+    if (!rank) return {blocks: section.blocks, scope: ''};
+    const scope = `rank ${rank.number}`;
+    const own = rank.sections?.find(({key}) => key === section.key);
+    if (own) return {blocks: own.blocks, scope};
+    const byRank = section.blocks.filter((block) => rankColumn(block) >= 0);
+    return byRank.length > 0 ?
+        {blocks: byRank, scope} :
+        {blocks: rank.sections ? section.blocks : null, scope: rank.sections ? 'all ranks' : scope};
 }
 
+const card = (id, title, scope, content) =>
+    element('section', {id, class: 'card'},
+            element('h2', {}, title, element('span', {class: 'faint'}, scope && ` of ${scope}`)), content);
+
+function sectionCard(section) {
+    const {blocks, scope} = contentOf(section);
+    const number = chosen.rank?.number;
+    const absent = blocks ? `Rank ${number} has nothing here; its data is ${chosen.rank?.data}.` :
+                            `This page holds no details of rank ${
+                                number}. mpiprof report --format=html --ranks=${number} gives them.`;
+    return card(section.key, section.title, scope,
+                blocks?.some(isDrawn) ? drawBlocks(blocks) : detail(absent));
+}
+
+const shownSections = data.sections.filter(({blocks}) => blocks.some(isDrawn));
+
 function chooseRank(index) {
-    byId('rank').value = heat.chosen = index;
-    Object.assign(chosen, {rank: data.ranks[index] ?? null, view: index < 0 ? data.all : viewOf(index)});
-    showOverview(chosen.view, chosen.rank);
-    showCounts(chosen.rank);
-    showFlame(chosen.view);
-    showFunctions(chosen.view);
-    showLibraries(chosen.rank);
+    Object.assign(chosen, {index, rank: data.ranks.length > 1 ? data.ranks[index] ?? null : null});
+    byId('rank').value = index;
+    const findings = card('findings', 'Findings', chosen.rank && 'all ranks', drawFindings(data.findings));
+    byId('opening').replaceChildren(...shownSections.filter(({opens}) => opens).map(sectionCard), findings);
+    // The heat map stays as it is, since it may have the keyboard's focus.
+    for (const section of shownSections.filter(({opens}) => !opens)) {
+        if (!byId(section.key)) {
+            byId('sections').append(sectionCard(section));
+        } else if (!hasWidget(section, 'heat')) {
+            byId(section.key).replaceWith(sectionCard(section));
+        }
+    }
+    for (const finish of afterDrawing.splice(0)) finish();
     drawHeat();
 }
 
@@ -43,29 +66,25 @@ function setUpTheme() {
 }
 
 function setUpControls() {
-    const label =
-        ({number, host, data: state, spawnedBy}) => [number, host, spawnedBy !== null && '(spawned)',
-                                                     state !== 'complete' && `(${state})`]
-                                                        .filter((part) => part || part === 0)
-                                                        .join(' ');
+    const label = ({number,
+                    host,
+                    data: state,
+                    spawned}) => [number, host, spawned && '(spawned)', state !== 'complete' && `(${state})`]
+                                     .filter((part) => part || part === 0)
+                                     .join(' ');
     byId('rank').append(new Option(`all ${data.ranks.length}`, -1));
     data.ranks.forEach((rank, index) => byId('rank').append(new Option(label(rank), index)));
     byId('rank').addEventListener('change', (event) => chooseRank(Number(event.target.value)));
-    byId('flame-search').addEventListener('input', searchFlame);
-    byId('flame-reset').addEventListener('click', () => showFlame(chosen.view));
-    byId('function-search').addEventListener('input', () => showFunctions(chosen.view));
-    byId('library-search').addEventListener('input', () => showLibraries(chosen.rank));
+    byId('links').append(...shownSections.map(({key, title}) => element('a', {href: `#${key}`}, title)));
     addEventListener('keydown', (event) => {
         if (event.key !== '/' || event.target.matches('input')) return;
         event.preventDefault();
-        byId(byId('stacks').hidden ? 'function-search' : 'flame-search').focus();
+        (byId('flame-search') ?? document.querySelector('#functions input'))?.focus();
     });
 }
 
+document.title = `mpiprof: ${data.title}`;
+for (const part of ['title', 'subtitle', 'pruned']) byId(part).textContent = data[part];
 setUpTheme();
 setUpControls();
-showFindings();
-showSection('code', data.metric !== '');
-showLoops();
-showHeat(chooseRank);
 chooseRank(-1);

@@ -1,11 +1,14 @@
 // A table that sorts by any column, shows its first rows, and may open a row.
-//
-// A column is {title, value(row), text(row), share(row), class}: it sorts by value and shows text.
 
-function tableCell(column, row) {
-    const shown = (column.text ?? column.value)(row) ?? '';
-    if (!column.share) return element('td', {class: column.class ?? null}, shown);
-    return element('td', {class: 'number share', style: `--share:${100 * column.share(row)}%`}, shown);
+function tableCell(column, cell) {
+    const text = textOf(cell);
+    if (column.label === 'mark') return element('td', {}, markOf(text));
+    const classes = [
+        column.isNumber && 'number', column.kind === 'share' && 'share', column.faint && 'faint',
+        column.kind === 'function' && 'code', ['function', 'text'].includes(column.kind) && 'wide'
+    ];
+    const style = column.kind === 'share' ? `--share:${formatShare(valueOf(cell), column.whole)}` : null;
+    return element('td', {class: classes.filter(Boolean).join(' '), style}, text);
 }
 
 function openableRow(cells, details) {
@@ -26,40 +29,49 @@ function openableRow(cells, details) {
     return line;
 }
 
-function sortableTable(columns, rows, {firstRows = 20, details = null} = {}) {
+/// `numbers` are the rows to show. `details` gives what a row opens to.
+function sortableTable(table, numbers, details = null) {
+    const places =
+        [...table.columns.keys()].filter((at) => numbers.some((row) => textOf(table.rows[row][at]) !== ''));
     const body = element('tbody');
-    const more = element('button', {class: 'more', type: 'button', onclick: () => fill(Infinity)},
-                         `Show all ${rows.length}`);
-    let shown = firstRows;
+    const more = element('button', {class: 'more', type: 'button', onclick: () => fill(Infinity)});
+    const search = element(
+        'input',
+        {type: 'search', placeholder: 'Filter', 'aria-label': 'Filter the rows', oninput: () => fill()});
+    let shown = table.usualRows || 20;
 
-    function fill(count) {
+    function fill(count = shown) {
         shown = count;
-        body.replaceChildren(...rows.slice(0, count).map((row) => {
-            const cells = columns.map((column) => tableCell(column, row));
+        const words = search.value.split(' ');
+        const found = numbers.filter(
+            (row) => words.every((word) => contains(table.rows[row].map(textOf).join(' '), word)));
+        body.replaceChildren(...found.slice(0, count).map((row) => {
+            const cells = places.map((at) => tableCell(table.columns[at], table.rows[row][at]));
             return details ? openableRow(cells, () => details(row)) : element('tr', {}, cells);
         }));
-        more.hidden = count >= rows.length;
+        Object.assign(more, {hidden: count >= found.length, textContent: `Show all ${found.length}`});
     }
 
-    function sortBy(column, head) {
-        const isText = rows.some((row) => typeof column.value(row) === 'string');
+    function sortBy(at, head) {
+        const {isNumber} = table.columns[at];
         const before = head.getAttribute('aria-sort');
-        const sign = before === 'descending' || (before === null && isText) ? 1 : -1;
+        const sign = before === 'descending' || (before === null && !isNumber) ? 1 : -1;
         for (const other of heads) other.removeAttribute('aria-sort');
         head.setAttribute('aria-sort', sign > 0 ? 'ascending' : 'descending');
-        const compare = isText ? (a, b) => (a ?? '').localeCompare(b ?? '') : (a, b) => (a ?? -1) - (b ?? -1);
-        rows = [...rows].sort((a, b) => sign * compare(column.value(a), column.value(b)));
-        fill(shown);
+        const compare = isNumber ? (a, b) => (a ?? -1) - (b ?? -1) : (a, b) => a.localeCompare(b);
+        numbers = [...numbers].sort((a, b) => sign *
+                                        compare(valueOf(table.rows[a][at]), valueOf(table.rows[b][at])));
+        fill();
     }
 
-    const heads = columns.map((column) => {
-        const button = element(
-            'button', {class: 'plain', type: 'button', onclick: () => sortBy(column, head)}, column.title);
-        const head =
-            element('th', {class: column.share || column.class === 'number' ? 'number' : null}, button);
+    const heads = places.map((at) => {
+        const {label, meaning, isNumber} = table.columns[at];
+        const button =
+            element('button', {class: 'plain', type: 'button', onclick: () => sortBy(at, head)}, label);
+        const head = element('th', {class: isNumber ? 'number' : null, title: meaning || null}, button);
         return head;
     });
-    fill(firstRows);
-    return element('div', {}, element('table', {}, element('thead', {}, element('tr', {}, heads)), body),
-                   more);
+    fill();
+    return element('div', {class: 'table'}, numbers.length > shown || details ? search : null,
+                   element('table', {}, element('thead', {}, element('tr', {}, heads)), body), more);
 }

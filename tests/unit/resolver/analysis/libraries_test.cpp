@@ -83,7 +83,8 @@ TEST(Listing, OfALargeJobFitsOneScreenAndKeepsWhatDiffers) {
         }
         census.objects.push_back(loaded("libz.so", "/home/me", "cc", rank_range(1, size)));
         census.objects.push_back(loaded("libz.so", "/usr/lib", "dd", {0}));
-        return listing_text(list_libraries(census, {.all = all}, FileFinder{{}}), {});
+        Report report = library_report(list_libraries(census, {.all = all}, FileFinder{{}}));
+        return text_report(report, {});
     };
     const std::string text = text_for(4096, false);
     EXPECT_LE(std::ranges::count(text, '\n'), 40) << text;

@@ -4,8 +4,7 @@
 #include <map>
 #include <string>
 
-#include "resolver/analysis/costs/roles.hpp"
-#include "resolver/analysis/costs/summary.hpp"
+#include "resolver/analysis/analysis.hpp"
 #include "wrappers/message/words.hpp"
 
 namespace mpiprof {
@@ -55,11 +54,30 @@ public:
 
     const ResolvedProfile& resolved() {
         for (const RankId rank : costs_.ids()) resolved_.profile.costs.put(rank, costs_[rank]);
-        rename_mpi_aliases(resolved_);
+        rename_mpi_aliases(resolved_.profile, resolved_.symbols);
         return resolved_;
     }
 
-    Summary summary(const View& view = {}) { return summarize(resolved(), view); }
+    Summary summary(const View& view = {}) { return summarize(resolved().profile, resolved().symbols, view); }
+
+    /// The report's JSON. The sketch is used up.
+    Json report() {
+        resolved();
+        NamedMeasurements job{std::make_unique<ModuleStore>(SymbolSearch{}),
+                              {std::move(resolved_.profile)},
+                              std::move(resolved_.symbols)};
+        Report made = analyse(std::make_shared<NamedMeasurements>(std::move(job)), {});
+        return Json::parse(json_report(made, {}));
+    }
+
+    /// Takes the function's name away, and gives its module a remedy.
+    void strip(std::string_view function) {
+        const LocationId id = location(function);
+        Symbols& symbols = resolved_.symbols;
+        Function& stripped = symbols.functions[symbols.locations[id].frames.front().function];
+        stripped.named_by = NamedBy::address;
+        symbols.modules[stripped.module].remedy = "install its debug package";
+    }
 
     /// An empty row where the summary has none.
     FunctionCost row(const Summary& summary, std::string_view name) const {

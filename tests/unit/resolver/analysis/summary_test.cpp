@@ -111,7 +111,8 @@ TEST(Difference, SumsOverRanksAndTellsNoiseFromChange) {
     ProfileSketch after;
     record(before, 1, 1000, 10);
     record(after, 2, 550, 40);
-    const Difference difference = compare(before.resolved(), after.resolved(), {});
+    const Difference difference = compare({before.resolved().profile, before.resolved().symbols},
+                                          {after.resolved().profile, after.resolved().symbols}, {});
     ASSERT_EQ(difference.functions.size(), 2U);
     EXPECT_EQ(difference.functions[0].name, "growing");
     EXPECT_EQ(difference.functions[0].self.difference(), 350);

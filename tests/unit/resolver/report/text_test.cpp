@@ -30,16 +30,16 @@ TEST(Wrap, BreaksAtSpacesAndIndents) {
 }
 
 TEST(TextTable, AlignsAndLeavesOutEmptyColumns) {
-    const TextTable table{{{"n", Column::Kind::number}, {"unused"}, {"name"}},
+    const TextTable table{{{"n", TextColumn::Kind::number}, {"unused"}, {"name"}},
                           {{"1", "", "a\n"}, {"100", "", "b"}}};
     EXPECT_EQ(format_table(table, {}), "  n  name\n  1  a\\x0a\n100  b\n");
 }
 
 TEST(TextTable, FitsEveryWidth) {
-    const TextTable table{{{"self", Column::Kind::number},
-                           {"mean", Column::Kind::number, 1},
-                           {"function", Column::Kind::name},
-                           {"module", Column::Kind::text}},
+    const TextTable table{{{"self", TextColumn::Kind::number},
+                           {"mean", TextColumn::Kind::number, 1},
+                           {"function", TextColumn::Kind::name},
+                           {"module", TextColumn::Kind::text}},
                           {{"12.5%", "1.00 s", std::string(200, 'f'), std::string(90, 'm')}},
                           {std::string(300, 'n')}};
     for (std::size_t width = TextStyle::narrowest; width < 320; ++width) {

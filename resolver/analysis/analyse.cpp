@@ -1,0 +1,130 @@
+// Puts a report together: what ran, and then each section.
+#include <algorithm>
+
+#include "resolver/analysis/costs/source_text.hpp"
+#include "resolver/analysis/sections.hpp"
+#include "wrappers/message/numbers.hpp"
+#include "wrappers/message/words.hpp"
+#include "wrappers/rundir/tool_table.hpp"
+
+namespace mpiprof {
+namespace {
+
+constexpr std::size_t most_ranks_in_detail = 16;
+
+std::string describe_ranks(const Analysis& analysis) {
+    const Profile& profile = analysis.profile;
+    std::vector<std::string> hosts;
+    std::size_t measured = 0;
+    for (const RankCost& row : analysis.summary.ranks) {
+        hosts.push_back(profile.ranks[row.rank].host);
+        measured += row.cost ? 1 : 0;
+    }
+    const std::size_t all = profile.ranks.size();
+    const auto is_spawned = [](const Rank& rank) { return rank.spawned_by.has_value(); };
+    const auto spawned = static_cast<std::size_t>(std::ranges::count_if(profile.ranks, is_spawned));
+    const std::string ranks =
+        count_of(all - spawned, "rank") + (spawned == 0 ? "" : " and " + count_of(spawned, "spawned rank"));
+    const std::string some = measured == all || measured == 0 ? "" : std::to_string(measured) + " of ";
+    const std::string places = elide(format_hosts(hosts), 40);
+    return some + ranks + (places.empty() ? "" : " on " + places);
+}
+
+std::string describe_metric(const Analysis& analysis) {
+    const Metric& metric = analysis.metric;
+    const auto [total, samples] = analysis.summary.metrics[analysis.summary.metric];
+    if (metric.unit == "samples") return count_of(samples, "sample");
+    const std::string amount =
+        format_value(total, analysis.cost_unit == Unit::amount ? Unit::count : analysis.cost_unit);
+    const std::string name =
+        metric.unit == "instructions" ? "instructions (" + metric.name + ")" : metric.name;
+    return amount + ' ' + name + (metric.sampled ? " in " + count_of(samples, "sample") : "");
+}
+
+/// "4 ranks on node[1-2], under perf: 8.12 s cpu-clock in 1,616 samples"
+std::string describe_job(const Analysis& analysis) {
+    const std::string& tool = analysis.profile.job.tool;
+    const bool has_tool = !tool.empty() && tool_info(tool).output != ToolOutput::nothing;
+    return describe_ranks(analysis) + (has_tool ? ", under " + tool : "") +
+           (analysis.summary.metric ? ": " + describe_metric(analysis) : "");
+}
+
+std::string offer_other_metrics(const Analysis& analysis) {
+    std::vector<std::string> others;
+    for (const MetricId id : analysis.profile.metrics.ids()) {
+        if (id != analysis.summary.metric) others.push_back(analysis.profile.metrics[id].name);
+    }
+    return others.empty() ? "" : " (--metric also takes " + join(others, ", ") + ")";
+}
+
+/// Of many ranks, some that are evenly spread from the one that computes most to the one that computes least.
+std::vector<RankId> representative_ranks(const Summary& summary) {
+    std::vector<RankCost> ranks = summary.ranks;
+    if (ranks.size() > most_ranks_in_detail) {
+        if (summary.metric) std::erase_if(ranks, [](const RankCost& rank) { return !rank.cost; });
+        std::ranges::stable_sort(ranks, std::greater{},
+                                 [&](const RankCost& rank) { return summary.split_of(rank).compute(); });
+    }
+    const std::size_t count = std::min(ranks.size(), most_ranks_in_detail);
+    std::vector<RankId> chosen;
+    for (std::size_t i = 0; i < count; ++i)
+        chosen.push_back(ranks[i == 0 ? 0 : i * (ranks.size() - 1) / (count - 1)].rank);
+    std::ranges::sort(chosen);
+    return chosen;
+}
+
+std::vector<ReportSection> make_sections(std::span<SectionMaker* const> makers, const Analysis& analysis) {
+    std::vector<ReportSection> sections;
+    for (SectionMaker* const make : makers) sections.push_back(make(analysis));
+    return sections;
+}
+
+}  // namespace
+
+ReportSection job_section(const Analysis& analysis) {
+    const Profile& profile = analysis.profile;
+    std::vector<MetricId> ids;
+    for (const MetricId id : profile.metrics.ids()) ids.push_back(id);
+    TableOf<MetricId> metrics{"metrics", ids};
+    metrics.widget = Widget::hidden;
+    metrics.add({"name"}, [&](MetricId id) { return profile.metrics[id].name; });
+    metrics.add({"unit"}, [&](MetricId id) { return profile.metrics[id].unit; });
+    metrics.add({"total", "", Unit::count}, [&](MetricId id) { return analysis.summary.metrics[id].total; });
+    metrics.add({"samples", "", Unit::count}, [&](MetricId id) {
+        return profile.metrics[id].sampled ? Json(analysis.summary.metrics[id].samples) : Json();
+    });
+
+    ReportSection section{.key = "job", .blocks = {metrics}, .warnings = profile.warnings};
+    section.fields = {{"command", profile.job.command},
+                      {"tool", or_null(profile.job.tool)},
+                      {"metric", or_null(analysis.metric.name)}};
+    std::ranges::copy(analysis.symbols.warnings, std::back_inserter(section.warnings));
+    return section;
+}
+
+Report empty_report(const std::shared_ptr<const Analysis>& analysis) {
+    return {.subtitle = describe_job(*analysis),
+            .profile = {analysis, &analysis->profile},
+            .symbols = &analysis->symbols,
+            .view = analysis->view,
+            .jobs = analysis->job->jobs,
+            .ranks = choose_ranks(analysis->profile, analysis->view.ranks)};
+}
+
+Report analyse(std::shared_ptr<const NamedMeasurements> job, const View& view) {
+    const std::shared_ptr<const Analysis> analysis{new Analysis{job, view}};
+    Report report = empty_report(analysis);
+    report.title = shell_line(analysis->profile.job.command);
+    report.subtitle += offer_other_metrics(*analysis);
+    report.sections = make_sections(summary_sections, *analysis);
+    report.further_sections = [analysis] { return make_sections(further_sections, *analysis); };
+    report.ranks_in_detail = representative_ranks(analysis->summary);
+    report.read_source = [job](FunctionId function, const std::string& path) {
+        const Module& module = job->measured.profile.modules[job->symbols.functions[function].module];
+        return read_source(path, module, job->modules->search());
+    };
+    report.with_view = [job = std::move(job)](const View& other) { return analyse(job, other); };
+    return report;
+}
+
+}  // namespace mpiprof

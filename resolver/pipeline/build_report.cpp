@@ -1,0 +1,79 @@
+#include "resolver/pipeline/build_report.hpp"
+
+#include <algorithm>
+
+#include "resolver/analysis/counts/count_difference.hpp"
+#include "resolver/analysis/counts/counts.hpp"
+#include "resolver/analysis/sections.hpp"
+#include "resolver/import/loads/census_inputs.hpp"
+#include "resolver/pipeline/rank_reading.hpp"
+#include "wrappers/rundir/tool_table.hpp"
+
+namespace mpiprof {
+namespace {
+
+LoadedModules loaded_by(const std::string& input, const RankSelection& selection) {
+    const std::vector<LibraryCensus> censuses = read_each_census(input);
+    // The ranks of several runs are numbered on from each other, which their records do not know.
+    const auto is_chosen = [&](RankNumber rank) { return censuses.size() > 1 || selection.contains(rank); };
+    LoadedModules loaded;
+    for (const LibraryCensus& census : censuses) {
+        for (const LoadedObject& object : census.objects) {
+            if (std::ranges::any_of(object.ranks, is_chosen)) loaded.modules.push_back(object.module);
+        }
+        if (!census.damage.empty() || census.objects.empty()) loaded.complete = false;
+    }
+    return loaded;
+}
+
+}  // namespace
+
+std::shared_ptr<const NamedMeasurements> load_measurements(const LoadRequest& request, Progress& progress) {
+    auto modules = std::make_unique<ModuleStore>(request.search, progress);
+    auto [profile, symbols] = load_profile(request, progress);
+    Measurements measured{std::move(profile)};
+    if (const std::string& run = measured.profile.job.run_directory; !run.empty())
+        measured.libraries = request.reading().census(run, request.jobs);
+    rename_mpi_aliases(measured.profile, symbols);
+    progress.update("adding up the ranks", 0, 0);
+    return std::make_shared<NamedMeasurements>(
+        NamedMeasurements{std::move(modules), std::move(measured), std::move(symbols), request.jobs});
+}
+
+Report build_report(const ReportRequest& request, Progress& progress) {
+    return analyse(load_measurements(request.load, progress), request.view);
+}
+
+Report module_report(ResolvedProfile resolved, bool verbose) {
+    const auto job = std::make_shared<NamedMeasurements>(
+        NamedMeasurements{.measured = {std::move(resolved.profile)}, .symbols = std::move(resolved.symbols)});
+    const std::shared_ptr<const Analysis> analysis{
+        new Analysis{job, {.by = Grouping::module, .verbose = verbose}}};
+    Report report = empty_report(analysis);
+    report.subtitle.clear();
+    report.sections = {module_section(*analysis)};
+    return report;
+}
+
+Difference compare_inputs(const LoadRequest& before, const LoadRequest& after, const View& view,
+                          Progress& progress) {
+    const std::array jobs{load_measurements(before, progress), load_measurements(after, progress)};
+    const auto only_counts = [](const auto& job) {
+        return tool_info(job->measured.profile.job.tool).output == ToolOutput::counts;
+    };
+    if (std::ranges::all_of(jobs, only_counts)) {
+        std::vector<Problem> warnings;
+        const auto counts_of = [&](const auto& job) {
+            return count_events(job->measured, view.ranks, warnings).value_or(Counts{});
+        };
+        const Counts first = counts_of(jobs[0]);
+        Difference difference = compare_counts(first, counts_of(jobs[1]), view.metric);
+        difference.warnings.insert(difference.warnings.end(), warnings.begin(), warnings.end());
+        return difference;
+    }
+    return compare(
+        {jobs[0]->measured.profile, jobs[0]->symbols, loaded_by(before.inputs.front(), view.ranks)},
+        {jobs[1]->measured.profile, jobs[1]->symbols, loaded_by(after.inputs.front(), view.ranks)}, view);
+}
+
+}  // namespace mpiprof

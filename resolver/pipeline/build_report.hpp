@@ -1,0 +1,28 @@
+// The whole way from inputs to a report, for the command, mpiprof-merge and the installed library alike.
+#pragma once
+
+#include "resolver/analysis/analysis.hpp"
+#include "resolver/analysis/costs/difference.hpp"
+#include "resolver/pipeline/load_profile.hpp"
+
+namespace mpiprof {
+
+struct ReportRequest {
+    LoadRequest load;
+    View view;
+};
+
+/// `progress` must last as long as the result is used. Throws an Error where an input cannot be read at all.
+Report build_report(const ReportRequest& request, Progress& progress = Progress::silent());
+
+/// Its first steps, for commands that analyse in their own way.
+std::shared_ptr<const NamedMeasurements> load_measurements(const LoadRequest& request, Progress& progress);
+
+/// Only the modules, and where their names came from.
+Report module_report(ResolvedProfile resolved, bool verbose);
+
+/// What changed from one profile to another, or from one run of counts to another.
+Difference compare_inputs(const LoadRequest& before, const LoadRequest& after, const View& view,
+                          Progress& progress);
+
+}  // namespace mpiprof
