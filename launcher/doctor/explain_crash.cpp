@@ -21,7 +21,7 @@ void run_with_recorder(const std::vector<std::string>& command, const std::files
     ChildRequest request{
         .words = command, .on_line = [](std::string_view) {}, .idle_timeout = std::chrono::seconds{20}};
     // By its name alone, since a path in LD_PRELOAD cannot hold a space.
-    request.environment.append("LD_PRELOAD", "libmpiprof-crash.so");
+    request.environment.append("LD_PRELOAD", runtime_name);
     request.environment.append("LD_LIBRARY_PATH", own_library_folder().native());
     request.environment.set(rank_folder_variable, records.native());
     run_child(request);

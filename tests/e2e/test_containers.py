@@ -303,7 +303,7 @@ def test_a_program_that_is_only_called_singularity_is_profiled(work):
 
 def test_the_injected_libraries_ask_only_for_old_symbol_versions():
     need("readelf")
-    for name in ("audit", "crash", "force", "gperftools", "marks", "mpi", "preload"):
+    for name in ("audit", "force", "gperftools", "runtime"):
         table = run("readelf", "-W", "--dyn-syms", PREFIX / f"lib/mpiprof/libmpiprof-{name}.so").stdout
         too_new = [symbol for symbol, minor in re.findall(r"(\w+)@GLIBC_2\.(\d+)", table) if int(minor) > 28]
         assert not too_new, f"{name}: see wrappers/inject/runtime/symbol_versions/CMakeLists.txt"

@@ -7,7 +7,7 @@ import pytest
 
 from harness import PREFIX, build, need, run
 
-RECORDER = PREFIX / "lib" / "mpiprof" / "libmpiprof-crash.so"
+RECORDER = PREFIX / "lib" / "mpiprof" / "libmpiprof-runtime.so"
 SIGNALS = {"segv": signal.SIGSEGV, "bus": signal.SIGBUS, "abort": signal.SIGABRT, "call": signal.SIGSEGV,
            "raise": signal.SIGSEGV, "recursion": signal.SIGSEGV, "thread": signal.SIGSEGV,
            "frame": signal.SIGSEGV, "smash": signal.SIGSEGV, "ill": signal.SIGILL}

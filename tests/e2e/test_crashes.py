@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from aarch64 import under_qemu
 from cluster import LAUNCHERS, cluster  # noqa: F401
-from harness import MPIPROF, SOURCE, as_ordinary_user, build, line_of, mpiprof, need, report, run
+from harness import MPIPROF, as_ordinary_user, build, line_of, mpiprof, report, run
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the fixture's instruction is x86-64's")
 
@@ -205,16 +206,8 @@ def test_avx512(work, tool, culprit):
 
 
 @pytest.fixture(scope="module")
-def aarch64(tmp_path_factory):
-    """The words that run the fixture, with the recorder, on an emulated ARMv8.0 CPU."""
-    need("aarch64-linux-gnu-g++", "qemu-aarch64")
-    recorder = tmp_path_factory.mktemp("aarch64") / "libmpiprof-crash.so"
-    sources = SOURCE.glob("wrappers/inject/crash/*.cpp")
-    run("aarch64-linux-gnu-g++", "-std=c++20", "-O1", "-shared", "-fPIC", "-fvisibility=hidden",
-        "-fno-exceptions", "-static-libgcc", f"-I{SOURCE}", "-o", recorder, "-xc++", "-",
-        input="".join(f'#include "{source}"\n' for source in sources))
-    return ["qemu-aarch64", "-cpu", "cortex-a53", "-L", "/usr/aarch64-linux-gnu", "-U", "LD_AUDIT",
-            "-E", f"LD_PRELOAD={recorder}", build("crashes/alone.c", compiler="aarch64-linux-gnu-gcc")]
+def aarch64():
+    return [*under_qemu(), build("crashes/alone.c", compiler="aarch64-linux-gnu-gcc")]
 
 
 @pytest.mark.parametrize("death, cause, remedy", [

@@ -44,23 +44,24 @@ def definitions(library):
     return addresses
 
 
-@pytest.mark.parametrize("library", ["crash", "gperftools", "force"])
+@pytest.mark.parametrize("library", ["runtime", "gperftools", "force"])
 def test_only_functions_with_one_definition_in_libc_are_interposed(library):
     """An interposer has no version, so it would send the callers of an old version to the new one."""
     need("nm")
     system = {}
     for path in re.findall(r"=> (\S+)", run("ldd", caller()).stdout):
         system.update(definitions(path))
-    system.setdefault("execveat", {"withdrawn"})
     ours = definitions(PREFIX / "lib" / "mpiprof" / f"libmpiprof-{library}.so")
     assert ours
-    assert [name for name in ours if not name.startswith("mpiprof_") and len(system.get(name, ())) != 1] == []
+    interposed = [name for name in ours if not re.match("mpiprof_|_ZN7mpiprof|__gmon_start__", name)]
+    assert [name for name in interposed if len(system.get(name, ())) != 1] == []
 
 
+@both_modes
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
-def test_a_sanitized_program_runs_with_its_threads(work, sanitizer):
+def test_a_sanitized_program_runs_with_its_threads(work, sanitizer, mode):
     program = build("signals/process.c", "-pthread", "-ldl", f"-fsanitize={sanitizer}", compiler="gcc")
-    result = mpiprof("--tool=pprof", "--no-report", "-o", "run", "setarch", "-R", program,
+    result = mpiprof("--tool=pprof", "--no-report", *mode, "-o", "run", "setarch", "-R", program,
                      "block_signals", "thread")
     assert result.stdout == "ok\n" and "Sanitizer" not in result.stderr
     assert function(report("run", "--no-match"), "burn")["total"] > 0

@@ -3,7 +3,8 @@
 import os
 
 import pytest
-from harness import MPIPROF, SOURCE, TOOLS, as_ordinary_user, build, mpiprof, need, report, run
+from aarch64 import under_qemu
+from harness import MPIPROF, TOOLS, as_ordinary_user, build, mpiprof, report, run
 from peers import peer
 from running import rank_folder
 
@@ -141,17 +142,29 @@ def test_a_damaged_record_gives_no_times(work, damage):
 
 def test_the_detours_of_aarch64(work):
     """No MPI for AArch64 is at hand, so a library of one function stands in."""
-    need("aarch64-linux-gnu-g++", "qemu-aarch64")
-    folders = ["loads/load_*", "mpi/*", "runtime/freestanding/*"]
-    sources = [source for files in folders for source in sorted(SOURCE.glob(f"wrappers/inject/{files}.cpp"))]
-    run("aarch64-linux-gnu-g++", "-std=c++20", "-O1", "-shared", "-fPIC", "-fvisibility=hidden",
-        "-fno-exceptions", f"-I{SOURCE}", "-o", "ours.so", "-xc++", "-",
-        input="".join(f'#include "{source}"\n' for source in sources))
+    emulator = under_qemu()
     compiler = "aarch64-linux-gnu-gcc"
     library = build("mpi_calls/long_call.c", "-DLIBRARY", *SHARED, compiler=compiler, name="libmpi.so")
     program = build("mpi_calls/long_call.c", library, "-Wl,-z,now", compiler=compiler)
-    result = run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-E", "LD_PRELOAD=./ours.so", program,
-                 env={"MPIPROF_RANK_DIR": work, "MPIPROF_MPI_TIMING": 1})
+    result = mpiprof("--tool=perf", "--no-report", "-o", "run", *emulator, program)
     assert result.stdout == "1 2 3 4 5 6 7 8 9 10 11 12 13\n"
-    (record,) = work.glob("mpi.*.txt")
+    (record,) = rank_folder("run").glob("mpi.*.txt")
     assert "call\tMPI_Rget_accumulate\t" in record.read_text()
+
+
+def recorded_calls():
+    """For each process of the first rank, the number of its calls and of those that never returned."""
+    records = [[line.split("\t") for line in record.read_text().splitlines()]
+               for record in rank_folder("run").glob("mpi.*.txt")]
+    return sorted([sum(int(line[3]) for line in lines if line[0] == key) for key in ("call", "open")]
+                  for lines in records)
+
+
+@pytest.mark.parametrize("ending, expected", [
+    ("return", [[3, 0]]), ("kill-inside", [[4, 1]]), ("exit-inside", [[4, 1]]), ("jump-out", [[3, 0]]),
+    ("fork", [[1, 0], [3, 0]]), ("exec", [[6, 0]]), ("threads", [[304, 1]])])
+def test_each_call_is_counted_once_however_the_process_ends(work, ending, expected):
+    library = build("mpi_calls/endings.c", "-DLIBRARY", *SHARED, compiler="gcc", name="libmpi.so")
+    program = build("mpi_calls/endings.c", library, "-pthread", compiler="gcc")
+    mpiprof("--no-report", "-o", "run", program, ending, status=137 if ending == "kill-inside" else 0)
+    assert recorded_calls() == expected

@@ -121,8 +121,14 @@ def test_the_quickstart_example_shows_fftw_kernels(work, tool):
     assert hottest["name"] in result.stderr and "libfftw3.a" in result.stderr
 
 
-def test_timings_from_long_before_a_kill_are_not_used(work):
+def test_a_call_that_never_returns_counts_unless_its_record_is_from_long_before_the_end(work):
     mpiprof("-o", "run", build("mpi_time/deadlock.c"), status=128 + signal.SIGALRM)
+    document = report("run")
+    assert call(document, "MPI_Recv")["calls"] == 1
+    assert document["ranks"][0]["mpi_wall_ns"] >= call(document, "MPI_Recv")["wall_ns"] > 0
+
+    (record,) = work.glob("run/ranks/0/0/mpi.*.txt")
+    record.write_text("so-far\t1\n" + record.read_text())
     document = report("run")
     assert document["ranks"][0]["mpi_wall_ns"] is None
     assert call(document, "MPI_Recv")["total"] > 0

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import signal
+import sys
 
 import pytest
 
@@ -14,6 +15,7 @@ from running import UNITS, await_ready, eventually, process_fields, processes_in
 FAILURES = ["abort", "fortran-abort", "segfault", "sigterm", "ctrl-c"]
 SIGNALS = {"sigterm": signal.SIGTERM, "ctrl-c": signal.SIGINT}
 MATRIX = list(itertools.product(["openmpi4", "openmpi5", "mpich"], TOOLS, FAILURES))
+SIGKILL_MATRIX = list(itertools.product(["openmpi4", "openmpi5", "mpich"], ["perf", "pprof"]))
 WHOLE = os.environ.get("MPIPROF_FAILURE_MATRIX") == "1"
 ONE_HOST = [("openmpi4", "pprof", "segfault"), ("openmpi4", "perf", "ctrl-c"),
             ("openmpi5", "pprof", "sigterm"), ("mpich", "pprof", "fortran-abort"),
@@ -72,6 +74,38 @@ def test_on_one_host(work, launcher, tool, failure):
 def test_on_two_hosts(cluster, work, launcher, tool, failure):  # noqa: F811
     job = doomed_job(launcher, tool, failure, cluster.line(launcher))
     check_survival(work, failure, cluster.words(*job), 255 if launcher == "mpich" else 139)
+
+
+def cpu_seconds(pid):
+    return sum(map(int, process_fields(pid)[11:13])) / os.sysconf("SC_CLK_TCK")
+
+
+@pytest.mark.parametrize("launcher, tool", SIGKILL_MATRIX if WHOLE else SIGKILL_MATRIX[:2])
+def test_sigkill_to_the_program(work, launcher, tool):
+    """No handler runs in a program that the out-of-memory killer ends. Here both ranks wait in MPI_Recv."""
+    with started(*doomed_job(launcher, tool, "deadlock", [LAUNCHERS[launcher].program, "-np", "2"])) as job:
+        used = {pid: cpu_seconds(pid) for pid in await_ready(job) + await_ready(job)}
+        eventually(lambda: all(cpu_seconds(pid) > before + 0.5 for pid, before in used.items()))
+        for pid in used:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        job.communicate(timeout=600)
+    eventually(lambda: not processes_in(work))
+    document = report("run", "--no-match")
+    assert [rank["data"] for rank in document["ranks"]] == ["complete"] * 2, document["warnings"]
+    assert function(document, "last_work")["self_min"] > 0
+    calls = {row["name"]: row for row in document["mpi_calls"]}
+    assert (calls["MPI_Barrier"]["calls"], calls["MPI_Recv"]["calls"]) == (2, 2)
+    assert calls["MPI_Recv"]["wall_ns"] > 0.4e9 and calls["MPI_Recv"]["total"] > 0
+
+
+def test_sigkill_at_once_keeps_the_samples_and_the_last_load(work):
+    """The program is dead long before the first flush."""
+    script = "import ctypes, os; sum(range(10**7)); ctypes.CDLL('libresolv.so.2'); os.kill(os.getpid(), 9)"
+    run(MPIPROF, "--tool=pprof", "--no-report", "-o", "run", sys.executable, "-c", script, status=137)
+    (rank,) = report("run", "--no-match")["ranks"]
+    assert rank["data"] == "complete" and rank["total"] > 0
+    assert "libresolv.so.2" in run(MPIPROF, "libs", "run").stdout
 
 
 @pytest.mark.parametrize("tool", TOOLS)

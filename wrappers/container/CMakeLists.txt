@@ -1,1 +1,1 @@
-mpiprof_library(container USES loader system LINKS mpiprof_freestanding Threads::Threads)
+mpiprof_library(container USES collector loader LINKS mpiprof_freestanding)

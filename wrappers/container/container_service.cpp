@@ -1,5 +1,7 @@
 #include "wrappers/container/container_service.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -16,6 +18,33 @@ namespace {
 
 /// Before glibc 2.34 this holds dlsym and its kin; see wrappers/inject/runtime/symbol_versions.
 constexpr const char* libdl_name = "libdl.so.2";
+
+Invocation invocation_of(const Request& request) {
+    Invocation invocation{.arguments = request.words(WordTag::argument)};
+    for (const std::string& entry : request.words(WordTag::variable)) {
+        const std::size_t equals = entry.find('=');
+        if (equals != std::string::npos)
+            invocation.environment.set(entry.substr(0, equals), entry.substr(equals + 1));
+    }
+    return invocation;
+}
+
+/// The two answers to a process that asks how to go on.
+OwnedDescriptor order_to_end() {
+    return OwnedDescriptor{memfd_create("order", MFD_CLOEXEC)};
+}
+
+OwnedDescriptor order_to_restart(const Invocation& invocation) {
+    std::string words;
+    const auto add = [&words](WordTag tag, const std::vector<std::string>& list) {
+        for (const std::string& word : list) words += static_cast<char>(tag) + word + '\0';
+    };
+    add(WordTag::argument, invocation.arguments);
+    add(WordTag::variable, invocation.environment.entries());
+    OwnedDescriptor order = order_to_end();
+    if (write(order.get(), words.data(), words.size()) != std::ssize(words)) return {};
+    return order;
+}
 
 bool is_older(const std::string& version, const std::string& other) {
     return strverscmp(version.c_str(), other.c_str()) < 0;
@@ -48,20 +77,28 @@ std::vector<std::string> runtime_options(const ContainerSetting& setting, Enviro
     environment.prepend("LD_AUDIT", library_inside(auditor_name));
     environment.set(rank_folder_variable, rank_folder_inside);
     environment.set(container_variable, container_entering);
-    for (const char* name : {"LD_AUDIT", rank_folder_variable, container_variable, rank_socket_variable})
-        options.insert(options.end(), {"--env", name + ('=' + environment.get(name).value_or(""))});
+    for (const char* name :
+         {"LD_AUDIT", rank_folder_variable, container_variable, rank_socket_variable, forcing_variable}) {
+        if (const auto value = environment.get(name))
+            options.insert(options.end(), {"--env", name + ('=' + *value)});
+    }
     return options;
 }
 
 /// Tells the readers of the run that some of this rank's paths are not the host's.
 void record_runtime(const Request& request, const std::filesystem::path& rank_folder) {
-    LineWriter writer{(rank_folder / ("process." + std::to_string(request.sender) + ".txt")).c_str()};
-    writer.key("image").text(request.word(WordTag::program)).text("container");
-    writer.key("started").number(1);
+    RecordWriter writer;
+    writer.begin(rank_folder.native(), "process", request.sender);
+    writer.key("image")
+        .text(request.word(WordTag::program))
+        .text("container")
+        .key("started")
+        .number(1)
+        .save();
 }
 
 std::vector<std::string> wanted_preloads(const ContainerSetting& setting, bool audited) {
-    std::vector<std::string> libraries{setting.loader.library_folder / recorder_name};
+    std::vector<std::string> libraries{setting.loader.library_folder / runtime_name};
     if (!audited && !setting.plan.forced.empty())
         libraries.push_back(setting.loader.library_folder / dlopen_redirector_name);
     libraries.insert(libraries.end(), setting.loader.preloads.begin(), setting.loader.preloads.end());
@@ -124,38 +161,38 @@ void refuse_container_under(std::string_view enclosing_tool, std::span<const std
         throw Error{tool_cannot_follow(enclosing_tool), exit_status::cannot_start};
 }
 
-ContainerService::ContainerService(ContainerSetting setting, Environment& environment)
+ContainerService::ContainerService(ContainerSetting setting)
     : setting_{std::move(setting)},
-      copies_{setting_.run, setting_.is_spool ? std::optional{setting_.loader.rank_folder} : std::nullopt} {
-    server_.emplace([this](const Request& request) { return answer(request); });
-    environment.set(rank_socket_variable, server_->socket_name());
-    environment.unset(container_variable);  // this mpiprof-rank may itself run in a profiled container
-}
-
-LoaderOutcome ContainerService::finish(std::optional<int> exit_code) {
-    constexpr int runtime_failed = 255;
-    server_.reset();
-    // Otherwise the job was ended early, or the runtime or the loader has said what is wrong.
-    if (awaits_entry_ && exit_code && exit_code != runtime_failed && exit_code != exit_status::not_found) {
-        note_obstacle({"the image has musl or no /proc, or the program is static or started through ld.so",
-                       "start a dynamically linked program directly, in an image that has glibc and /proc"});
-    }
-    if (copies_.failure()) warn(*copies_.failure());
-    return outcome_;
-}
+      copies_{setting_.run,
+              setting_.is_node_local ? std::optional{setting_.loader.rank_folder} : std::nullopt} {}
 
 OwnedDescriptor ContainerService::answer(const Request& request) {
-    switch (request.kind) {
-        case RankRequest::start_runtime: return start_runtime(request);
-        case RankRequest::enter: return enter(request);
-        case RankRequest::open_block: return open_block(request.word(WordTag::path));
-        case RankRequest::save_object: copies_.save(request);
-    }
+    if (request.kind == RankRequest::start_runtime) return start_runtime(request);
+    if (request.kind == RankRequest::enter) return enter(request);
+    if (request.kind == RankRequest::save_object) copies_.save(request);
     return {};
 }
 
+void ContainerService::finish(const ProgramEnd& /*program*/, RankEnd& end) {
+    constexpr int runtime_failed = 255;
+    // Otherwise the job was ended early, or the runtime or the loader has said what is wrong.
+    if (awaits_entry_ && !end.stop_signal && end.exit_code && end.exit_code != runtime_failed &&
+        end.exit_code != exit_status::not_found) {
+        note_obstacle({"the image has musl or no /proc, or the program is static or started through ld.so",
+                       "start a dynamically linked program directly, in an image that has glibc and /proc"});
+    }
+    if (const std::optional<Problem>& failure = copies_.failure()) outcome_.warnings.push_back(*failure);
+    for (const Problem& warning : outcome_.warnings) add_warning(end, warning);
+    if (outcome_.violation) end.failure = outcome_.violation;
+
+    // The program was not running yet, and reports would take that time for computing.
+    const std::int64_t setup_ns = std::min(std::chrono::nanoseconds{setup_}.count(), end.wall_ns - 1);
+    end.wall_ns -= setup_ns;
+    if (end.unpaused && !setting_.starts_paused) end.unpaused->wall_ns -= setup_ns;
+}
+
 OwnedDescriptor ContainerService::start_runtime(const Request& request) {
-    Invocation runtime = request.invocation();
+    Invocation runtime = invocation_of(request);
     const std::optional<ContainerLine> line = read_container_line(runtime.arguments);
     if (!line) return {};  // a program of the user's that has the same name
     take_mpiprof_out(runtime.environment);
@@ -165,7 +202,7 @@ OwnedDescriptor ContainerService::start_runtime(const Request& request) {
     if (setting_.enclosing_tool.empty()) {
         record_runtime(request, setting_.loader.rank_folder);
     } else {
-        warn(tool_cannot_follow(setting_.enclosing_tool));
+        outcome_.warnings.push_back(tool_cannot_follow(setting_.enclosing_tool));
     }
     if (const auto obstacle = find_obstacle(*line, runtime.environment))
         return stay_outside(*obstacle, runtime);
@@ -183,7 +220,7 @@ OwnedDescriptor ContainerService::enter(const Request& request) {
     if (!line_) return {};
     awaits_entry_ = false;
     if (const auto start = std::exchange(setup_start_, std::nullopt)) setup_ = Clock::now() - *start;
-    Invocation process = request.invocation();
+    Invocation process = invocation_of(request);
     Environment& environment = process.environment;
     take_mpiprof_out(environment);
     environment.set(container_variable, container_entered);
@@ -209,13 +246,6 @@ OwnedDescriptor ContainerService::enter(const Request& request) {
     return order_to_restart(process);
 }
 
-OwnedDescriptor ContainerService::open_block(const std::string& path) const {
-    const auto names_it = [&](const std::string& entry) { return entry.ends_with('=' + path); };
-    if (!path.starts_with("/proc/") || std::ranges::none_of(setting_.tool_variables.entries(), names_it))
-        return {};
-    return OwnedDescriptor{open(path.c_str(), O_RDWR | O_CLOEXEC)};
-}
-
 OwnedDescriptor ContainerService::stay_outside(const Obstacle& obstacle, const Invocation& plain) {
     note_obstacle(obstacle);
     return outcome_.violation ? order_to_end() : order_to_restart(plain);
@@ -230,16 +260,13 @@ void ContainerService::note_obstacle(const Obstacle& obstacle) {
         outcome_.violation = {outside + ", so no library can be forced there", obstacle.cause,
                               obstacle.remedy};
     } else {
-        warn({outside + ": its libraries, MPI times, pauses, regions and crashes are not recorded",
-              obstacle.cause +
-                  "\nperf and stat still measure the program, but code in the image stays unnamed",
-              obstacle.remedy +
-                  "\nto name that code, copy its file into a folder, and report with --debug-dir FOLDER"});
+        outcome_.warnings.push_back(
+            {outside + ": its libraries, MPI times, pauses, regions and crashes are not recorded",
+             obstacle.cause +
+                 "\nperf and stat still measure the program, but code in the image stays unnamed",
+             obstacle.remedy +
+                 "\nto name that code, copy its file into a folder, and report with --debug-dir FOLDER"});
     }
-}
-
-void ContainerService::warn(const Problem& warning) {
-    if (std::ranges::count(outcome_.warnings, warning) == 0) outcome_.warnings.push_back(warning);
 }
 
 }  // namespace mpiprof

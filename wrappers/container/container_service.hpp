@@ -16,12 +16,20 @@
 
 namespace mpiprof {
 
+/// What a process is executed with.
+struct Invocation {
+    std::vector<std::string> arguments;
+    Environment environment;
+};
+
 struct ContainerSetting {
     LoaderPlan plan;
     LoaderContext loader;
     Environment tool_variables;  ///< what the libraries in the program read, besides the loader's variables
     std::filesystem::path run;
-    bool is_spool = false;  ///< `run` is on this host only, and the rank's folder is brought home later
+    bool starts_paused = false;
+    bool is_node_local =
+        false;  ///< `run` is on this host only, and the rank's folder is copied from there later
 
     /// The tool that runs the program itself, as valgrind does. Empty for one that watches from the side.
     std::string_view enclosing_tool;
@@ -30,38 +38,31 @@ struct ContainerSetting {
 /// Throws an Error where the rank's command starts a container at once, and the tool cannot follow.
 void refuse_container_under(std::string_view enclosing_tool, std::span<const std::string> command);
 
-class ContainerService {
+class ContainerService : public Collector {
 public:
-    /// Lets a program that runs in `environment` ask for the service.
-    ContainerService(ContainerSetting setting, Environment& environment);
+    explicit ContainerService(ContainerSetting setting);
 
-    /// The program has ended, with `exit_code` or by a signal.
-    LoaderOutcome finish(std::optional<int> exit_code);
-
-    /// After that: how long the rank's own process took, as a runtime, to set its container up.
-    std::int64_t setup_ns() const { return std::chrono::nanoseconds{setup_}.count(); }
+    OwnedDescriptor answer(const Request& request) override;
+    void finish(const ProgramEnd& program, RankEnd& end) override;
 
 private:
     using Clock = std::chrono::steady_clock;
 
-    OwnedDescriptor answer(const Request& request);
     OwnedDescriptor start_runtime(const Request& request);
     OwnedDescriptor enter(const Request& request);
-    OwnedDescriptor open_block(const std::string& path) const;
 
     /// Lets the process go on without mpiprof, or ends it where the plan cannot be kept that way.
     OwnedDescriptor stay_outside(const Obstacle& obstacle, const Invocation& plain);
     void note_obstacle(const Obstacle& obstacle);
-    void warn(const Problem& warning);
 
     ContainerSetting setting_;
     ImageCopies copies_;
     std::optional<ContainerLine> line_;  ///< of the latest container
     bool awaits_entry_ = false;
     std::optional<Clock::time_point> setup_start_;
-    Clock::duration setup_{};
+    Clock::duration
+        setup_{};  ///< how long the rank's own process took, as a runtime, to set its container up
     LoaderOutcome outcome_;
-    std::optional<RequestServer> server_;  ///< the last member: its thread uses the others
 };
 
 }  // namespace mpiprof

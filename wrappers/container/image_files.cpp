@@ -4,8 +4,8 @@
 
 #include <cstring>
 
-#include "wrappers/inject/runtime/freestanding/container_link.hpp"
-#include "wrappers/inject/runtime/freestanding/raw_mapping.hpp"
+#include "wrappers/inject/loads/container_link.hpp"
+#include "wrappers/inject/runtime/freestanding/system_call.hpp"
 #include "wrappers/rundir/layout.hpp"
 
 namespace mpiprof {
@@ -102,8 +102,8 @@ int ImageCopies::copy_once(int file, off_t size, const std::string& name) const 
     error.assign(copy_contents(file, size, target.get()), std::system_category());
     if (!error) fs::rename(draft, copy, error);
     if (error) unlink(draft.c_str());
-    if (error || !shipped_folder_) return error.value();
-    const fs::path link = saved_object_path(*shipped_folder_, name);
+    if (error || !collected_folder_) return error.value();
+    const fs::path link = saved_object_path(*collected_folder_, name);
     fs::create_directories(link.parent_path(), error);
     fs::create_hard_link(copy, link, error);
     return error.value();

@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "wrappers/container/request.hpp"
+#include "wrappers/collector/collector.hpp"
 
 namespace mpiprof {
 
@@ -21,10 +21,10 @@ bool lacks_beside_libc(const Request& request, std::string_view name);
 
 class ImageCopies {
 public:
-    /// The ranks that share `run` make each copy once. Where that is a host's spool, only the ranks' folders
-    /// are brought home, so the copy also gets a link in `shipped_folder`.
-    ImageCopies(std::filesystem::path run, std::optional<std::filesystem::path> shipped_folder)
-        : run_{std::move(run)}, shipped_folder_{std::move(shipped_folder)} {}
+    /// The ranks that share `run` make each copy once. Where that is node-local, only the ranks' folders
+    /// are copied from there, so the copy also gets a link in `collected_folder`.
+    ImageCopies(std::filesystem::path run, std::optional<std::filesystem::path> collected_folder)
+        : run_{std::move(run)}, collected_folder_{std::move(collected_folder)} {}
 
     /// Copies the file of a `save_object` request, unless the host has the same one at the same path.
     void save(const Request& request);
@@ -36,7 +36,7 @@ private:
     int copy_once(int file, off_t size, const std::string& name) const;
 
     std::filesystem::path run_;
-    std::optional<std::filesystem::path> shipped_folder_;
+    std::optional<std::filesystem::path> collected_folder_;
     std::set<std::string> seen_;
     std::optional<Problem> failure_;
 };

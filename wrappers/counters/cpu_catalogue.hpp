@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "wrappers/counters/counter_code.hpp"
 #include "wrappers/message/problem.hpp"
+#include "wrappers/rundir/counter_code.hpp"
 
 namespace mpiprof {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "wrappers/counters/counter_code.hpp"
 #include "wrappers/counters/unit_masks.hpp"
+#include "wrappers/rundir/counter_code.hpp"
 
 namespace mpiprof {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "wrappers/counters/counter_code.hpp"
+#include "wrappers/rundir/counter_code.hpp"
 
 namespace mpiprof {
 

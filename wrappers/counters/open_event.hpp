@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "wrappers/counters/counter_code.hpp"
+#include "wrappers/rundir/counter_code.hpp"
 
 namespace mpiprof {
 

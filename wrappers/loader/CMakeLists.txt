@@ -1,1 +1,1 @@
-mpiprof_library(loader USES rundir LINKS mpiprof_freestanding)
+mpiprof_library(loader USES rundir LINKS mpiprof_load_log mpiprof_freestanding)

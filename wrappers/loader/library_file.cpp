@@ -9,7 +9,7 @@
 #include <cstring>
 
 #include "wrappers/inject/runtime/freestanding/elf_view.hpp"
-#include "wrappers/inject/runtime/freestanding/raw_mapping.hpp"
+#include "wrappers/inject/runtime/freestanding/system_call.hpp"
 #include "wrappers/message/problem.hpp"
 
 namespace mpiprof {

@@ -129,9 +129,9 @@ void add_forwarding_effects(const ProcessImage& image, std::set<std::string>& ch
 
 }  // namespace
 
-LoaderOutcome check_loader(const LoaderPlan& plan, const LoaderContext& context,
+LoaderOutcome check_loader(const LoaderPlan& plan, const std::filesystem::path& rank_folder,
                            std::optional<int> exit_code) {
-    std::vector<ProcessImage> images = read_process_images(context.rank_folder);
+    std::vector<ProcessImage> images = read_process_images(rank_folder);
     LoaderOutcome outcome{.violation = find_violation(plan, images)};
     if (const std::optional<Problem> failure = find_tls_failure(images); failure && exit_code != 0) {
         outcome.warnings.push_back(*failure);
@@ -140,13 +140,13 @@ LoaderOutcome check_loader(const LoaderPlan& plan, const LoaderContext& context,
     // A container has files of its own, and never gets the host's LD_LIBRARY_PATH.
     std::erase_if(images,
                   [](const ProcessImage& image) { return image.preload.starts_with(library_folder_inside); });
-    LoaderRecord record = read_loader_record(context.rank_folder);
+    LoaderRecord record = read_loader_record(rank_folder);
     record.passed_over = find_passed_over(record, images);
     std::set<std::string> checked;
     for (const ProcessImage& image : images) add_forwarding_effects(image, checked, record);
     if (record.passed_over.empty() && record.without_forwarding.empty()) return outcome;
     try {
-        write_loader_record(context.rank_folder, record);
+        write_loader_record(rank_folder, record);
     } catch (const Error& error) {
         outcome.warnings.push_back(error.problem());
     }

@@ -5,8 +5,8 @@
 
 #include <cstring>
 
-#include "wrappers/inject/runtime/freestanding/load_log.hpp"
-#include "wrappers/inject/runtime/freestanding/raw_mapping.hpp"
+#include "wrappers/inject/loads/load_log.hpp"
+#include "wrappers/inject/runtime/freestanding/system_call.hpp"
 #include "wrappers/loader/forcing.hpp"
 #include "wrappers/loader/forwarding.hpp"
 #include "wrappers/loader/library_file.hpp"
@@ -32,7 +32,7 @@ void refuse_wrong_forced_files(const LoaderPlan& plan) {
 }
 
 std::string listable_preloads(const LoaderContext& context, bool redirect_dlopen) {
-    std::vector<std::string> preloads{own_library(context, recorder_name)};
+    std::vector<std::string> preloads{own_library(context, runtime_name)};
     if (redirect_dlopen) preloads.push_back(own_library(context, dlopen_redirector_name));
     for (const std::string& library : context.preloads) preloads.push_back(listable_path(library));
     return join(preloads, ":");
@@ -41,10 +41,13 @@ std::string listable_preloads(const LoaderContext& context, bool redirect_dlopen
 /// Of a program that nothing of mpiprof can enter, the file at least is known.
 void record_program_file(const LoaderContext& context) {
     const RawMapping mapping{context.program.c_str()};
-    LineWriter writer{(context.rank_folder / "process.0.txt").c_str()};
-    writer.key("image").text(real_path(context.program)).text("file");
+    RecordWriter writer;
+    writer.begin(context.rank_folder.native(), "process", 0)
+        .key("image")
+        .text(real_path(context.program))
+        .text("file");
     write_load(writer, ElfView::of_file(mapping.bytes()), "", context.program.c_str());
-    writer.key("started").number(1);
+    writer.key("started").number(1).save();
 }
 
 Problem describe_closed_program(ProgramKind kind, const std::string& program) {
@@ -111,6 +114,7 @@ std::vector<Problem> prepare_loader(const LoaderPlan& plan, const LoaderContext&
 
     const bool forces = !plan.forced.empty();
     if (record.audited) add_auditor(own_library(context, auditor_name), environment);
+    if (forces) environment.set(forcing_variable, "1");
     if (forces && record.audited) force_with_auditor(plan, context);
     if (forces && !record.audited) force_without_auditor(plan, context, environment);
     add_preloads(listable_preloads(context, forces && !record.audited), environment);

@@ -42,7 +42,7 @@ struct LoaderOutcome {
 };
 
 /// Reads the rank's records after the program has ended with `exit_code`, or by a signal.
-LoaderOutcome check_loader(const LoaderPlan& plan, const LoaderContext& context,
+LoaderOutcome check_loader(const LoaderPlan& plan, const std::filesystem::path& rank_folder,
                            std::optional<int> exit_code);
 
 }  // namespace mpiprof

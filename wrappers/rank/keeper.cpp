@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "wrappers/agent/node_storage.hpp"
+#include "wrappers/container/container_line.hpp"
 #include "wrappers/message/this_host.hpp"
 #include "wrappers/rank/session.hpp"
 #include "wrappers/rank/supervise.hpp"
@@ -12,7 +13,6 @@
 #include "wrappers/rundir/rank_record.hpp"
 #include "wrappers/rundir/sealed_variables.hpp"
 #include "wrappers/rundir/spawn_record.hpp"
-#include "wrappers/rundir/tool_table.hpp"
 
 namespace mpiprof {
 namespace {
@@ -72,64 +72,20 @@ void claim_number_after_world(ThisRank& rank, const SpawnOrigin& origin) {
     write_parent(rank.folder, origin.parent);
 }
 
-void append_problems(std::vector<Problem>& problems, const std::vector<Problem>& more) {
-    problems.insert(problems.end(), more.begin(), more.end());
-}
-
-void account_for_pauses(const PauseSwitch& pauses, RankEnd& end) {
-    if (pauses.ever_paused())
-        end.unpaused = {pauses.measured_ns(), pauses.measured_usage().value_or(Usage{}).cpu_ns};
-    if (!pauses.never_resumed()) return;
-    end.warnings.push_back(
-        {.what = "nothing was measured: the program started paused, and never resumed",
-         .cause = "it made no such call, or is static or setuid, so that mpiprof cannot hear it",
-         .remedy =
-             "call MPI_Pcontrol(1) or mpiprof_resume() before the part of interest, or leave out --start-paused"});
-}
-
-void account_for_containers(Session& session, RankEnd& end) {
-    const LoaderOutcome outcome = session.containers->finish(end.stop_signal ? std::nullopt : end.exit_code);
-    end.failure = outcome.violation;
-    append_problems(end.warnings, outcome.warnings);
-    // The program was not running yet, and reports would take that time for computing.
-    const std::int64_t setup_ns = std::min(session.containers->setup_ns(), end.wall_ns - 1);
-    end.wall_ns -= setup_ns;
-    if (end.unpaused && !session.pauses->block().started_paused) end.unpaused->wall_ns -= setup_ns;
-}
-
-RankEnd run_program(const ThisRank& rank, Session& session, const RelayLink& link) {
-    session.pauses->note_start();
+RankEnd run_program(const Session& session, const RelayLink& link) {
+    session.collectors->start(session.program->pid());
     session.program->release();
     release_standard_streams();
-    SizeGuard guard{*session.recording, session.context};
-    const ProgramEnd ended = supervise(session, link, guard);
-    const RecordingOutcome recorded = session.recording->finish(ended.deadline);
+    const ProgramEnd program = supervise(*session.program, *session.collectors, link);
 
-    RankEnd end{.wall_ns = ended.wall_ns,
-                .cpu_ns = ended.cpu_ns,
-                .profile_complete = recorded.complete,
-                .warnings = session.warnings};
-    end.stop_signal = ended.stop_signal;
-    end.ended_ns = ended.ended_ns;
-    if (WIFSIGNALED(ended.status)) end.signal = WTERMSIG(ended.status);
-    if (WIFEXITED(ended.status)) end.exit_code = WEXITSTATUS(ended.status);
-    if (guard.reason_for_stop() && tool_info(session.tool->name).output != ToolOutput::nothing) {
-        end.profile_complete = false;
-        end.warnings.push_back(*guard.reason_for_stop());
-    }
-    account_for_pauses(*session.pauses, end);
-    append_problems(end.warnings, recorded.warnings);
-    account_for_containers(session, end);
-    try {
-        const LoaderOutcome loaded = check_loader(rank.plan.loader, session.loader, end.exit_code);
-        if (loaded.violation) end.failure = loaded.violation;
-        append_problems(end.warnings, loaded.warnings);
-        const LoaderOutcome children = check_children(rank.plan, rank.folder);
-        if (children.violation) end.failure = children.violation;
-        append_problems(end.warnings, children.warnings);
-    } catch (const Error& error) {
-        end.warnings.push_back(error.problem());  // the program has run: its status stands
-    }
+    RankEnd end{.wall_ns = program.wall_ns,
+                .cpu_ns = program.usage.cpu_ns,
+                .warnings = session.warnings,
+                .stop_signal = program.stop_signal,
+                .ended_ns = program.ended_ns};
+    if (WIFSIGNALED(program.status)) end.signal = WTERMSIG(program.status);
+    if (WIFEXITED(program.status)) end.exit_code = WEXITSTATUS(program.status);
+    session.collectors->finish(program, end);
     return end;
 }
 
@@ -141,9 +97,9 @@ RankEnd run_or_fail(ThisRank& rank, const RelayLink& link, const std::optional<S
                                                      : std::filesystem::path{rank.plan.run_directory};
         const std::string key = unseal_variables(rank.plan, key_folder);
         const KeyFile key_for_children{rank.folder, has_own_key ? key : ""};
-        Session session = open_session(rank);
+        const Session session = open_session(rank);
         write_rank_start(rank.folder, start_record(rank, session.tool->name));
-        return run_program(rank, session, link);
+        return run_program(session, link);
     } catch (const Error& error) {
         if (!read_rank_start(rank.folder)) write_rank_start(rank.folder, start_record(rank, "none"));
         return {.exit_code = error.status().value_or(exit_status::cannot_start),

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "wrappers/container/container_service.hpp"
 #include "wrappers/loader/forwarding.hpp"
 #include "wrappers/message/numbers.hpp"
+#include "wrappers/rank/collectors.hpp"
 #include "wrappers/rank/tool_vote.hpp"
 #include "wrappers/rundir/protocol.hpp"
+#include "wrappers/tools/pause_switch.hpp"
 #include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {
@@ -42,10 +45,6 @@ ToolContext tool_context(const ThisRank& rank) {
     return context;
 }
 
-void preload_if_built(Launch& launch, const std::filesystem::path& library) {
-    if (access(library.c_str(), R_OK) == 0) launch.preloads.push_back(library);
-}
-
 template <class Step>
 void as_tool_step(const Step& step) {
     try {
@@ -67,44 +66,51 @@ Environment tool_variables(const Launch& launch) {
     return added;
 }
 
-std::unique_ptr<ContainerService> serve_containers(const ThisRank& rank, const Session& session,
-                                                   Launch& launch) {
-    const std::string_view enclosing_tool = launch.file != session.context.program ? session.tool->name : "";
+std::unique_ptr<Collector> serve_containers(const ThisRank& rank, const Tool& tool,
+                                            const LoaderContext& loader, Launch& launch) {
+    const std::string_view enclosing_tool = launch.file != loader.program ? tool.name : "";
     refuse_container_under(enclosing_tool, rank.command);
+    launch.environment.unset(container_variable);  // this mpiprof-rank may itself run in a profiled container
     return std::make_unique<ContainerService>(
         ContainerSetting{.plan = rank.plan.loader,
-                         .loader = session.loader,
+                         .loader = loader,
                          .tool_variables = tool_variables(launch),
                          .run = rank.run,
-                         .is_spool = rank.run != rank.plan.run_directory,
-                         .enclosing_tool = enclosing_tool},
-        launch.environment);
+                         .starts_paused = rank.plan.tool.start_paused,
+                         .is_node_local = rank.run != rank.plan.run_directory,
+                         .enclosing_tool = enclosing_tool});
 }
 
 Session open_under(const Tool& tool, const ThisRank& rank, bool has_alternative = false) {
-    Session session{.tool = &tool, .context = tool_context(rank)};
-    ToolContext& context = session.context;
+    ToolContext context = tool_context(rank);
     context.has_alternative = has_alternative;
     if (const std::optional<Problem> missing = tool.find_missing()) throw ToolRefusal{*missing};
-
     Launch launch{context.program, rank.command, Environment::current()};
-    preload_if_built(launch, context.library_folder / "libmpiprof-crash.so");
-    session.pauses = std::make_unique<PauseSwitch>(tool.pauses && context.plan.start_paused);
-    context.pauses = session.pauses.get();
-    session.recording = tool.record(context);
-    as_tool_step([&] { session.recording->prepare(launch); });
-    preload_if_built(launch, context.library_folder / "libmpiprof-mpi.so");
-    if (tool.samples && context.plan.mpi_timing) launch.environment.set(mpi_timing_variable, "1");
-    if (tool.pauses) {
-        preload_if_built(launch, context.library_folder / "libmpiprof-marks.so");
-        if (context.plan.obeys_pauses) session.pauses->listen(launch.environment);
-    }
-    session.loader = {rank.folder, context.library_folder, context.program, launch.preloads};
-    session.containers = serve_containers(rank, session, launch);
-    session.warnings = prepare_loader(rank.plan.loader, session.loader, launch.environment);
+    Session session{
+        .tool = &tool,
+        .collectors = std::make_unique<CollectorList>(launch.environment, context.flush_interval)};
+    CollectorList& collectors = *session.collectors;
+
+    PauseSwitch& pauses =
+        collectors.add(std::make_unique<PauseSwitch>(tool.pauses && context.plan.start_paused));
+    context.pauses = &pauses;
+    ToolRecording& recording = collectors.add(tool.record(context));
+    as_tool_step([&] { recording.prepare(launch); });
+    if (tool.pauses && context.plan.obeys_pauses)
+        pauses.listen(launch.environment, [&recording](bool paused) { recording.set_paused(paused); });
+    collectors.add(limit_size(recording, context));
+    if (tool.samples && context.plan.mpi_timing)
+        collectors.add(collect_mpi_times(context, launch.environment));
+
+    // Containers get the variables that are set up to here.
+    const LoaderContext loader{rank.folder, context.library_folder, context.program, launch.preloads};
+    collectors.add(serve_containers(rank, tool, loader, launch));
+    collectors.add(collect_loads(rank.plan, rank.folder));
+    session.warnings = prepare_loader(rank.plan.loader, loader, launch.environment);
+
     const Placement placement = choose_placement(!rank.identity.variable.empty());
     session.program = std::make_unique<Program>(launch, rank.inheritance, placement);
-    as_tool_step([&] { session.recording->attach(session.program->pid(), launch.environment); });
+    as_tool_step([&] { recording.attach(session.program->pid(), launch.environment); });
     return session;
 }
 

@@ -1,10 +1,9 @@
 // Gets a rank ready: the tool chosen and attached, the environment set, the program waiting at its exec.
 #pragma once
 
-#include "wrappers/container/container_service.hpp"
+#include "wrappers/collector/collector_list.hpp"
 #include "wrappers/rank/program.hpp"
 #include "wrappers/rundir/rank_identity.hpp"
-#include "wrappers/tools/pause_switch.hpp"
 
 namespace mpiprof {
 
@@ -13,7 +12,7 @@ struct ThisRank {
     RankIdentity identity;
     std::vector<std::string> command;
     Inheritance inheritance;
-    std::filesystem::path run;  ///< the run directory, or this host's spool of it
+    std::filesystem::path run;  ///< the run directory, or its node-local stand-in
     std::filesystem::path folder;
 
     bool is_skipped() const { return !plan.ranks.contains(identity.rank); }
@@ -21,13 +20,9 @@ struct ThisRank {
 
 struct Session {
     const Tool* tool = nullptr;
-    ToolContext context;
-    LoaderContext loader;
     std::vector<Problem> warnings;
-    std::unique_ptr<PauseSwitch> pauses;
-    std::unique_ptr<ContainerService> containers;
     std::unique_ptr<Program> program;
-    std::unique_ptr<ToolRecording> recording;
+    std::unique_ptr<CollectorList> collectors;
 };
 
 /// Throws an Error where the program must not, or cannot, start.

@@ -1,5 +1,5 @@
 // The children of MPI_Comm_spawn. They become further ranks of the run, numbered after MPI_COMM_WORLD.
-// wrappers/inject/mpi/spawn.hpp has the side inside the program.
+// wrappers/inject/mpi/spawn.cpp has the side inside the program.
 #pragma once
 
 #include <filesystem>

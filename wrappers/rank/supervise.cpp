@@ -7,7 +7,6 @@
 
 #include <tuple>
 
-#include "wrappers/system/gentle_kill.hpp"
 #include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {
@@ -18,6 +17,10 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::seconds grace{grace_seconds};
 constexpr int tick_ms = 250;
+
+/// Stands in for a launcher's SIGKILL. Programs do not handle this real-time signal, so they die as abruptly,
+/// but valgrind can write its files first. valgrind ignores SIGSTKFLT.
+constexpr int gentle_kill = 61;
 
 sigset_t only_signal(int number) {
     sigset_t signals;
@@ -45,25 +48,22 @@ void kill_gently(Deadline deadline) {
 
 class Supervisor {
 public:
-    Supervisor(const Session& session, const RelayLink& link)
-        : program_{*session.program}, recording_{*session.recording}, pauses_{*session.pauses}, link_{link} {}
+    Supervisor(const Program& program, CollectorList& collectors, const RelayLink& link)
+        : program_{program}, collectors_{collectors}, link_{link} {}
 
-    ProgramEnd run(SizeGuard& guard) {
+    ProgramEnd run() {
         const sigset_t child_signal = only_signal(SIGCHLD);
         const OwnedDescriptor children{signalfd(-1, &child_signal, SFD_CLOEXEC | SFD_NONBLOCK)};
         for (Deadline next_tick = started_ + tick_ms * 1ms; !reap(WNOHANG);) {
-            std::array<pollfd, 3> events{
-                {{link_.signals.get(), POLLIN}, {children.get(), POLLIN}, {pauses_.descriptor(), POLLIN}}};
+            std::array<pollfd, 2> events{{{link_.signals.get(), POLLIN}, {children.get(), POLLIN}}};
             poll(events.data(), events.size(), tick_ms);
             signalfd_siginfo ignored{};
             std::ignore = read(children.get(), &ignored, sizeof ignored);
             if (events[0].revents != 0 && !pass_signal_on()) return end_for_killed_relay();
-            if (events[2].revents != 0) pauses_.serve([this](bool paused) { recording_.set_paused(paused); });
             if (events[1].revents != 0 || Clock::now() < next_tick) continue;
             next_tick = Clock::now() + tick_ms * 1ms;
             // SIGSTOP, which is how Open MPI suspends a job, cannot be caught and relayed.
             if (!program_stopped_ && is_stopped(link_.relay)) program_.relay({.number = SIGSTOP});
-            guard.tick();
         }
         return end_after_program();
     }
@@ -79,9 +79,10 @@ private:
             if (WIFSTOPPED(status) || WIFCONTINUED(status)) continue;
             end_.status = status;
             end_.ended_ns = epoch_ns();
-            end_.wall_ns = std::chrono::nanoseconds{Clock::now() - started_}.count();
-            end_.cpu_ns = Usage::from(usage).cpu_ns;
-            pauses_.note_end(Usage::from(usage));
+            end_.time = Clock::now();
+            end_.wall_ns = std::chrono::nanoseconds{end_.time - started_}.count();
+            end_.usage = Usage::from(usage);
+            collectors_.stop_ticking();
             return true;
         }
         return false;
@@ -101,7 +102,10 @@ private:
         const int number = relayed.number;
         const bool asks_to_end =
             number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT;
-        if (asks_to_end && !end_.stop_signal) end_.stop_signal = number;
+        if (asks_to_end && !end_.stop_signal) {
+            end_.stop_signal = number;
+            collectors_.flush_soon();  // a SIGKILL to every process may follow
+        }
         if (!reached_every_process(relayed)) program_.relay(relayed);
         return true;
     }
@@ -137,8 +141,7 @@ private:
     }
 
     const Program& program_;
-    ToolRecording& recording_;
-    PauseSwitch& pauses_;
+    CollectorList& collectors_;
     const RelayLink& link_;
     const Clock::time_point started_ = Clock::now();
     bool program_stopped_ = false;
@@ -147,8 +150,8 @@ private:
 
 }  // namespace
 
-ProgramEnd supervise(const Session& session, const RelayLink& link, SizeGuard& guard) {
-    return Supervisor{session, link}.run(guard);
+ProgramEnd supervise(const Program& program, CollectorList& collectors, const RelayLink& link) {
+    return Supervisor{program, collectors, link}.run();
 }
 
 std::int64_t epoch_ns() {

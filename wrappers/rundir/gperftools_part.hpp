@@ -14,7 +14,7 @@ inline constexpr std::uintptr_t cut_stack_mark = 1;
 /// Precedes the list of mappings where every stack that was cut has that mark.
 inline constexpr std::string_view marked_cuts_line = "cuts=marked\n";
 
-/// Follows the list of mappings where no library was unloaded while the samples were taken.
+/// Follows the list of mappings where each sample ran in the library that the list has at its addresses.
 inline constexpr std::string_view no_unloads_line = "unloads=0\n";
 
 }  // namespace mpiprof

@@ -10,7 +10,7 @@ namespace mpiprof {
 // The libraries that enter the program. wrappers/inject/CMakeLists.txt says why there are four.
 
 inline constexpr const char* auditor_name = "libmpiprof-audit.so";
-inline constexpr const char* recorder_name = "libmpiprof-preload.so";
+inline constexpr const char* runtime_name = "libmpiprof-runtime.so";
 inline constexpr const char* dlopen_redirector_name = "libmpiprof-force.so";
 inline constexpr const char* gperftools_driver_name = "libmpiprof-gperftools.so";
 
@@ -22,21 +22,28 @@ inline constexpr const char* rank_folder_variable = "MPIPROF_RANK_DIR";
 /// The name of mpiprof-rank's socket in the abstract namespace.
 inline constexpr const char* rank_socket_variable = "MPIPROF_SOCKET";
 
-/// Set where MPI calls are to be timed.
-inline constexpr const char* mpi_timing_variable = "MPIPROF_MPI_TIMING";
-
 /// The first byte of a request on that socket, which may carry a descriptor. The answer is one descriptor, or
 /// none. A process that asks how to go on gets a file with its new arguments and variables. If that file is
 /// empty the process ends, and without a file it goes on as it is.
 enum class RankRequest : char {
+    share_block = 'b',   ///< asks for the shared memory that a word names
+    append_loads = 'l',  ///< has text for the process's record of its loads
+    pause = 'p',         ///< has the process's Usage as numbers, and so has the next one
+    resume = 'c',
+    save = 's',           ///< the job is about to be killed, so all that was measured must be written now
+    take_samples = 't',   ///< the ring of samples is full
+    note_mappings = 'm',  ///< has /proc/self/maps as text, and as a number the loader's changes so far
     start_runtime = 'r',  ///< how is this container runtime to go on?
     enter = 'e',          ///< how is this process in a container to go on? It carries the C library
     save_object = 'o',    ///< carries a file that a process in a container has loaded
-    open_block = 'b',     ///< the shared memory at this path under /proc, which is closed to a container
 };
 
 /// Words follow. Each starts with one of these bytes, and ends with a zero byte.
 enum class WordTag : char {
+    pid = 'd',  ///< as the process itself sees it, which differs in a container; every request has it
+    block = 'b',
+    text = 't',
+    number = 'n',
     argument = 'a',
     variable = 'v',  ///< NAME=VALUE
     program = 'x',
@@ -46,12 +53,25 @@ enum class WordTag : char {
 };
 inline constexpr std::string_view word_end{"\0", 1};
 
+// gperftools.
+
+inline constexpr const char* libprofiler_name = "libprofiler.so.0";
+
+/// Names the copy of libprofiler that mpiprof-rank has found.
+inline constexpr const char* libprofiler_variable = "MPIPROF_LIBPROFILER";
+
+inline constexpr std::uint32_t pprof_frequency = 100;
+inline constexpr std::uint32_t highest_pprof_frequency = 4000;
+
 // The loader.
 
 /// Set for --no-run, to one of the two values below.
 inline constexpr const char* stop_variable = "MPIPROF_STOP";
 inline constexpr const char* stop_at_once = "at-once";
 inline constexpr const char* stop_behind_script = "behind-script";
+
+/// Set where libraries are forced. Other ranks' processes then need not look for the table.
+inline constexpr const char* forcing_variable = "MPIPROF_FORCING";
 
 /// In the rank's folder: the soname, path and identity of each forced library, each ended by a zero byte.
 inline constexpr const char* forced_table_name = "forced.bin";

@@ -1,1 +1,1 @@
-mpiprof_library(tools USES counters loader LINKS mpiprof_freestanding)
+mpiprof_library(tools USES collector counters loader LINKS mpiprof_freestanding)

@@ -46,19 +46,17 @@ public:
         tell_processes(std::array<std::string, 2>{"instrumentation", "off"});
     }
 
-    RecordingOutcome finish(Deadline deadline) override {
-        RecordingOutcome outcome = ValgrindRecording::finish(deadline);
-        if (!outcome.complete || all_dumps_are_whole()) return outcome;
-        outcome.complete = false;
-        outcome.warnings.push_back(
+private:
+    void check_files(RankEnd& end) const override {
+        if (all_dumps_are_whole()) return;
+        note_incomplete(
+            end,
             {.what = "callgrind did not write its last counts, so the profile is incomplete",
              .cause = "a process was killed outright, the disk was full, or valgrind refused to start",
              .remedy =
                  "check the room on the disk, and any --tool-arg against `valgrind --tool=callgrind -h`"});
-        return outcome;
     }
 
-private:
     std::vector<std::string> tool_options() const override {
         return {"--callgrind-out-file=" + file_pattern("callgrind.out."), "--dump-instr=yes",
                 context().plan.start_paused ? "--instr-atstart=no" : "--instr-atstart=yes",
@@ -86,9 +84,7 @@ constinit const Tool callgrind_tool{
     .validate = validate_valgrind_plan,
     .find_missing = find_missing_valgrind,
     .bytes_per_minute = [](const ToolPlan&) { return std::uint64_t{2} << 20; },
-    .record = [](const ToolContext& context) -> std::unique_ptr<ToolRecording> {
-        return std::make_unique<CallgrindRecording>(context);
-    },
+    .record = record_with<CallgrindRecording>,
 };
 
 }  // namespace mpiprof

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "wrappers/message/words.hpp"
-#include "wrappers/rundir/layout.hpp"
 #include "wrappers/system/search_path.hpp"
 #include "wrappers/tools/tool.hpp"
 #include "wrappers/tools/valgrind.hpp"
@@ -29,36 +28,23 @@ public:
     explicit MemcheckRecording(const ToolContext& context) : ValgrindRecording{context, "memcheck"} {}
 
     /// valgrind has no command that ends its reports, so the files are cut back to this moment.
-    void stop() override { kept_sizes_ = file_sizes(); }
+    void stop() override { kept_sizes_ = tool_file_sizes(context().rank_folder); }
 
-    void discard_late_output() override {
+    void tick() override {
         if (!kept_sizes_) return;
-        for (const auto& [file, size] : file_sizes()) {
+        for (const auto& [file, size] : tool_file_sizes(context().rank_folder)) {
             const std::uint64_t kept = (*kept_sizes_)[file];
             std::error_code ignored;
             if (size > kept) std::filesystem::resize_file(file, kept, ignored);
         }
     }
 
-    RecordingOutcome finish(Deadline deadline) override {
-        RecordingOutcome outcome = ValgrindRecording::finish(deadline);
-        discard_late_output();
-        return outcome;
+    void finish(const ProgramEnd& program, RankEnd& end) override {
+        ValgrindRecording::finish(program, end);
+        tick();
     }
 
 private:
-    using FileSizes = std::map<std::filesystem::path, std::uint64_t>;
-
-    FileSizes file_sizes() const {
-        FileSizes sizes;
-        for (const std::filesystem::path& file : list_tool_files(context().rank_folder)) {
-            std::error_code gone;
-            const std::uint64_t size = std::filesystem::file_size(file, gone);
-            if (!gone) sizes[file] = size;
-        }
-        return sizes;
-    }
-
     std::vector<std::string> tool_options() const override {
         std::vector<std::string> options{"--xml=yes", "--xml-file=" + file_pattern("memcheck.xml."),
                                          "--num-callers=40", "--show-leak-kinds=definite",
@@ -67,7 +53,7 @@ private:
         return options;
     }
 
-    std::optional<FileSizes> kept_sizes_;
+    std::optional<std::map<std::filesystem::path, std::uint64_t>> kept_sizes_;
 };
 
 }  // namespace

@@ -1,19 +1,17 @@
 #include "wrappers/tools/pause_switch.hpp"
 
-#include <poll.h>
-
-#include "wrappers/inject/runtime/freestanding/rank_call.hpp"
+#include "wrappers/message/numbers.hpp"
 
 namespace mpiprof {
 namespace {
 
-std::optional<PauseRequest> receive_request(int link) {
-    constexpr int patience_ms = 10'000;
-    pollfd arrival{.fd = link, .events = POLLIN};
-    PauseRequest request;
-    ucred peer{};
-    if (!has_own_user_as_peer(link, peer) || poll(&arrival, 1, patience_ms) <= 0) return std::nullopt;
-    return recv(link, &request, sizeof request, 0) == sizeof request ? std::optional{request} : std::nullopt;
+Usage usage_in(const Request& request) {
+    std::vector<std::string> numbers = request.words(WordTag::number);
+    numbers.resize(4);
+    const auto number = [&](std::size_t place) {
+        return parse_integer<std::int64_t>(numbers[place]).value_or(0);
+    };
+    return {number(0), number(1), number(2), number(3)};
 }
 
 }  // namespace
@@ -23,40 +21,37 @@ PauseSwitch::PauseSwitch(bool start_paused) {
     block_->switches = start_paused ? 1 : 0;
 }
 
-void PauseSwitch::listen(Environment& environment) {
-    listener_ = OwnedDescriptor{socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
-    block_->address.sun_family = AF_UNIX;
-    block_->address_size = sizeof block_->address;
-    auto* const address = reinterpret_cast<sockaddr*>(&block_->address);
-    // Bound without a name, it gets a free one from the kernel.
-    if (bind(listener_.get(), address, sizeof(sa_family_t)) != 0 ||
-        ::listen(listener_.get(), SOMAXCONN) != 0 ||
-        getsockname(listener_.get(), address, &block_->address_size) != 0) {
-        throw Error{
-            {.what = "cannot make the socket on which MPI_Pcontrol is heard: " + system_message(errno),
-             .remedy = "measure the whole run, with --no-pause"}};
-    }
-    environment.set(PauseBlock::variable, block_.path());
+void PauseSwitch::listen(Environment& environment, std::function<void(bool)> set_paused) {
+    set_paused_ = std::move(set_paused);
+    environment.set(PauseBlock::variable, "1");
 }
 
-void PauseSwitch::serve(const std::function<void(bool)>& set_paused) {
-    const OwnedDescriptor link{accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)};
-    const std::optional<PauseRequest> request = receive_request(link.get());
-    if (!request || request->paused == block_->is_paused()) return;
-    if (request->paused) close_interval(request->usage);
-    set_paused(request->paused);
-    if (!request->paused) open_interval(request->usage);
-    ++block_->switches;
-}
-
-void PauseSwitch::note_start() {
+void PauseSwitch::start(pid_t /*program*/) {
     if (!block_->is_paused()) open_interval({});
 }
 
-void PauseSwitch::note_end(const Usage& usage) {
-    close_interval(usage);
+OwnedDescriptor PauseSwitch::answer(const Request& request) {
+    if (!set_paused_) return {};
+    if (SharedMemory<PauseBlock>::is_asked_for(request)) return block_.lend();
+    const bool pauses = !block_->is_paused();
+    if (request.kind != (pauses ? RankRequest::pause : RankRequest::resume)) return {};
+    if (pauses) close_interval(usage_in(request), Clock::now());
+    set_paused_(pauses);
+    if (!pauses) open_interval(usage_in(request));
+    ++block_->switches;
+    return {};
+}
+
+void PauseSwitch::finish(const ProgramEnd& program, RankEnd& end) {
+    close_interval(program.usage, program.time);
     has_ended_ = true;
-    listener_ = {};
+    if (block_->switches > 0) end.unpaused = {measured_ns(), measured_usage_.cpu_ns};
+    if (!never_resumed()) return;
+    end.warnings.push_back(
+        {.what = "nothing was measured: the program started paused, and never resumed",
+         .cause = "it made no such call, or is static or setuid, so that mpiprof cannot hear it",
+         .remedy =
+             "call MPI_Pcontrol(1) or mpiprof_resume() before the part of interest, or leave out --start-paused"});
 }
 
 std::int64_t PauseSwitch::measured_ns() const {
@@ -73,9 +68,9 @@ void PauseSwitch::open_interval(const Usage& usage) {
     usage_at_start_ = usage;
 }
 
-void PauseSwitch::close_interval(const Usage& usage) {
+void PauseSwitch::close_interval(const Usage& usage, Clock::time_point time) {
     if (!interval_start_) return;
-    measured_ += Clock::now() - *interval_start_;
+    measured_ += std::max(time - *interval_start_, Clock::duration{});
     measured_usage_ = measured_usage_ + usage.since(usage_at_start_);
     interval_start_.reset();
 }

@@ -97,28 +97,30 @@ public:
         perf_->interrupt();
     }
 
-    RecordingOutcome finish(Deadline deadline) override {
+    /// With a --tool-arg such as --switch-output, perf names further files itself.
+    std::optional<std::uint64_t> recorded_bytes() const override {
+        return context_.plan.arguments.empty() ? size_of_file(data_file())
+                                               : tool_file_bytes(context_.rank_folder);
+    }
+
+    void finish(const ProgramEnd& program, RankEnd& end) override {
         // perf also ends by itself, a moment before the program is seen to.
-        const bool left_early =
-            found_gone_ && std::chrono::steady_clock::now() - *found_gone_ > std::chrono::seconds{2};
+        const bool left_early = found_gone_ && program.time - *found_gone_ > 2s;
         keep_files_ = true;
         stop();
-        wait_until(deadline, [this] { return !perf_->is_running(); });
+        wait_until(program.deadline, [this] { return !perf_->is_running(); });
         perf_.reset();
 
-        RecordingOutcome outcome;
-        if (capture_ != wanted_capture(context_.plan)) outcome.warnings.push_back(degraded_capture());
-        if (writes_plain_stacks()) outcome.warnings.push_back(cannot_compress());
+        if (capture_ != wanted_capture(context_.plan)) end.warnings.push_back(degraded_capture());
+        if (writes_plain_stacks()) end.warnings.push_back(cannot_compress());
         // perf samples the clock in place of cycles, and says nothing.
-        if (const auto replaced = find_unavailable_event(asked_events()))
-            outcome.warnings.push_back(*replaced);
-        if (event_listing_ == "") outcome.warnings.push_back(perf_cannot_pause());
+        if (const auto replaced = find_unavailable_event(asked_events())) end.warnings.push_back(*replaced);
+        if (event_listing_ == "") end.warnings.push_back(perf_cannot_pause());
         const std::string log = file_text(log_file());
-        outcome.complete = !left_early && is_finished_perf_data(data_file()) &&
-                           log.find("failed to write perf data") == std::string::npos;
-        if (!outcome.complete) outcome.warnings.push_back(early_end(log));
-        if (outcome.complete) unlink(log_file().c_str());
-        return outcome;
+        if (left_early || !is_finished_perf_data(data_file()) ||
+            log.find("failed to write perf data") != std::string::npos)
+            return note_incomplete(end, early_end(log));
+        unlink(log_file().c_str());
     }
 
 private:
@@ -286,9 +288,7 @@ constinit const Tool perf_tool{
     .validate = validate_perf_plan,
     .find_missing = find_missing_perf,
     .bytes_per_minute = perf_bytes_per_minute,
-    .record = [](const ToolContext& context) -> std::unique_ptr<ToolRecording> {
-        return std::make_unique<PerfRecording>(context);
-    },
+    .record = record_with<PerfRecording>,
 };
 
 }  // namespace mpiprof

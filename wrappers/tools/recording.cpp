@@ -1,5 +1,7 @@
 #include "wrappers/tools/recording.hpp"
 
+#include "wrappers/rundir/layout.hpp"
+
 namespace mpiprof {
 
 void refuse_sampling_options(const ToolPlan& plan) {
@@ -24,6 +26,24 @@ void refuse_tool_arguments(const ToolPlan& plan, std::initializer_list<std::stri
                               "leave it out; -o DIR chooses where the files go");
         }
     }
+}
+
+std::uint64_t size_of_file(const std::filesystem::path& file) {
+    std::error_code missing;
+    const std::uint64_t size = std::filesystem::file_size(file, missing);
+    return missing ? 0 : size;
+}
+
+std::map<std::filesystem::path, std::uint64_t> tool_file_sizes(const std::filesystem::path& rank_folder) {
+    std::map<std::filesystem::path, std::uint64_t> sizes;
+    for (const std::filesystem::path& file : list_tool_files(rank_folder)) sizes[file] = size_of_file(file);
+    return sizes;
+}
+
+std::uint64_t tool_file_bytes(const std::filesystem::path& rank_folder) {
+    std::uint64_t total = 0;
+    for (const auto& [file, size] : tool_file_sizes(rank_folder)) total += size;
+    return total;
 }
 
 Problem unwritten_profile(std::string reason) {

@@ -2,13 +2,14 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "wrappers/message/problem.hpp"
+#include "wrappers/collector/collector.hpp"
 #include "wrappers/rundir/environment.hpp"
 #include "wrappers/rundir/plan.hpp"
 #include "wrappers/system/processes.hpp"
@@ -26,7 +27,7 @@ struct ToolContext {
     std::chrono::seconds flush_interval{30};
     bool has_private_variables = false;   ///< those of --env, whose values no file may get
     bool has_alternative = false;         ///< `auto` has another tool to try, so refuse rather than do badly
-    const PauseSwitch* pauses = nullptr;  ///< set before the recording is made, and outlives it
+    const PauseSwitch* pauses = nullptr;  ///< set before the recording is made
 };
 
 /// How the program will be started.
@@ -37,36 +38,24 @@ struct Launch {
     std::vector<std::string> preloads;
 };
 
-struct RecordingOutcome {
-    bool complete = true;
-    std::vector<Problem> warnings;
-};
-
-/// One rank under one tool. The calls come in this order. The base class records nothing.
-class ToolRecording {
+/// The collector that runs one rank under one tool. The base class records nothing.
+class ToolRecording : public Collector {
 public:
-    virtual ~ToolRecording() = default;
-
     /// Before the loader's variables are set. Throws an Error where the tool cannot work.
     virtual void prepare(Launch& /*launch*/) {}
 
     /// The process exists and waits before its exec, to run in `environment`. Throws likewise.
+    /// Under `auto`, the ranks may still agree on another tool after this.
     virtual void attach(pid_t /*program*/, const Environment& /*environment*/) {}
 
     /// For a tool that pauses. The program waits until this returns.
     virtual void set_paused(bool /*paused*/) {}
 
-    /// Brings to disk what is measured so far. Called at least once in each flush interval.
-    virtual void flush() {}
+    /// The size of the tool's files, for --max-size. Nothing for a tool whose files do not grow.
+    virtual std::optional<std::uint64_t> recorded_bytes() const { return std::nullopt; }
 
     /// Ends the recording early, and leaves the program running.
     virtual void stop() {}
-
-    /// For a tool that cannot be made to stop writing. Called several times a second after stop().
-    virtual void discard_late_output() {}
-
-    /// The program has ended.
-    virtual RecordingOutcome finish(Deadline /*deadline*/) { return {}; }
 };
 
 struct Tool {
@@ -90,6 +79,13 @@ void refuse_sampling_options(const ToolPlan& plan);
 
 /// Throws a usage Error where --tool-arg has one of these options, which would move the tool's files.
 void refuse_tool_arguments(const ToolPlan& plan, std::initializer_list<std::string_view> options);
+
+/// 0 where the file is missing.
+std::uint64_t size_of_file(const std::filesystem::path& file);
+
+/// For a tool that chooses its files' names itself. This lists the folder.
+std::map<std::filesystem::path, std::uint64_t> tool_file_sizes(const std::filesystem::path& rank_folder);
+std::uint64_t tool_file_bytes(const std::filesystem::path& rank_folder);
 
 /// The warning for a profile that could not be written.
 Problem unwritten_profile(std::string reason);

@@ -17,7 +17,7 @@ public:
 
     void prepare(Launch& launch) override {
         plan_ = plan_counts(context_.plan.events);
-        launch.environment.set(RegionBlock::variable, regions_.path());
+        launch.environment.set(RegionBlock::variable, "1");
     }
 
     void attach(pid_t program, const Environment& /*environment*/) override {
@@ -30,16 +30,16 @@ public:
 
     void set_paused(bool paused) override { enable_counters(counters_, !paused); }
 
+    OwnedDescriptor answer(const Request& request) override {
+        return SharedMemory<RegionBlock>::is_asked_for(request) ? regions_.lend() : OwnedDescriptor{};
+    }
+
     void flush() override { std::ignore = save(); }
 
-    RecordingOutcome finish(Deadline /*deadline*/) override {
-        RecordingOutcome outcome{.warnings = unavailable_events()};
-        std::ranges::copy(region_warnings(*regions_), std::back_inserter(outcome.warnings));
-        if (const std::optional<Problem> failure = save()) {
-            outcome.complete = false;
-            outcome.warnings.push_back(*failure);
-        }
-        return outcome;
+    void finish(const ProgramEnd& /*program*/, RankEnd& end) override {
+        std::ranges::copy(unavailable_events(), std::back_inserter(end.warnings));
+        std::ranges::copy(region_warnings(*regions_), std::back_inserter(end.warnings));
+        if (const std::optional<Problem> failure = save()) note_incomplete(end, *failure);
     }
 
 private:

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "wrappers/counters/counter.hpp"
-#include "wrappers/inject/regions/region_block.hpp"
+#include "wrappers/rundir/shared_blocks.hpp"
 
 namespace mpiprof {
 

@@ -15,8 +15,8 @@ public:
 
     void attach(pid_t program, const Environment& /*environment*/) override {
         // -s 0 keeps the contents of buffers, which may be secrets, out of the trace; paths stay whole.
-        std::vector<std::string> words{find_on_path("strace").value_or("strace"), "-f", "-T", "-s", "0", "-o",
-                                       context_.rank_folder / "strace.txt"};
+        std::vector<std::string> words{
+            find_on_path("strace").value_or("strace"), "-f", "-T", "-s", "0", "-o", trace_file()};
         words.insert(words.end(), context_.plan.arguments.begin(), context_.plan.arguments.end());
         words.insert(words.end(), {"-p", std::to_string(program)});
         const std::filesystem::path log = context_.rank_folder / "strace.log";
@@ -36,14 +36,18 @@ public:
 
     void stop() override { strace_->interrupt(); }
 
-    RecordingOutcome finish(Deadline deadline) override {
+    std::optional<std::uint64_t> recorded_bytes() const override { return size_of_file(trace_file()); }
+
+    void finish(const ProgramEnd& program, RankEnd& end) override {
         const auto has_ended = [&] { return !strace_->is_running(); };
         // It stays for as long as any child of the program does.
-        if (!wait_until(std::min(deadline, std::chrono::steady_clock::now() + 1s), has_ended)) stop();
-        return {.complete = wait_until(deadline, has_ended)};
+        if (!wait_until(std::min(program.deadline, std::chrono::steady_clock::now() + 1s), has_ended)) stop();
+        if (!wait_until(program.deadline, has_ended)) end.profile_complete = false;
     }
 
 private:
+    std::filesystem::path trace_file() const { return context_.rank_folder / "strace.txt"; }
+
     ToolContext context_;
     std::optional<Assistant> strace_;
 };

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "wrappers/inject/runtime/freestanding/elf_view.hpp"
-#include "wrappers/inject/runtime/freestanding/raw_mapping.hpp"
+#include "wrappers/inject/runtime/freestanding/system_call.hpp"
 #include "wrappers/loader/dependencies.hpp"
 #include "wrappers/loader/forwarding.hpp"
 #include "wrappers/loader/library_file.hpp"

@@ -2,7 +2,7 @@
 // records every load. It asks for no symbol bindings, so calls run at full speed.
 #include <link.h>
 
-#include "wrappers/inject/runtime/freestanding/load_log.hpp"
+#include "wrappers/inject/loads/load_log.hpp"
 #include "wrappers/rundir/protocol.hpp"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's name for this library's own ELF header
@@ -85,8 +85,7 @@ std::uint64_t static_tls_granted() {
         std::string_view setting = take_until(rest, ":");
         if (!setting.starts_with(static_tls_tunable)) continue;
         take_until(setting, "=");
-        granted = 0;
-        for (const char digit : setting) granted = granted * 10 + static_cast<std::uint64_t>(digit - '0');
+        granted = value_of_digits(setting);
     }
     return granted;
 }

@@ -1,10 +1,10 @@
-#include "wrappers/inject/crash/delivery.hpp"
-
+// Apart from its caller, so that the compiler makes no copy of run_program_handler, which a walk must know.
 #include <atomic>
-#include <ctime>
 
-#include "wrappers/inject/crash/machine.hpp"
-#include "wrappers/inject/crash/stack_walk.hpp"
+#include "wrappers/inject/crash/crash.hpp"
+#include "wrappers/inject/runtime/kernel_signals.hpp"
+#include "wrappers/inject/runtime/machine.hpp"
+#include "wrappers/inject/runtime/stack_walk.hpp"
 
 namespace mpiprof {
 namespace {
@@ -14,16 +14,10 @@ constinit std::atomic<std::uintptr_t> depth_in_frame{};
 
 }  // namespace
 
-std::int64_t epoch_ns() {
-    timespec now{};
-    clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec * 1'000'000'000 + now.tv_nsec;
-}
-
 Delivery describe_delivery(int signal, const siginfo_t& info, ucontext_t& context) {
     Delivery delivery{.signal = signal,
                       .code = info.si_code,
-                      .time_ns = epoch_ns(),
+                      .time_ns = clock_ns(CLOCK_REALTIME),
                       .instruction_pointer = machine::instruction_pointer(context.uc_mcontext),
                       .stack_pointer = machine::stack_pointer(context.uc_mcontext),
                       .context = &context};

@@ -5,26 +5,31 @@
 #include <csignal>
 #include <cstdint>
 
+#include "wrappers/rundir/shared_blocks.hpp"
+
 namespace mpiprof {
 
 /// A real-time signal that programs do not use, which leaves SIGPROF to their own profilers.
 inline constexpr int sample_signal = 60;
 
 /// Reads gperftools' variables CPUPROFILE_FREQUENCY and CPUPROFILE_REALTIME.
-void choose_timer_settings();
+/// `gperftools` is a handle for dlsym: before glibc 2.34 it may be all that has libpthread.
+void prepare_timers(void* gperftools);
 
-std::int64_t sampling_period_ns();
+/// Starts this thread's timer and the profiler's own thread.
+void start_timers(SampleBlock& block);
 
-/// In a new process, also after a fork. Threads that begin later get their timers from the crash recorder.
-void start_first_timer();
+/// In the child of a fork, which has none of them.
+void forget_timers();
 
 void start_thread_timer();
 void stop_thread_timer();
 
-/// Looks for threads without a timer: those that began before the profiler, or past pthread_create, as in
-/// a plug-in that was loaded with RTLD_DEEPBIND. Each gets an invitation as soon as it runs.
-/// For the one thread that is meant to have none.
-void invite_unknown_threads();
+/// The profiler's own thread looks for threads without a timer: those that began before the profiler, or past
+/// pthread_create, as in a plug-in that was loaded with RTLD_DEEPBIND. Each gets a signal as soon as it runs,
+/// the invitation to start its timer. stop_own_thread returns false where there was none.
+void start_own_thread();
+bool stop_own_thread();
 
 bool is_sample(const siginfo_t& info);
 bool is_invitation(const siginfo_t& info);
@@ -32,7 +37,7 @@ bool is_invitation(const siginfo_t& info);
 /// The CPU time that a sample accounts for.
 std::int64_t reached_ns(const siginfo_t& sample);
 
-/// The process's CPU time since the last call, which the timers should have reached.
-std::int64_t take_cpu_ns();
+/// Tells mpiprof-rank the CPU time that the timers should have reached.
+void note_cpu_time();
 
 }  // namespace mpiprof

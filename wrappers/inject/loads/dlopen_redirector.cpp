@@ -1,25 +1,24 @@
 // Makes dlopen load the forced libraries where there is no auditor to do it.
-#include <dlfcn.h>
+#include <unistd.h>
 
-#include <cstdlib>
+#include <utility>
 
-#include "wrappers/inject/runtime/freestanding/forced_table.hpp"
-#include "wrappers/inject/runtime/freestanding/raw_mapping.hpp"
-#include "wrappers/rundir/protocol.hpp"
+#include "wrappers/inject/loads/forced_table.hpp"
+#include "wrappers/inject/runtime/freestanding/system_call.hpp"
+#include "wrappers/inject/runtime/interposed.hpp"
 
 namespace mpiprof {
 namespace {
 
-using Dlopen = void* (*)(const char*, int);
-
-constinit Dlopen next_dlopen = nullptr;
+constinit Interposed<void*(const char*, int)> next_dlopen{"dlopen"};
+constinit bool has_started = false;
 constinit ForcedTable forced_table;
 
 /// Runs before the program has threads, or earlier still if another constructor calls dlopen.
 [[gnu::constructor]] void start_redirector() {
-    if (next_dlopen != nullptr) return;
-    if (const char* folder = std::getenv(rank_folder_variable)) forced_table = ForcedTable::read(folder);
-    next_dlopen = reinterpret_cast<Dlopen>(dlsym(RTLD_NEXT, "dlopen"));
+    if (std::exchange(has_started, true)) return;
+    if (environ != nullptr) forced_table = ForcedTable::read({.environment = environ});
+    next_dlopen.find();
 }
 
 /// The loader does not search for a soname that is loaded already. Each library must look for its symbols
@@ -51,7 +50,7 @@ void load_forced_needs_of(const char* path, int binding, int depth) {
 
 /// glibc takes DT_RUNPATH and $ORIGIN from the object that its return address lies in.
 /// So this must end in a jump, not a call; a test holds the compiler to that.
-extern "C" [[gnu::visibility("default")]] void* dlopen(const char* name, int flags) noexcept {
+MPIPROF_INTERPOSER void* dlopen(const char* name, int flags) noexcept {
     const char* const chosen = mpiprof::redirected(name, flags);
     return mpiprof::next_dlopen(chosen, flags);
 }

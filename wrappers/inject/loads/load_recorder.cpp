@@ -1,23 +1,11 @@
-// Hears of each load, and records it where there is no auditor.
-//
-// The start-up code of every library calls __gmon_start__, if anything defines it, before the
-// library's constructors. That tells of each dlopen at once, so a process that is killed later has
-// a whole record; and dlopen itself, whose search depends on who calls it, is left alone.
-#include <link.h>
-#include <sys/auxv.h>
-#include <unistd.h>
-
+// Records the loads where there is no auditor.
 #include <algorithm>
 
-#include "wrappers/inject/runtime/freestanding/load_log.hpp"
+#include "wrappers/inject/loads/load_log.hpp"
+#include "wrappers/inject/runtime/linked_object.hpp"
+#include "wrappers/inject/runtime/runtime.hpp"
 #include "wrappers/rundir/code_hash.hpp"
 #include "wrappers/rundir/protocol.hpp"
-
-// NOLINTNEXTLINE(bugprone-reserved-identifier): glibc's name for where the kernel put argc and argv
-extern "C" void* __libc_stack_end;
-
-/// Puts mpiprof's detours in front of an MPI among the new objects.
-extern "C" [[gnu::weak, gnu::visibility("default")]] void mpiprof_objects_loaded();
 
 namespace mpiprof {
 namespace {
@@ -37,9 +25,6 @@ private:
     std::size_t count_ = 0;
 };
 
-enum class RecorderState { unopened, recording, idle };
-
-constinit RecorderState recorder_state = RecorderState::unopened;
 constinit LoadLog load_log;
 constinit SeenObjects seen_objects;
 constinit unsigned long long loads_seen = 0;
@@ -50,66 +35,44 @@ ElfView view_of(const dl_phdr_info& object) {
 
 /// Behind a script nobody knew which forced libraries the program needs. Now it shows, and none of
 /// its code has run: it starts over with the one that was displaced preloaded.
-int restart_if_displaced(dl_phdr_info* object, std::size_t /*size*/, void* /*data*/) {
-    if (*object->dlpi_name == '\0') return 0;
-    const ForcedEntry forced = load_log.forced().for_object(view_of(*object), object->dlpi_name);
-    if (!forced || forced.is(view_of(*object), object->dlpi_name)) return 0;
-    if (!lists(load_log.start().variable("LD_PRELOAD"), ": ", forced.path)) {
-        load_log.start().restart_with("LD_PRELOAD", forced.path);
-    }
-    return 0;
+bool restart_if_displaced(const dl_phdr_info& object) {
+    const char* const name = object.dlpi_name;
+    const ForcedEntry forced =
+        *name != '\0' ? load_log.forced().for_object(view_of(object), name) : ForcedEntry{};
+    if (forced && !forced.is(view_of(object), name) &&
+        !lists(process_start().variable("LD_PRELOAD"), ": ", forced.path))
+        process_start().restart_with("LD_PRELOAD", forced.path);
+    return true;
 }
 
-int record_if_new(dl_phdr_info* object, std::size_t /*size*/, void* is_first) {
-    bool& first = *static_cast<bool*>(is_first);
-    if (first && object->dlpi_adds == loads_seen) return 1;
-    first = false;
-    loads_seen = object->dlpi_adds;
-
-    const ElfView view = view_of(*object);
-    std::uint64_t key = code_hash_seed ^ object->dlpi_addr;
+void record_if_new(const dl_phdr_info& object) {
+    const ElfView view = view_of(object);
+    std::uint64_t key = code_hash_seed ^ object.dlpi_addr;
     const auto build_id = view.build_id();
-    for (const std::string_view part : {std::string_view{object->dlpi_name}, build_id.view()}) {
+    for (const std::string_view part : {std::string_view{object.dlpi_name}, build_id.view()}) {
         key = extend_code_hash(key, reinterpret_cast<const unsigned char*>(part.data()), part.size());
     }
-    if (seen_objects.insert(key)) load_log.add(view, object->dlpi_name);
-    return 0;
-}
-
-[[gnu::noinline]] void open_recorder() {
-    const bool through_loader = getauxval(AT_BASE) == 0;
-    const ProcessStart start{
-        .arguments = through_loader ? &program_invocation_name : static_cast<char**>(__libc_stack_end) + 1,
-        .environment = environ,
-        .executed = reinterpret_cast<const char*>(getauxval(AT_EXECFN)),
-        .through_loader = through_loader};
-    const bool audited = start.variable("LD_AUDIT").find(auditor_name) != std::string_view::npos;
-    recorder_state =
-        !audited && load_log.open(start, "recorder") ? RecorderState::recording : RecorderState::idle;
-    if (recorder_state == RecorderState::recording) dl_iterate_phdr(restart_if_displaced, nullptr);
+    if (seen_objects.insert(key)) load_log.add(view, object.dlpi_name);
 }
 
 void record_new_objects() {
-    if (recorder_state == RecorderState::unopened) open_recorder();
-    if (recorder_state != RecorderState::recording) return;
-    const bool starting = loads_seen == 0;
-    bool first = true;
-    dl_iterate_phdr(record_if_new, &first);
-    if (starting) load_log.add_fact("started", 1);
+    const unsigned long long loads_before = loads_seen;
+    for_each_object([loads_before](const dl_phdr_info& object) {
+        loads_seen = object.dlpi_adds;
+        if (loads_seen != loads_before) record_if_new(object);
+        return loads_seen != loads_before;
+    });
+    if (loads_before == 0) load_log.add_fact("started", 1);
     load_log.stop_if_asked();
 }
 
-/// Also a constructor and a destructor, since a program built with -pg has its own __gmon_start__.
-[[gnu::constructor, gnu::destructor]] void meet_new_objects() {
-    if (environ == nullptr) return;  // a library that does not need libc can be initialized before it
-    record_new_objects();            // first, while they are still as their files have them
-    if (mpiprof_objects_loaded != nullptr) mpiprof_objects_loaded();
-}
-
 }  // namespace
-}  // namespace mpiprof
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
-extern "C" [[gnu::visibility("default")]] void __gmon_start__() {
-    mpiprof::meet_new_objects();
+void start_load_recorder() {
+    const bool audited = process_start().variable("LD_AUDIT").find(auditor_name) != std::string_view::npos;
+    if (audited || !load_log.open(process_start(), "recorder")) return;
+    for_each_object(restart_if_displaced);
+    add_hooks({.objects_loaded = record_new_objects});
 }
+
+}  // namespace mpiprof

@@ -1,15 +1,11 @@
 #include "wrappers/inject/mpi/calls.hpp"
 
-#include <cstdlib>
-
+#include "wrappers/inject/crash/crash.hpp"
 #include "wrappers/inject/mpi/call_table.hpp"
 #include "wrappers/inject/mpi/running_mpi.hpp"
-#include "wrappers/inject/mpi/spawn.hpp"
-#include "wrappers/inject/regions/regions.h"
-#include "wrappers/rundir/protocol.hpp"
-
-/// The crash recorder's.
-extern "C" [[gnu::weak, gnu::visibility("default")]] void mpiprof_note_abort(int code);
+#include "wrappers/inject/regions/pausing.hpp"
+#include "wrappers/inject/runtime/runtime.hpp"
+#include "wrappers/inject/runtime/stack_walk.hpp"
 
 namespace mpiprof {
 namespace {
@@ -39,14 +35,14 @@ constinit thread_local Word timed_frame = 0;
 template <class... Reals>
 Word obey_pcontrol(const Call& call, Reals... reals) {
     const int level = call.integer(0);
-    if (level == 0) mpiprof_pause();
+    if (level == 0) set_paused(true);
     const Word result = call.run(reals...);
-    if (level == 1) mpiprof_resume();
+    if (level == 1) set_paused(false);
     return result;
 }
 
 Word abort_job(const Call& call) {
-    if (mpiprof_note_abort != nullptr) mpiprof_note_abort(call.integer(1));
+    note_mpi_abort(call.integer(1));
     return call.run();
 }
 
@@ -69,12 +65,6 @@ Word abort_job(const Call& call) {
 
 }  // namespace
 
-void prepare_calls() {
-    timing = std::getenv(mpi_timing_variable) != nullptr;
-    if (timing) prepare_call_table();
-    prepare_spawning();
-}
-
 bool is_wanted(MpiFunction function) {
     using enum MpiFunction;
     return timing || function == Abort || function == Pcontrol || function == Comm_spawn ||
@@ -92,11 +82,24 @@ extern "C" [[gnu::used]] Word mpiprof_pass_on(unsigned number, const Word* in_re
     const auto frame = reinterpret_cast<Word>(__builtin_frame_address(0));
     if (!timing || frame < timed_frame) return run_call(call);
     timed_frame = frame;
-    const std::int64_t started_ns = monotonic_ns();
+    const MpiSite site = mpi_site(call.function, return_address);
+    const std::int64_t started_ns = begin_call(site);
     const Word result = run_call(call);
     timed_frame = 0;
-    count_call(call.function, return_address, started_ns);
+    end_call(site, started_ns);
     return result;
+}
+
+void prepare_calls() {
+    prepare_spawning();
+    timing = is_offered<MpiBlock>();
+    if (!timing) return;
+    start_call_table();
+    // An error handler may have jumped out of the last call, and the time since then is not MPI's.
+    add_hooks({.exits = [](int /*status*/) {
+        if (timed_frame == 0 || borrows_memory()) return;
+        if (outermost_frame_of(reinterpret_cast<Word>(&mpiprof_pass_on)) == 0) abandon_call();
+    }});
 }
 
 }  // namespace mpiprof

@@ -1,4 +1,5 @@
-// An MPI call on its way through mpiprof.
+// Times MPI calls, and acts on MPI_Abort, MPI_Pcontrol and spawning. redirection.cpp puts detours in front of
+// MPI, and this is a call on its way through one.
 //
 // No mpi.h is needed, so one build serves every MPI: each argument of the watched functions is an integer
 // or a pointer, which the 64-bit Linux calling conventions pass as one word, in order. Passing on
@@ -38,5 +39,11 @@ void prepare_calls();
 
 /// Whether this run has any use for calls of the function.
 bool is_wanted(MpiFunction function);
+
+void prepare_spawning();
+
+/// Makes a call of MPI_Comm_spawn or MPI_Comm_spawn_multiple, and notes in spawn.<pid>.txt whether the
+/// children were reached. Where they were not and libraries are forced, it ends the process.
+Word spawn_children(const Call& call);
 
 }  // namespace mpiprof

@@ -2,7 +2,7 @@
 // arrives in mpiprof_pass_on, which knows from the detour's number where the call was going.
 #pragma once
 
-#include "wrappers/inject/mpi/linked_object.hpp"
+#include "wrappers/inject/runtime/linked_object.hpp"
 #include "wrappers/rundir/mpi_functions.hpp"
 
 namespace mpiprof {

@@ -7,10 +7,9 @@
 #include <dlfcn.h>
 
 #include <bitset>
-#include <cerrno>
 
-#include "wrappers/inject/crash/interposed.hpp"
 #include "wrappers/inject/mpi/calls.hpp"
+#include "wrappers/inject/runtime/runtime.hpp"
 
 namespace mpiprof {
 namespace {
@@ -65,59 +64,47 @@ bool redirect_definitions(const LinkedObject& object) {
     return changed;
 }
 
-int redirect_references(dl_phdr_info* info, std::size_t /*size*/, void* /*data*/) {
-    const LinkedObject object{*info};
+bool redirect_references(const dl_phdr_info& info) {
+    const LinkedObject object{info};
     ObjectWriter writer{object};
     object.for_each_reference([&](const char* name, Word& word) {
         const std::optional<WatchedSymbol> watched = watched_symbol(name);
         const Word detour = watched ? detour_to(watched->function, word) : word;
         if (detour != word) writer.write(word, detour);
     });
-    return 0;
+    return true;
 }
 
 /// The loader adds objects at the end of its list.
 void redirect_last_objects(std::size_t count) {
-    struct Progress {
-        std::ptrdiff_t to_skip;
-        bool changed = false;
-    } progress{-static_cast<std::ptrdiff_t>(count)};
-    const auto count_object = [](dl_phdr_info* /*info*/, std::size_t /*size*/, void* data) {
-        ++static_cast<Progress*>(data)->to_skip;
-        return 0;
-    };
-    const auto redirect_object = [](dl_phdr_info* info, std::size_t /*size*/, void* data) {
-        auto& [to_skip, changed] = *static_cast<Progress*>(data);
-        if (to_skip-- <= 0 && redirect_definitions(LinkedObject{*info})) changed = true;
-        return 0;
-    };
-    dl_iterate_phdr(count_object, &progress);
-    dl_iterate_phdr(redirect_object, &progress);
-    if (progress.changed) dl_iterate_phdr(redirect_references, nullptr);
+    std::size_t left = 0;
+    for_each_object([&](const dl_phdr_info& /*info*/) { return ++left != 0; });
+    bool changed = false;
+    for_each_object([&](const dl_phdr_info& info) {
+        if (left-- <= count && redirect_definitions(LinkedObject{info})) changed = true;
+        return true;
+    });
+    if (changed) for_each_object(redirect_references);
 }
 
-/// As a callback, this runs with the list of objects locked.
-int redirect_new_objects(dl_phdr_info* first, std::size_t /*size*/, void* /*data*/) {
+/// The outer visit keeps the list of objects locked.
+void redirect_new_objects() {
     static constinit unsigned long long loads_seen = 0;
-    if (loads_seen == 0) prepare_calls();
-    if (first->dlpi_adds != loads_seen) redirect_last_objects(first->dlpi_adds - loads_seen);
-    loads_seen = first->dlpi_adds;
-    return 1;
+    for_each_object([](const dl_phdr_info& first) {
+        if (first.dlpi_adds != loads_seen) redirect_last_objects(first.dlpi_adds - loads_seen);
+        loads_seen = first.dlpi_adds;
+        return false;
+    });
 }
 
 constinit Interposed<int(const void*, Dl_info*)> next_dladdr{"dladdr"};
 
-[[gnu::constructor]] void find_next_dladdr() {
-    next_dladdr.find();
-}
-
 }  // namespace
 
-/// The recorder of loads calls this when objects have been relocated, before their constructors run.
-MPIPROF_INTERPOSER void mpiprof_objects_loaded() {
-    const int program_errno = errno;
-    dl_iterate_phdr(redirect_new_objects, nullptr);
-    errno = program_errno;
+void start_mpi_detours() {
+    next_dladdr.find();
+    prepare_calls();
+    add_hooks({.objects_loaded = redirect_new_objects});
 }
 
 /// Programs ask for the file of an MPI function, to find the installation that they run with.

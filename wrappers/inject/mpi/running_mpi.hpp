@@ -1,7 +1,7 @@
 // Asks the program's own MPI library questions, in the form of handles that this library uses.
 #pragma once
 
-#include "wrappers/inject/mpi/linked_object.hpp"
+#include "wrappers/inject/runtime/linked_object.hpp"
 
 namespace mpiprof {
 

@@ -1,5 +1,5 @@
-#include "wrappers/inject/mpi/spawn.hpp"
-
+// The launcher starts the children of MPI_Comm_spawn, so they inherit nothing from their parent. Here each
+// command gets mpiprof-rank in front, as the first ranks' did. wrappers/rank/spawned.hpp has the other side.
 #include <unistd.h>
 
 #include <atomic>
@@ -7,17 +7,19 @@
 #include <cstring>
 #include <utility>
 
+#include "wrappers/inject/mpi/calls.hpp"
 #include "wrappers/inject/mpi/running_mpi.hpp"
 #include "wrappers/inject/runtime/freestanding/record_writer.hpp"
+#include "wrappers/inject/runtime/runtime.hpp"
 #include "wrappers/rundir/protocol.hpp"
 
 namespace mpiprof {
 namespace {
 
-// These outlast a clearenv. They are not copied, since the program's malloc may not be ready yet.
-constinit const char* own_folder = nullptr;
-constinit const char* child_plan = nullptr;
-constinit const char* rank_program = nullptr;
+// These outlast a clearenv. They are not copied, since malloc is not ready yet. A zero byte follows each.
+constinit std::string_view child_plan;
+constinit std::string_view rank_program;
+constinit bool forces_libraries = false;
 constinit std::array<char, PATH_MAX> first_directory{};
 constinit std::atomic<unsigned long> next_child{0};
 
@@ -115,7 +117,7 @@ public:
     Word run() {
         // Only the root's commands count, and those of the others may be garbage.
         if (mpi_.rank_in(request_.communicator) != request_.root || !has_commands()) return call_.run();
-        name_process_file(record_, own_folder, "spawn");
+        record_.begin(rank_link().folder.view(), "spawn");
         const std::optional<Call> wrapped = wrapped_call();
         const Word result = wrapped.value_or(call_).run();
         if (static_cast<int>(result) == 0) note_children(wrapped.has_value());
@@ -137,7 +139,7 @@ private:
 
     /// The plan travels in the record, since MPICH allows a whole request only 1,024 bytes.
     std::optional<Call> wrapped_call() {
-        if (child_plan == nullptr || rank_program == nullptr || !mpi_.knows_handles()) return std::nullopt;
+        if (child_plan.empty() || rank_program.empty() || !mpi_.knows_handles()) return std::nullopt;
         auto** const commands = scratch_.array<const char*>(request_.count);
         for (std::size_t i = 0; i < request_.count; ++i) {
             commands[i] =
@@ -147,10 +149,10 @@ private:
         first_child_ = next_child.fetch_add(asked_size());
         auto** const arguments = scratch_.array<const char**>(request_.count);
         for (std::size_t i = 0; i < request_.count; ++i) {
-            arguments[i] = wrapper_arguments(std::exchange(commands[i], rank_program),
+            arguments[i] = wrapper_arguments(std::exchange(commands[i], rank_program.data()),
                                              request_.arguments != nullptr ? request_.arguments[i] : nullptr);
         }
-        if (access(record_.c_str(), F_OK) != 0) LineWriter{record_.c_str()}.key("plan").text(child_plan);
+        if (access(record_.path(), F_OK) != 0) record_.key("plan").text(child_plan).save();
 
         Call wrapped = call_;
         if (call_.function == MpiFunction::Comm_spawn) {
@@ -164,7 +166,7 @@ private:
     }
 
     const char** wrapper_arguments(const char* command, const char* const* own) {
-        const std::array ours{spawned_word, record_.c_str(),
+        const std::array ours{spawned_word, record_.path(),
                               scratch_.copy(FixedText<24>{}.add_number(first_child_).view()), command};
         std::size_t count = 0;
         while (own != nullptr && own[count] != nullptr) ++count;
@@ -176,7 +178,7 @@ private:
     /// The call returns when the children have started MPI, long after they have made their folders.
     static bool has_folder(unsigned long number) {
         PathText folder;
-        folder.add(own_folder)
+        folder.add(rank_link().folder.view())
             .add("/../../")
             .add_number(number / ranks_per_folder)
             .add("/")
@@ -187,42 +189,44 @@ private:
     void note_children(bool wrapped) const {
         if (!mpi_.knows_handles()) return note_unreached(asked_size(), "unknown-mpi");
         const auto size = static_cast<unsigned>(mpi_.remote_size(mpi_.handle_at(request_.children, 0)));
-        if (!wrapped) return note_unreached(size, child_plan != nullptr ? "not-found" : "no-plan");
+        if (!wrapped) return note_unreached(size, child_plan.empty() ? "no-plan" : "not-found");
         unsigned long unseen = 0;
         for (unsigned child = 0; child < size; ++child) unseen += has_folder(first_child_ + child) ? 0U : 1U;
         if (unseen != 0) note_unreached(unseen, "not-shared");
     }
 
     void note_unreached(unsigned long count, std::string_view reason) const {
-        LineWriter{record_.c_str()}.key("unreached").text(request_.commands[0]).number(count).text(reason);
-        const PathText forced_table = PathText{}.add(own_folder).add("/").add(forced_table_name);
-        if (child_plan != nullptr && access(forced_table.c_str(), F_OK) == 0) exit_process(violation_status);
+        record_.key("unreached")
+            .text(request_.commands[0])
+            .number(static_cast<std::int64_t>(count))
+            .text(reason)
+            .save();
+        if (!child_plan.empty() && forces_libraries) exit_process(violation_status);
     }
 
     const Call& call_;
     const RunningMpi& mpi_;
     const SpawnRequest request_;
     Scratch scratch_;
-    PathText record_;
+    RecordWriter& record_ = *scratch_.array<RecordWriter>(1);
     unsigned long first_child_ = 0;
 };
 
 }  // namespace
 
 void prepare_spawning() {
-    own_folder = std::getenv(rank_folder_variable);
-    child_plan = std::getenv(spawn_plan_variable);
-    rank_program = std::getenv(spawn_program_variable);
+    const ProcessStart& start = process_start();
+    child_plan = start.variable(spawn_plan_variable);
+    rank_program = start.variable(spawn_program_variable);
+    forces_libraries = !start.variable(forcing_variable).empty();
+    next_child = value_of_digits(start.variable(spawn_first_variable));
     system_call(SYS_getcwd, first_directory.data(), first_directory.size());
-    const char* const first = std::getenv(spawn_first_variable);
-    for (const char digit : std::string_view{first != nullptr ? first : ""})
-        next_child = next_child * 10 + static_cast<unsigned>(digit - '0');
 }
 
 Word spawn_children(const Call& call) {
     // A binding or a tool passes the call on to the C function of MPI itself, and it comes here again.
     const auto mpi = call.detour.is_c ? RunningMpi::containing(call.detour.target) : std::nullopt;
-    return mpi && own_folder != nullptr ? Spawn{call, *mpi}.run() : call.run();
+    return mpi ? Spawn{call, *mpi}.run() : call.run();
 }
 
 }  // namespace mpiprof

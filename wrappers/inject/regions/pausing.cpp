@@ -1,10 +1,9 @@
 #include "wrappers/inject/regions/pausing.hpp"
 
 #include <array>
-#include <cerrno>
 
-#include "wrappers/inject/regions/pause_block.hpp"
-#include "wrappers/system/shared_block.hpp"
+#include "wrappers/inject/runtime/runtime.hpp"
+#include "wrappers/rundir/shared_blocks.hpp"
 
 namespace mpiprof {
 namespace {
@@ -32,36 +31,25 @@ void instrument(bool enabled) {
 #endif
 }
 
-template <class Call>
-auto despite_signals(const Call& call) {
-    auto result = call();
-    while (result < 0 && errno == EINTR) result = call();
-    return result;
-}
-
-/// The connection also closes where mpiprof-rank has died, so the program never waits in vain.
+/// mpiprof-rank could not find out the process's usage before it ends.
 void ask_rank(bool paused) {
-    const int link = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (link < 0) return;
-    const auto* const address = reinterpret_cast<const sockaddr*>(&pause_block->address);
-    PauseRequest request{paused, Usage::of(RUSAGE_SELF) + Usage::of(RUSAGE_CHILDREN)};
-    if (despite_signals([&] { return connect(link, address, pause_block->address_size); }) == 0 &&
-        despite_signals([&] { return send(link, &request, sizeof request, MSG_NOSIGNAL); }) > 0) {
-        despite_signals([&] { return recv(link, &request, sizeof request, 0); });
-    }
-    close(link);
+    const Usage usage = Usage::of(RUSAGE_SELF) + Usage::of(RUSAGE_CHILDREN);
+    RankCall call{rank_link(), paused ? RankRequest::pause : RankRequest::resume};
+    for (const std::int64_t number :
+         {usage.cpu_ns, usage.minor_faults, usage.major_faults, usage.context_switches})
+        call.add(WordTag::number, static_cast<std::uint64_t>(number));
+    call.finish();
 }
 
-/// At once, since the program may clear its environment later. After an exec, callgrind starts as its
-/// options say, whatever has been switched since.
-[[gnu::constructor]] void find_pause_block() {
-    pause_block = map_shared_block<PauseBlock>();
+}  // namespace
+
+/// After an exec, callgrind starts as its options say, whatever has been switched since.
+void start_pausing() {
+    if (is_offered<PauseBlock>()) pause_block = map_shared_block<PauseBlock>();
     if (pause_block == nullptr || !pause_block->under_callgrind) return;
     if (pause_block->is_paused() != pause_block->started_paused && !pause_block->stopped)
         instrument(!pause_block->is_paused());
 }
-
-}  // namespace
 
 void set_paused(bool paused) {
     if (pause_block == nullptr || pause_block->stopped) return;

@@ -10,7 +10,6 @@
 namespace mpiprof {
 namespace {
 
-constexpr auto relaxed = std::memory_order_relaxed;
 constexpr std::uint64_t fnv_prime = 0x100000001b3;
 
 std::uint64_t hash_of(std::string_view name) {

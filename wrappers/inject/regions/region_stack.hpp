@@ -1,4 +1,4 @@
-// The regions that one thread is in, and what its marks cost.
+// The regions that one thread is in, and what measuring them costs.
 #pragma once
 
 #include <bitset>
@@ -34,7 +34,7 @@ private:
         Readings first;
     };
 
-    /// For each event, what a pair of marks adds to its own region, and to those around it.
+    /// For each event, what one begin and end adds to its own region, and to those around it.
     struct Costs {
         std::array<double, most_counted_events> inside;
         std::array<double, most_counted_events> outside;

@@ -8,16 +8,11 @@
 #include <ctime>
 
 #include "wrappers/counters/open_event.hpp"
-#include "wrappers/counters/usage.hpp"
+#include "wrappers/inject/runtime/kernel_signals.hpp"
+#include "wrappers/rundir/counter_code.hpp"
 
 namespace mpiprof {
 namespace {
-
-std::uint64_t clock_ns(clockid_t clock) {
-    timespec now{};
-    clock_gettime(clock, &now);
-    return static_cast<std::uint64_t>(now.tv_sec * 1'000'000'000 + now.tv_nsec);
-}
 
 /// The low numbers stay the program's: it gets the descriptors that it would without mpiprof.
 int moved_out_of_the_way(int descriptor) {
@@ -63,8 +58,12 @@ void ThreadCounters::read(Readings& readings) {
     for (std::size_t i = 0; i < block_->event_count; ++i) {
         switch (const CountSource source = block_->events[i].source) {
             case CountSource::none: break;
-            case CountSource::wall_clock: readings[i].value = clock_ns(CLOCK_MONOTONIC); break;
-            case CountSource::cpu_time: readings[i].value = clock_ns(CLOCK_THREAD_CPUTIME_ID); break;
+            case CountSource::wall_clock:
+                readings[i].value = static_cast<std::uint64_t>(quick_clock_ns(CLOCK_MONOTONIC));
+                break;
+            case CountSource::cpu_time:
+                readings[i].value = static_cast<std::uint64_t>(clock_ns(CLOCK_THREAD_CPUTIME_ID));
+                break;
             case CountSource::perf_event:
                 if (block_->events[i].leader == i && descriptors_[i] >= 0) read_group(i, readings);
                 break;

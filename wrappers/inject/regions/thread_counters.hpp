@@ -2,7 +2,7 @@
 // SIGILL on many ARM kernels.
 #pragma once
 
-#include "wrappers/inject/regions/region_block.hpp"
+#include "wrappers/rundir/shared_blocks.hpp"
 
 namespace mpiprof {
 

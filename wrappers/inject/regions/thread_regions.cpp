@@ -1,63 +1,63 @@
-#include "wrappers/inject/regions/thread_regions.hpp"
+// Takes the calls of regions.h, and gives each thread that begins a region its own stack of them.
+#include <unistd.h>
 
-#include <pthread.h>
-
-#include "wrappers/inject/crash/interposed.hpp"
+#include "wrappers/inject/regions/pausing.hpp"
 #include "wrappers/inject/regions/region_stack.hpp"
-#include "wrappers/system/shared_block.hpp"
+#include "wrappers/inject/regions/regions.h"
+#include "wrappers/inject/runtime/runtime.hpp"
+#include "wrappers/inject/runtime/threads.hpp"
 
 namespace mpiprof {
 namespace {
 
+constinit Interposed<std::size_t(int, char*, std::size_t)> next_confstr{"confstr"};
 constinit RegionBlock* region_block = nullptr;
-constinit pthread_key_t thread_end{};
-constinit thread_local RegionStack* own_stack = nullptr;
+constinit thread_local RegionStack* own_regions = nullptr;
 
-// Before glibc 2.34 these are in libpthread, which a program without threads must not get from us.
-constinit Interposed<int(pthread_key_t*, void (*)(void*))> create_key{"pthread_key_create"};
-constinit Interposed<int(pthread_key_t, const void*)> set_key{"pthread_setspecific"};
-constinit bool has_threads = false;
-
-void release_stack(void* /*stack*/) {
-    own_stack->finish();
-    munmap(own_stack, sizeof *own_stack);
-    own_stack = nullptr;
+void release_stack() {
+    if (own_regions == nullptr) return;
+    own_regions->finish();
+    system_call(SYS_munmap, std::exchange(own_regions, nullptr), sizeof(RegionStack));
 }
 
-/// Off the heap, whose allocator may be the very code that is marked.
+void restart_stack_in_child() {
+    if (own_regions != nullptr) own_regions->restart_in_child();
+}
+
+/// Null without --tool=stat. It is off the heap, since the region may be inside the allocator.
 RegionStack* this_threads_stack() {
-    if (own_stack != nullptr || region_block == nullptr) return own_stack;
-    void* const pages =
-        mmap(nullptr, sizeof(RegionStack), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (pages == MAP_FAILED) {
+    if (own_regions != nullptr || region_block == nullptr) return own_regions;
+    own_regions = map_pages<RegionStack>();
+    if (own_regions == nullptr) {
         region_block->overflowed = true;
         return nullptr;
     }
-    own_stack = static_cast<RegionStack*>(pages);
-    if (has_threads) set_key(thread_end, own_stack);
-    own_stack->start(*region_block);
-    return own_stack;
-}
-
-[[gnu::constructor]] void find_region_block() {
-    auto* const block = map_shared_block<RegionBlock>();
-    if (block == nullptr) return;
-    has_threads = create_key.find() != nullptr && set_key.find() != nullptr;
-    if (has_threads && create_key(&thread_end, release_stack) != 0) return;
-    pthread_atfork(nullptr, nullptr, [] {
-        if (own_stack != nullptr) own_stack->restart_in_child();
-    });
-    region_block = block;
+    expect_thread_end();
+    own_regions->start(*region_block);
+    return own_regions;
 }
 
 }  // namespace
 
-void begin_region(std::string_view name) {
-    if (RegionStack* const stack = this_threads_stack()) stack->begin(name);
+void start_regions() {
+    next_confstr.find();
+    start_pausing();
+    if (is_offered<RegionBlock>()) region_block = map_shared_block<RegionBlock>();
+    add_hooks({.thread_ends = release_stack, .forked = restart_stack_in_child});
 }
 
-void end_region(std::string_view name) {
-    if (RegionStack* const stack = this_threads_stack()) stack->end(name);
+MPIPROF_INTERPOSER std::size_t confstr(int name, char* text, std::size_t size) noexcept {
+    switch (name) {
+        case MPIPROF_MARK_BEGIN:
+            if (RegionStack* const stack = this_threads_stack()) stack->begin({text, size});
+            return 0;
+        case MPIPROF_MARK_END:
+            if (RegionStack* const stack = this_threads_stack()) stack->end({text, size});
+            return 0;
+        case MPIPROF_MARK_PAUSE: set_paused(true); return 0;
+        case MPIPROF_MARK_RESUME: set_paused(false); return 0;
+        default: return next_confstr(name, text, size);
+    }
 }
 
 }  // namespace mpiprof

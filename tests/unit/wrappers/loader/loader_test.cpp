@@ -50,13 +50,15 @@ TEST(LoaderPlan, SurvivesItsRecord) {
     EXPECT_EQ(read_loader_plan(parse_record(format_record(record))), plan);
 }
 
-TEST(LineWriter, WritesWhatRecordsRead) {
+TEST(RecordWriter, WritesWhatRecordsRead) {
     const ScratchFolder scratch;
-    const std::string file = scratch.path() / "lines";
-    const std::string awkward = std::string(3000, 'x') + "\\t\t\n";
-    LineWriter{file.c_str()}.key("one").text(awkward).number(UINT64_MAX).hex(0xab).key("two");
+    const std::string file = scratch.path() / "lines.7.txt";
+    const std::string awkward = std::string(30000, 'x') + "\\t\t\n";
+    RecordWriter writer;
+    writer.begin(scratch.path().native(), "lines", 7);
+    writer.key("one").text(awkward).number(INT64_MIN).hex(0xab).key("two").save();
     const Record record = read_record(file).value_or(Record{});
-    EXPECT_EQ(record.texts("one"), (std::vector<std::string>{awkward, "18446744073709551615", "ab"}));
+    EXPECT_EQ(record.texts("one"), (std::vector<std::string>{awkward, "-9223372036854775808", "ab"}));
     EXPECT_NE(record.find("two"), nullptr);
 }
 

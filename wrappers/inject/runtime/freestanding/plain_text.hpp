@@ -49,6 +49,14 @@ inline std::string_view take_until(std::string_view& rest, std::string_view sepa
     return piece;
 }
 
+/// For text that is known to be digits, in lower case.
+inline std::uint64_t value_of_digits(std::string_view digits, unsigned base = 10) {
+    std::uint64_t value = 0;
+    for (const char c : digits)
+        value = value * base + static_cast<unsigned>(c <= '9' ? c - '0' : c - 'a' + 10);
+    return value;
+}
+
 inline bool lists(std::string_view list, std::string_view separators, std::string_view element) {
     while (!list.empty()) {
         if (take_until(list, separators) == element) return true;

@@ -1,7 +1,5 @@
 #include "wrappers/inject/runtime/freestanding/process_start.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <initializer_list>
 
@@ -22,11 +20,8 @@ char** environment_with(char** environment, std::string_view name,
     std::size_t length = 1;
     for (char** entry = environment; *entry != nullptr; ++entry) ++slots;
     for (const std::string_view piece : pieces) length += piece.size();
-    const long memory = system_call(SYS_mmap, 0, slots * sizeof(char*) + length, PROT_READ | PROT_WRITE,
-                                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory < 0) return nullptr;
-
-    auto** const copy = reinterpret_cast<char**>(memory);
+    auto** const copy = map_pages<char*>(slots * sizeof(char*) + length);
+    if (copy == nullptr) return nullptr;
     char** slot = copy;
     for (char** entry = environment; *entry != nullptr; ++entry) {
         if (!sets_variable(*entry, name)) *slot++ = *entry;

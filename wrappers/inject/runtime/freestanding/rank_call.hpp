@@ -1,23 +1,19 @@
-// One request from a process of the program to its mpiprof-rank. It needs no libc and leaves errno alone.
+// One request from a process of the program to its mpiprof-rank. It needs no libc, leaves errno alone
+// and works in a signal handler. Its socket is open only during the request, so the program never meets it.
 #pragma once
 
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include <algorithm>
-#include <cerrno>
+#include <utility>
 
+#include "wrappers/inject/runtime/freestanding/plain_text.hpp"
+#include "wrappers/inject/runtime/freestanding/process_start.hpp"
 #include "wrappers/inject/runtime/freestanding/system_call.hpp"
 #include "wrappers/rundir/protocol.hpp"
 
 namespace mpiprof {
-
-template <class... Arguments>
-long uninterrupted_call(long number, Arguments... arguments) {
-    long result = -EINTR;
-    while (result == -EINTR) result = system_call(number, arguments...);
-    return result;
-}
 
 /// One byte on a socket, and a descriptor with it where that is not negative.
 class ByteWithFile {
@@ -73,25 +69,42 @@ inline bool has_own_user_as_peer(long link, ucred& peer) {
            peer.uid == system_call(SYS_geteuid);
 }
 
+/// How a process reaches its rank. These are copies: programs clear their environment, or reuse its memory.
+struct RankLink {
+    PathText folder;
+    FixedText<108> socket_name;
+
+    /// False outside a run.
+    bool open(const ProcessStart& start) {
+        socket_name.add(start.variable(rank_socket_variable));
+        return !folder.add(start.variable(rank_folder_variable)).view().empty();
+    }
+};
+
 /// Where mpiprof-rank is gone or out of reach, every step fails harmlessly.
 class RankCall {
 public:
-    RankCall(std::string_view socket_name, RankRequest request, long file = -1) {
-        const AbstractAddress rank{socket_name};
+    RankCall(const RankLink& rank, RankRequest request, long file = -1) {
+        if (rank.socket_name.view().empty()) return;
+        link_ = system_call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        const AbstractAddress place{rank.socket_name.view()};
         ucred peer{};
-        if (uninterrupted_call(SYS_connect, link_, &rank.address, rank.size) != 0 ||
+        if (uninterrupted_call(SYS_connect, link_, &place.address, place.size) != 0 ||
             !has_own_user_as_peer(link_, peer)) {
-            system_call(SYS_close, link_);
-            link_ = -1;
+            system_call(SYS_close, std::exchange(link_, -1));
+            return;
         }
         ByteWithFile first;
         first.byte = static_cast<char>(request);
         first.file = file;
         first.send(link_);
+        add(WordTag::pid, static_cast<std::uint64_t>(system_call(SYS_getpid)));
     }
     RankCall(const RankCall&) = delete;
     RankCall& operator=(const RankCall&) = delete;
-    ~RankCall() { system_call(SYS_close, link_); }
+    ~RankCall() {
+        if (link_ >= 0) system_call(SYS_close, link_);
+    }
 
     RankCall& add(WordTag tag, std::string_view word) {
         send({reinterpret_cast<const char*>(&tag), 1});
@@ -100,24 +113,38 @@ public:
         return *this;
     }
 
+    RankCall& add(WordTag tag, std::uint64_t number) {
+        return add(tag, FixedText<24>{}.add_number(number).view());
+    }
+
     /// Waits until mpiprof-rank has done what was asked. Returns the answer's descriptor, or -1.
-    long finish() const {
-        system_call(SYS_shutdown, link_, SHUT_WR);
-        ByteWithFile answer;
-        answer.receive(link_);
-        return answer.file;
+    long finish() const { return await_answer().file; }
+
+    /// The same, for a request that the process can do without: it gives up after ten seconds.
+    /// Returns whether mpiprof-rank has answered.
+    bool finish_in_time() const {
+        const timeval patience{.tv_sec = 10};
+        if (link_ >= 0)
+            system_call(SYS_setsockopt, link_, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+        return await_answer().byte != 0;
     }
 
 private:
     void send(std::string_view bytes) const {
-        while (!bytes.empty()) {
+        while (link_ >= 0 && !bytes.empty()) {
             const long sent = uninterrupted_call(SYS_sendto, link_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
             if (sent <= 0) return;
             bytes.remove_prefix(static_cast<std::size_t>(sent));
         }
     }
 
-    long link_ = system_call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    ByteWithFile await_answer() const {
+        ByteWithFile answer;
+        if (link_ >= 0 && system_call(SYS_shutdown, link_, SHUT_WR) == 0) answer.receive(link_);
+        return answer;
+    }
+
+    long link_ = -1;
 };
 
 }  // namespace mpiprof

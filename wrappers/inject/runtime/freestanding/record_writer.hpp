@@ -1,54 +1,67 @@
-// Appends lines in the syntax of wrappers/rundir/record.hpp from inside a profiled process.
+// Writes lines in the syntax of wrappers/rundir/record.hpp from inside a profiled process.
 // It needs no libc and no heap, and is safe in a signal handler:
-//     LineWriter{process_file(folder, "crash").c_str()}.key("signal").number(11).hex(address);
+//     writer.begin(folder, "crash").key("signal").number(11).hex(address).save();
 #pragma once
 
-#include <cerrno>
-
-#include "wrappers/inject/runtime/freestanding/plain_text.hpp"
-#include "wrappers/inject/runtime/freestanding/system_call.hpp"
+#include "wrappers/inject/runtime/freestanding/rank_call.hpp"
 
 namespace mpiprof {
 
-/// Sets `path` to FOLDER/KIND.<pid>.txt.
-inline void name_process_file(PathText& path, std::string_view folder, std::string_view kind) {
-    const auto pid = static_cast<std::uint64_t>(system_call(SYS_getpid));
-    path.clear().add(folder).add("/").add(kind).add(".").add_number(pid).add(".txt");
-}
-
-inline PathText process_file(std::string_view folder, std::string_view kind) {
-    PathText path;
-    name_process_file(path, folder, kind);
-    return path;
-}
-
-/// Holds its descriptor only while it lives, so the program never meets it. A record that cannot be
-/// written is no reason to disturb the program: failures are silent.
-class LineWriter {
+/// Too large for a small stack. Failures are silent: a lost record is no reason to disturb the program.
+class RecordWriter {
 public:
-    explicit LineWriter(const char* path) : file_{path, O_WRONLY | O_CREAT | O_APPEND} {}
-    ~LineWriter() {
-        if (in_line_) put('\n');
+    /// The lines will be appended to FOLDER/KIND.<pid>.txt.
+    RecordWriter& begin(std::string_view folder, std::string_view kind, long pid = system_call(SYS_getpid)) {
+        path_.clear()
+            .add(folder)
+            .add("/")
+            .add(kind)
+            .add(".")
+            .add_number(static_cast<std::uint64_t>(pid))
+            .add(".txt");
+        through_ = nullptr;
+        size_ = 0;  // a forked child may have inherited half a line
+        in_line_ = false;
+        return *this;
+    }
+
+    /// For process.<pid>.txt, which grows with each load. mpiprof-rank keeps that file open, which a process
+    /// of the program must not do. Where it is out of reach, the process appends the lines itself.
+    RecordWriter& begin_loads(const RankLink& rank) {
+        begin(rank.folder.view(), "process");
+        through_ = &rank;
+        return *this;
+    }
+
+    const char* path() const { return path_.c_str(); }
+
+    /// Starts a line.
+    RecordWriter& key(std::string_view name) {
+        if (std::exchange(in_line_, true)) put('\n');
+        return put_escaped(name);
+    }
+
+    /// Each of these adds a field.
+    RecordWriter& text(std::string_view field) {
+        put('\t');
+        return put_escaped(field);
+    }
+    RecordWriter& number(std::int64_t field) {
+        const auto bits = static_cast<std::uint64_t>(field);
+        return text(Digits{}.add(field < 0 ? "-" : "").add_number(field < 0 ? -bits : bits).view());
+    }
+    RecordWriter& hex(std::uint64_t field) { return text(Digits{}.add_number(field, 16).view()); }
+
+    /// Returns when the lines are in the file.
+    void save() {
+        if (std::exchange(in_line_, false)) put('\n');
         flush();
     }
 
-    /// Starts a line.
-    LineWriter& key(std::string_view name) {
-        if (in_line_) put('\n');
-        in_line_ = true;
-        return more(name);
-    }
+private:
+    using Digits = FixedText<24>;
 
-    /// Each of these starts a field.
-    LineWriter& text(std::string_view field) {
-        put('\t');
-        return more(field);
-    }
-    LineWriter& number(std::uint64_t field) { return text(Digits{}.add_number(field).view()); }
-    LineWriter& hex(std::uint64_t field) { return text(Digits{}.add_number(field, 16).view()); }
-
-    /// Continues the field.
-    LineWriter& more(std::string_view piece) {
+    RecordWriter& put_escaped(std::string_view piece) {
         for (const char c : piece) {
             if (c == '\\' || c == '\t' || c == '\n') put('\\');
             put(c == '\t' ? 't' : c == '\n' ? 'n' : c);
@@ -56,26 +69,22 @@ public:
         return *this;
     }
 
-private:
-    using Digits = FixedText<24>;
-
     void put(char c) {
         if (size_ == buffer_.size()) flush();
         buffer_[size_++] = c;
     }
 
     void flush() {
-        for (std::size_t done = 0; file_.is_open() && done < size_;) {
-            const long written = system_call(SYS_write, file_.descriptor(), &buffer_[done], size_ - done);
-            if (written == -EINTR) continue;
-            if (written <= 0) break;
-            done += static_cast<std::size_t>(written);
-        }
-        size_ = 0;
+        const std::string_view lines{buffer_.data(), std::exchange(size_, 0)};
+        if (through_ != nullptr &&
+            RankCall{*through_, RankRequest::append_loads}.add(WordTag::text, lines).finish_in_time())
+            return;
+        write_all(RawFile{path(), O_WRONLY | O_CREAT | O_APPEND}.descriptor(), lines);
     }
 
-    RawFile file_;
-    std::array<char, 1024> buffer_{};
+    PathText path_;
+    const RankLink* through_ = nullptr;
+    std::array<char, 16 << 10> buffer_{};
     std::size_t size_ = 0;
     bool in_line_ = false;
 };

@@ -2,9 +2,14 @@
 #pragma once
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <array>
+#include <cerrno>
+#include <cstddef>
+#include <string_view>
 #include <type_traits>
 
 namespace mpiprof {
@@ -50,6 +55,31 @@ long system_call(long number, Arguments... arguments) {
     return raw_system_call(number, as_register(arguments)...);
 }
 
+template <class... Arguments>
+long uninterrupted_call(long number, Arguments... arguments) {
+    long result = -EINTR;
+    while (result == -EINTR) result = system_call(number, arguments...);
+    return result;
+}
+
+/// Zeroed pages for an Item, off the heap. Null without memory.
+template <class Item>
+Item* map_pages(std::size_t size = sizeof(Item)) {
+    const long memory =
+        system_call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return memory < 0 ? nullptr : reinterpret_cast<Item*>(memory);
+}
+
+/// Returns 0, or the error number.
+inline int write_all(long descriptor, std::string_view bytes) {
+    while (!bytes.empty()) {
+        const long written = uninterrupted_call(SYS_write, descriptor, bytes.data(), bytes.size());
+        if (written <= 0) return written < 0 ? static_cast<int>(-written) : EIO;
+        bytes.remove_prefix(static_cast<std::size_t>(written));
+    }
+    return 0;
+}
+
 [[noreturn]] inline void exit_process(int status) {
     system_call(SYS_exit_group, status);
     __builtin_unreachable();
@@ -79,6 +109,14 @@ public:
     /// Minus the error number where the file is not open.
     long descriptor() const { return descriptor_; }
 
+    /// Calls `take` with each piece of the file's contents.
+    template <class Take>
+    void read_pieces(Take take) const {
+        std::array<char, 1024> piece{};
+        for (long size = 0; (size = system_call(SYS_read, descriptor_, piece.data(), piece.size())) > 0;)
+            take(std::string_view{piece.data(), static_cast<std::size_t>(size)});
+    }
+
     /// All zero where the file is not open.
     struct stat status() const {
         struct stat result {};
@@ -88,6 +126,32 @@ public:
 
 private:
     long descriptor_;
+};
+
+/// The contents of a regular file, mapped until the process ends. Empty where it cannot be read.
+inline std::string_view map_for_good(const RawFile& file) {
+    const struct stat status = file.status();
+    if (!S_ISREG(status.st_mode)) return {};
+    const long start = system_call(SYS_mmap, 0, status.st_size, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
+    if (start < 0) return {};
+    return {reinterpret_cast<const char*>(start), static_cast<std::size_t>(status.st_size)};
+}
+
+/// A whole file as read-only memory.
+class RawMapping {
+public:
+    /// O_NONBLOCK, because a path that the user gave may be a pipe.
+    explicit RawMapping(const char* path) : bytes_{map_for_good(RawFile{path, O_RDONLY | O_NONBLOCK})} {}
+    RawMapping(const RawMapping&) = delete;
+    RawMapping& operator=(const RawMapping&) = delete;
+    ~RawMapping() {
+        if (!bytes_.empty()) system_call(SYS_munmap, bytes_.data(), bytes_.size());
+    }
+
+    std::string_view bytes() const { return bytes_; }
+
+private:
+    std::string_view bytes_;
 };
 
 }  // namespace mpiprof

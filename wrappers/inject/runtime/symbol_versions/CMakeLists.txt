@@ -11,26 +11,16 @@ if(NOT MPIPROF_LIBC_HAS_THREADS)
 endif()
 
 # The last two are libgcc's, whose references to them are weak.
-set(moved_functions dladdr dladdr1@2.3.3 dlclose dlerror dlinfo@2.3.3 dlopen dlsym dlvsym __pthread_key_create pthread_once)
+set(moved_functions dlerror dlopen dlsym __pthread_key_create pthread_once)
 
 # One object for each function, so that a library imports only what it calls.
 add_library(mpiprof_old_symbols STATIC find_object.c)
 set_target_properties(mpiprof_old_symbols PROPERTIES UNITY_BUILD OFF)
 target_link_options(mpiprof_old_symbols INTERFACE LINKER:--wrap=_dl_find_object)
-foreach(entry IN LISTS moved_functions)
-  string(REPLACE @ ";" entry ${entry}@2.2.5)
-  list(POP_FRONT entry function x86_64_version)
-  set(x86_64_symbol "${function}@GLIBC_${x86_64_version}")
+foreach(function IN LISTS moved_functions)
+  set(x86_64_symbol "${function}@GLIBC_2.2.5")
   set(aarch64_symbol "${function}@GLIBC_2.17")
   configure_file(old_symbol.S.in ${function}.S @ONLY)
   target_sources(mpiprof_old_symbols PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${function}.S)
   target_link_options(mpiprof_old_symbols INTERFACE LINKER:--wrap=${function})
 endforeach()
-
-# libgcc's unwinder calls some of them too, so it must come first on the linker's line.
-function(mpiprof_link_old_symbols)
-  foreach(library crash force gperftools marks mpi preload)
-    target_link_libraries(mpiprof-${library} PRIVATE -l:libgcc_eh.a mpiprof_old_symbols)
-  endforeach()
-endfunction()
-cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL mpiprof_link_old_symbols)

@@ -1,0 +1,1 @@
+mpiprof_library(collector USES rundir LINKS mpiprof_freestanding Threads::Threads)

@@ -1,0 +1,153 @@
+#include "wrappers/collector/collector_list.hpp"
+
+#include <poll.h>
+
+#include <random>
+#include <thread>
+
+#include "wrappers/inject/runtime/freestanding/rank_call.hpp"
+
+namespace mpiprof {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// So that a job that is soon killed outright leaves something, and a report on a young one shows something.
+constexpr std::chrono::seconds first_flush{2};
+
+/// Nothing where it is another user's, or does not arrive whole.
+std::optional<Request> receive_whole_request(int link) {
+    ucred peer{};
+    if (!has_own_user_as_peer(link, peer)) return std::nullopt;
+    const timeval patience{.tv_sec = 60};
+    setsockopt(link, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    ByteWithFile first;
+    first.receive(link);
+    Request request{RankRequest{first.byte}, peer.pid, OwnedDescriptor{static_cast<int>(first.file)}};
+    for (std::array<char, 4096> bytes{};;) {
+        const long size = uninterrupted_call(SYS_read, link, bytes.data(), bytes.size());
+        if (size < 0) return std::nullopt;
+        if (size == 0) return request;
+        request.bytes.append(bytes.data(), static_cast<std::size_t>(size));
+    }
+}
+
+std::string random_socket_name() {
+    std::random_device random;
+    return "mpiprof-" + std::to_string(random()) + '-' + std::to_string(random());
+}
+
+Error cannot_listen(int error) {
+    return Error{{.what = "cannot listen to the program: " + system_message(error),
+                  .remedy = "check the limits on files, processes and memory: ulimit -n -u -v"}};
+}
+
+/// Returns the problem that `work` threw, if any. Nothing that a collector does may end the rank.
+std::optional<Problem> problem_of(const std::function<void()>& work) {
+    try {
+        work();
+        return std::nullopt;
+    } catch (const Error& error) {
+        return error.problem();
+    } catch (const std::exception& error) {
+        return Problem{.what = std::string{"a measurement failed in mpiprof-rank: "} + error.what()};
+    }
+}
+
+bool needs_running_program(RankRequest request) {
+    return request == RankRequest::pause || request == RankRequest::resume || request == RankRequest::save;
+}
+
+}  // namespace
+
+CollectorList::CollectorList(Environment& environment, std::chrono::seconds flush_interval)
+    : flush_interval_{flush_interval},
+      listener_{socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)} {
+    const std::string name = random_socket_name();
+    const AbstractAddress own{name};
+    if (bind(listener_.get(), reinterpret_cast<const sockaddr*>(&own.address), own.size) != 0 ||
+        listen(listener_.get(), SOMAXCONN) != 0)
+        throw cannot_listen(errno);
+    environment.set(rank_socket_variable, name);
+}
+
+/// Not a std::thread, whose stack would be as large as `ulimit -s`, which many users set to gigabytes.
+/// It inherits the keeper's mask, which blocks every signal.
+void CollectorList::start(pid_t program) {
+    for (const auto& collector : collectors_) collector->start(program);
+    next_flush_ = Clock::now() + std::min(first_flush, flush_interval_);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 512 << 10);
+    const auto run_list = [](void* list) -> void* {
+        static_cast<CollectorList*>(list)->run();
+        return nullptr;
+    };
+    pthread_t thread{};
+    const int error = pthread_create(&thread, &attributes, run_list, this);
+    pthread_attr_destroy(&attributes);
+    if (error != 0) throw cannot_listen(error);
+    thread_ = thread;
+}
+
+void CollectorList::finish(const ProgramEnd& program, RankEnd& end) {
+    stop_thread();
+    if (failure_) add_warning(end, *failure_);
+    for (const auto& collector : collectors_) {
+        if (const auto problem = problem_of([&] { collector->finish(program, end); }))
+            add_warning(end, *problem);
+    }
+}
+
+void CollectorList::run() {
+    for (Deadline next_tick = Clock::now() + tick_interval; !is_stopping_;) {
+        const auto wait = std::chrono::ceil<std::chrono::milliseconds>(next_tick - Clock::now());
+        pollfd arrival{.fd = listener_.get(), .events = POLLIN};
+        if (poll(&arrival, 1, std::max(static_cast<int>(wait.count()), 0)) > 0) serve_one_request();
+        if (Clock::now() < next_tick) continue;
+        if (is_ticking_) tick();
+        next_tick = Clock::now() + tick_interval;
+    }
+}
+
+void CollectorList::tick() {
+    if (wants_flush_.exchange(false) || Clock::now() + tick_interval > next_flush_) flush();
+    for (const auto& collector : collectors_) problem_of([&] { collector->tick(); });
+}
+
+void CollectorList::flush() {
+    next_flush_ = Clock::now() + flush_interval_;
+    for (const auto& collector : collectors_) problem_of([&] { collector->flush(); });
+}
+
+void CollectorList::serve_one_request() {
+    const OwnedDescriptor link{accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)};
+    // Where descriptors have run out, the request still waits, and poll would return at once.
+    if (link.get() < 0 && !is_stopping_) std::this_thread::sleep_for(tick_interval / 25);
+    const std::optional<Request> request = receive_whole_request(link.get());
+    if (!request || (!is_ticking_ && needs_running_program(request->kind))) return;
+
+    if (request->kind == RankRequest::save) flush();
+    OwnedDescriptor file;
+    for (const auto& collector : collectors_) {
+        const auto problem = problem_of([&] {
+            if (OwnedDescriptor given = collector->answer(*request); given.get() >= 0)
+                file = std::move(given);
+        });
+        if (!failure_) failure_ = problem;
+    }
+    ByteWithFile answer;
+    answer.byte = 1;
+    answer.file = file.get();
+    answer.send(link.get());
+}
+
+/// Closing the socket turns away whoever still waits.
+void CollectorList::stop_thread() {
+    is_stopping_ = true;
+    shutdown(listener_.get(), SHUT_RDWR);
+    if (const auto thread = std::exchange(thread_, std::nullopt)) pthread_join(*thread, nullptr);
+    listener_ = {};
+}
+
+}  // namespace mpiprof

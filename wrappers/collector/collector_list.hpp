@@ -1,0 +1,59 @@
+// Runs a rank's collectors: calls them on a timer, and passes them the requests of the program's processes.
+// It has a thread of its own, so that a slow file system does not hold up a signal on its way to the program.
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <memory>
+
+#include "wrappers/collector/collector.hpp"
+#include "wrappers/rundir/environment.hpp"
+
+namespace mpiprof {
+
+inline constexpr std::chrono::milliseconds tick_interval{250};
+
+class CollectorList {
+public:
+    /// Lets a program that runs in `environment` make requests. Throws an Error where the system refuses.
+    CollectorList(Environment& environment, std::chrono::seconds flush_interval);
+    CollectorList(const CollectorList&) = delete;
+    CollectorList& operator=(const CollectorList&) = delete;
+    ~CollectorList() { stop_thread(); }
+
+    /// Collectors are called in the order in which they were added.
+    template <class Kind>
+    Kind& add(std::unique_ptr<Kind> collector) {
+        return static_cast<Kind&>(*collectors_.emplace_back(std::move(collector)));
+    }
+
+    void start(pid_t program);
+
+    /// Flushes at the next tick.
+    void flush_soon() { wants_flush_ = true; }
+
+    /// The program has ended. What it has left running may still record its loads and samples.
+    void stop_ticking() { is_ticking_ = false; }
+
+    void finish(const ProgramEnd& program, RankEnd& end);
+
+private:
+    void run();
+    void tick();
+    void flush();
+    void serve_one_request();
+    void stop_thread();
+
+    std::vector<std::unique_ptr<Collector>> collectors_;
+    std::chrono::seconds flush_interval_;
+    Deadline next_flush_;
+    OwnedDescriptor listener_;
+    std::optional<pthread_t> thread_;
+    std::optional<Problem> failure_;  ///< the first of a request
+    std::atomic<bool> wants_flush_ = false;
+    std::atomic<bool> is_ticking_ = true;
+    std::atomic<bool> is_stopping_ = false;
+};
+
+}  // namespace mpiprof

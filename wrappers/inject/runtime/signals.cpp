@@ -1,0 +1,193 @@
+#include "wrappers/inject/runtime/signals.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "wrappers/inject/runtime/fault_guard.hpp"
+#include "wrappers/inject/runtime/runtime.hpp"
+#include "wrappers/inject/runtime/threads.hpp"
+
+/// libc's functions that take a signal and a handler, and return the previous one.
+/// __sysv_signal is what signal() means in a program compiled with -std=c99.
+#define MPIPROF_FOR_EACH_INSTALLER(DO) \
+    DO(signal) DO(ssignal) DO(bsd_signal) DO(sysv_signal) DO(__sysv_signal) DO(sigset)
+
+namespace mpiprof {
+namespace {
+
+using Action = struct sigaction;
+using Installer = Interposed<sighandler_t(int, sighandler_t)>;
+
+constexpr std::array crash_signals{SIGILL, SIGABRT, SIGBUS, SIGFPE, SIGSEGV};
+
+/// The kernel keeps the program's mask and its other flags, and applies them as ever.
+constexpr unsigned replaced_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND;
+
+struct ProgramAction {
+    std::atomic<SignalHandler> handler;
+    std::atomic<unsigned> flags;
+};
+
+constinit std::array<ProgramAction, NSIG> program_actions{};
+constinit SignalHandler crash_handler = nullptr;
+constinit int reserved_signal = 0;
+constinit Action reserved_action{};  ///< what the program believes that signal to do
+
+constinit Interposed<int(int, const Action*, Action*)> next_sigaction{"sigaction"};
+/// For our own calls. They are not meant for other interposers, and come before a sanitizer's is ready.
+constinit Interposed<int(int, const Action*, Action*)> libc_sigaction{"__sigaction"};
+#define MPIPROF_DECLARE_NEXT(name) constinit Installer next_##name{#name};
+MPIPROF_FOR_EACH_INSTALLER(MPIPROF_DECLARE_NEXT)  // NOLINT(bugprone-reserved-identifier)
+
+ProgramAction& action_of(int signal) {
+    return program_actions[static_cast<std::size_t>(signal)];
+}
+
+/// In front of a handler with SA_ONSTACK for any other signal. In a thread that has no alternate stack of the
+/// program's, that must have the thread's own stack and not our small one.
+void on_other_signal(int signal, siginfo_t* info, void* interrupted) {
+    ucontext_t& context = *static_cast<ucontext_t*>(interrupted);
+    if (is_redelivered()) change_mask(SIG_SETMASK, finish_redelivery(*info, context));
+    if (redeliver_for_program(true, *info, context)) return;
+    const Disposition disposition = program_disposition(signal);
+    if (disposition.once) stop_intercepting(signal);
+    disposition.handler(signal, info, interrupted);
+}
+
+void on_crash_signal(int signal, siginfo_t* info, void* interrupted) {
+    ucontext_t& context = *static_cast<ucontext_t*>(interrupted);
+    if (guard_takes(*info, context)) return;
+    if (is_redelivered()) change_mask(SIG_SETMASK, finish_redelivery(*info, context));
+    crash_handler(signal, info, interrupted);
+}
+
+bool is_ours(const Action& action) {
+    return action.sa_sigaction == on_other_signal || action.sa_sigaction == on_crash_signal;
+}
+
+bool is_reserved(int signal) {
+    return signal == reserved_signal && signal != 0 && !borrows_memory();
+}
+
+bool is_crash_signal(int signal) {
+    return std::ranges::find(crash_signals, signal) != crash_signals.end();
+}
+
+void replace_flags(Action& action, unsigned flags) {
+    const unsigned kept = static_cast<unsigned>(action.sa_flags) & ~replaced_flags;
+    action.sa_flags = static_cast<int>(kept | (flags & replaced_flags));
+}
+
+/// Moves whatever libc has just installed from the kernel into the table. For a signal that is no crash
+/// that is only `stack_user`, the handler that the program has asked to run on an alternate stack.
+void step_in_front(int signal, SignalHandler stack_user = nullptr) {
+    const KeptErrno kept;
+    Action action{};
+    const bool is_crash = is_crash_signal(signal);
+    if ((!is_crash && stack_user == nullptr) || crash_handler == nullptr || borrows_memory()) return;
+    if (libc_sigaction(signal, nullptr, &action) != 0) return;
+    // An ignored signal must stay so in the kernel, to be inherited across exec.
+    if (action.sa_handler == SIG_IGN || is_ours(action)) return;
+    if (!is_crash && action.sa_sigaction != stack_user) return;
+
+    const auto flags = static_cast<unsigned>(action.sa_flags);
+    action_of(signal).handler = action.sa_sigaction;
+    action_of(signal).flags = flags;
+    const bool needs_own_stack = signal == SIGSEGV || action.sa_handler == SIG_DFL;
+    replace_flags(action, SA_SIGINFO | (needs_own_stack ? SA_ONSTACK : flags & SA_ONSTACK));
+    action.sa_sigaction = is_crash ? on_crash_signal : on_other_signal;
+    libc_sigaction(signal, &action, nullptr);
+}
+
+void show_program_action(int signal, Action& action) {
+    if (!is_ours(action)) return;
+    action.sa_sigaction = action_of(signal).handler;
+    replace_flags(action, action_of(signal).flags);
+}
+
+sighandler_t install(Installer& installer, int signal, sighandler_t handler) {
+    if (is_reserved(signal)) return std::exchange(reserved_action.sa_handler, handler);
+    Action previous{};
+    previous.sa_handler = installer(signal, handler);
+    show_program_action(signal, previous);
+    step_in_front(signal);
+    return previous.sa_handler;
+}
+
+}  // namespace
+
+void find_signal_functions() {
+    find_all(next_sigaction, libc_sigaction);
+#define MPIPROF_FIND_NEXT(name) next_##name.find();
+    MPIPROF_FOR_EACH_INSTALLER(MPIPROF_FIND_NEXT)
+}
+
+void intercept_crash_signals(SignalHandler handler) {
+    crash_handler = handler;
+    for (const int signal : crash_signals) step_in_front(signal);
+}
+
+void reserve_signal(int number, SignalHandler handler) {
+    Action action{};
+    action.sa_sigaction = handler;
+    action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
+    action.sa_mask.__val[0] = all_signals;
+    next_sigaction(number, &action, &reserved_action);
+    show_program_action(number, reserved_action);
+    reserved_signal = number;
+}
+
+void pass_to_program(siginfo_t* info, ucontext_t* context) {
+    const int number = info->si_signo;
+    const Action action = reserved_action;
+    if (action.sa_handler == SIG_DFL) {
+        stop_intercepting(number);
+        std::raise(number);
+        change_mask(SIG_UNBLOCK, mask_of(number));
+    } else if (action.sa_handler != SIG_IGN) {
+        change_mask(SIG_SETMASK, interrupted_mask(*context) | action.sa_mask.__val[0] | mask_of(number));
+        action.sa_sigaction(number, info, context);
+    }
+}
+
+bool is_intercepted(int signal) {
+    Action action{};
+    return libc_sigaction(signal, nullptr, &action) == 0 && is_ours(action);
+}
+
+Disposition program_disposition(int signal) {
+    const unsigned flags = action_of(signal).flags;
+    return {action_of(signal).handler, (flags & SA_ONSTACK) != 0, (flags & SA_RESETHAND) != 0};
+}
+
+void forget_program_handler(int signal) {
+    action_of(signal).handler = nullptr;
+}
+
+void stop_intercepting(int signal) {
+    const Action by_default{};
+    libc_sigaction(signal, &by_default, nullptr);
+}
+
+MPIPROF_INTERPOSER int sigaction(int number, const Action* action, Action* previous) noexcept {
+    if (is_reserved(number)) {
+        const Action before = std::exchange(reserved_action, action != nullptr ? *action : reserved_action);
+        if (previous != nullptr) *previous = before;
+        return 0;
+    }
+    const SignalHandler stack_user =
+        action != nullptr && (action->sa_flags & SA_ONSTACK) != 0 ? action->sa_sigaction : nullptr;
+    const int result = next_sigaction(number, action, previous);
+    if (result == 0 && previous != nullptr) show_program_action(number, *previous);
+    if (result == 0 && action != nullptr) step_in_front(number, stack_user);
+    return result;
+}
+
+#define MPIPROF_INTERPOSE_INSTALLER(name)                                             \
+    MPIPROF_INTERPOSER sighandler_t name(int number, sighandler_t handler) noexcept { \
+        return install(next_##name, number, handler);                                 \
+    }
+MPIPROF_FOR_EACH_INSTALLER(MPIPROF_INTERPOSE_INSTALLER)  // NOLINT(bugprone-reserved-identifier)
+
+}  // namespace mpiprof

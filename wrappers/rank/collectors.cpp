@@ -1,0 +1,110 @@
+#include "wrappers/rank/collectors.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "wrappers/inject/runtime/freestanding/system_call.hpp"
+#include "wrappers/message/numbers.hpp"
+#include "wrappers/rank/spawned.hpp"
+
+namespace mpiprof {
+namespace {
+
+/// Left free for the ranks' records, and for the program's own output.
+constexpr std::uint64_t disk_reserve = 1 << 20;
+constexpr std::uint64_t fastest_bytes_per_second = 32 << 20;
+
+std::uint64_t free_bytes(const std::filesystem::path& folder) {
+    std::error_code unknown;
+    const std::filesystem::space_info space = std::filesystem::space(folder, unknown);
+    return unknown || space.capacity == 0 ? UINT64_MAX : space.available;
+}
+
+class SizeLimit : public Collector {
+public:
+    SizeLimit(ToolRecording& recording, ToolContext context)
+        : recording_{recording}, context_{std::move(context)} {}
+
+    /// It asks the file system the less often, the more room is left.
+    void tick() override {
+        const auto now = std::chrono::steady_clock::now();
+        const auto recorded =
+            !reason_for_stop_ && now >= next_look_ ? recording_.recorded_bytes() : std::nullopt;
+        if (!recorded) return;
+        const std::uint64_t limit = context_.plan.max_size;
+        const std::uint64_t on_disk = free_bytes(context_.rank_folder);
+        if (*recorded >= limit) {
+            reason_for_stop_ = {
+                .what = "the recording ended at its limit of " + format_size(limit) + "; the program ran on",
+                .remedy =
+                    "raise --max-size, or choose a shorter run; perf and pprof also write less at a lower --frequency"};
+        } else if (on_disk < disk_reserve) {
+            reason_for_stop_ = unwritten_profile("the disk is full");
+        }
+        if (reason_for_stop_) return recording_.stop();
+        const std::chrono::seconds safe_for{std::min(limit - *recorded, on_disk) / fastest_bytes_per_second};
+        next_look_ = now + std::min(safe_for, context_.flush_interval);
+    }
+
+    void finish(const ProgramEnd& /*program*/, RankEnd& end) override {
+        if (reason_for_stop_) note_incomplete(end, *reason_for_stop_);
+    }
+
+private:
+    ToolRecording& recording_;
+    ToolContext context_;
+    Deadline next_look_{};
+    std::optional<Problem> reason_for_stop_;
+};
+
+class LoadRecords : public Collector {
+public:
+    LoadRecords(Plan plan, std::filesystem::path folder)
+        : plan_{std::move(plan)}, folder_{std::move(folder)} {}
+
+    /// The process waits for this, so a load is on record before any of its code runs.
+    OwnedDescriptor answer(const Request& request) override {
+        if (request.kind == RankRequest::append_loads)
+            write_all(file_of(request.own_pid()), request.word(WordTag::text));
+        return {};
+    }
+
+    /// Other hosts see what is written to a network file system when the file is closed.
+    void flush() override { files_.clear(); }
+
+    void finish(const ProgramEnd& /*program*/, RankEnd& end) override {
+        flush();
+        for (const LoaderOutcome& outcome :
+             {check_loader(plan_.loader, folder_, end.exit_code), check_children(plan_, folder_)}) {
+            if (outcome.violation) end.failure = outcome.violation;
+            end.warnings.insert(end.warnings.end(), outcome.warnings.begin(), outcome.warnings.end());
+        }
+    }
+
+private:
+    int file_of(std::uint32_t pid) {
+        constexpr std::size_t most_open_files = 16;
+        if (const auto known = files_.find(pid); known != files_.end()) return known->second.get();
+        if (files_.size() == most_open_files) flush();
+        const std::filesystem::path path = folder_ / ("process." + std::to_string(pid) + ".txt");
+        const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
+        if (file >= 0) files_.emplace(pid, file);
+        return file;
+    }
+
+    Plan plan_;
+    std::filesystem::path folder_;
+    std::map<std::uint32_t, OwnedDescriptor> files_;
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> limit_size(ToolRecording& recording, const ToolContext& context) {
+    return std::make_unique<SizeLimit>(recording, context);
+}
+
+std::unique_ptr<Collector> collect_loads(const Plan& plan, const std::filesystem::path& rank_folder) {
+    return std::make_unique<LoadRecords>(plan, rank_folder);
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,17 @@
+// The collectors that belong to no tool. wrappers/collector/collector.hpp says what a collector is.
+#pragma once
+
+#include "wrappers/tools/recording.hpp"
+
+namespace mpiprof {
+
+/// Ends a recording before it passes --max-size or fills the disk.
+std::unique_ptr<Collector> limit_size(ToolRecording& recording, const ToolContext& context);
+
+/// Saves the times of MPI calls from shared memory, as mpi.<pid>.txt.
+std::unique_ptr<Collector> collect_mpi_times(const ToolContext& context, Environment& environment);
+
+/// Appends what each process tells of its loads to process.<pid>.txt, and checks them against the plan.
+std::unique_ptr<Collector> collect_loads(const Plan& plan, const std::filesystem::path& rank_folder);
+
+}  // namespace mpiprof
