@@ -92,6 +92,10 @@ std::string Note::sentence() const {
            (remark.empty() ? "" : "; " + remark);
 }
 
+std::string Finding::text() const {
+    return problem.what + (problem.cause.empty() ? "" : is_failure ? ": " : "; ") + problem.cause;
+}
+
 Cost nth_largest_total(const DataTable& tree, std::size_t place) {
     if (place >= tree.size) return 0;
     const Column& total = tree.column("total");

@@ -177,6 +177,9 @@ struct Finding {
     std::vector<RankNumber> ranks;
     std::string function;
     std::vector<Block> evidence;
+
+    /// What was found, with its cause.
+    std::string text() const;
 };
 
 struct ReportSection {

@@ -263,7 +263,7 @@ def test_the_failing_host_is_named(cluster, work):  # noqa: F811
 
 def test_a_rank_that_leaves_without_finalize_is_named(work):
     summary, _ = job("wait", "return")
-    assert re.search(r"rank 1 \S+ ended first, with status 0: .* without MPI_Finalize", summary)
+    assert re.search(r"rank 1 \S+ ended first, with status 0\. .* without MPI_Finalize", summary)
     assert re.search(r"rank 0 \S+ did not fail: killed by the launcher", summary)
 
 

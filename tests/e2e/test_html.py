@@ -98,7 +98,7 @@ def test_libraries_and_theme(sampled):
 
 def test_callgrind_shows_callers_and_callees(driver, runs):
     with Page(driver, runs / "callgrind" / "report.html") as page:
-        assert not page.one("#stacks").is_displayed()
+        assert page.texts("#stacks") == []
         page.one("#functions input").send_keys("main shares")
         page.one("#functions tr.opens").click()
         callers, callees = page.texts("#functions tr.opened .columns > *")
@@ -117,7 +117,7 @@ def test_counts_are_tables_that_follow_the_chosen_rank(driver, work):
         page.having("#rank option", "1 ").click()
         assert page.having("#counts tr", "<b>").text.endswith(f" {by_rank(region, 'page-faults')[1]}")
         page.having("#rank option", "2 ").click()
-        assert "Rank 2 has nothing here; its data is skipped." in page.one("#counts").text
+        assert page.texts("#counts p") == ["Rank 2 was not counted."]
 
 
 def test_thousands_of_ranks_stay_small_and_show_their_outlier(driver, work):
@@ -139,7 +139,8 @@ def test_thousands_of_ranks_stay_small_and_show_their_outlier(driver, work):
 
 
 def test_a_crash_and_memory_errors_are_tables(driver, work):
-    mpiprof("--tool=memcheck", "-o", "run", build("crashes/alone.c", "-pthread", compiler="gcc"), "segv", status=None)
+    mpiprof("--tool=memcheck", "-o", "run", build("crashes/alone.c", "-pthread", compiler="gcc"),
+            "segv", status=None)
     with Page(driver, Path("run/report.html")) as page:
         assert "died of SIGSEGV" in page.texts("#findings li p")[0]
         assert page.texts("#findings td.code")[:1] == ["store"]

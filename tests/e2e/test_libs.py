@@ -165,10 +165,10 @@ def test_a_narrow_terminal_keeps_paths_and_all_columns(work):
 def test_bad_input_is_explained(work):
     Path("notes.txt").write_text("no profile\n")
     Path("empty").mkdir()
-    assert "needs something to look at" in mpiprof("libs", status=2).stderr
+    assert "needs a run directory" in mpiprof("libs", status=2).stderr
     assert "no run, profile or program called" in mpiprof("libs", "no-such-run", status=1).stderr
     assert "notes.txt" in mpiprof("libs", "notes.txt", status=1).stderr
     assert "empty" in mpiprof("libs", "empty", status=1).stderr
-    assert "is for a line to run" in mpiprof("libs", "--no-run", "empty", status=2).stderr
+    assert "applies only when libs runs a command" in mpiprof("libs", "--no-run", "empty", status=2).stderr
     mpiprof("libs", "--format=xml", "touch", "started", status=2)
     assert not Path("started").exists()

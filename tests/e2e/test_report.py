@@ -115,7 +115,8 @@ def test_csv_holds_the_numbers_of_json(uneven, by, rows, field):
 def test_text_fits_the_terminal(uneven, width):
     for view in ("--by=function", "--by=line", "--by=rank", "--tree"):
         text = mpiprof("report", view, uneven[0], env={"COLUMNS": width}).stdout
-        tables = re.split(r"^(?:To name|warning:)", text, flags=re.M)[0]  # commands to paste stay whole
+        # Commands to paste stay whole.
+        tables = re.sub(r"(?m)^ +(curl|apt-get) .*|^(To name|warning:)(?s:.*)", "", text)
         assert max(map(len, tables.splitlines())) <= width, text
         assert "\x1b" not in text
 

@@ -83,7 +83,7 @@ DataTable module_table(const Analysis& analysis) {
     table.csv_columns =
         "path,build_id,symbols_from=debug_file,matched_with,verified,unnamed,self,self_min,self_mean,self_max,max_rank";
     table.widget = table.is_main ? Widget::table : Widget::hidden;
-    table.usual_rows = 0;
+    table.usual_rows = analysis.view.explore ? 8 : 0;
     table.choose_rows([](const ModuleCost& row) { return row.self != 0; });
     return table;
 }
@@ -178,8 +178,7 @@ DataTable candidate_list(const Analysis& analysis) {
 
 ReportSection module_section(const Analysis& analysis) {
     const View& view = analysis.view;
-    ReportSection section{
-        .key = "modules", .title = "Modules and their names", .blocks = {module_table(analysis)}};
+    ReportSection section{.key = "modules", .title = "Modules", .blocks = {module_table(analysis)}};
     for (const ModuleCost& module : ranked_by(analysis, &ModuleCost::unnamed_compute)) {
         if (is_finding(analysis, module)) section.findings.push_back(unnamed_finding(analysis, module));
     }

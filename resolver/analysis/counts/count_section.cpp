@@ -359,6 +359,7 @@ ReportSection count_section(const Analysis& analysis) {
     DataTable of_job = count_table(counts);
     DataTable of_ranks = rank_count_table(counts);
     (view.by == Grouping::rank ? of_ranks : of_job).is_main = is_counting_run;
+    if (counts->ranks.empty()) of_job.widget = Widget::hidden;
     section.fields["repetitions"] = counts->repetitions;
     section.blocks = {scope_table(counts, counts->program, false), scope_table(counts, counts->program, true),
                       of_job, of_ranks};
@@ -367,7 +368,9 @@ ReportSection count_section(const Analysis& analysis) {
     section.blocks.emplace_back(region_table(counts));
     if (has_many_ranks && view.by == Grouping::rank)
         section.blocks.emplace_back(regions_by_rank(counts, view));
-    if (!is_counting_run) {
+    if (counts->ranks.empty()) {
+        section.blocks.emplace_back(Note{"Rank " + view.ranks.text() + " was not counted."});
+    } else if (!is_counting_run) {
         section.blocks.emplace_back(
             Note{"The rest of this report is of the first repetition. The others are runs of their own, in " +
                  shell_quote(job.run_directory + "/repeats") + '.'});

@@ -170,7 +170,7 @@ DataTable failure_table(const Analysis& analysis, std::vector<Failure> failures,
 ReportSection crash_section(const Analysis& analysis) {
     const JobFailures job = find_failures(analysis.profile);
     ReportSection section{.key = "ends",
-                          .title = "How the job ended",
+                          .title = "How the other ranks ended",
                           .opens_report = true,
                           .blocks = {failure_table(analysis, job.failures, true),
                                      failure_table(analysis, job.failures, false)}};

@@ -14,10 +14,9 @@ namespace {
 constexpr int json_schema = 1;
 
 Json finding_json(const Finding& finding) {
-    const auto& [what, cause, remedy] = finding.problem;
     return {{"kind", finding.kind},
-            {"text", cause.empty() ? what : what + (finding.is_failure ? ": " : "; ") + cause},
-            {"remedy", or_null(remedy)},
+            {"text", finding.text()},
+            {"remedy", or_null(finding.problem.remedy)},
             {"lost_ns", or_null(finding.lost_ns)},
             {"ranks", finding.ranks},
             {"function", or_null(finding.function)}};

@@ -17,6 +17,7 @@ namespace mpiprof {
 namespace {
 
 constexpr std::size_t longest_page_text = 400;
+constexpr std::size_t most_findings_on_page = 20;
 constexpr std::size_t longest_source_line = 200;
 constexpr std::uint32_t context_lines = 2;
 
@@ -68,8 +69,11 @@ public:
 
     Json document() {
         Json findings = Json::array();
-        for (const Finding* finding : report_.findings())
+        const std::vector<const Finding*> found = report_.findings();
+        for (const Finding* finding : first_rows(found, most_findings_on_page))
             findings.push_back(problem(finding->problem, finding->evidence));
+        if (found.size() > findings.size())
+            cuts_.push_back(fmt::format("{} of {}", findings.size(), count_of(found.size(), "finding")));
         for (const Problem& warning : report_.other_warnings()) findings.push_back(problem(warning, {}));
         Json all = sections(report_);
         std::string pruned =

@@ -190,28 +190,32 @@ std::string blocks_text(std::span<const Block> blocks, const OutputOptions& opti
     return paragraphs(parts, gap);
 }
 
-std::string failure_text(const Finding& failure, bool in_full, const OutputOptions& options) {
-    const auto& [what, cause, remedy] = failure.problem;
-    const std::string title = printable(cause.empty() ? what : what + ": " + cause);
-    std::vector<Block> details = failure.evidence;
-    for (const std::string_view line : split(remedy, '\n')) {
-        if (!line.empty()) details.emplace_back(Note{std::string{line}});
+/// An indented line of it is a command to paste, which is never wrapped.
+std::string remedy_text(const Finding& finding, std::size_t margin, const TextStyle& style) {
+    std::string text;
+    for (const std::string_view line : split(finding.problem.remedy, '\n')) {
+        if (line.empty()) continue;
+        text += line.starts_with(' ')
+                    ? indented(printable(line), margin)
+                    : wrap(printable(line), style.width, std::string(margin, ' '), margin + 2);
     }
-    return painted_lines(wrap(title, options.style.width, "", 2), Ink::warning, options.style) +
-           (in_full ? details_text(details, options) : "");
+    return text;
 }
 
 std::string finding_text(const Finding& finding, bool in_full, const Report& report,
                          const OutputOptions& options) {
-    if (finding.is_failure) return failure_text(finding, in_full, options);
-    const auto& [what, cause, remedy] = finding.problem;
+    const TextStyle& style = options.style;
     if (std::ranges::count(report.warnings(), finding.problem) != 0)
-        return format_warning(finding.problem, options.style);
+        return format_warning(finding.problem, style);
+    const std::string evidence = in_full ? details_text(finding.evidence, options) : "";
+    if (finding.is_failure) {
+        return painted_lines(wrap(printable(finding.text()), style.width, "", 2), Ink::warning, style) +
+               evidence + (in_full ? remedy_text(finding, 2, style) : "");
+    }
     std::string label = finding.kind;
     label.front() = static_cast<char>(std::toupper(label.front()));
-    return note_text({.text = cause.empty() ? what : what + "; " + cause, .verbatim = remedy, .label = label},
-                     options.style) +
-           (in_full ? details_text(finding.evidence, options) : "");
+    return note_text({.text = finding.text(), .label = label}, style) + evidence +
+           remedy_text(finding, label_margin, style);
 }
 
 std::string findings_text(const Report& report, bool of_failures, const OutputOptions& options) {

@@ -39,14 +39,16 @@ function sectionCard(section) {
 }
 
 const shownSections = data.sections.filter(({blocks}) => blocks.some(isDrawn));
+const laterSections = shownSections.filter(({opens}) => !opens);
 
 function chooseRank(index) {
     Object.assign(chosen, {index, rank: data.ranks.length > 1 ? data.ranks[index] ?? null : null});
     byId('rank').value = index;
     const findings = card('findings', 'Findings', chosen.rank && 'all ranks', drawFindings(data.findings));
-    byId('opening').replaceChildren(...shownSections.filter(({opens}) => opens).map(sectionCard), findings);
+    const opening = shownSections.filter(({opens}) => opens).map(sectionCard);
+    byId('opening').replaceChildren(opening.length > 0 ? element('div', {}, opening) : '', findings);
     // The heat map stays as it is, since it may have the keyboard's focus.
-    for (const section of shownSections.filter(({opens}) => !opens)) {
+    for (const section of laterSections) {
         if (!byId(section.key)) {
             byId('sections').append(sectionCard(section));
         } else if (!hasWidget(section, 'heat')) {
@@ -75,7 +77,7 @@ function setUpControls() {
     byId('rank').append(new Option(`all ${data.ranks.length}`, -1));
     data.ranks.forEach((rank, index) => byId('rank').append(new Option(label(rank), index)));
     byId('rank').addEventListener('change', (event) => chooseRank(Number(event.target.value)));
-    byId('links').append(...shownSections.map(({key, title}) => element('a', {href: `#${key}`}, title)));
+    byId('links').append(...laterSections.map(({key, title}) => element('a', {href: `#${key}`}, title)));
     addEventListener('keydown', (event) => {
         if (event.key !== '/' || event.target.matches('input')) return;
         event.preventDefault();

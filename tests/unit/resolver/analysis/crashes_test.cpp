@@ -3,11 +3,10 @@
 #include <csignal>
 
 #include "resolver/analysis/crashes/failures.hpp"
+#include "resolver/import/loads/census.hpp"
 
 namespace mpiprof {
 namespace {
-
-using Ranks = std::vector<RankNumber>;
 
 CrashFacts illegal(const char* architecture, std::initializer_list<unsigned> bytes) {
     CrashFacts crash{
