@@ -4,7 +4,7 @@
 #include "launcher/cli/terminal.hpp"
 #include "launcher/commands/command.hpp"
 #include "launcher/doctor/events.hpp"
-#include "wrappers/counters/event_list.hpp"
+#include "wrappers/counters/event.hpp"
 
 namespace mpiprof {
 namespace {

@@ -16,7 +16,7 @@
 #include "wrappers/inject/runtime/freestanding/process_start.hpp"
 #include "wrappers/loader/library_file.hpp"
 #include "wrappers/message/words.hpp"
-#include "wrappers/system/search_path.hpp"
+#include "wrappers/system/processes.hpp"
 
 namespace mpiprof {
 namespace {

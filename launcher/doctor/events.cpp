@@ -4,9 +4,7 @@
 #include <cctype>
 
 #include "wrappers/counters/counter.hpp"
-#include "wrappers/counters/generic_events.hpp"
-#include "wrappers/counters/kernel_events.hpp"
-#include "wrappers/counters/unknown_event.hpp"
+#include "wrappers/counters/event.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 

@@ -7,7 +7,7 @@
 #include "launcher/process/child_process.hpp"
 #include "wrappers/message/problem.hpp"
 #include "wrappers/message/words.hpp"
-#include "wrappers/system/search_path.hpp"
+#include "wrappers/system/processes.hpp"
 
 namespace mpiprof {
 namespace {

@@ -6,9 +6,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "wrappers/loader/dependencies.hpp"
-#include "wrappers/loader/forwarding.hpp"
 #include "wrappers/loader/library_file.hpp"
+#include "wrappers/loader/loader_setup.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/loader_record.hpp"
 

@@ -5,7 +5,7 @@
 
 #include "launcher/job/job.hpp"
 #include "launcher/job/loader_options.hpp"
-#include "wrappers/counters/generic_events.hpp"
+#include "wrappers/counters/event.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/layout.hpp"

@@ -18,7 +18,6 @@
 #include "wrappers/rundir/run_record.hpp"
 #include "wrappers/rundir/sealed_variables.hpp"
 #include "wrappers/system/processes.hpp"
-#include "wrappers/system/search_path.hpp"
 #include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {

@@ -12,7 +12,7 @@
 #include "launcher/process/shell_scripts.hpp"
 #include "launcher/process/spawn.hpp"
 #include "launcher/process/watchdog.hpp"
-#include "wrappers/system/search_path.hpp"
+#include "wrappers/system/processes.hpp"
 
 namespace mpiprof {
 namespace {

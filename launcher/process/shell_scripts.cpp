@@ -12,7 +12,6 @@
 #include <regex>
 
 #include "wrappers/message/numbers.hpp"
-#include "wrappers/system/process_status.hpp"
 #include "wrappers/system/processes.hpp"
 
 namespace mpiprof {

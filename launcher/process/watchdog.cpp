@@ -6,7 +6,6 @@
 
 #include <array>
 
-#include "wrappers/system/process_status.hpp"
 #include "wrappers/system/processes.hpp"
 
 namespace mpiprof {

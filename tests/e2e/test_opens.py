@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import MPIPROF, build, mpiprof, need, run
+from harness import MPIPROF, build, mpiprof, need, report, run
 from running import rank_folder, rank_record
 
 FLUSH_NS = 0.75e9  # with MPIPROF_FLUSH_SECONDS=1, a flush is never late, and may be one tick early
@@ -36,3 +36,11 @@ def test_a_process_that_cannot_reach_its_rank_records_its_loads_itself(work):
     (record,) = rank_folder("run").glob("process.*.txt")
     images = record.read_text().split("image\t")
     assert len(images) == 3 and "/sleep\t" in images[2] and "libc.so.6" in images[2]
+
+
+def test_a_profile_that_lacks_such_a_process_is_not_complete(work):
+    if run("unshare", "--net", "true", status=None).returncode != 0:
+        pytest.skip("cannot make a network namespace here")
+    mpiprof("--tool=pprof", "--no-report", "-o", "run", "unshare", "--net", "true")
+    document = report("run")
+    assert document["ranks"][0]["data"] != "complete" and "could not reach" in str(document["warnings"])

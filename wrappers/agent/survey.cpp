@@ -11,9 +11,8 @@
 #include <fstream>
 
 #include "wrappers/agent/node_storage.hpp"
-#include "wrappers/loader/dependencies.hpp"
-#include "wrappers/loader/forwarding.hpp"
 #include "wrappers/loader/library_file.hpp"
+#include "wrappers/loader/loader_setup.hpp"
 #include "wrappers/message/this_host.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/plan.hpp"

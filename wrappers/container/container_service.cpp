@@ -7,11 +7,10 @@
 
 #include "wrappers/inject/runtime/freestanding/process_start.hpp"
 #include "wrappers/inject/runtime/freestanding/record_writer.hpp"
-#include "wrappers/loader/forcing.hpp"
-#include "wrappers/loader/forwarding.hpp"
+#include "wrappers/loader/loader_setup.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/protocol.hpp"
-#include "wrappers/system/process_status.hpp"
+#include "wrappers/system/processes.hpp"
 
 namespace mpiprof {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "wrappers/inject/loads/container_link.hpp"
+#include "wrappers/inject/loads/load_log.hpp"
 #include "wrappers/inject/runtime/freestanding/system_call.hpp"
 #include "wrappers/rundir/layout.hpp"
 
@@ -41,7 +41,7 @@ int copy_contents(int source, off_t size, int target) {
 }  // namespace
 
 std::string glibc_version_of(int libc) {
-    // The version stands in the banner. Distributions add newer symbol versions to an old glibc.
+    // The version is in the banner. Distributions add newer symbol versions to an old glibc.
     constexpr std::string_view banner = " release version ";
     std::string bytes(static_cast<std::size_t>(size_of(libc)), '\0');
     if (pread(libc, bytes.data(), bytes.size(), 0) < 0) return "";

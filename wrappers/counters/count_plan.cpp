@@ -1,10 +1,8 @@
-#include "wrappers/counters/count_plan.hpp"
-
 #include <algorithm>
 #include <array>
 
-#include "wrappers/counters/event_list.hpp"
-#include "wrappers/counters/generic_events.hpp"
+#include "wrappers/counters/counter.hpp"
+#include "wrappers/counters/event.hpp"
 
 namespace mpiprof {
 namespace {

@@ -4,8 +4,7 @@
 
 #include <map>
 
-#include "wrappers/counters/generic_events.hpp"
-#include "wrappers/counters/kernel_events.hpp"
+#include "wrappers/counters/event.hpp"
 #include "wrappers/counters/open_event.hpp"
 #include "wrappers/system/processes.hpp"
 

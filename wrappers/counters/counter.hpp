@@ -1,13 +1,26 @@
-// Counters on a process, its threads and its children; and why one cannot be had.
+// Counters on a process, its threads and its children: which events form ratios and so must be counted at the
+// same time, and why a counter is unavailable.
 #pragma once
 
 #include <optional>
+#include <span>
+#include <string>
 #include <vector>
 
-#include "wrappers/counters/count_plan.hpp"
+#include "wrappers/counters/event.hpp"
+#include "wrappers/rundir/count_record.hpp"
 #include "wrappers/system/descriptor.hpp"
 
 namespace mpiprof {
+
+struct CountPlan {
+    std::vector<Event> events;
+    std::vector<std::size_t> groups;  ///< for each event, the place of the first one in its group
+    std::vector<RatioRule> ratios;
+};
+
+/// Of the default events where `lists` is empty. Throws an Error for an event that this host lacks.
+CountPlan plan_counts(std::span<const std::string> lists);
 
 struct Counter {
     std::string name;

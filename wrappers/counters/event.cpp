@@ -1,9 +1,7 @@
 #include "wrappers/counters/event.hpp"
 
-#include "wrappers/counters/event_list.hpp"
-#include "wrappers/counters/generic_events.hpp"
-#include "wrappers/counters/kernel_events.hpp"
-#include "wrappers/counters/unknown_event.hpp"
+#include <algorithm>
+
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 
@@ -12,7 +10,7 @@ namespace {
 
 constexpr std::size_t nowhere = std::string_view::npos;
 
-/// What stands before the first of `separators`, and what follows it.
+/// What comes before the first of `separators`, and what follows it.
 std::pair<std::string_view, std::string_view> cut_at(std::string_view text, std::string_view separators) {
     const std::size_t place = text.find_first_of(separators);
     return {text.substr(0, place), place == nowhere ? "" : text.substr(place + 1)};
@@ -79,6 +77,10 @@ std::optional<Event> find_in_catalogue(std::string_view spec, const std::optiona
                  .masks = masks_named_in(cpu_event->masks, encoding.text)};
 }
 
+bool mask_mentions(const UnitMask& mask, std::string_view word) {
+    return mask.name.find(word) != std::string::npos;
+}
+
 }  // namespace
 
 std::optional<Event> find_event(std::string_view spec) {
@@ -100,6 +102,36 @@ std::optional<Event> find_event(std::string_view spec) {
 Event resolve_event(std::string_view spec) {
     if (std::optional<Event> event = find_event(spec)) return std::move(*event);
     throw Error{unknown_event(spec)};
+}
+
+MaskMeaning decode_unit_mask(std::span<const UnitMask> masks, std::uint64_t bits) {
+    const auto exact = std::ranges::find(masks, bits, &UnitMask::bits);
+    if (exact != masks.end()) return {{*exact}};
+    MaskMeaning meaning{.unknown_bits = bits};
+    for (const UnitMask& mask : masks) {
+        if (mask.bits == 0 || (mask.bits & ~bits) != 0) continue;
+        meaning.selected.push_back(mask);
+        meaning.unknown_bits &= ~mask.bits;
+    }
+    return meaning;
+}
+
+MaskMeaning masks_named_in(std::span<const UnitMask> masks, std::string_view text) {
+    MaskMeaning meaning;
+    for (const std::string_view field : split(text, ':')) {
+        if (const auto bits = parse_event_number(field)) return decode_unit_mask(masks, *bits);
+        const auto named = std::ranges::find(masks, field, &UnitMask::name);
+        if (named != masks.end()) meaning.selected.push_back(*named);
+    }
+    return meaning;
+}
+
+bool selects_hits(const UnitMask& mask) {
+    return mask_mentions(mask, "HIT") && !mask_mentions(mask, "MISS");
+}
+
+bool selects_misses(const UnitMask& mask) {
+    return mask_mentions(mask, "MISS") && !mask_mentions(mask, "HIT");
 }
 
 }  // namespace mpiprof

@@ -1,7 +1,6 @@
-#include "wrappers/counters/event_list.hpp"
-
 #include <algorithm>
 
+#include "wrappers/counters/event.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/problem.hpp"
 #include "wrappers/message/words.hpp"

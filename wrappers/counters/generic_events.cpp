@@ -1,10 +1,9 @@
-#include "wrappers/counters/generic_events.hpp"
-
 #include <linux/perf_event.h>
 
 #include <algorithm>
 #include <array>
 
+#include "wrappers/counters/event.hpp"
 #include "wrappers/message/numbers.hpp"
 
 namespace mpiprof {

@@ -1,10 +1,8 @@
-#include "wrappers/counters/kernel_events.hpp"
-
 #include <linux/perf_event.h>
 
 #include <algorithm>
 
-#include "wrappers/counters/event_list.hpp"
+#include "wrappers/counters/event.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/system/processes.hpp"

@@ -1,13 +1,10 @@
-#include "wrappers/counters/unknown_event.hpp"
-
 #include <algorithm>
 #include <cctype>
 #include <set>
 #include <utility>
 
 #include "wrappers/counters/cpu_catalogue.hpp"
-#include "wrappers/counters/generic_events.hpp"
-#include "wrappers/counters/kernel_events.hpp"
+#include "wrappers/counters/event.hpp"
 #include "wrappers/message/words.hpp"
 
 namespace mpiprof {

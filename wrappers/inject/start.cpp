@@ -1,7 +1,7 @@
 // Where libmpiprof-runtime.so starts, and hears of each library that is loaded.
 //
 // The start-up code of every library calls __gmon_start__, if anything defines it, before the library's
-// constructors. That tells of each dlopen at once, and dlopen itself, whose search depends on who calls it,
+// constructors. That reports each dlopen at once, and dlopen itself, whose search depends on who calls it,
 // is left alone.
 #include <sys/auxv.h>
 #include <unistd.h>

@@ -1,5 +1,3 @@
-#include "wrappers/loader/dependencies.hpp"
-
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
@@ -8,11 +6,11 @@
 
 #include <array>
 #include <cerrno>
-#include <cstdio>
-#include <memory>
 
 #include "wrappers/loader/library_file.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/system/descriptor.hpp"
+#include "wrappers/system/processes.hpp"
 
 namespace mpiprof {
 namespace {
@@ -36,27 +34,18 @@ private:
     posix_spawn_file_actions_t actions_{};
 };
 
-std::string output_of_loader(std::string loader, std::string program, const Environment& environment) {
-    const std::unique_ptr<FILE, int (*)(FILE*)> output{fdopen(memfd_create("trace", MFD_CLOEXEC), "r"),
-                                                       std::fclose};
-    if (!output) return "";
-    std::vector<std::string> entries = environment.entries();
-    std::vector<char*> variables;
-    for (std::string& entry : entries) variables.push_back(entry.data());
-    variables.push_back(nullptr);
-    const std::array<char*, 3> words{loader.data(), program.data(), nullptr};
-
+std::string output_of_loader(const std::string& loader, const std::string& program,
+                             const Environment& environment) {
+    const OwnedDescriptor output{memfd_create("trace", MFD_CLOEXEC)};
+    const OutputOnly streams{output.get()};
+    const std::array words{loader, program};
     pid_t child = 0;
-    const OutputOnly streams{fileno(output.get())};
-    if (posix_spawn(&child, loader.c_str(), streams.get(), nullptr, words.data(), variables.data()) != 0)
+    if (output.get() < 0 ||
+        posix_spawn(&child, loader.c_str(), streams.get(), nullptr, exec_array(words).data(),
+                    exec_array(environment.entries()).data()) != 0)
         return "";
     while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) continue;
-
-    std::string text;
-    std::rewind(output.get());
-    for (int c = std::fgetc(output.get()); c != EOF; c = std::fgetc(output.get()))
-        text += static_cast<char>(c);
-    return text;
+    return file_text("/proc/self/fd/" + std::to_string(output.get()));
 }
 
 }  // namespace

@@ -1,5 +1,3 @@
-#include "wrappers/loader/forcing.hpp"
-
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -8,9 +6,8 @@
 #include <fstream>
 #include <map>
 
-#include "wrappers/loader/dependencies.hpp"
-#include "wrappers/loader/forwarding.hpp"
 #include "wrappers/loader/library_file.hpp"
+#include "wrappers/loader/loader_setup.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/protocol.hpp"
 

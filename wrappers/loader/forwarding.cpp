@@ -1,8 +1,7 @@
-#include "wrappers/loader/forwarding.hpp"
-
 #include <algorithm>
 #include <optional>
 
+#include "wrappers/loader/loader_setup.hpp"
 #include "wrappers/message/words.hpp"
 
 namespace mpiprof {

@@ -3,7 +3,9 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
+#include "wrappers/rundir/environment.hpp"
 #include "wrappers/rundir/loader_record.hpp"
 
 namespace mpiprof {
@@ -36,5 +38,15 @@ ProgramFile inspect_program(const std::filesystem::path& file);
 
 /// With links resolved; as it is where that fails.
 std::string real_path(const std::filesystem::path& file);
+
+// Asks a program's own loader what it would load, as ldd does. None of the program's code runs.
+
+struct Dependency {
+    std::string name;
+    std::string path;  ///< empty where the loader finds none
+};
+
+/// Empty for a script, a static program, and a program whose loader is not glibc's.
+std::vector<Dependency> list_dependencies(const std::filesystem::path& program, Environment environment);
 
 }  // namespace mpiprof

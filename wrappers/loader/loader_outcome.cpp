@@ -3,8 +3,6 @@
 #include <set>
 
 #include "wrappers/inject/runtime/freestanding/system_call.hpp"
-#include "wrappers/loader/dependencies.hpp"
-#include "wrappers/loader/forwarding.hpp"
 #include "wrappers/loader/library_file.hpp"
 #include "wrappers/loader/loader_setup.hpp"
 #include "wrappers/message/words.hpp"
@@ -129,7 +127,7 @@ void add_forwarding_effects(const ProcessImage& image, std::set<std::string>& ch
 
 }  // namespace
 
-LoaderOutcome check_loader(const LoaderPlan& plan, const std::filesystem::path& rank_folder,
+LoaderOutcome check_loader(const LoaderPlan& plan, const RankFolder& rank_folder,
                            std::optional<int> exit_code) {
     std::vector<ProcessImage> images = read_process_images(rank_folder);
     LoaderOutcome outcome{.violation = find_violation(plan, images)};
@@ -146,7 +144,7 @@ LoaderOutcome check_loader(const LoaderPlan& plan, const std::filesystem::path& 
     for (const ProcessImage& image : images) add_forwarding_effects(image, checked, record);
     if (record.passed_over.empty() && record.without_forwarding.empty()) return outcome;
     try {
-        write_loader_record(rank_folder, record);
+        write_loader_record(rank_folder.path(), record);
     } catch (const Error& error) {
         outcome.warnings.push_back(error.problem());
     }

@@ -7,8 +7,6 @@
 
 #include "wrappers/inject/loads/load_log.hpp"
 #include "wrappers/inject/runtime/freestanding/system_call.hpp"
-#include "wrappers/loader/forcing.hpp"
-#include "wrappers/loader/forwarding.hpp"
 #include "wrappers/loader/library_file.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/protocol.hpp"

@@ -6,6 +6,7 @@
 #include "wrappers/inject/runtime/freestanding/system_call.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/rank/spawned.hpp"
+#include "wrappers/rundir/shared_blocks.hpp"
 
 namespace mpiprof {
 namespace {
@@ -57,6 +58,21 @@ private:
     std::optional<Problem> reason_for_stop_;
 };
 
+void check_unmeasured(const RankFolder& folder, RankEnd& end) {
+    for (const auto& [pid, file] : folder.process_records("unmeasured")) {
+        add_warning(
+            end,
+            {.what =
+                 "a process could not reach mpiprof-rank, so its MPI times, pauses, regions and pprof samples are missing",
+             .cause = "it ran in another network namespace, or had no free descriptor",
+             .remedy = "enter the namespace first, and start `mpiprof exec` inside it"});
+        const std::string blocks = file_text(file);
+        for (const char* block : {SampleBlock::variable, RegionBlock::variable}) {
+            if (blocks.find(block) != std::string::npos) end.profile_complete = false;
+        }
+    }
+}
+
 class LoadRecords : public Collector {
 public:
     LoadRecords(Plan plan, std::filesystem::path folder)
@@ -74,8 +90,10 @@ public:
 
     void finish(const ProgramEnd& /*program*/, RankEnd& end) override {
         flush();
+        const RankFolder folder = RankFolder::listed(folder_);
+        check_unmeasured(folder, end);
         for (const LoaderOutcome& outcome :
-             {check_loader(plan_.loader, folder_, end.exit_code), check_children(plan_, folder_)}) {
+             {check_loader(plan_.loader, folder, end.exit_code), check_children(plan_, folder)}) {
             if (outcome.violation) end.failure = outcome.violation;
             end.warnings.insert(end.warnings.end(), outcome.warnings.begin(), outcome.warnings.end());
         }

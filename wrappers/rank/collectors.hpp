@@ -11,7 +11,7 @@ std::unique_ptr<Collector> limit_size(ToolRecording& recording, const ToolContex
 /// Saves the times of MPI calls from shared memory, as mpi.<pid>.txt.
 std::unique_ptr<Collector> collect_mpi_times(const ToolContext& context, Environment& environment);
 
-/// Appends what each process tells of its loads to process.<pid>.txt, and checks them against the plan.
+/// Appends the loads that each process reports to process.<pid>.txt, and checks them against the plan.
 std::unique_ptr<Collector> collect_loads(const Plan& plan, const std::filesystem::path& rank_folder);
 
 }  // namespace mpiprof

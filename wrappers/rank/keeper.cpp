@@ -7,8 +7,6 @@
 #include "wrappers/agent/node_storage.hpp"
 #include "wrappers/container/container_line.hpp"
 #include "wrappers/message/this_host.hpp"
-#include "wrappers/rank/session.hpp"
-#include "wrappers/rank/supervise.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/rank_record.hpp"
 #include "wrappers/rundir/sealed_variables.hpp"
@@ -109,7 +107,7 @@ RankEnd run_or_fail(ThisRank& rank, const RelayLink& link, const std::optional<S
 }
 
 void record_end(const ThisRank& rank, const RankEnd& end) {
-    // After a job that it started, mpiprof reads the records and tells equal problems once.
+    // After a job that it started, mpiprof reads the records and prints equal problems once.
     bool is_told_later = !rank.plan.run_id.empty();
     try {
         write_rank_end(rank.folder, end);

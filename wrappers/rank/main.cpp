@@ -6,7 +6,6 @@
 #include "wrappers/rundir/literal_words.hpp"
 #include "wrappers/rundir/protocol.hpp"
 #include "wrappers/system/processes.hpp"
-#include "wrappers/system/search_path.hpp"
 
 namespace mpiprof {
 namespace {

@@ -7,7 +7,7 @@
 #include <tuple>
 
 #include "wrappers/message/words.hpp"
-#include "wrappers/system/search_path.hpp"
+#include "wrappers/system/processes.hpp"
 
 namespace mpiprof {
 namespace {

@@ -1,13 +1,14 @@
-#include "wrappers/rank/session.hpp"
-
 #include <algorithm>
+#include <fstream>
 
 #include "wrappers/container/container_service.hpp"
-#include "wrappers/loader/forwarding.hpp"
+#include "wrappers/loader/loader_setup.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/rank/collectors.hpp"
-#include "wrappers/rank/tool_vote.hpp"
+#include "wrappers/rank/keeper.hpp"
 #include "wrappers/rundir/protocol.hpp"
+#include "wrappers/rundir/rank_identity.hpp"
+#include "wrappers/system/processes.hpp"
 #include "wrappers/tools/pause_switch.hpp"
 #include "wrappers/tools/tool.hpp"
 
@@ -112,6 +113,48 @@ Session open_under(const Tool& tool, const ThisRank& rank, bool has_alternative 
     session.program = std::make_unique<Program>(launch, rank.inheritance, placement);
     as_tool_step([&] { recording.attach(session.program->pid(), launch.environment); });
     return session;
+}
+
+// Under --tool=auto, ranks whose hosts differ must still agree, since two tools' costs do not add up.
+// They vote with empty files in RUN/votes: one for each host that can use the best tool, or a veto.
+
+constexpr std::chrono::seconds voting_time{3};
+
+bool spans_hosts(const RankIdentity& identity) {
+    return identity.size && identity.local_size && *identity.local_size < *identity.size;
+}
+
+/// A vote that cannot be cast costs only the agreement.
+void cast_vote(const std::filesystem::path& run, const std::string& name) {
+    std::error_code ignored;
+    std::filesystem::create_directory(run / "votes", ignored);
+    const std::ofstream vote{run / "votes" / name};
+}
+
+/// Votes for the host, if this is its first rank.
+void vote_for_best_tool(const std::filesystem::path& run, const RankIdentity& identity) {
+    if (!spans_hosts(identity) || identity.local_rank != 0U) return;
+    cast_vote(run, std::to_string(identity.rank) + '.' + std::to_string(identity.local_size.value_or(0)));
+}
+
+void veto_best_tool(const std::filesystem::path& run) {
+    cast_vote(run, "veto");
+}
+
+/// Waits a few seconds at most for the other hosts. Those that do not share the folder never answer.
+bool is_best_tool_vetoed(const std::filesystem::path& run, const RankIdentity& identity) {
+    bool vetoed = false;
+    wait_until(std::chrono::steady_clock::now() + voting_time, [&] {
+        std::uint64_t ranks_in_favour = 0;
+        std::error_code no_votes;
+        for (const auto& vote : std::filesystem::directory_iterator{run / "votes", no_votes}) {
+            const std::string name = vote.path().filename();
+            vetoed = vetoed || name == "veto";
+            ranks_in_favour += parse_integer<RankNumber>(name.substr(name.find('.') + 1)).value_or(0);
+        }
+        return vetoed || !spans_hosts(identity) || ranks_in_favour >= identity.size;
+    });
+    return vetoed;
 }
 
 Session open_under_either(const Tool& best, const Tool& second, const ThisRank& rank) {

@@ -63,7 +63,7 @@ void offer_plan_to_children(const Plan& plan, std::optional<RankNumber> world_si
     setenv(spawn_first_variable, std::to_string(*world_size).c_str(), 1);
 }
 
-LoaderOutcome check_children(const Plan& plan, const std::filesystem::path& rank_folder) {
+LoaderOutcome check_children(const Plan& plan, const RankFolder& rank_folder) {
     LoaderOutcome outcome;
     for (const UnreachedChildren& children : read_unreached_children(rank_folder)) {
         Problem problem = explain_unreached(children);

@@ -29,7 +29,7 @@ std::optional<SpawnOrder> read_spawn_order(const std::filesystem::path& record,
 /// Sets the variables, for the program to inherit, with which it can pass the plan on.
 void offer_plan_to_children(const Plan& plan, std::optional<RankNumber> world_size);
 
-/// Tells of the children that ran without mpiprof. With forced libraries that is a violation.
-LoaderOutcome check_children(const Plan& plan, const std::filesystem::path& rank_folder);
+/// Warns of the children that ran without mpiprof. With forced libraries that is a violation.
+LoaderOutcome check_children(const Plan& plan, const RankFolder& rank_folder);
 
 }  // namespace mpiprof

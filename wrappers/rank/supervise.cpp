@@ -1,5 +1,3 @@
-#include "wrappers/rank/supervise.hpp"
-
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -7,6 +5,7 @@
 
 #include <tuple>
 
+#include "wrappers/rank/keeper.hpp"
 #include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {

@@ -7,7 +7,7 @@
 
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
-#include "wrappers/system/process_status.hpp"
+#include "wrappers/system/processes.hpp"
 
 namespace mpiprof {
 namespace {

@@ -8,13 +8,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <optional>
 #include <thread>
 
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/system/descriptor.hpp"
-#include "wrappers/system/process_status.hpp"
 
 namespace mpiprof {
 namespace {
@@ -23,8 +23,8 @@ bool lives_in_other_group(const std::optional<ProcessStatus>& status) {
     return status && !status->ended && status->group != getpgrp();
 }
 
-/// Spares each of a node's hundred ranks a look at its thousands of processes. True where the kernel does not
-/// tell.
+/// Without this, each of a node's hundred ranks would look at its thousands of processes. True where the
+/// kernel does not list the children.
 bool may_have_child_in_other_group() {
     const std::string list = "/proc/self/task/" + std::to_string(getpid()) + "/children";
     if (access(list.c_str(), R_OK) != 0) return true;
@@ -41,11 +41,11 @@ bool may_have_child_in_other_group() {
                                    std::span<const int> shared) {
     prctl(PR_SET_PDEATHSIG, SIGINT);
     // A batch system signals every process of a job, and the program may well live on.
-    sigset_t deaf;
-    sigfillset(&deaf);
-    sigdelset(&deaf, SIGINT);
+    sigset_t blocked;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGINT);
     std::signal(SIGINT, SIG_DFL);
-    sigprocmask(SIG_SETMASK, &deaf, nullptr);
+    sigprocmask(SIG_SETMASK, &blocked, nullptr);
 
     rlimit lockable{};
     getrlimit(RLIMIT_MEMLOCK, &lockable);
@@ -136,6 +136,54 @@ bool Assistant::is_running() const {
 
 void Assistant::interrupt() const {
     if (is_running()) kill(pid_, SIGINT);
+}
+
+bool is_executable_file(const std::filesystem::path& file) {
+    std::error_code ignored;
+    return std::filesystem::is_regular_file(file, ignored) && access(file.c_str(), X_OK) == 0;
+}
+
+std::optional<std::filesystem::path> find_in_folders(const std::string& name, std::string_view folders) {
+    if (name.find('/') != std::string::npos) {
+        return is_executable_file(name) ? std::optional<std::filesystem::path>{name} : std::nullopt;
+    }
+    for (const std::string_view folder : split(folders, ':')) {
+        std::filesystem::path file = std::filesystem::path{folder.empty() ? "." : folder} / name;
+        if (is_executable_file(file)) return file;
+    }
+    return std::nullopt;
+}
+
+std::optional<std::filesystem::path> find_on_path(const std::string& name) {
+    const char* const path = std::getenv("PATH");
+    return find_in_folders(name, path != nullptr ? path : "/bin:/usr/bin");
+}
+
+std::optional<ProcessStatus> process_status(pid_t pid) {
+    const std::string line = file_text("/proc/" + std::to_string(pid) + "/stat");
+    const std::size_t name_start = line.find('(') + 1;
+    const std::size_t name_end = line.rfind(") ");
+    if (name_end == std::string::npos) return std::nullopt;
+    const std::vector<std::string_view> fields = split(std::string_view{line}.substr(name_end + 2), ' ');
+    constexpr std::size_t thread_count = 17;
+    if (fields.size() <= thread_count) return std::nullopt;
+    return ProcessStatus{.pid = pid,
+                         .name = line.substr(name_start, name_end - name_start),
+                         .stopped = fields[0] == "T",
+                         .ended = fields[0] == "Z" && fields[thread_count] == "1",
+                         .parent = parse_integer<pid_t>(fields[1]).value_or(0),
+                         .group = parse_integer<pid_t>(fields[2]).value_or(0),
+                         .session = parse_integer<pid_t>(fields[3]).value_or(0)};
+}
+
+std::vector<ProcessStatus> all_processes() {
+    std::vector<ProcessStatus> processes;
+    std::error_code no_proc;
+    for (const auto& entry : std::filesystem::directory_iterator{"/proc", no_proc}) {
+        const auto pid = parse_integer<pid_t>(entry.path().filename().native());
+        if (auto status = pid ? process_status(*pid) : std::nullopt) processes.push_back(std::move(*status));
+    }
+    return processes;
 }
 
 }  // namespace mpiprof

@@ -1,4 +1,5 @@
-// Starting and watching processes with nothing but libc.
+// The operating system, with nothing but libc: finding programs as a shell does, starting them, and watching
+// processes through /proc. descriptor.hpp has files and pipes.
 #pragma once
 
 #include <sys/types.h>
@@ -7,8 +8,10 @@
 #include <csignal>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace mpiprof {
@@ -49,5 +52,28 @@ public:
 private:
     pid_t pid_;
 };
+
+bool is_executable_file(const std::filesystem::path& file);
+
+/// The executable file that `name` means among `folders`, which are separated by colons.
+std::optional<std::filesystem::path> find_in_folders(const std::string& name, std::string_view folders);
+
+/// The same for PATH.
+std::optional<std::filesystem::path> find_on_path(const std::string& name);
+
+struct ProcessStatus {
+    pid_t pid;
+    std::string name;  ///< as ps shows it: at most 15 letters
+    bool stopped;
+    bool ended;
+    pid_t parent;
+    pid_t group;
+    pid_t session;
+};
+
+/// Nothing where the process is gone, or hidden from this user.
+std::optional<ProcessStatus> process_status(pid_t pid);
+
+std::vector<ProcessStatus> all_processes();
 
 }  // namespace mpiprof

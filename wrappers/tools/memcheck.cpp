@@ -4,7 +4,7 @@
 #include <map>
 
 #include "wrappers/message/words.hpp"
-#include "wrappers/system/search_path.hpp"
+#include "wrappers/system/processes.hpp"
 #include "wrappers/tools/tool.hpp"
 #include "wrappers/tools/valgrind.hpp"
 

@@ -1,5 +1,7 @@
 // perf record, attached to the waiting program and driven through its control pipe. As the program's
 // parent, perf would swallow signals and change the exit status.
+#include "wrappers/tools/perf.hpp"
+
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -8,11 +10,7 @@
 #include "wrappers/loader/library_file.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
-#include "wrappers/system/search_path.hpp"
-#include "wrappers/tools/perf_buffers.hpp"
-#include "wrappers/tools/perf_control.hpp"
-#include "wrappers/tools/perf_events.hpp"
-#include "wrappers/tools/perf_failures.hpp"
+#include "wrappers/system/processes.hpp"
 #include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {
@@ -263,7 +261,7 @@ std::optional<Problem> find_missing_perf() {
                    .remedy = "install it: apt install linux-perf, dnf install perf, or conda's linux-perf"};
 }
 
-/// As far as this host's perf tells; the nodes mostly have the same.
+/// Judged by this host's perf; the nodes mostly have the same.
 bool perf_can_compress() {
     const auto perf = find_on_path("perf");
     if (!perf) return true;

@@ -1,5 +1,3 @@
-#include "wrappers/tools/perf_buffers.hpp"
-
 #include <linux/capability.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -11,6 +9,7 @@
 
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/system/processes.hpp"
+#include "wrappers/tools/perf.hpp"
 
 namespace mpiprof {
 namespace {

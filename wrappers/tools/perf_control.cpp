@@ -1,10 +1,9 @@
-#include "wrappers/tools/perf_control.hpp"
-
 #include <poll.h>
 
 #include <algorithm>
 
 #include "wrappers/message/words.hpp"
+#include "wrappers/tools/perf.hpp"
 
 namespace mpiprof {
 

@@ -1,12 +1,9 @@
-#include "wrappers/tools/perf_events.hpp"
-
 #include <linux/perf_event.h>
 
 #include "wrappers/counters/counter.hpp"
-#include "wrappers/counters/event_list.hpp"
-#include "wrappers/counters/generic_events.hpp"
-#include "wrappers/counters/unknown_event.hpp"
+#include "wrappers/counters/event.hpp"
 #include "wrappers/message/numbers.hpp"
+#include "wrappers/tools/perf.hpp"
 
 namespace mpiprof {
 namespace {

@@ -1,11 +1,9 @@
-#include "wrappers/tools/perf_failures.hpp"
-
 #include <algorithm>
 
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/system/processes.hpp"
-#include "wrappers/tools/perf_events.hpp"
+#include "wrappers/tools/perf.hpp"
 
 namespace mpiprof {
 namespace {

@@ -245,7 +245,7 @@ private:
     std::uint64_t written_bytes_ = 0;
     int write_error_ = 0;
 
-    // What the retired processes have told.
+    // What the retired processes have reported.
     std::optional<std::pair<std::uint32_t, std::string>>
         empty_part_;  ///< with its pid, of the last that sampled
     std::string load_error_;

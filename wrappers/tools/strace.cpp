@@ -1,7 +1,7 @@
 // strace, attached to the waiting program, so that it is neither its parent nor subject to its loader's
 // variables.
 #include "wrappers/message/words.hpp"
-#include "wrappers/system/search_path.hpp"
+#include "wrappers/system/processes.hpp"
 #include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {

@@ -1,15 +1,13 @@
-#include "wrappers/tools/valgrind_debug_tree.hpp"
-
 #include <cstdlib>
 #include <map>
 #include <set>
 
 #include "wrappers/inject/runtime/freestanding/elf_view.hpp"
 #include "wrappers/inject/runtime/freestanding/system_call.hpp"
-#include "wrappers/loader/dependencies.hpp"
-#include "wrappers/loader/forwarding.hpp"
 #include "wrappers/loader/library_file.hpp"
+#include "wrappers/loader/loader_setup.hpp"
 #include "wrappers/message/problem.hpp"
+#include "wrappers/tools/valgrind.hpp"
 
 namespace mpiprof {
 namespace {

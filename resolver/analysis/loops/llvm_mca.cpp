@@ -7,7 +7,7 @@
 #include <sstream>
 
 #include "wrappers/message/words.hpp"
-#include "wrappers/system/search_path.hpp"
+#include "wrappers/system/processes.hpp"
 
 namespace mpiprof {
 namespace {

@@ -4,7 +4,6 @@
 #include <atomic>
 
 #include "wrappers/inject/crash/crash.hpp"
-#include "wrappers/inject/runtime/fault_guard.hpp"
 #include "wrappers/inject/runtime/freestanding/record_writer.hpp"
 #include "wrappers/inject/runtime/kernel_signals.hpp"
 #include "wrappers/inject/runtime/machine.hpp"
@@ -45,10 +44,10 @@ constinit WalkedStack stack;
 constinit FixedText<PATH_MAX + 128> maps_line;
 constinit bool stopped_in_code = false;
 
-RecordWriter& begin_record() {
+/// False where this pid has a record. The first one holds: an emulator dies of its guest's signal afterwards.
+bool begin_record() {
     record.begin(rank_link().folder.view(), "crash");
-    system_call(SYS_unlinkat, AT_FDCWD, record.path(), 0);  // that of an earlier process with this pid
-    return record;
+    return system_call(SYS_faccessat, AT_FDCWD, record.path(), F_OK) != 0;
 }
 
 void write_process(std::int64_t time_ns) {
@@ -139,7 +138,8 @@ bool is_stack_overflow(const Delivery& delivery) {
 
 void record_signal(const Delivery& delivery) {
     recording.run([&] {
-        begin_record().key("signal").number(delivery.signal).number(delivery.code);
+        if (!begin_record()) return;
+        record.key("signal").number(delivery.signal).number(delivery.code);
         if (delivery.is_fault()) {
             record.key("fault").hex(delivery.address);
         } else {
@@ -156,7 +156,8 @@ void record_signal(const Delivery& delivery) {
 
 void record_exit(std::string_view how, int status) {
     recording.run([&] {
-        begin_record().key(how).number(status);
+        if (!begin_record()) return;
+        record.key(how).number(status);
         write_process(clock_ns(CLOCK_REALTIME));
         write_stack(nullptr);
         record.save();

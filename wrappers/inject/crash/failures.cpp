@@ -4,7 +4,6 @@
 #include <cstdlib>
 
 #include "wrappers/inject/crash/crash.hpp"
-#include "wrappers/inject/runtime/fault_guard.hpp"
 #include "wrappers/inject/runtime/interposed.hpp"
 #include "wrappers/inject/runtime/runtime.hpp"
 #include "wrappers/inject/runtime/stack_walk.hpp"
@@ -19,7 +18,7 @@ namespace {
 constexpr std::uintptr_t signal_frame_size = 1024;
 
 /// A backtrace handler prints, restores the default and raises the signal again. That second signal comes
-/// once the handler has returned, at the same place, but no longer tells of the fault.
+/// once the handler has returned, at the same place, but no longer describes the fault.
 constinit thread_local Delivery last_handled;
 
 Delivery first_cause(const Delivery& fatal) {

@@ -10,10 +10,10 @@
 #include <cstdlib>
 #include <utility>
 
-#include "wrappers/inject/runtime/fault_guard.hpp"
 #include "wrappers/inject/runtime/kernel_signals.hpp"
 #include "wrappers/inject/runtime/linked_object.hpp"
 #include "wrappers/inject/runtime/machine.hpp"
+#include "wrappers/inject/runtime/stack_walk.hpp"
 #include "wrappers/rundir/protocol.hpp"
 
 namespace mpiprof {

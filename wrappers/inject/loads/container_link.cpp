@@ -1,4 +1,4 @@
-#include "wrappers/inject/loads/container_link.hpp"
+#include "wrappers/inject/loads/load_log.hpp"
 
 namespace mpiprof {
 namespace {

@@ -67,11 +67,11 @@ void write_load(RecordWriter& writer, const ElfView& object, std::string_view na
     write_segments(writer, object);
 }
 
-bool LoadLog::open(const ProcessStart& start, std::string_view witness) {
+bool LoadLog::open(const ProcessStart& start, std::string_view source) {
     if (!rank_.open(start) || start.is_profilers_own()) return false;
     container_.open(rank_, start, program_path(start));
     start_ = start;
-    witness_ = witness;
+    source_ = source;
     forced_ = ForcedTable::read(start);
     const std::string_view stop = start.variable(stop_variable);
     may_stop_ = !stop.empty() && !container_.is_entering();
@@ -83,7 +83,7 @@ RecordWriter& LoadLog::begin_lines() {
     writer_.begin_loads(rank_);
     const long pid = system_call(SYS_getpid);
     if (pid == pid_) return writer_;
-    writer_.key("image").text(program_path(start_)).text(witness_);
+    writer_.key("image").text(program_path(start_)).text(source_);
     if (pid_ == 0) {
         writer_.text(start_.variable("LD_LIBRARY_PATH")).text(start_.variable("LD_PRELOAD"));
     } else {
@@ -108,7 +108,7 @@ void LoadLog::add(const ElfView& object, const char* name, const SearchSeen& sea
     RecordWriter& writer = begin_lines();
     write_load(writer, object, name, path);
     if (!search.step.empty()) writer.key("found").text(search.step).text(search.requester);
-    if (witness_ == "recorder") write_needs(writer, object);
+    if (source_ == "recorder") write_needs(writer, object);
     if (forced) writer.key(violated ? "violates" : "forced").text(forced.soname);
     writer.save();
     if (violated) exit_process(violation_status);

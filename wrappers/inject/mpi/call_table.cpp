@@ -1,5 +1,4 @@
-#include "wrappers/inject/mpi/call_table.hpp"
-
+#include "wrappers/inject/mpi/calls.hpp"
 #include "wrappers/inject/regions/pausing.hpp"
 #include "wrappers/inject/runtime/runtime.hpp"
 #include "wrappers/inject/runtime/threads.hpp"

@@ -1,7 +1,6 @@
 #include "wrappers/inject/mpi/calls.hpp"
 
 #include "wrappers/inject/crash/crash.hpp"
-#include "wrappers/inject/mpi/call_table.hpp"
 #include "wrappers/inject/mpi/running_mpi.hpp"
 #include "wrappers/inject/regions/pausing.hpp"
 #include "wrappers/inject/runtime/runtime.hpp"

@@ -1,12 +1,35 @@
-// The regions that one thread is in, and what measuring them costs.
+// The regions that one thread is in, its counters, and what measuring them costs.
 #pragma once
 
 #include <bitset>
 #include <string_view>
 
-#include "wrappers/inject/regions/thread_counters.hpp"
+#include "wrappers/rundir/shared_blocks.hpp"
 
 namespace mpiprof {
+
+using Readings = std::array<CounterReading, most_counted_events>;
+
+/// They are read by system calls: reading a counter's register directly is SIGILL on many ARM kernels.
+class ThreadCounters {
+public:
+    void open(RegionBlock& block);
+    void close();
+
+    /// In the order of the block's events.
+    void read(Readings& readings);
+
+    /// A bit for each event that could not be opened or read.
+    std::uint64_t lost_events() const { return lost_events_; }
+
+private:
+    void read_group(std::size_t leader, Readings& readings);
+    void lose(std::size_t event, int error);
+
+    RegionBlock* block_;
+    std::array<int, most_counted_events> descriptors_;
+    std::uint64_t lost_events_;
+};
 
 /// It lives in zeroed pages of its own, so the parts that are never used cost nothing.
 class RegionStack {

@@ -1,5 +1,3 @@
-#include "wrappers/inject/regions/thread_counters.hpp"
-
 #include <fcntl.h>
 #include <sys/ioctl.h>
 
@@ -8,6 +6,7 @@
 #include <ctime>
 
 #include "wrappers/counters/open_event.hpp"
+#include "wrappers/inject/regions/region_stack.hpp"
 #include "wrappers/inject/runtime/kernel_signals.hpp"
 #include "wrappers/rundir/counter_code.hpp"
 

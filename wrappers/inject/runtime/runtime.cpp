@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <span>
 
+#include "wrappers/inject/runtime/freestanding/record_writer.hpp"
 #include "wrappers/inject/runtime/signals.hpp"
 #include "wrappers/inject/runtime/threads.hpp"
 
@@ -35,6 +36,14 @@ void call_exit_hooks(int status, void* /*unused*/ = nullptr) {
     call_exit_hooks(status);
     exit(status);
     __builtin_unreachable();
+}
+
+/// Otherwise a profile that lacks this process would pass for complete.
+void note_unmeasured(const char* block) {
+    auto* const writer = map_pages<RecordWriter>();
+    if (writer == nullptr) return;
+    writer->begin(own_rank.folder.view(), "unmeasured").key("block").text(block).save();
+    system_call(SYS_munmap, writer, sizeof *writer);
 }
 
 void enter_child() {
@@ -97,7 +106,9 @@ bool borrows_memory() {
 }
 
 void* map_shared_pages(const char* name, std::size_t size) {
-    const long file = RankCall{own_rank, RankRequest::share_block}.add(WordTag::block, name).finish();
+    RankCall call{own_rank, RankRequest::share_block};
+    if (!call.is_connected()) note_unmeasured(name);
+    const long file = call.add(WordTag::block, name).finish();
     if (file < 0) return nullptr;
     // After an update during the job, the two sides may be of different versions.
     const bool fits = system_call(SYS_lseek, file, 0, SEEK_END) == static_cast<long>(size);

@@ -4,8 +4,8 @@
 #include <array>
 #include <utility>
 
-#include "wrappers/inject/runtime/fault_guard.hpp"
 #include "wrappers/inject/runtime/runtime.hpp"
+#include "wrappers/inject/runtime/stack_walk.hpp"
 #include "wrappers/inject/runtime/threads.hpp"
 
 /// libc's functions that take a signal and a handler, and return the previous one.

@@ -1,10 +1,14 @@
 #include "wrappers/inject/runtime/stack_walk.hpp"
 
+#include <unistd.h>
 #include <unwind.h>
 
-#include "wrappers/inject/runtime/fault_guard.hpp"
+#include <csetjmp>
+
 #include "wrappers/inject/runtime/kernel_signals.hpp"
 #include "wrappers/inject/runtime/machine.hpp"
+#include "wrappers/inject/runtime/runtime.hpp"
+#include "wrappers/inject/runtime/signals.hpp"
 
 namespace mpiprof {
 namespace {
@@ -24,6 +28,48 @@ void for_each_frame(Visit visit) {
     };
     // The unwinder may take the loader's lock, whose holder may never let go.
     run_guarded([&] { _Unwind_Backtrace(step, &visit); }, longest_walk_ns);
+}
+
+/// The unwinder aborts on tables that it cannot read.
+constexpr SignalMask faults = mask_of(SIGSEGV) | mask_of(SIGBUS) | mask_of(SIGABRT);
+
+constexpr int watchdog_signal = SIGSEGV;
+constexpr std::int64_t longest_spin_ns = 2 * second_ns;
+
+struct Guard {
+    sigjmp_buf way_out;
+    std::int64_t first_alarm_cpu_ns = 0;
+};
+
+constinit thread_local Guard* volatile current_guard = nullptr;
+constinit char watchdog_tag = 0;
+
+void start_watchdog(ThreadTimer& watchdog, std::int64_t patience_ns) {
+    if (patience_ns == 0 || under_valgrind() || !is_intercepted(watchdog_signal)) return;
+    watchdog.start(
+        {this_thread(), CLOCK_MONOTONIC, watchdog_signal, &watchdog_tag, patience_ns, patience_ns});
+}
+
+/// Work that is merely slow, on a busy machine or file system, must go on: it may hold the loader's lock.
+bool is_stuck(Guard& guard, const ucontext_t& context) {
+    const std::int64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    if (guard.first_alarm_cpu_ns == 0) guard.first_alarm_cpu_ns = cpu_ns;
+    return machine::is_waiting(context.uc_mcontext) || cpu_ns - guard.first_alarm_cpu_ns > longest_spin_ns;
+}
+
+/// Inside other guarded work, whose mask and watchdog serve. It makes no system call unless it fails.
+bool run_nested(void (*work)(void*), void* argument) {
+    Guard* const outer = current_guard;
+    Guard guard;
+    if (sigsetjmp(guard.way_out, 0) != 0) {
+        current_guard = outer;
+        change_mask(SIG_UNBLOCK, faults);
+        return false;
+    }
+    current_guard = &guard;
+    work(argument);
+    current_guard = outer;
+    return true;
 }
 
 }  // namespace
@@ -68,6 +114,50 @@ std::uintptr_t outermost_frame_of(std::uintptr_t function) {
         return ++steps < nearby_frames;
     });
     return top;
+}
+
+bool run_guarded(void (*work)(void*), void* argument, std::int64_t patience_ns) {
+    if (current_guard != nullptr) return run_nested(work, argument);
+    const SignalsBlocked blocked;
+    // A signal that the program has raised for later must not end the work.
+    SignalMask pending = 0;
+    system_call(SYS_rt_sigpending, &pending, sizeof pending);
+    ThreadTimer watchdog;
+    if ((pending & mask_of(watchdog_signal)) == 0) start_watchdog(watchdog, patience_ns);
+
+    Guard guard;
+    volatile bool finished = false;
+    if (sigsetjmp(guard.way_out, 0) == 0) {
+        current_guard = &guard;
+        change_mask(SIG_UNBLOCK, faults & ~pending);
+        work(argument);
+        finished = true;
+    }
+    current_guard = nullptr;
+    watchdog.stop();
+    return finished;
+}
+
+std::optional<std::uint8_t> peek(std::uintptr_t address) {
+    std::optional<std::uint8_t> byte;
+    run_guarded([&] { byte = std::uint8_t{*reinterpret_cast<const volatile std::uint8_t*>(address)}; });
+    return byte;
+}
+
+bool guard_takes(const siginfo_t& info, ucontext_t& context) {
+    Guard* const guard = current_guard;
+    if (ThreadTimer::sent(info, &watchdog_tag)) {
+        if (guard == nullptr || !is_stuck(*guard, context)) return true;
+    } else if (guard == nullptr) {
+        return false;
+    } else if (info.si_code <= 0 && (info.si_code != SI_TKILL || info.si_pid != getpid())) {
+        // It was sent to the program, which gets it after the work.
+        change_mask(SIG_BLOCK, mask_of(info.si_signo));
+        interrupted_mask(context) |= mask_of(info.si_signo);
+        queue_again(info);
+        return true;
+    }
+    siglongjmp(guard->way_out, 1);
 }
 
 }  // namespace mpiprof

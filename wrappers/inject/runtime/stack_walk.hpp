@@ -1,13 +1,32 @@
-// The calling thread's stack, by its call-frame information. A damaged stack ends the walk, and no more.
+// Work in a process whose pointers and locks cannot be trusted, and above all the walk of the calling
+// thread's stack by its call-frame information. A damaged stack ends the walk, and does no other harm.
 #pragma once
 
 #include <ucontext.h>
 
 #include <array>
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+
+#include "wrappers/inject/runtime/interposed.hpp"
 
 namespace mpiprof {
+
+/// Runs `work`, and abandons it at its first bad access. With a patience, it is also abandoned when it is
+/// found waiting for a lock after that long, or spins. Returns whether it came to its end.
+MPIPROF_EXPORTED bool run_guarded(void (*work)(void*), void* argument, std::int64_t patience_ns);
+
+template <class Work>
+bool run_guarded(Work work, std::int64_t patience_ns = 0) {
+    return run_guarded([](void* closure) { (*static_cast<Work*>(closure))(); }, &work, patience_ns);
+}
+
+std::optional<std::uint8_t> peek(std::uintptr_t address);
+
+/// For the signal handler. Does not return where it abandons work; true where it has dealt with the signal.
+bool guard_takes(const siginfo_t& info, ucontext_t& context);
 
 /// Innermost first. Of an endless recursion it keeps both ends.
 class WalkedStack {

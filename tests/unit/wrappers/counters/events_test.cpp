@@ -1,10 +1,8 @@
 #include <gtest/gtest.h>
 
 #include "tests/unit/scratch_folder.hpp"
-#include "wrappers/counters/count_plan.hpp"
-#include "wrappers/counters/event_list.hpp"
-#include "wrappers/counters/kernel_events.hpp"
-#include "wrappers/counters/unknown_event.hpp"
+#include "wrappers/counters/counter.hpp"
+#include "wrappers/counters/event.hpp"
 
 namespace mpiprof {
 namespace {

@@ -8,7 +8,7 @@
 #include "wrappers/inject/runtime/freestanding/elf_view.hpp"
 #include "wrappers/inject/runtime/freestanding/process_start.hpp"
 #include "wrappers/inject/runtime/freestanding/record_writer.hpp"
-#include "wrappers/loader/forwarding.hpp"
+#include "wrappers/loader/loader_setup.hpp"
 #include "wrappers/rundir/process_record.hpp"
 
 namespace mpiprof {

@@ -1,7 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "wrappers/tools/perf_buffers.hpp"
-#include "wrappers/tools/perf_failures.hpp"
+#include "wrappers/tools/perf.hpp"
 #include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {

@@ -106,6 +106,8 @@ public:
         if (link_ >= 0) system_call(SYS_close, link_);
     }
 
+    bool is_connected() const { return link_ >= 0; }
+
     RankCall& add(WordTag tag, std::string_view word) {
         send({reinterpret_cast<const char*>(&tag), 1});
         send(word);
