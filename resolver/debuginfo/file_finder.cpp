@@ -38,7 +38,7 @@ struct FileFinder::State {
           user_files{search, progress},
           servers{DebuginfodServers::from_environment(progress)} {}
 
-    /// The sources of the code come first: it tells the build-id, debuglink and soname that lead further.
+    /// The sources of the code come first: it has the build-id, debuglink and soname that lead further.
     void search_locally(FileSearch& file_search) const {
         const Wanted& wanted = file_search.wanted();
         const auto ask = [&](Leads (*source)(const Wanted&)) {

@@ -49,11 +49,11 @@ Verdict judge_against_code(const Wanted& wanted, const Lead& lead, const ElfFile
     }
     if (!wanted.build_id.empty()) return refuse("it has no build-id, and the file that ran has one");
     return refuse(file.has_code() ? "the code differs"
-                                  : "neither build-id nor debuglink ties it to the code");
+                                  : "it has no build-id or debuglink that shows it belongs to the code");
 }
 
 Verdict judge_against_stamp(const FileStamp& stamp, const ElfFile& file) {
-    if (!file.has_code()) return refuse("neither build-id nor debuglink ties it to the code");
+    if (!file.has_code()) return refuse("it has no build-id or debuglink that shows it belongs to the code");
     if (stamp.code_hash != 0) {
         return hash_code(file) == stamp.code_hash ? Verdict{Trust::verified, "same code hash"}
                                                   : refuse("code hash differs");
@@ -65,7 +65,7 @@ Verdict judge_against_stamp(const FileStamp& stamp, const ElfFile& file) {
 }
 
 Verdict judge_against_evidence(const Module& module, const Lead& lead, const ElfFile& file) {
-    if (module.kind != ModuleKind::file) return refuse("the profile holds no build-id to check it by");
+    if (module.kind != ModuleKind::file) return refuse("the profile has no build-id to compare with");
     if (!fits_mappings(file, module.evidence.extents)) {
         return refuse("its code has another size or offset than the profile's mapping");
     }
@@ -127,7 +127,7 @@ FileSearch::FileSearch(const Module& module, const SymbolSearch& search, OpenedF
     if (!build_id_spellings(module.build_id).empty()) wanted_.build_id = module.build_id;
 }
 
-/// Adds the lead to the trail. Returns its trial where there is a file to judge.
+/// Notes the lead as a candidate. Returns its trial if there is a file to check.
 FileSearch::Trial* FileSearch::open(const Lead& lead) {
     if (!lead.failure.empty()) {
         trials_.push_back({.lead = lead, .verdict = {.reason = lead.failure}});
@@ -159,7 +159,7 @@ FileSearch::Trial* FileSearch::open(const Lead& lead) {
     return trial.file ? &trial : nullptr;
 }
 
-/// A copy's time tells little, unless it is the very build that replaced the original after the profile.
+/// A copy's time means little, unless it is the same build that replaced the original after the profile.
 bool FileSearch::is_late_build(const Trial& trial) const {
     const auto is_late = [&](const Trial& one) {
         return is_newer_than_profile(wanted_.module, one.lead.path);

@@ -57,7 +57,7 @@ public:
     /// Stops at the lead that completes the search.
     void consider(const Leads& leads);
 
-    /// Takes the first lead that is the dwz file of this build-id, and tells whether one was.
+    /// Takes the first lead that is the dwz file of this build-id, and returns whether there was one.
     bool consider_supplement(const Leads& leads, const std::string& build_id);
 
     ModuleFiles conclude() &&;

@@ -23,7 +23,7 @@ std::vector<std::string> build_id_spellings(std::string_view recorded);
 /// ".build-id/9f/2c41...", for one of those spellings.
 std::string build_id_path(std::string_view build_id);
 
-/// The addresses of each executable segment. A separate debug file still tells them.
+/// The addresses of each executable segment. A separate debug file still has them.
 std::vector<AddressRange> code_ranges(const ElfFile& file);
 
 /// Whether loading the file, with any page size that its processor has, gives these executable mappings.

@@ -1,4 +1,4 @@
-// A source proposes files for a module and judges none of them. Each has its own file in sources/.
+// A source proposes files for a module, and checks none of them. They are implemented in sources/.
 #pragma once
 
 #include <memory>
@@ -21,12 +21,12 @@ struct Wanted {
     const ElfFile* code = nullptr;  ///< the file that ran, once it is found
 };
 
-/// A file to judge.
+/// A file that a source proposes.
 struct Lead {
     enum class Claim {
-        guess,     ///< a customary place: not worth a word where nothing is there
+        guess,     ///< a usual place, which is not listed if nothing is there
         copy,      ///< said to be the file that ran
-        original,  ///< at the very path that ran, so that its time tells something
+        original,  ///< at the path that ran, so its modification time is evidence
         embedded,  ///< taken out of the file that ran
     };
 

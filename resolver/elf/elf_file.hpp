@@ -78,7 +78,7 @@ public:
     /// Throws an Error where the file cannot be read or is no ELF file.
     static std::shared_ptr<const ElfFile> open(const std::string& path);
 
-    /// For archive members, MiniDebugInfo and the vdso. `name` stands for the path.
+    /// For archive members, MiniDebugInfo and the vdso. `name` takes the place of the path.
     static std::shared_ptr<const ElfFile> from_memory(std::vector<std::byte> image, std::string name);
 
     ~ElfFile();

@@ -1,1 +1,1 @@
-mpiprof_library(match USES code elf model LINKS fmt::fmt)
+mpiprof_library(match USES code debuginfo elf model LINKS fmt::fmt)

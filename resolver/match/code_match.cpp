@@ -160,10 +160,10 @@ CodeMatch match_code(const ModuleFiles& files, const SymbolSearch& search, Archi
         for (const std::string& path : files.other_builds) matcher.consider(path, "another build");
         for (const std::string& path : archives_beside(*files.code)) {
             if (archives == Archives::skipped) {
-                matcher.skip(path, archive_beside, "the code without names costs little; --thorough uses it");
+                matcher.skip(path, archive_beside, "the unnamed code has under 0.2% of the cost; --thorough uses the archive anyway");
             } else if (is_huge_mpi_library(*files.code)) {
                 matcher.skip(path, archive_beside,
-                             "it would take seconds; --match-with=" + shell_quote(path) + " uses it");
+                             "comparing with it would take several seconds; --match-with=" + shell_quote(path) + " uses it");
             } else {
                 matcher.consider(path, archive_beside);
             }
@@ -192,7 +192,7 @@ std::vector<Problem> idle_reference_warnings(const Profile& profile, const Symbo
         const std::vector<std::string> verdicts = verdicts_on(path, profile, symbols);
         warnings.push_back({.what = "--match-with " + path + " names nothing in this profile",
                             .cause = verdicts.empty()
-                                         ? "no module has both unnamed cost and its own file to compare with"
+                                         ? "no library with unnamed code was found to compare it with"
                                          : join(verdicts, "\n"),
                             .remedy = what_references_are});
     }

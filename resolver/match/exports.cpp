@@ -7,7 +7,7 @@
 namespace mpiprof::matching {
 namespace {
 
-/// 0 for a name that stands for several things: versions of a symbol, or static functions.
+/// 0 for a name that has several definitions: versions of a symbol, or static functions.
 std::unordered_map<std::string_view, Address> addresses_by_name(const Image& image) {
     std::unordered_map<std::string_view, Address> addresses;
     for (const Definition& definition : image.definitions) {

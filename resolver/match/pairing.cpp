@@ -104,7 +104,7 @@ class Attempt {
 public:
     explicit Attempt(PairingState& state) : state_{state} {}
 
-    /// Tells whether it ended without a new dispute.
+    /// Returns whether it ended without a new dispute.
     bool run() {
         for (const Pair& anchor : state_.exports.anchors) {
             partners_.in_reference.emplace(anchor.stripped, anchor.reference);

@@ -54,7 +54,7 @@ std::string_view without_frame_number(std::string_view prefix) {
     return without_trailing_blanks(is_numbered ? rest.substr(0, rest.size() - 1) : prefix);
 }
 
-/// What the address in a frame points at. Only the frame before it tells.
+/// What the address in a frame points at. That depends on the frame before it.
 enum class Points { behind_call, at_instruction, perhaps_behind_call };
 
 struct LogFrame {
@@ -185,10 +185,10 @@ private:
         if (owner.module.path.starts_with("linux-vdso")) return;
         if (!owner.contradiction.empty() || (!owner.files->code && !owner.files->debug)) {
             result_.warnings.push_back(
-                {.what = "the frames in " + owner.module.path + " stay without names",
+                {.what = "the frames in " + owner.module.path + " have no names",
                  .cause = refusals(owner),
                  .remedy =
-                     "run this in the job's working directory, or lead to the file that ran with --path-map or --sysroot"});
+                     "run this in the job's working directory, or say where the file is now with --path-map or --sysroot"});
             return;
         }
         std::vector<ElfAddress> addresses;

@@ -14,7 +14,7 @@ namespace mpiprof {
 /// One frame as glibc's backtrace_symbols() prints it, which is also how Open MPI reports a crash:
 ///   [node1:4711] [ 2] /usr/lib/libfoo.so.3(+0x1b8190)[0x7f3a5c1b8190]
 struct BacktraceLine {
-    std::string_view process;  ///< what stands before the frame and its number: "[node1:4711]"
+    std::string_view process;  ///< the text before the frame and its number: "[node1:4711]"
     std::string_view path;
     std::string_view symbol;  ///< the exported symbol that `offset` counts from; else it is an ELF address
     std::uint64_t offset = 0;

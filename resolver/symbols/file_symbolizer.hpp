@@ -67,7 +67,7 @@ private:
     std::unique_ptr<State> state_;
 };
 
-/// What stands before the offset in `libfftw3.so.3+0x1b8190`: the soname, else the file's name.
+/// The name before the offset in `libfftw3.so.3+0x1b8190`: the soname, else the file's name.
 std::string short_module_name(const Module& module, const ModuleFiles& files);
 
 }  // namespace mpiprof

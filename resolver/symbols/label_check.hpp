@@ -19,12 +19,12 @@ class LabelCheck {
 public:
     struct Verdict {
         bool label_holds = false;
-        ElfAddress entry{};  ///< of the function, or of the stretch of code that stands for it
+        ElfAddress entry{};  ///< of the function, or of the stretch of code that is taken for it
     };
 
     explicit LabelCheck(const ModuleEvidence& evidence);
 
-    /// For rising addresses. `outline` is the function around the address, where .eh_frame tells it.
+    /// For rising addresses. `outline` is the function around the address, where .eh_frame describes it.
     Verdict judge(ElfAddress address, const Label& label, std::optional<AddressRange> outline);
 
 private:

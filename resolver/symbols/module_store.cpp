@@ -9,7 +9,7 @@ namespace mpiprof {
 namespace {
 
 /// All that the finder's answer can depend on. An unwinder asks before the evidence is complete, and its
-/// answer must not stand for a later question that knows more.
+/// answer must not be reused for a later question that knows more.
 std::string question_about(const Module& module) {
     std::string key = module.build_id + ' ' + module.kernel.release + ' ' + module.path + '\0';
     const auto add = [&](auto number) { key += std::to_string(static_cast<std::uint64_t>(number)) + ' '; };

@@ -18,7 +18,7 @@ enum class ReturnSite {
 ReturnSite return_site(const ElfFile& code, ElfAddress address);
 
 /// What is left of unverified `files` where most of the module's return addresses follow no call in them:
-/// the trail, with the reason, and a warning.
+/// the list of candidates, with the reason, and a warning.
 std::optional<ModuleFiles> refuse_by_stacks(const NamingTask& task, const ModuleFiles& files);
 
 }  // namespace mpiprof

@@ -109,7 +109,7 @@ SymbolTable parse_jit_map(std::string_view text) {
         if (!start || !size || *start + *size <= *start || line.empty()) continue;
         symbols.push_back({{ElfAddress{*start}, ElfAddress{*start + *size}}, line, ElfAddress{*start}});
     }
-    // The map tells no times, so memory that was used for two functions gets the name of neither.
+    // The map has no times, so memory that was used for two functions gets the name of neither.
     std::ranges::sort(symbols, {}, [](const CodeSymbol& symbol) { return symbol.range.begin; });
     std::vector<CodeSymbol> distinct;
     for (const CodeSymbol& symbol : symbols) {
@@ -156,14 +156,14 @@ KernelVerdict judge_running_kernel(const Module& profiled, const RunningKernel& 
     }
     const std::optional<std::uint64_t> start = kallsyms_address(running.kallsyms, "_stext");
     if (!start) return {.reason = "the kernel hides its addresses from this user"};
-    // With a build-id and an anchor the module also stands for other hosts' boots of this kernel.
+    // With a build-id and an anchor the module also covers other hosts' boots of this kernel.
     const bool has_anchor = evidence.anchor_address != RuntimeAddress{};
     if (same_boot && !(has_build_ids && has_anchor))
         return {.accepted = true, .verified = true, .reason = "same boot"};
 
     const std::optional<std::uint64_t> anchor = kallsyms_address(running.kallsyms, evidence.anchor_symbol);
     if (!anchor || !has_anchor) {
-        return {.reason = "the profile does not tell where the kernel lay"};
+        return {.reason = "the profile does not record the kernel's load address"};
     }
     const std::uint64_t shift = *anchor - value(evidence.anchor_address);
     if (!has_build_ids && (evidence.release.empty() || shift != 0)) {

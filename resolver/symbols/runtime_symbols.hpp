@@ -12,7 +12,7 @@
 
 namespace mpiprof {
 
-/// In both, a run-time address stands in the place of the ELF address, and names point into `text`.
+/// In both, a run-time address takes the place of the ELF address, and names point into `text`.
 SymbolTable parse_kallsyms(std::string_view text);
 SymbolTable parse_jit_map(std::string_view text);
 

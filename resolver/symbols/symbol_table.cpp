@@ -62,7 +62,7 @@ public:
             if (whole.size() != listed.symbol.name.size()) by_name_.try_emplace(whole);
         }
         if (by_name_.empty()) return;
-        // Where only copies are left of a function, the first that can be entered stands for it.
+        // Where only copies are left of a function, the first that can be entered represents it.
         for (const ListedSymbol& listed : list) {
             const std::string_view name = without_version(listed.symbol.name);
             const auto family = by_name_.find(without_piece_suffix(name));

@@ -15,7 +15,7 @@ using Kind = RegisterRule::Kind;
 /// Every size of address space that Linux can be built with.
 constexpr std::array<unsigned, 6> address_widths{52, 48, 47, 42, 39, 36};
 
-/// The bits that tell an instruction, whatever its operands.
+/// The bits that identify an instruction, whatever its operands.
 struct Pattern {
     std::uint32_t bits;
     std::uint32_t mask = 0xffffffff;

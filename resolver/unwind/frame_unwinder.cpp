@@ -25,7 +25,7 @@ struct Stop {
 
 enum class Arrival { interrupted, returning };
 
-Stop study_stop(const ModuleFrames* frames, FileOffset offset, Arrival arrival) {
+Stop examine_stop(const ModuleFrames* frames, FileOffset offset, Arrival arrival) {
     if (frames == nullptr) return {.plausible = true};
     const std::optional<ElfAddress> address = frames->address_of(offset);
     if (!address) return {};
@@ -63,12 +63,12 @@ struct StopKey {
 template <class Owner, class Value>
 using StopMap = std::unordered_map<StopKey<Owner>, Value, typename StopKey<Owner>::Hash>;
 
-/// Indexes each module and studies each place once, for all ranks and threads.
+/// Indexes each module and examines each place once, for all ranks and threads.
 class SharedFrames {
 public:
     explicit SharedFrames(ModuleStore& modules) : modules_{modules} {}
 
-    /// Null where the module's code is not at hand.
+    /// Null where the module's code was not found.
     const ModuleFrames* of(const Module& module) {
         const ModuleFiles* files = unwindable_files(module, modules_);
         if (files == nullptr) return nullptr;
@@ -81,9 +81,9 @@ public:
             const std::lock_guard lock{mutex_};
             if (const auto known = stops_.find(key); known != stops_.end()) return known->second;
         }
-        Stop studied = study_stop(key.owner, key.offset, key.arrival);
+        Stop examined = examine_stop(key.owner, key.offset, key.arrival);
         const std::lock_guard lock{mutex_};
-        return stops_.try_emplace(key, std::move(studied)).first->second;
+        return stops_.try_emplace(key, std::move(examined)).first->second;
     }
 
 private:
@@ -135,7 +135,7 @@ public:
         frame_ = interrupted_at(value(snapshot.instruction));
     }
 
-    /// Appends the callers, and tells whether the last of them is the thread's outermost frame.
+    /// Appends the callers, and returns whether the last of them is the thread's outermost frame.
     bool run(std::vector<RuntimeAddress>& frames) {
         // Every frame but an interrupted one takes up stack, so more than this means a circle.
         const std::size_t most_frames = memory_.bytes.size() / sizeof(Word) + 2;
@@ -159,7 +159,7 @@ private:
         return {address, Arrival::interrupted, stops_.at(address, Arrival::interrupted, code_)};
     }
 
-    /// Takes off a pointer-authentication signature, whose width the sample does not tell.
+    /// Takes off a pointer-authentication signature, whose width the sample does not record.
     std::optional<Position> returning_to(std::optional<Word> stored) {
         if (!stored) return std::nullopt;
         for (const unsigned width : conventions_.address_widths) {

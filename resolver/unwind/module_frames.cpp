@@ -54,7 +54,7 @@ std::optional<FrameLayout> ModuleFrames::layout_at(ElfAddress address) const {
     if (const auto rules = frames_.rules_at(address)) return FrameLayout{*rules};
     if (const auto stub = position_in_stubs(address)) return FrameLayout{conventions_.stub_rules(*stub)};
     if (is_entry_code(address)) return FrameLayout{outermost_rules(conventions_)};
-    if (const auto& debug_frames = reserve().debug_frames) {
+    if (const auto& debug_frames = fallback().debug_frames) {
         if (const auto rules = debug_frames->rules_at(address)) return FrameLayout{*rules};
     }
     return layout_by_symbol(address);
@@ -111,7 +111,7 @@ bool ModuleFrames::is_entry_code(ElfAddress address) const {
 
 /// Without the function's own prologue as a witness, the frame pointer may be that of any outer frame.
 std::optional<FrameLayout> ModuleFrames::layout_by_symbol(ElfAddress address) const {
-    const std::optional<AddressRange> function = range_around(reserve().functions, address);
+    const std::optional<AddressRange> function = range_around(fallback().functions, address);
     const std::optional<CodePosition> position = function ? position_in(*function, address) : std::nullopt;
     if (!position) return std::nullopt;
     if (position->offset == 0) return FrameLayout{conventions_.entry_rules()};
@@ -119,16 +119,16 @@ std::optional<FrameLayout> ModuleFrames::layout_by_symbol(ElfAddress address) co
     return std::nullopt;
 }
 
-const ModuleFrames::Reserve& ModuleFrames::reserve() const {
-    std::call_once(reserve_read_, [this] {
+const ModuleFrames::Fallback& ModuleFrames::fallback() const {
+    std::call_once(fallback_read_, [this] {
         if (files_.debug && files_.debug != files_.code)
-            reserve_.debug_frames.emplace(frame_sections(*files_.debug));
-        add_functions((files_.debug ? files_.debug : files_.code)->symbols(), reserve_.functions);
-        add_functions(files_.code->dynamic_symbols(), reserve_.functions);
-        std::sort(reserve_.functions.begin(), reserve_.functions.end(),
+            fallback_.debug_frames.emplace(frame_sections(*files_.debug));
+        add_functions((files_.debug ? files_.debug : files_.code)->symbols(), fallback_.functions);
+        add_functions(files_.code->dynamic_symbols(), fallback_.functions);
+        std::sort(fallback_.functions.begin(), fallback_.functions.end(),
                   [](const AddressRange& a, const AddressRange& b) { return a.begin < b.begin; });
     });
-    return reserve_;
+    return fallback_;
 }
 
 }  // namespace mpiprof

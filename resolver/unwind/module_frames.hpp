@@ -1,4 +1,4 @@
-// All that one module tells about the way from each of its instructions to the caller.
+// The rules that lead from each instruction of one module to its caller.
 #pragma once
 
 #include <mutex>
@@ -17,7 +17,7 @@ struct FrameLayout {
     std::optional<AddressRange> prologue_of;
 };
 
-/// Null where the module's code is not at hand, or is of an architecture that cannot be unwound.
+/// Null where the module's code was not found, or is of an architecture that cannot be unwound.
 const ModuleFiles* unwindable_files(const Module& module, ModuleStore& modules);
 
 /// Safe from several threads.
@@ -49,13 +49,13 @@ private:
     CallFrames frames_;
 
     /// Read only when `frames_` misses an address, which few profiles bring about.
-    struct Reserve {
+    struct Fallback {
         std::optional<CallFrames> debug_frames;
         std::vector<AddressRange> functions;
     };
-    const Reserve& reserve() const;
-    mutable std::once_flag reserve_read_;
-    mutable Reserve reserve_;
+    const Fallback& fallback() const;
+    mutable std::once_flag fallback_read_;
+    mutable Fallback fallback_;
 };
 
 }  // namespace mpiprof

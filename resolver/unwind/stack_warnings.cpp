@@ -78,7 +78,7 @@ public:
     std::string share() const { return share_of(samples_); }
 
     /// "libfoo.so.1 (40.0%), libbar.so.2 (3.1%)"
-    std::string culprits(std::size_t most) const {
+    std::string top_modules(std::size_t most) const {
         std::multimap<std::uint64_t, std::string, std::greater<>> by_samples;
         for (const auto& [name, samples] : by_culprit_) by_samples.emplace(samples, name);
         std::vector<std::string> shown;
@@ -125,7 +125,7 @@ Problem short_copy_warning(const Blame& functions, std::optional<std::uint32_t> 
     return {fmt::format("{} of the call stacks are cut, so the totals of their outer callers are too low",
                         functions.share()),
             fmt::format("they are deeper than {} of the stack that perf copied, and end in {}", copied,
-                        functions.culprits(3)),
+                        functions.top_modules(3)),
             stack_size < largest_stack_size
                 ? fmt::format("record again with --stack-size={}", largest_stack_size)
                 : "that is the largest --stack-size; move large arrays off the stack, or use --tool=pprof"};
@@ -152,12 +152,12 @@ std::vector<Problem> cut_stack_warnings(const Profile& profile, const Symbols& s
     if (undescribed.matters()) {
         warnings.push_back(
             {undescribed.share() + " of the call stacks are cut in code without call-frame information",
-             "they end in " + undescribed.culprits(5),
+             "they end in " + undescribed.top_modules(5),
              "build that code with -fasynchronous-unwind-tables; assembly needs .cfi directives"});
     }
     if (absent.matters()) {
-        warnings.push_back({absent.share() + " of the call stacks are cut in files that are not at hand",
-                            "they end in " + absent.culprits(5),
+        warnings.push_back({absent.share() + " of the call stacks are cut in files that were not found",
+                            "they end in " + absent.top_modules(5),
                             "give the files that ran with --debug-dir, --package or --sysroot"});
     }
     return warnings;
@@ -174,7 +174,7 @@ std::vector<Problem> walked_stack_warnings(const Profile& profile, const Symbols
     if (!cut.matters()) return {};
     return {
         {cut.share() + " of the call stacks are cut, so the totals of their outer callers are too low",
-         "they are too deep for the profiler, or it could not follow them; they end in " + cut.culprits(3),
+         "they are too deep for the profiler, or it could not follow them; they end in " + cut.top_modules(3),
          "self costs are still right; --tool=callgrind follows calls to any depth"}};
 }
 
@@ -207,8 +207,8 @@ std::vector<Problem> frame_pointer_warnings(const Profile& profile, const Symbol
     if (!broken.matters()) return {};
     return {
         {broken.share() + " of the call stacks are broken, so totals, callers and MPI time are unreliable",
-         "they were taken by frame pointers, which these lack: " + broken.culprits(8),
-         "record again with --call-graph=dwarf, or build these with -fno-omit-frame-pointer"}};
+         "they were recorded by following frame pointers, and this code has none: " + broken.top_modules(8),
+         "record again with --call-graph=dwarf, or build that code with -fno-omit-frame-pointer"}};
 }
 
 }  // namespace

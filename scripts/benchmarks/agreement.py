@@ -26,7 +26,7 @@ def require_agreement(title: str, ours: Shares, theirs: Shares, tolerance: float
 
 
 def require_text_like_json(title: str, text: str, as_json: str, rows: str) -> None:
-    """The text report is the one that is timed, and it reads less than JSON does."""
+    """The JSON is compared with the peer, so the text must agree with the JSON."""
     shares = our_shares(as_json, rows, "self")
     shown = re.findall(r"(?m)^ ?([\d.]+)% +(\d.*)$", text[text.index("Hottest"):])
     for share, rest in shown:
@@ -76,3 +76,21 @@ def their_functions(output: str, share_pattern: str) -> Shares:
 def their_lines(output: str) -> Shares:
     rows = re.findall(r"(?m)^ +([\d.]+)% +([^?\s]+:[1-9]\d*)\b", output)
     return added_up([(line, float(share)) for share, line in rows])
+
+
+def our_modules(output: str) -> Shares:
+    return added_up([(PurePath(row["path"]).name, share)
+                     for row, share in our_shares(output, "modules", "self")])
+
+
+def samply_modules(profile: str) -> Shares:
+    """The self cost of each module in the Firefox Profiler's format."""
+    document = json.loads(profile)
+    samples: collections.Counter[str] = collections.Counter()
+    for thread in document["threads"]:
+        for stack in thread["samples"]["stack"]:
+            function = thread["frameTable"]["func"][thread["stackTable"]["frame"][stack]]
+            resource = thread["funcTable"]["resource"][function]
+            library = thread["resourceTable"]["lib"][resource] if resource >= 0 else None
+            samples[document["libs"][library]["name"] if library is not None else "[unknown]"] += 1
+    return {name: 100 * count / samples.total() for name, count in samples.items()}

@@ -232,4 +232,4 @@ def test_log_gets_no_names_from_a_rebuilt_program(work, age):
     os.utime("crash", (0, Path("job.err").stat().st_mtime - age))
     answer = mpiprof("symbolize", "--log", "job.err")
     assert "crash.c" not in answer.stdout
-    assert "the frames in ./crash stay without names" in answer.stderr
+    assert "the frames in ./crash have no names" in answer.stderr

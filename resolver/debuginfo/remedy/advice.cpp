@@ -70,7 +70,7 @@ const Candidate* offered_rebuild(const ModuleFiles& files) {
     return found != files.candidates.end() ? &*found : nullptr;
 }
 
-/// A refused file that stands where the module stood.
+/// A refused file at the module's own path.
 const Candidate* replacement(const ModuleFiles& files) {
     const auto found = std::ranges::find_if(files.candidates, [](const Candidate& candidate) {
         std::error_code ignored;
@@ -87,7 +87,7 @@ std::string rerun_with(const Module& module, const std::string& rebuild) {
 }
 
 std::string bring_the_file(const Module& module) {
-    return fmt::format("copy {} from where it ran, as it was then, into a folder, and add --debug-dir FOLDER",
+    return fmt::format("copy the same build of {} that ran into a folder, and add --debug-dir FOLDER",
                        shell_quote(module.path));
 }
 
@@ -119,7 +119,7 @@ std::string remedy_for_file(const Module& module, const ModuleFiles& files, Dist
     const std::string package = package_for(module, files, distribution);
     if (!package.empty() || !rerun.empty()) return one_or_other(package, rerun);
     return one_or_other(distribution == nullptr
-                            ? "add --thorough, which searches further also for code that costs little"
+                            ? "add --thorough, which also looks for the names of code that costs little"
                             : "",
                         "add --debug-dir FOLDER with its unstripped build or its debug file\n"
                         "or --match-with FILE with another build that has symbols, or its static archive");
@@ -210,7 +210,7 @@ std::vector<Problem> refusal_warnings(const Module& module, const ModuleFiles& f
     if (const Candidate* const changed = replacement(files);
         changed != nullptr && !files.code && !files.debug) {
         warnings.push_back({.what = changed->path + " gives no names: " + changed->reason,
-                            .cause = "it cannot be taken for the file that was profiled",
+                            .cause = "it does not seem to be the file that was profiled",
                             .remedy = one_or_other("profile again", bring_the_file(module))});
     }
     if (const Candidate* const rebuild = offered_rebuild(files); rebuild != nullptr && !has_lines(files)) {

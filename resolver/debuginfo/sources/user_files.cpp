@@ -18,7 +18,7 @@ namespace mpiprof {
 namespace {
 
 /// Fewer named functions in their places could be chance: most programs have _start at one address.
-constexpr std::size_t telling_function_count = 3;
+constexpr std::size_t significant_function_count = 3;
 
 /// Lists regular files in a fixed order. It follows links, as Spack's views need, and visits nothing twice.
 class FolderWalk {
@@ -132,10 +132,10 @@ Leads UserFiles::by_likeness(const Wanted& wanted) const {
     Leads leads;
     for (const Entry& entry : entries_) {
         const std::string_view entry_name = base_name(entry.path);
-        const bool is_namesake = is_named_after(entry_name, name) || is_named_after(name, entry.soname) ||
+        const bool has_its_name = is_named_after(entry_name, name) || is_named_after(name, entry.soname) ||
                                  (!soname.empty() && entry.soname == soname) ||
                                  (link && entry_name == link->name);
-        if (entry.code.empty() || (!is_namesake && entry.code != layout)) continue;
+        if (entry.code.empty() || (!has_its_name && entry.code != layout)) continue;
         leads.push_back(entry.lead());
         if (link) leads.back().crc = link->crc;
     }
@@ -146,7 +146,7 @@ Leads UserFiles::by_likeness(const Wanted& wanted) const {
 
 Leads UserFiles::by_functions(const Wanted& wanted) const {
     const std::vector<KnownEntry>& functions = wanted.module.evidence.entries;
-    if (wanted.code != nullptr || !wanted.build_id.empty() || functions.size() < telling_function_count)
+    if (wanted.code != nullptr || !wanted.build_id.empty() || functions.size() < significant_function_count)
         return {};
 
     Leads leads;
@@ -156,7 +156,7 @@ Leads UserFiles::by_functions(const Wanted& wanted) const {
                                        [&](AddressRange code) { return code.contains(function.address); });
         };
         const auto file = std::ranges::all_of(functions, has_room) ? open_if_elf(entry.path) : nullptr;
-        if (file && check_entries(*file, functions).confirmed >= telling_function_count) {
+        if (file && check_entries(*file, functions).confirmed >= significant_function_count) {
             leads.push_back(entry.lead());
         }
     }

@@ -33,7 +33,7 @@ public:
     /// For a module known only from a callgrind profile: the files that have its functions in their places.
     Leads by_functions(const Wanted& wanted) const;
 
-    /// A line in the trail for each package that has nothing for the module.
+    /// A rejected candidate for each package that has nothing for the module.
     Leads useless_packages(const Wanted& wanted) const;
 
 private:

@@ -1,12 +1,13 @@
-"""What a report leaves out to save time never changes a cost, and never gives a wrong name."""
+"""A function's name depends on the profile alone, never on the format or the view."""
 
+import gzip
 import platform
 import re
 from pathlib import Path
 
 import pytest
 
-from harness import build, function, need, report, run
+from harness import build, function, mpiprof, need, report, run
 
 FFTW = Path(f"/usr/lib/{platform.machine()}-linux-gnu/libfftw3.so.3")
 
@@ -17,19 +18,19 @@ def callgrind(*command):
     return "callgrind.out"
 
 
-def test_a_tail_call_into_the_next_function_is_not_joined(work, monkeypatch):
-    library = build("thrift/neighbours.c", "-shared", "-fPIC", "-Wl,-soname,libneighbours.so", compiler="gcc",
-                    name="libneighbours.so")
+def test_a_tail_call_into_the_next_function_is_charged_to_that_function(work, monkeypatch):
+    library = build("tail_call/neighbours.c", "-shared", "-fPIC", "-Wl,-soname,libneighbours.so",
+                    compiler="gcc", name="libneighbours.so")
     run("strip", library, "-o", library.name)
     monkeypatch.setenv("LD_LIBRARY_PATH", str(work))
-    profile = callgrind(build("thrift/calls_outer.c", library, compiler="gcc"))
+    profile = callgrind(build("tail_call/calls_outer.c", library, compiler="gcc"))
     document = report("--debug-dir", library.parent, profile)
     assert function(document, "outer")["self"] < 10 < 100000 < function(document, "inner")["self"]
 
 
 @pytest.mark.parametrize("size, functions", [("second", {"first": 3, "second": 4, "third": 5}),
                                              ("end", {"first": 8, "second": 4})])
-def test_one_outline_around_several_functions_is_noticed(work, size, functions):
+def test_functions_with_one_frame_description_stay_apart(work, size, functions):
     """Assembly may describe its frames once for functions that follow each other, or lie in each other."""
     def code(name, end):
         return f".type {name}, %function\n.size {name}, {end} - {name}\n{name}: nop; nop; nop; nop\n"
@@ -63,14 +64,37 @@ def fftw_in(document):
     return module
 
 
+@pytest.mark.parametrize("in_fftw, named_by", [(1, "address"), (100, "code-match")])
+def test_a_function_has_one_name_in_every_format_and_view(work, in_fftw, named_by):
+    profile = fftw_profile("out", in_fftw, 1000 - in_fftw)
+    row, = [row for row in report(profile)["functions"] if row["self"] == in_fftw]
+    thorough, = [row for row in report("--thorough", profile)["functions"] if row["self"] == in_fftw]
+    address, = [row for row in report("--no-match", profile)["functions"] if row["self"] == in_fftw]
+    assert thorough["name"] != address["name"] and address["name"].startswith("libfftw3.so.3+0x")
+    assert row["name"] == (address if named_by == "address" else thorough)["name"]
+
+    for output_format in ("text", "json", "csv", "html", "folded", "pprof", "callgrind"):
+        for view in ([], ["--top=0"], ["--tree"], ["--top=0", "--tree", "--verbose", "--no-fold"]):
+            output = mpiprof("report", f"--format={output_format}", *view, profile, text=False).stdout
+            shown = gzip.decompress(output) if output_format == "pprof" else output
+            found = {name for name in (thorough["name"], address["name"]) if name.encode() in shown}
+            assert found == {row["name"]}, (output_format, view)
+
+
 def test_an_archive_is_matched_where_the_code_costs_something(work):
     assert fftw_in(report(fftw_profile("out", 3, 997)))["matched"] == 3
-    spared = fftw_in(report(fftw_profile("out", 1, 999)))
-    assert (spared["matched"], spared["unnamed"]) == (0, 1)
-    assert "--thorough" in spared["remedy"] and "--thorough" in spared["rejected"][-1]["reason"]
+    cheap = fftw_in(report(fftw_profile("out", 1, 999)))
+    assert (cheap["matched"], cheap["unnamed"]) == (0, 1)
+    assert "--thorough" in cheap["remedy"] and "--thorough" in cheap["rejected"][-1]["reason"]
     for option in ("--thorough", f"--match-with={FFTW.with_name('libfftw3.a')}"):
         assert fftw_in(report(option, "out"))["matched"] == 1
 
 
 def test_a_caller_is_named_however_its_calls_are_spread(work):
     assert fftw_in(report("--by=line", fftw_profile("out", 1, 30000, call_sites=30)))["matched"] == 1
+
+
+def test_code_that_matters_on_one_rank_is_named(work):
+    others = fftw_profile("out.rank-1", 1, 10**6)
+    assert fftw_in(report(fftw_profile("out.rank-0", 6, 94), others))["matched"] == 7
+    assert fftw_in(report("--ranks=0", fftw_profile("out.rank-0", 4, 96), others))["matched"] == 0
