@@ -1,5 +1,7 @@
 // The program mpiprof: its table of subcommands, and its manual page.
 #include <array>
+#include <malloc.h>
+
 #include <cstdio>
 
 #include "launcher/commands/command.hpp"
@@ -55,10 +57,19 @@ std::optional<std::string> describe_self(Arguments arguments) {
     return std::nullopt;
 }
 
+/// A report's tables grow by doubling. By default malloc returns each old copy to the kernel, and the page
+/// faults for the next one take a tenth of a large report's time.
+void keep_freed_memory() {
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+    mallopt(M_TOP_PAD, 4 << 20);
+}
+
 }  // namespace
 }  // namespace mpiprof
 
 int main(int argc, char** argv) {
+    mpiprof::keep_freed_memory();
     const std::vector<std::string> arguments{argv + 1, argv + argc};
     mpiprof::hide_env_values({argv + 1, argv + argc});
     if (const auto answer = mpiprof::describe_self(arguments))

@@ -3,29 +3,70 @@
 #include <dwarf.h>
 
 #include <algorithm>
-#include <optional>
+#include <array>
+#include <unordered_map>
 
 #include "resolver/elf/dwarf/scope_walk.hpp"
 
 namespace mpiprof {
 namespace {
 
-/// Read from the units themselves, since Clang writes no .debug_aranges.
+/// The code of each unit, by the unit's offset.
+using ListedRanges = std::unordered_map<std::uint64_t, std::vector<AddressRange>>;
+
+/// One set of .debug_aranges. One of a form that is not known here is left out.
+void read_range_set(Cursor& section, ListedRanges& listed) {
+    constexpr std::uint32_t marks_64_bit_format = 0xffffffff;
+    const auto length = section.read<std::uint32_t>();
+    if (length == marks_64_bit_format) return section.skip(section.read<std::uint64_t>());
+    Cursor set{section.take(length)};
+    const auto version = set.read<std::uint16_t>();
+    const auto unit = set.read<std::uint32_t>();
+    const auto address_size = set.read<std::uint8_t>();
+    const auto segment_size = set.read<std::uint8_t>();
+    if (version != 2 || address_size != sizeof(std::uint64_t) || segment_size != 0) return;
+    set.skip(4);  // the pairs are aligned
+    std::vector<AddressRange>& ranges = listed[unit];
+    while (!set.at_end()) {
+        const auto [begin, size] = set.read<std::array<std::uint64_t, 2>>();
+        if (size != 0) ranges.push_back({ElfAddress{begin}, ElfAddress{begin + size}});
+    }
+}
+
+/// Asking a unit for its code makes libdw parse all its abbreviations, and the C library has 4,000 units.
+ListedRanges listed_ranges(const ElfFile& file) {
+    const Section* const section = file.section(".debug_aranges");
+    if (section == nullptr) return {};
+    try {
+        const SectionBytes contents = file.read(*section);
+        ListedRanges listed;
+        for (Cursor cursor{contents.bytes}; !cursor.at_end();) read_range_set(cursor, listed);
+        return listed;
+    } catch (const MalformedInput&) {
+        return {};  // the units have the same information
+    }
+}
+
 struct UnitCode {
     Dwarf_Die root;
     std::vector<AddressRange> ranges;
 };
 
-std::vector<UnitCode> units_with_code(Dwarf* dwarf, const CodeExtent& code) {
+/// Clang writes no .debug_aranges, so a file may list only some of its units there.
+std::vector<UnitCode> units_with_code(Dwarf* dwarf, ListedRanges listed, const CodeExtent& code) {
     std::vector<UnitCode> units;
     Dwarf_Die root;
     for (Dwarf_CU* unit = nullptr;
          dwarf_get_units(dwarf, unit, &unit, nullptr, nullptr, &root, nullptr) == 0;) {
         if (root.addr == nullptr) continue;  // of a version that libdw does not know
         std::vector<AddressRange> ranges;
-        for_each_range(root, [&](AddressRange range) {
-            if (code.contains(range.begin)) ranges.push_back(range);
-        });
+        if (const auto own = listed.find(dwarf_dieoffset(&root) - dwarf_cuoffset(&root));
+            own != listed.end()) {
+            ranges = std::move(own->second);
+        } else {
+            for_each_range(root, [&](AddressRange range) { ranges.push_back(range); });
+        }
+        std::erase_if(ranges, [&](AddressRange range) { return !code.contains(range.begin); });
         if (!ranges.empty()) units.push_back({root, std::move(ranges)});
     }
     return units;
@@ -70,13 +111,13 @@ struct DebugInfo::State {
     SourceCatalog catalog{file, supplement.get()};
     std::vector<UnitCode> units;
 
-    State(std::shared_ptr<const ElfFile> main, std::shared_ptr<const ElfFile> shared)
+    State(const std::shared_ptr<const ElfFile>& main, std::shared_ptr<const ElfFile> shared)
         : code{code_extent_of(*main)},
           supplement{shared ? std::make_unique<DwarfHandle>(std::move(shared), defects) : nullptr},
-          file{std::move(main), defects} {
+          file{main, defects} {
         if (file.get() == nullptr) return;
         if (supplement) dwarf_setalt(file.get(), supplement->get());
-        units = units_with_code(file.get(), code);
+        units = units_with_code(file.get(), listed_ranges(*main), code);
     }
 
     void note(const std::string& defect) {

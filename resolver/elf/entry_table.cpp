@@ -111,7 +111,9 @@ std::vector<ElfSymbol> read_code_symbols_near(const EntryTable& table, Architect
             places.push_back(start);  // what a label names depends on the functions at and around it
         }
     }
-    std::ranges::sort(places);
+    const auto labels = places.begin() + std::ssize(addresses);
+    std::sort(labels, places.end());
+    std::inplace_merge(places.begin(), labels, places.end());
     const std::vector<bool> nearby = find_nearby(functions, places);
     for (std::size_t place = 0; place < sized.size(); ++place) {
         if (nearby[place]) chosen.push_back(sized[place]);

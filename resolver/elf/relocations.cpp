@@ -3,8 +3,8 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <iterator>
 #include <optional>
-#include <unordered_map>
 
 namespace mpiprof {
 namespace {
@@ -86,107 +86,16 @@ void add_packed_relocations(const ElfFile& file, Bytes table, std::vector<Reloca
     }
 }
 
-/// The function whose address the loader writes to each slot of the global offset table.
-class SlotTargets {
-public:
-    explicit SlotTargets(const ElfFile& file) : symbols_{file.dynamic_symbols()} {
-        add_resolvers(file.symbols());
-        add_resolvers(symbols_);
-        for (const std::string_view name : {".rela.plt", ".rela.iplt", ".rela.dyn"}) {
-            const Section* const section = file.section(name);
-            if (section == nullptr) continue;
-            for (Cursor entries{file.contents(*section)}; entries.remaining() >= sizeof(Elf64_Rela);) {
-                const auto relocation = entries.read<Elf64_Rela>();
-                const std::string_view target = target_of(relocation);
-                if (!target.empty()) by_slot_.try_emplace(relocation.r_offset, target);
-                if (name == ".rela.plt") by_number_.push_back(target);
-            }
-        }
-    }
-
-    std::string_view at(std::uint64_t slot) const {
-        const auto found = by_slot_.find(slot);
-        return found == by_slot_.end() ? "" : found->second;
-    }
-
-    std::string_view numbered(std::uint32_t number) const {
-        return number < by_number_.size() ? by_number_[number] : "";
-    }
-
-private:
-    void add_resolvers(const std::vector<ElfSymbol>& table) {
-        for (const ElfSymbol& symbol : table) {
-            if (!symbol.is_resolver) continue;
-            std::string_view& shortest = resolvers_[value(symbol.address)];
-            if (shortest.empty() || symbol.name.size() < shortest.size()) shortest = symbol.name;
-        }
-    }
-
-    std::string_view target_of(const Elf64_Rela& relocation) const {
-        const std::uint64_t type = ELF64_R_TYPE(relocation.r_info);
-        if (type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE) {
-            const auto resolver = resolvers_.find(static_cast<std::uint64_t>(relocation.r_addend));
-            return resolver == resolvers_.end() ? "" : resolver->second;
-        }
-        const std::uint64_t index = ELF64_R_SYM(relocation.r_info);
-        return index < symbols_.size() ? symbols_[index].name : "";
-    }
-
-    const std::vector<ElfSymbol>& symbols_;
-    std::unordered_map<std::uint64_t, std::string_view> resolvers_;
-    std::unordered_map<std::uint64_t, std::string_view> by_slot_;
-    std::vector<std::string_view> by_number_;
-};
-
-std::string_view x86_64_stub_target(Bytes stub, std::uint64_t address, const SlotTargets& targets) {
-    Cursor cursor{stub};
-    const auto passes = [&](std::string_view opcode) {
-        const bool is_next = as_text(stub.subspan(cursor.position())).starts_with(opcode);
-        if (is_next) cursor.skip(opcode.size());
-        return is_next;
-    };
-    passes("\xf3\x0f\x1e\xfa");                                                 // endbr64
-    if (passes("\x68")) return targets.numbered(cursor.read<std::uint32_t>());  // push, for lazy binding
-    passes("\xf2");                                                             // bnd
-    if (!passes("\xff\x25")) return {};                                         // jmp *slot(%rip)
-    const std::int64_t distance = cursor.read<std::int32_t>();
-    return targets.at(address + cursor.position() + static_cast<std::uint64_t>(distance));
+/// An IFUNC: the loader calls the function at the addend, and fills the slot with the result.
+bool calls_resolver(const Elf64_Rela& relocation) {
+    const std::uint64_t type = ELF64_R_TYPE(relocation.r_info);
+    return type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE;
 }
 
-void add_x86_64_stubs(Bytes code, std::uint64_t start, const SlotTargets& targets,
-                      std::vector<PltStub>& stubs) {
-    const bool are_short = code.size() >= 8 && as_text(code.subspan(6, 2)) == "\x66\x90";  // jmp, then a nop
-    const std::size_t size = are_short ? 8 : 16;
-    for (Cursor cursor{code}; cursor.remaining() >= size;) {
-        const std::uint64_t address = start + cursor.position();
-        const std::string_view target = x86_64_stub_target(cursor.take(size), address, targets);
-        if (!target.empty()) stubs.push_back({{ElfAddress{address}, ElfAddress{address + size}}, target});
-    }
-}
-
-/// A stub is `[bti c]; adrp x16, page; ldr x17, [x16, offset]; ...; br x17`.
-void add_aarch64_stubs(Bytes code, std::uint64_t start, const SlotTargets& targets,
-                       std::vector<PltStub>& stubs) {
-    constexpr std::uint32_t bti_c = 0xd503245f;
-    constexpr std::uint32_t br_x17 = 0xd61f0220;
-    std::uint64_t begin = 0;
-    std::uint64_t slot = 0;
-    std::uint32_t before = 0;
-    for (Cursor cursor{code}; cursor.remaining() >= sizeof before;) {
-        const std::uint64_t address = start + cursor.position();
-        const auto word = cursor.read<std::uint32_t>();
-        if ((word & 0x9f00001f) == 0x90000010) {
-            const std::uint32_t pages = (word >> 5 & 0x7ffff) << 2 | (word >> 29 & 3);
-            const std::int64_t distance = std::int64_t{static_cast<std::int32_t>(pages << 11)} * 2;
-            slot = (address & ~std::uint64_t{0xfff}) + static_cast<std::uint64_t>(distance);
-            begin = before == bti_c ? address - sizeof word : address;
-        } else if ((word & 0xffc003ff) == 0xf9400211) {
-            slot += std::uint64_t{word >> 10 & 0xfff} * 8;
-        } else if (word == br_x17 && !targets.at(slot).empty()) {
-            stubs.push_back({{ElfAddress{begin}, ElfAddress{address + sizeof word}}, targets.at(slot)});
-        }
-        before = word;
-    }
+bool fills_slot(const Elf64_Rela& relocation) {
+    const std::uint64_t type = ELF64_R_TYPE(relocation.r_info);
+    return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_AARCH64_JUMP_SLOT ||
+           type == R_AARCH64_GLOB_DAT || calls_resolver(relocation);
 }
 
 }  // namespace
@@ -221,17 +130,111 @@ bool lies_in_plt(const ElfFile& file, ElfAddress address) {
     });
 }
 
-std::vector<PltStub> plt_stubs(const ElfFile& file) {
-    const bool is_x86_64 = file.architecture() == Architecture::x86_64;
-    if (!is_x86_64 && file.architecture() != Architecture::aarch64) return {};
-    const SlotTargets targets{file};
-    std::vector<PltStub> stubs;
+PltStubs::PltStubs(const ElfFile& file) : file_{file} {
     for (const Section& section : file.sections()) {
         if (!is_plt(section)) continue;
-        (is_x86_64 ? add_x86_64_stubs : add_aarch64_stubs)(file.contents(section), value(section.address),
-                                                           targets, stubs);
+        if (file.architecture() == Architecture::x86_64)
+            add_x86_64_stubs(file.contents(section), value(section.address));
+        if (file.architecture() == Architecture::aarch64)
+            add_aarch64_stubs(file.contents(section), value(section.address));
     }
-    return stubs;
+    const auto start = [](const Stub& stub) { return stub.range.begin; };
+    if (!std::ranges::is_sorted(stubs_, {}, start)) std::ranges::sort(stubs_, {}, start);
+
+    for (const std::string_view name : {".rela.dyn", ".rela.plt", ".rela.iplt"}) {
+        const Section* const section = file.section(name);
+        if (section == nullptr) continue;
+        for (Cursor entries{file.contents(*section)}; entries.remaining() >= sizeof(Elf64_Rela);) {
+            const auto relocation = entries.read<Elf64_Rela>();
+            if (fills_slot(relocation)) by_slot_.push_back(relocation);
+            if (name == ".rela.plt") by_number_.push_back(relocation);
+        }
+    }
+    std::ranges::stable_sort(by_slot_, {}, &Elf64_Rela::r_offset);
+    if (std::ranges::none_of(by_slot_, calls_resolver)) return;
+    std::ranges::copy_if(file.symbols(), std::back_inserter(resolvers_), &ElfSymbol::is_resolver);
+    std::ranges::copy_if(file.dynamic_symbols(), std::back_inserter(resolvers_), &ElfSymbol::is_resolver);
+}
+
+void PltStubs::add_x86_64_stubs(Bytes code, std::uint64_t start) {
+    const bool are_short = code.size() >= 8 && as_text(code.subspan(6, 2)) == "\x66\x90";  // jmp, then a nop
+    const std::size_t size = are_short ? 8 : 16;
+    for (std::size_t offset = 0; code.size() - offset >= size; offset += size) {
+        const Bytes stub = code.subspan(offset, size);
+        const AddressRange range{ElfAddress{start + offset}, ElfAddress{start + offset + size}};
+        Cursor cursor{stub};
+        const auto passes = [&](std::string_view opcode) {
+            const bool is_next = as_text(stub.subspan(cursor.position())).starts_with(opcode);
+            if (is_next) cursor.skip(opcode.size());
+            return is_next;
+        };
+        passes("\xf3\x0f\x1e\xfa");          // endbr64
+        passes("\xf2");                      // bnd
+        const bool pushes = passes("\x68");  // push $number, for lazy binding
+        if ((!pushes && !passes("\xff\x25")) || cursor.remaining() < 4) continue;  // jmp *slot(%rip)
+        const std::int64_t operand = cursor.read<std::int32_t>();
+        if (pushes) {
+            stubs_.push_back({.range = range, .number = static_cast<std::uint32_t>(operand)});
+        } else {
+            stubs_.push_back(
+                {range, start + offset + cursor.position() + static_cast<std::uint64_t>(operand)});
+        }
+    }
+}
+
+/// A stub is `[bti c]; adrp x16, page; ldr x17, [x16, offset]; ...; br x17`.
+void PltStubs::add_aarch64_stubs(Bytes code, std::uint64_t start) {
+    constexpr std::uint32_t bti_c = 0xd503245f;
+    constexpr std::uint32_t br_x17 = 0xd61f0220;
+    std::uint64_t begin = 0;
+    std::uint64_t slot = 0;
+    std::uint32_t before = 0;
+    for (Cursor cursor{code}; cursor.remaining() >= sizeof before;) {
+        const std::uint64_t address = start + cursor.position();
+        const auto word = cursor.read<std::uint32_t>();
+        if ((word & 0x9f00001f) == 0x90000010) {
+            const std::uint32_t pages = (word >> 5 & 0x7ffff) << 2 | (word >> 29 & 3);
+            const std::int64_t distance = std::int64_t{static_cast<std::int32_t>(pages << 11)} * 2;
+            slot = (address & ~std::uint64_t{0xfff}) + static_cast<std::uint64_t>(distance);
+            begin = before == bti_c ? address - sizeof word : address;
+        } else if ((word & 0xffc003ff) == 0xf9400211) {
+            slot += std::uint64_t{word >> 10 & 0xfff} * 8;
+        } else if (word == br_x17) {
+            stubs_.push_back({{ElfAddress{begin}, ElfAddress{address + sizeof word}}, slot});
+        }
+        before = word;
+    }
+}
+
+std::optional<PltStub> PltStubs::at(ElfAddress address) const {
+    const auto behind =
+        std::ranges::upper_bound(stubs_, address, {}, [](const Stub& stub) { return stub.range.begin; });
+    if (behind == stubs_.begin() || !behind[-1].range.contains(address)) return std::nullopt;
+    const Stub& stub = behind[-1];
+
+    std::string_view target;
+    if (stub.number) {
+        if (*stub.number < by_number_.size()) target = target_of(by_number_[*stub.number]);
+    } else {
+        const auto relocation = std::ranges::lower_bound(by_slot_, stub.slot, {}, &Elf64_Rela::r_offset);
+        if (relocation != by_slot_.end() && relocation->r_offset == stub.slot)
+            target = target_of(*relocation);
+    }
+    return target.empty() ? std::nullopt : std::optional{PltStub{stub.range, target}};
+}
+
+std::string_view PltStubs::target_of(const Elf64_Rela& relocation) const {
+    if (!calls_resolver(relocation)) {
+        const std::vector<ElfSymbol>& symbols = file_.dynamic_symbols();
+        const std::uint64_t index = ELF64_R_SYM(relocation.r_info);
+        return index < symbols.size() ? symbols[index].name : "";
+    }
+    std::string_view shortest;
+    for (const ElfSymbol& resolver : resolvers_) {
+        if (value(resolver.address) != static_cast<std::uint64_t>(relocation.r_addend)) continue;
+        if (shortest.empty() || resolver.name.size() < shortest.size()) shortest = resolver.name;
+    }
+    return shortest;
 }
 
 }  // namespace mpiprof

@@ -1,6 +1,9 @@
 // How x86-64 and AArch64 code refers to other code: relocations, and the PLT stubs that call other libraries.
 #pragma once
 
+#include <elf.h>
+
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -36,7 +39,32 @@ struct PltStub {
 bool is_plt(const Section& section);
 bool lies_in_plt(const ElfFile& file, ElfAddress address);
 
-/// Each stub is decoded and followed to its relocation: linkers differ in their order and size.
-std::vector<PltStub> plt_stubs(const ElfFile& file);
+/// Each stub is decoded and followed to its relocation, since linkers differ in the stubs' order and size.
+/// A large library has thousands, so a stub is only followed when it is asked for.
+class PltStubs {
+public:
+    /// `file` must outlive this.
+    explicit PltStubs(const ElfFile& file);
+
+    std::optional<PltStub> at(ElfAddress address) const;
+
+private:
+    /// A stub jumps through a slot of the global offset table, or passes on the number of its relocation.
+    struct Stub {
+        AddressRange range;
+        std::uint64_t slot = 0;
+        std::optional<std::uint32_t> number;
+    };
+
+    void add_x86_64_stubs(Bytes code, std::uint64_t start);
+    void add_aarch64_stubs(Bytes code, std::uint64_t start);
+    std::string_view target_of(const Elf64_Rela& relocation) const;
+
+    const ElfFile& file_;
+    std::vector<Stub> stubs_;  ///< by address
+    std::vector<Elf64_Rela> by_number_;
+    std::vector<Elf64_Rela> by_slot_;
+    std::vector<ElfSymbol> resolvers_;
+};
 
 }  // namespace mpiprof

@@ -91,13 +91,15 @@ LocationId Interner::add_location(const Location& location) {
 
 LocationId& Interner::first_location_at(ModuleId module, ElfAddress address) {
     constexpr std::size_t block_size = std::tuple_size_v<CodeBlock>;
-    const std::uint64_t number = value(address) / block_size;
-    if (number != last_block_.number || module != last_block_.module) {
-        last_block_ = {module, number, code_block_ids_.find_or_add(number, module.index, [&] {
-                           return code_blocks_.add({});
-                       })};
+    constexpr std::size_t page_size = block_size * std::tuple_size_v<CodePage>;
+    const std::uint64_t number = value(address) / page_size;
+    if (number != last_page_.number || module != last_page_.module) {
+        last_page_ = {module, number,
+                      code_page_ids_.find_or_add(number, module.index, [&] { return code_pages_.add({}); })};
     }
-    return code_blocks_[last_block_.id][value(address) % block_size];
+    Id<CodeBlock>& block = code_pages_[last_page_.id][value(address) % page_size / block_size];
+    if (!block) block = code_blocks_.add({});
+    return code_blocks_[block][value(address) % block_size];
 }
 
 LocationId Interner::location(const Location& location) {

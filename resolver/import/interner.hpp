@@ -59,6 +59,7 @@ private:
     /// Exact tools list code instruction by instruction. A table for each few bytes of code keeps those
     /// look-ups in the processor's cache; only a second location at one place needs the large map.
     using CodeBlock = std::array<LocationId, 16>;
+    using CodePage = std::array<Id<CodeBlock>, 256>;
 
     LocationId add_location(const Location& location);
     LocationId& first_location_at(ModuleId module, ElfAddress address);
@@ -74,12 +75,13 @@ private:
     std::unordered_multimap<std::size_t, LabelId> label_ids_;  ///< by hash
     IdMap<Location> location_ids_;
     Table<CodeBlock> code_blocks_;
-    IdMap<CodeBlock> code_block_ids_;
+    Table<CodePage> code_pages_;
+    IdMap<CodePage> code_page_ids_;
     struct {
         ModuleId module;
         std::uint64_t number = 0;
-        Id<CodeBlock> id;
-    } last_block_;
+        Id<CodePage> id;
+    } last_page_;
     IdMap<StackNode> stack_ids_;
     Table<Location, StackId> outermost_;  ///< spares exact tools, whose stacks have one frame, the hashing
     ModuleId unknown_;

@@ -160,10 +160,13 @@ CodeMatch match_code(const ModuleFiles& files, const SymbolSearch& search, Archi
         for (const std::string& path : files.other_builds) matcher.consider(path, "another build");
         for (const std::string& path : archives_beside(*files.code)) {
             if (archives == Archives::skipped) {
-                matcher.skip(path, archive_beside, "the unnamed code has under 0.2% of the cost; --thorough uses the archive anyway");
+                matcher.skip(
+                    path, archive_beside,
+                    "the unnamed code has under 0.2% of the cost; --thorough uses the archive anyway");
             } else if (is_huge_mpi_library(*files.code)) {
                 matcher.skip(path, archive_beside,
-                             "comparing with it would take several seconds; --match-with=" + shell_quote(path) + " uses it");
+                             "comparing with it would take several seconds; --match-with=" +
+                                 shell_quote(path) + " uses it");
             } else {
                 matcher.consider(path, archive_beside);
             }

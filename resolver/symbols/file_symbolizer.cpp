@@ -1,7 +1,7 @@
 #include "resolver/symbols/file_symbolizer.hpp"
 
 #include <algorithm>
-#include <deque>
+#include <set>
 
 #include "resolver/elf/call_frames.hpp"
 #include "resolver/elf/relocations.hpp"
@@ -51,8 +51,8 @@ struct FileSymbolizer::State {
 
     // Each of these is made when an address first needs it.
     std::optional<CallFrames> outlines{};
-    std::optional<SymbolTable> stubs{};
-    std::deque<std::string> stub_names{};
+    std::optional<PltStubs> stubs{};
+    std::set<std::string> stub_names{};
     std::optional<CodeMatch> match{};
     std::optional<DebugInfo> reference_info{};
 
@@ -83,16 +83,13 @@ struct FileSymbolizer::State {
 
     bool is_in_plt(ElfAddress address) const { return files.code && lies_in_plt(*files.code, address); }
 
-    const CodeSymbol* stub_at(ElfAddress address) {
-        if (!stubs) {
-            std::vector<CodeSymbol> list;
-            for (const PltStub& stub : plt_stubs(*files.code)) {
-                list.push_back({stub.range, stub_names.emplace_back(std::string{stub.target} + "@plt"),
-                                stub.range.begin});
-            }
-            stubs.emplace(std::move(list));
-        }
-        return stubs->find(address);
+    std::optional<CodeSymbol> stub_at(ElfAddress address) {
+        if (!is_in_plt(address)) return std::nullopt;
+        if (!stubs) stubs.emplace(*files.code);
+        const std::optional<PltStub> stub = stubs->at(address);
+        if (!stub) return std::nullopt;
+        return CodeSymbol{stub->range, *stub_names.insert(std::string{stub->target} + "@plt").first,
+                          stub->range.begin};
     }
 
     std::vector<SourceStack> sources_of(std::span<const ElfAddress> addresses) {
@@ -106,15 +103,15 @@ struct FileSymbolizer::State {
         const Subprogram* const function = place.frames.back().function;
         const bool is_described = function != nullptr && !function->name.empty();
 
-        const CodeSymbol* symbol = symbol_at(address);
-        if (symbol == nullptr && !is_described && is_in_plt(address)) symbol = stub_at(address);
-        if (symbol != nullptr) {
+        if (const CodeSymbol* const symbol = symbol_at(address)) {
             name_after(*symbol, is_described ? NamedBy::debuginfo : NamedBy::symbols, place);
             const CodeSymbol* const whole =
                 symbol->entry != symbol->range.begin ? symbols.find(symbol->entry) : nullptr;
             if (whole != nullptr) place.whole_symbol = whole->name;
         } else if (is_described) {
             name_after({stack.code, function->name, stack.entry}, NamedBy::debuginfo, place);
+        } else if (const std::optional<CodeSymbol> stub = stub_at(address)) {
+            name_after(*stub, NamedBy::symbols, place);
         } else if (const std::optional<AddressRange> outline = outline_around(address)) {
             name_after({*outline, "", outline->begin}, NamedBy::address, place);
         }

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "resolver/elf/relocations.hpp"
+
 namespace mpiprof {
 namespace {
 
@@ -90,8 +92,7 @@ std::optional<CodePosition> ModuleFrames::position_in_segment(ElfAddress address
 std::optional<CodePosition> ModuleFrames::position_in_stubs(ElfAddress address) const {
     for (const Section& section : files_.code->sections()) {
         const AddressRange range = range_from(section.address, section.size);
-        const bool has_stubs = section.name.starts_with(".plt") || section.name == ".iplt";
-        if (has_stubs && range.contains(address)) return position_in(range, address);
+        if (is_plt(section) && range.contains(address)) return position_in(range, address);
     }
     return std::nullopt;
 }

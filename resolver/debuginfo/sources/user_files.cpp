@@ -133,8 +133,8 @@ Leads UserFiles::by_likeness(const Wanted& wanted) const {
     for (const Entry& entry : entries_) {
         const std::string_view entry_name = base_name(entry.path);
         const bool has_its_name = is_named_after(entry_name, name) || is_named_after(name, entry.soname) ||
-                                 (!soname.empty() && entry.soname == soname) ||
-                                 (link && entry_name == link->name);
+                                  (!soname.empty() && entry.soname == soname) ||
+                                  (link && entry_name == link->name);
         if (entry.code.empty() || (!has_its_name && entry.code != layout)) continue;
         leads.push_back(entry.lead());
         if (link) leads.back().crc = link->crc;

@@ -7,10 +7,11 @@ void mpiprof::fuzz(Bytes input) {
     const auto file = ElfFile::from_memory({input.begin(), input.end()}, "");
     file->dynamic_info();
     file->supplement_link();
-    plt_stubs(*file);
     std::vector<ElfAddress> addresses;
     for (std::uint64_t address = 0x1000; address < 0x1400; address += 7)
         addresses.push_back(ElfAddress{address});
     file->exported_code_near(addresses);
+    const PltStubs stubs{*file};
+    for (const ElfAddress address : addresses) stubs.at(address);
     DebugInfo{file, nullptr}.look_up(addresses);
 }
