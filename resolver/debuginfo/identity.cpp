@@ -47,7 +47,7 @@ std::vector<MappedExtent> joined_extents(std::span<const MappedExtent> extents) 
 /// Where the last section ends that starts in `range`.
 ElfAddress end_of_sections(const ElfFile& file, AddressRange range) {
     ElfAddress end = range.begin;
-    for (const Section& section : file.sections()) {
+    for (const ElfSection& section : file.sections()) {
         if (section.allocated && section.name != ".tbss" && range.contains(section.address)) {
             end = std::max(end, ElfAddress{value(section.address) + section.size});
         }
@@ -80,7 +80,7 @@ bool is_code_mapping(const ElfFile& file, const MappedExtent& extent, PageSize p
 /// The build-id and the ELF header may share a segment with the code, so sections are the finer measure.
 std::vector<AddressRange> instruction_ranges(const ElfFile& file) {
     std::vector<AddressRange> ranges;
-    for (const Section& section : file.sections()) {
+    for (const ElfSection& section : file.sections()) {
         if (!section.allocated || !section.executable || section.size == 0) continue;
         ranges.push_back({section.address, ElfAddress{value(section.address) + section.size}});
     }

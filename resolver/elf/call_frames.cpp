@@ -53,7 +53,7 @@ struct SearchRow {
 /// Every linker writes the table in one encoding: a count of four bytes, and rows relative to the section.
 void attach_search_table(FrameSection& frames, const ElfFile& file) {
     constexpr std::string_view usual_start = "\x01\x1b\x03\x3b";
-    const Section* const section = file.section(".eh_frame_hdr");
+    const ElfSection* const section = file.section(".eh_frame_hdr");
     const Bytes bytes = section != nullptr ? file.contents(*section) : Bytes{};
     if (!as_text(bytes).starts_with(usual_start) || bytes.size() < 12) return;
     Cursor cursor{bytes.subspan(8)};
@@ -154,7 +154,7 @@ std::vector<FrameSection> frame_sections(const ElfFile& file) {
     const std::uint8_t address_size = narrow ? 4 : 8;
     std::vector<FrameSection> sections;
     for (const std::string_view name : {".eh_frame", ".debug_frame"}) {
-        const Section* section = file.section(name);
+        const ElfSection* section = file.section(name);
         if (section == nullptr || !section->has_bytes) continue;
         sections.push_back({file.contents(*section), section->address, name == ".eh_frame", address_size});
         if (name == ".eh_frame") attach_search_table(sections.back(), file);

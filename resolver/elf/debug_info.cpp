@@ -35,7 +35,7 @@ void read_range_set(Cursor& section, ListedRanges& listed) {
 
 /// Asking a unit for its code makes libdw parse all its abbreviations, and the C library has 4,000 units.
 ListedRanges listed_ranges(const ElfFile& file) {
-    const Section* const section = file.section(".debug_aranges");
+    const ElfSection* const section = file.section(".debug_aranges");
     if (section == nullptr) return {};
     try {
         const SectionBytes contents = file.read(*section);

@@ -37,7 +37,7 @@ struct ElfFile::State {
     GElf_Ehdr header{};
     std::string build_id;
     std::vector<Segment> segments;
-    std::vector<Section> sections;
+    std::vector<ElfSection> sections;
     EntryTable symbols;
     EntryTable dynamic_symbols;
     EntryTable dynamic;
@@ -188,12 +188,12 @@ std::span<const Segment> ElfFile::segments() const {
     return state_->segments;
 }
 
-std::span<const Section> ElfFile::sections() const {
+std::span<const ElfSection> ElfFile::sections() const {
     return state_->sections;
 }
 
-const Section* ElfFile::section(std::string_view name) const {
-    for (const Section& candidate : sections()) {
+const ElfSection* ElfFile::section(std::string_view name) const {
+    for (const ElfSection& candidate : sections()) {
         if (candidate.name == name) return &candidate;
         const bool old_spelling = candidate.name.starts_with(".zdebug") && name.starts_with(".debug");
         if (old_spelling && std::string_view{candidate.name}.substr(2) == name.substr(1)) return &candidate;
@@ -201,7 +201,7 @@ const Section* ElfFile::section(std::string_view name) const {
     return nullptr;
 }
 
-SectionBytes ElfFile::read(const Section& section) const {
+SectionBytes ElfFile::read(const ElfSection& section) const {
     if (!section.has_bytes) return {};
     const Bytes stored = slice_of(image(), value(section.offset), section.size);
     if (!section.compressed) return {stored, nullptr};
@@ -209,7 +209,7 @@ SectionBytes ElfFile::read(const Section& section) const {
     return unpack_section(stored, state_->header.e_ident[EI_CLASS] == ELFCLASS64);
 }
 
-Bytes ElfFile::contents(const Section& section) const {
+Bytes ElfFile::contents(const ElfSection& section) const {
     if (!section.compressed) return read(section).bytes;
     const std::lock_guard lock{state_->unpacking};
     const auto [entry, is_new] = state_->unpacked.try_emplace(section.index);
@@ -223,7 +223,7 @@ Bytes ElfFile::contents(const Section& section) const {
 
 Bytes ElfFile::bytes_at(AddressRange range) const {
     // A separate debug file may keep the segments of the file that ran, without their bytes.
-    const bool hollow = std::ranges::any_of(sections(), [&](const Section& part) {
+    const bool hollow = std::ranges::any_of(sections(), [&](const ElfSection& part) {
         return part.executable && !part.has_bytes && value(range.begin) - value(part.address) < part.size;
     });
     return hollow ? Bytes{} : state_->loaded_bytes(range);
@@ -263,7 +263,7 @@ std::optional<DebugLink> ElfFile::debug_link() const {
 }
 
 std::optional<SupplementLink> ElfFile::supplement_link() const {
-    const Section* const link = section(".gnu_debugaltlink");
+    const ElfSection* const link = section(".gnu_debugaltlink");
     if (link == nullptr) return std::nullopt;
     const Bytes bytes = contents(*link);
     const std::size_t end = as_text(bytes).find('\0');
@@ -278,7 +278,7 @@ bool ElfFile::has_code() const {
         });
     }
     return std::ranges::any_of(sections(),
-                               [](const Section& part) { return part.executable && part.has_bytes; });
+                               [](const ElfSection& part) { return part.executable && part.has_bytes; });
 }
 
 bool ElfFile::has_symbol_table() const {
@@ -286,7 +286,7 @@ bool ElfFile::has_symbol_table() const {
 }
 
 bool ElfFile::has_dwarf() const {
-    const Section* const info = section(".debug_info");
+    const ElfSection* const info = section(".debug_info");
     return info != nullptr && info->has_bytes;
 }
 

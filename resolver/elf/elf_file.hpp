@@ -19,7 +19,7 @@ namespace mpiprof {
 
 enum class ElfKind { executable, shared_object, relocatable, other };
 
-struct Section {
+struct ElfSection {
     std::size_t index = 0;
     std::string name;
     ElfAddress address{};
@@ -89,14 +89,14 @@ public:
     Architecture architecture() const;
     const std::string& build_id() const;  ///< lower-case hex, or empty
     std::span<const Segment> segments() const;
-    std::span<const Section> sections() const;
-    const Section* section(std::string_view name) const;
+    std::span<const ElfSection> sections() const;
+    const ElfSection* section(std::string_view name) const;
 
     /// Unpacked where the section is compressed; empty where it has no bytes, or they are damaged.
-    Bytes contents(const Section& section) const;
+    Bytes contents(const ElfSection& section) const;
 
     /// The same, but what had to be unpacked lives only as long as the result. Throws MalformedInput.
-    SectionBytes read(const Section& section) const;
+    SectionBytes read(const ElfSection& section) const;
 
     /// Empty unless the file holds all of the range.
     Bytes bytes_at(AddressRange range) const;

@@ -106,9 +106,9 @@ std::vector<Relocation> read_relocations(const ElfFile& file) {
     if (header.e_ident[EI_CLASS] != ELFCLASS64) throw MalformedInput{"it is not a 64-bit file"};
     headers.seek(header.e_shoff);
 
-    const std::span<const Section> sections = file.sections();
+    const std::span<const ElfSection> sections = file.sections();
     std::vector<Relocation> all;
-    for (const Section& section : sections) {
+    for (const ElfSection& section : sections) {
         const auto raw = headers.read<Elf64_Shdr>();
         const bool wanted = file.kind() == ElfKind::relocatable
                                 ? raw.sh_info < sections.size() && sections[raw.sh_info].allocated
@@ -120,18 +120,18 @@ std::vector<Relocation> read_relocations(const ElfFile& file) {
     return all;
 }
 
-bool is_plt(const Section& section) {
+bool is_plt(const ElfSection& section) {
     return section.executable && (section.name.starts_with(".plt") || section.name == ".iplt");
 }
 
 bool lies_in_plt(const ElfFile& file, ElfAddress address) {
-    return std::ranges::any_of(file.sections(), [&](const Section& section) {
+    return std::ranges::any_of(file.sections(), [&](const ElfSection& section) {
         return value(address) - value(section.address) < section.size && is_plt(section);
     });
 }
 
 PltStubs::PltStubs(const ElfFile& file) : file_{file} {
-    for (const Section& section : file.sections()) {
+    for (const ElfSection& section : file.sections()) {
         if (!is_plt(section)) continue;
         if (file.architecture() == Architecture::x86_64)
             add_x86_64_stubs(file.contents(section), value(section.address));
@@ -142,7 +142,7 @@ PltStubs::PltStubs(const ElfFile& file) : file_{file} {
     if (!std::ranges::is_sorted(stubs_, {}, start)) std::ranges::sort(stubs_, {}, start);
 
     for (const std::string_view name : {".rela.dyn", ".rela.plt", ".rela.iplt"}) {
-        const Section* const section = file.section(name);
+        const ElfSection* const section = file.section(name);
         if (section == nullptr) continue;
         for (Cursor entries{file.contents(*section)}; entries.remaining() >= sizeof(Elf64_Rela);) {
             const auto relocation = entries.read<Elf64_Rela>();

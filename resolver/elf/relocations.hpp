@@ -36,7 +36,7 @@ struct PltStub {
     std::string_view target;  ///< lives as long as the file
 };
 
-bool is_plt(const Section& section);
+bool is_plt(const ElfSection& section);
 bool lies_in_plt(const ElfFile& file, ElfAddress address);
 
 /// Each stub is decoded and followed to its relocation, since linkers differ in the stubs' order and size.

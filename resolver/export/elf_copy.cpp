@@ -69,7 +69,7 @@ private:
 
     /// Replaces the section of this name, or adds one.
     SectionHeader& put_section(std::string_view name, std::uint32_t type, std::string_view contents) {
-        const Section* const old = file_.section(name);
+        const ElfSection* const old = file_.section(name);
         const bool replaces =
             old != nullptr && old->index < sections_.size() && old->index != header_.e_shstrndx;
         SectionHeader& section = replaces ? sections_[old->index] : sections_.emplace_back();

@@ -7,12 +7,12 @@
 namespace mpiprof::matching {
 namespace {
 
-bool takes_addresses(const Section& section) {
+bool takes_addresses(const ElfSection& section) {
     const bool is_thread_local = section.name.starts_with(".tbss") || section.name.starts_with(".tdata");
     return section.allocated && !is_thread_local && section.size != 0;
 }
 
-Region region_of(const ElfFile& file, const Section& section, Address address) {
+Region region_of(const ElfFile& file, const ElfSection& section, Address address) {
     const auto named = [&](std::string_view start) { return section.name.starts_with(start); };
     Region::Use use = section.executable ? Region::Use::code : Region::Use::variables;
     if (named(".plt") || named(".iplt")) use = Region::Use::stubs;
@@ -78,7 +78,7 @@ private:
 
     Object place(const ElfFile& file) {
         Object object{&file, file.symbols(), std::vector<Address>(file.sections().size())};
-        for (const Section& section : file.sections()) {
+        for (const ElfSection& section : file.sections()) {
             if (!takes_addresses(section) || section.name == ".eh_frame") continue;
             object.sections.at(section.index) = next_;
             image_.regions.push_back(region_of(file, section, next_));
@@ -151,8 +151,8 @@ Bytes Image::bytes_at(Address address, std::uint64_t size) const {
 
 Image linked_image(std::shared_ptr<const ElfFile> file, const std::vector<ElfSymbol>& symbols) {
     Image image{file->architecture()};
-    const std::span<const Section> sections = file->sections();
-    for (const Section& section : sections) {
+    const std::span<const ElfSection> sections = file->sections();
+    for (const ElfSection& section : sections) {
         if (takes_addresses(section))
             image.regions.push_back(region_of(*file, section, value(section.address)));
     }

@@ -24,7 +24,7 @@ bool names_code(const ElfSymbol& symbol, const ElfFile& file) {
     const std::string_view name = symbol.name;
     const bool is_marker =
         !symbol.is_function && (name[0] == '$' || name.starts_with(".L") || name.starts_with(".annobin"));
-    const Section& section = file.sections()[symbol.section];
+    const ElfSection& section = file.sections()[symbol.section];
     return !is_marker && section.executable && value(symbol.address) - value(section.address) < section.size;
 }
 
@@ -40,7 +40,7 @@ void list_code_symbols(const ElfFile& file, const std::vector<ElfSymbol>& table,
         if (symbol.is_file) source_file = symbol.name;
         if (symbol.is_file) ++units;
         if (!names_code(symbol, file)) continue;
-        const Section& section = file.sections()[symbol.section];
+        const ElfSection& section = file.sections()[symbol.section];
         // GNU ld lists hidden functions under a file without a name.
         const bool is_static = is_local(symbol) && !source_file.empty();
         list.push_back({symbol, is_static ? source_file : "",

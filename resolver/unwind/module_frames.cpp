@@ -90,7 +90,7 @@ std::optional<CodePosition> ModuleFrames::position_in_segment(ElfAddress address
 
 /// Only the GNU linkers describe their stubs, and only on x86.
 std::optional<CodePosition> ModuleFrames::position_in_stubs(ElfAddress address) const {
-    for (const Section& section : files_.code->sections()) {
+    for (const ElfSection& section : files_.code->sections()) {
         const AddressRange range = range_from(section.address, section.size);
         if (is_plt(section) && range.contains(address)) return position_in(range, address);
     }

@@ -161,7 +161,8 @@ Leads perf_cache_leads(const Wanted& wanted) {
 }
 
 Leads mini_debuginfo_leads(const Wanted& wanted) {
-    const Section* const section = wanted.code != nullptr ? wanted.code->section(".gnu_debugdata") : nullptr;
+    const ElfSection* const section =
+        wanted.code != nullptr ? wanted.code->section(".gnu_debugdata") : nullptr;
     if (section == nullptr || !section->has_bytes) return {};
 
     constexpr std::uint64_t largest = std::uint64_t{1} << 30;

@@ -62,23 +62,23 @@ DwarfHandle::DwarfHandle(std::shared_ptr<const ElfFile> file, std::vector<std::s
 void DwarfHandle::begin(const ElfHandle& elf, std::vector<std::string>& defects) {
     std::vector<Bytes> contents(file_->sections().size());
     const auto bytes_named = [&](std::string_view name) {
-        const Section* const section = file_->section(name);
+        const ElfSection* const section = file_->section(name);
         return section != nullptr ? contents[section->index] : Bytes{};
     };
     for (const char* const name : naming_sections) {
-        if (const Section* const section = file_->section(name))
+        if (const ElfSection* const section = file_->section(name))
             contents[section->index] = load(*section, defects);
     }
     line_sections_ = {bytes_named(".debug_line"), bytes_named(".debug_str"), bytes_named(".debug_line_str")};
 
-    for (const Section& section : file_->sections()) {
+    for (const ElfSection& section : file_->sections()) {
         if (section.name.find("debug") == std::string::npos) continue;
         substitute(elf_getscn(elf.get(), section.index), contents[section.index]);
     }
     dwarf_.reset(dwarf_begin_elf(elf.get(), DWARF_C_READ, nullptr));
 }
 
-Bytes DwarfHandle::load(const Section& section, std::vector<std::string>& defects) {
+Bytes DwarfHandle::load(const ElfSection& section, std::vector<std::string>& defects) {
     try {
         const Bytes bytes = loaded_.emplace_back(file_->read(section)).bytes;
         if (section.name.ends_with("_str") && !bytes.empty() && bytes.back() != std::byte{0}) {

@@ -24,7 +24,7 @@ public:
 
 private:
     void begin(const ElfHandle& elf, std::vector<std::string>& defects);
-    Bytes load(const Section& section, std::vector<std::string>& defects);
+    Bytes load(const ElfSection& section, std::vector<std::string>& defects);
 
     std::shared_ptr<const ElfFile> file_;
     std::vector<SectionBytes> loaded_;

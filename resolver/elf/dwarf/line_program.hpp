@@ -26,7 +26,7 @@ struct CodeExtent {
 
 inline CodeExtent code_extent_of(const ElfFile& file) {
     CodeExtent code;
-    for (const Section& section : file.sections()) {
+    for (const ElfSection& section : file.sections()) {
         if (!section.executable) continue;
         code.sections.push_back({section.address, ElfAddress{value(section.address) + section.size}});
     }

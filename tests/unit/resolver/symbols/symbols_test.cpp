@@ -206,7 +206,7 @@ protected:
         EXPECT_EQ(std::system((command + flags).c_str()), 0);
         const auto file = ElfFile::open(path);
         const ModuleId module = profile.modules.add({.path = path, .build_id = file->build_id()});
-        const Section& text = *file->section(".text");
+        const ElfSection& text = *file->section(".text");
         for (std::uint64_t byte = 0; byte < text.size; ++byte) {
             profile.locations.add({module, FileOffset{value(text.offset) + byte}});
         }
