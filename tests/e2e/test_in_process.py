@@ -4,6 +4,7 @@ import ctypes.util
 import platform
 import resource
 import signal
+import sys
 
 import pytest
 
@@ -178,3 +179,15 @@ def test_a_walk_by_frame_pointers_gets_a_warning_with_a_remedy_that_works(work):
 
     assert "TCMALLOC_STACKTRACE_METHOD=libgcc" in str(warnings("generic_fp"))
     assert warnings("libgcc") == []
+
+
+def test_an_interrupted_request_holds_up_no_other(work):
+    """A sample can interrupt a request to mpiprof-rank, and its handler then makes one of its own."""
+    script = """import os, socket, subprocess
+link = socket.socket(socket.AF_UNIX)
+link.connect("\\0" + os.environ["MPIPROF_SOCKET"])
+link.send(b"s")
+subprocess.run("true")
+link.shutdown(socket.SHUT_WR)
+print(link.recv(1)[0])"""
+    assert mpiprof("--tool=pprof", "--no-report", sys.executable, "-c", script).stdout == "1\n"

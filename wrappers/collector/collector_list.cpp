@@ -15,19 +15,21 @@ using Clock = std::chrono::steady_clock;
 /// So that a job that is soon killed outright leaves something, and a report on a young one shows something.
 constexpr std::chrono::seconds first_flush{2};
 
-/// Nothing where it is another user's, or does not arrive whole.
-std::optional<Request> receive_whole_request(int link) {
-    ucred peer{};
-    if (!has_own_user_as_peer(link, peer)) return std::nullopt;
-    const timeval patience{.tv_sec = 60};
-    setsockopt(link, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    ByteWithFile first;
-    first.receive(link);
-    Request request{RankRequest{first.byte}, peer.pid, OwnedDescriptor{static_cast<int>(first.file)}};
+enum class Arrived { partly, wholly, never };
+
+/// Takes what a readable connection has of its request, without waiting for more.
+Arrived receive_more(int link, Request& request) {
+    if (request.kind == RankRequest{}) {
+        ByteWithFile first;
+        first.receive(link);
+        request.kind = RankRequest{first.byte};
+        request.file = OwnedDescriptor{static_cast<int>(first.file)};
+        if (first.byte == 0) return Arrived::never;
+    }
     for (std::array<char, 4096> bytes{};;) {
         const long size = uninterrupted_call(SYS_read, link, bytes.data(), bytes.size());
-        if (size < 0) return std::nullopt;
-        if (size == 0) return request;
+        if (size == 0) return Arrived::wholly;
+        if (size < 0) return size == -EAGAIN ? Arrived::partly : Arrived::never;
         request.bytes.append(bytes.data(), static_cast<std::size_t>(size));
     }
 }
@@ -102,8 +104,7 @@ void CollectorList::finish(const ProgramEnd& program, RankEnd& end) {
 void CollectorList::run() {
     for (Deadline next_tick = Clock::now() + tick_interval; !is_stopping_;) {
         const auto wait = std::chrono::ceil<std::chrono::milliseconds>(next_tick - Clock::now());
-        pollfd arrival{.fd = listener_.get(), .events = POLLIN};
-        if (poll(&arrival, 1, std::max(static_cast<int>(wait.count()), 0)) > 0) serve_one_request();
+        take_requests(std::max(static_cast<int>(wait.count()), 0));
         if (Clock::now() < next_tick) continue;
         if (is_ticking_) tick();
         next_tick = Clock::now() + tick_interval;
@@ -120,34 +121,51 @@ void CollectorList::flush() {
     for (const auto& collector : collectors_) problem_of([&] { collector->flush(); });
 }
 
-void CollectorList::serve_one_request() {
-    const OwnedDescriptor link{accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)};
-    // Where descriptors have run out, the request still waits, and poll would return at once.
-    if (link.get() < 0 && !is_stopping_) std::this_thread::sleep_for(tick_interval / 25);
-    const std::optional<Request> request = receive_whole_request(link.get());
-    if (!request || (!is_ticking_ && needs_running_program(request->kind))) return;
+/// It never waits for one caller. A signal may interrupt that, and its handler may be the next caller.
+void CollectorList::take_requests(int patience_ms) {
+    std::vector<pollfd> links{{listener_.get(), POLLIN}};
+    for (const Caller& caller : callers_) links.push_back({caller.link.get(), POLLIN});
+    if (poll(links.data(), links.size(), patience_ms) <= 0) return;
+    auto caller = callers_.begin();
+    for (const pollfd& link : std::span{links}.subspan(1)) {
+        const Arrived arrived = link.revents != 0 ? receive_more(link.fd, caller->request) : Arrived::partly;
+        if (arrived == Arrived::wholly) serve(caller->request, link.fd);
+        caller = arrived == Arrived::partly ? std::next(caller) : callers_.erase(caller);
+    }
+    if (links.front().revents != 0 && !is_stopping_) accept_caller();
+}
 
-    if (request->kind == RankRequest::save) flush();
+void CollectorList::accept_caller() {
+    OwnedDescriptor link{accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)};
+    // Where descriptors have run out, the caller still waits, and poll would return at once.
+    if (link.get() < 0) std::this_thread::sleep_for(tick_interval / 25);
+    if (ucred peer{}; has_own_user_as_peer(link.get(), peer))
+        callers_.push_back({std::move(link), {.sender = peer.pid}});
+}
+
+void CollectorList::serve(const Request& request, int link) {
+    if (!is_ticking_ && needs_running_program(request.kind)) return;
+    if (request.kind == RankRequest::save) flush();
     OwnedDescriptor file;
     for (const auto& collector : collectors_) {
         const auto problem = problem_of([&] {
-            if (OwnedDescriptor given = collector->answer(*request); given.get() >= 0)
-                file = std::move(given);
+            if (OwnedDescriptor given = collector->answer(request); given.get() >= 0) file = std::move(given);
         });
         if (!failure_) failure_ = problem;
     }
     ByteWithFile answer;
     answer.byte = 1;
     answer.file = file.get();
-    answer.send(link.get());
+    answer.send(link);
 }
 
-/// Closing the socket turns away whoever still waits.
+/// Closing the sockets turns away whoever still waits.
 void CollectorList::stop_thread() {
     is_stopping_ = true;
     shutdown(listener_.get(), SHUT_RDWR);
     if (const auto thread = std::exchange(thread_, std::nullopt)) pthread_join(*thread, nullptr);
     listener_ = {};
+    callers_.clear();
 }
 
 }  // namespace mpiprof

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <list>
 #include <memory>
 
 #include "wrappers/collector/collector.hpp"
@@ -39,16 +40,24 @@ public:
     void finish(const ProgramEnd& program, RankEnd& end);
 
 private:
+    struct Caller {
+        OwnedDescriptor link;
+        Request request;  ///< as much as has arrived
+    };
+
     void run();
     void tick();
     void flush();
-    void serve_one_request();
+    void take_requests(int patience_ms);
+    void accept_caller();
+    void serve(const Request& request, int link);
     void stop_thread();
 
     std::vector<std::unique_ptr<Collector>> collectors_;
     std::chrono::seconds flush_interval_;
     Deadline next_flush_;
     OwnedDescriptor listener_;
+    std::list<Caller> callers_;
     std::optional<pthread_t> thread_;
     std::optional<Problem> failure_;  ///< the first of a request
     std::atomic<bool> wants_flush_ = false;
