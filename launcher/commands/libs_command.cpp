@@ -12,7 +12,7 @@
 #include "launcher/job/job_end.hpp"
 #include "launcher/job/loader_options.hpp"
 #include "resolver/analysis/libraries/listing.hpp"
-#include "resolver/import/loads/census_inputs.hpp"
+#include "resolver/import/loads/libraries.hpp"
 #include "wrappers/inject/runtime/freestanding/process_start.hpp"
 #include "wrappers/loader/library_file.hpp"
 #include "wrappers/message/words.hpp"
@@ -38,8 +38,8 @@ public:
           check_{options.has("check")} {}
 
     /// Returns the exit status.
-    int print(const LibraryCensus& census, const std::vector<Problem>& other_warnings) const {
-        LibraryListing listing = list_libraries(census, request_, finder_);
+    int print(const LoadedLibraries& loads, const std::vector<Problem>& other_warnings) const {
+        LibraryListing listing = list_libraries(loads, request_, finder_);
         listing.warnings.insert(listing.warnings.end(), other_warnings.begin(), other_warnings.end());
         Report report = library_report(listing);
         write_output(format_.write(report, {listing_style()}));
@@ -79,8 +79,8 @@ int list_recorded(const Options& options) {
     }
     const ListingPrinter printer{options};
     std::vector<Problem> warnings;
-    const LibraryCensus census = read_census_of(options.operands(), warnings);
-    return printer.print(census, warnings);
+    const LoadedLibraries loads = read_libraries_of(options.operands(), warnings);
+    return printer.print(loads, warnings);
 }
 
 void note_what_will_run(Job& job) {
@@ -120,10 +120,10 @@ int list_by_running(const JobLine& given) {
              .remedy = "its records are kept: mpiprof libs " + shell_quote(result.run.string())});
     }
     const bool keep_run = job.output || !warnings.empty();
-    const LibraryCensus census = read_census(result.run);
-    if (job.plan.loader.stop_before_main && !census.stopped && census.not_started.empty())
+    const LoadedLibraries loads = read_libraries(result.run);
+    if (job.plan.loader.stop_before_main && !loads.stopped && loads.not_started.empty())
         warnings.push_back(nothing_stopped());
-    const int status = printer.print(census, warnings);
+    const int status = printer.print(loads, warnings);
     std::error_code ignored;
     if (!keep_run) std::filesystem::remove_all(result.run, ignored);
     return status;

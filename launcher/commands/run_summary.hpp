@@ -1,7 +1,7 @@
 // The summary and the page that end a run.
 #pragma once
 
-#include "resolver/pipeline/load_profile.hpp"
+#include "resolver/pipeline/pipeline.hpp"
 
 namespace mpiprof {
 

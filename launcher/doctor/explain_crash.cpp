@@ -4,7 +4,8 @@
 #include "launcher/doctor/checks.hpp"
 #include "launcher/process/child_process.hpp"
 #include "resolver/analysis/crashes/diagnosis.hpp"
-#include "resolver/import/run/rank_fate.hpp"
+#include "resolver/import/kinds.hpp"
+#include "resolver/import/run/run_import.hpp"
 #include "resolver/report/wording.hpp"
 #include "resolver/symbols/symbolize.hpp"
 #include "wrappers/agent/node_storage.hpp"
@@ -53,16 +54,18 @@ std::optional<Problem> explain_crash(const std::vector<std::string>& command) {
     run_with_recorder(command, records.path());
 
     Interner tables;
-    const Fate fate = read_fate(records.path(), std::nullopt, {}, tables);
-    if (!fate.crash || fate.crash->ending != Ending::signal) return std::nullopt;
+    const std::optional<Snapshot> snapshot = read_crash(records.path(), {}, tables);
+    if (!snapshot) return std::nullopt;
+    const auto crash = from_tally<CrashFacts>(snapshot->details);
+    if (crash.ending != Ending::signal) return std::nullopt;
     Profile profile;
     std::move(tables).move_into(profile);
 
-    const Diagnosis diagnosis = diagnose(*fate.crash);
-    std::vector<std::string> lines = describe_stack(profile, fate.stack);
+    const Diagnosis diagnosis = diagnose(crash);
+    std::vector<std::string> lines = describe_stack(profile, snapshot->stack);
     if (!diagnosis.instruction.empty()) lines.insert(lines.begin(), "instruction: " + diagnosis.instruction);
-    return Problem{fmt::format("{} died of {}: {}", base_name(command.front()),
-                               signal_name(fate.crash->number), diagnosis.cause),
+    return Problem{fmt::format("{} died of {}: {}", base_name(command.front()), signal_name(crash.number),
+                               diagnosis.cause),
                    join(lines, "\n"), diagnosis.remedy};
 }
 

@@ -157,10 +157,10 @@ void close_run_record(const Job& job, RunRecord& record, const JobResult& result
 }
 
 /// Returns what the ranks loaded.
-LibraryCensus print_run_warnings(const std::string& run) {
+LoadedLibraries print_run_warnings(const std::string& run) {
     try {
         std::ranges::for_each(recorded_warnings(run), print_problem);
-        LibraryCensus libraries = read_census(run);
+        LoadedLibraries libraries = read_libraries(run);
         std::ranges::for_each(library_warnings(run, libraries), print_problem);
         return libraries;
     } catch (const Error& error) {
@@ -208,7 +208,7 @@ void print_recorded_problems(const std::string& run) {
 }
 
 void prepare_later_report(const JobResult& result, const std::string& report_command) {
-    const LibraryCensus libraries = print_run_warnings(result.run);
+    const LoadedLibraries libraries = print_run_warnings(result.run);
     if (auto unsaved = holds_addresses(result) ? save_own_objects(libraries, result.run) : std::nullopt) {
         unsaved->remedy = "before you rebuild or remove such a file, run " + report_command;
         print_problem(*unsaved);

@@ -4,8 +4,8 @@
 #include "launcher/cli/command.hpp"
 #include "launcher/cli/terminal.hpp"
 #include "launcher/commands/report_command.hpp"
-#include "launcher/merge/mpi_team.hpp"
-#include "resolver/pipeline/team_reading.hpp"
+#include "launcher/merge/mpi_processes.hpp"
+#include "resolver/pipeline/rank_reading.hpp"
 #include "wrappers/rundir/rank_identity.hpp"
 
 namespace mpiprof {
@@ -23,19 +23,19 @@ Command merge_command() {
     return command;
 }
 
-int lead(MpiTeam& team, const Command& command, Arguments arguments) {
-    TeamReading reading{team, print_problem};
+int make_report(MpiProcesses& processes, const Command& command, Arguments arguments) {
+    RankReading reading{processes, print_problem};
     const int status = exit_status_of(command, [&] { return run_report(command, arguments, reading); });
-    if (!reading.dismiss()) MpiTeam::abort(status);
+    if (!reading.dismiss()) MpiProcesses::abort(status);
     return status;
 }
 
-int serve(MpiTeam& team, const Command& command) {
+int help_root(MpiProcesses& processes, const Command& command) {
     const int status = exit_status_of(command, [&] {
-        serve_team(team);
+        help_with_reading(processes);
         return 0;
     });
-    if (status != 0) MpiTeam::abort(status);
+    if (status != 0) MpiProcesses::abort(status);
     return 0;
 }
 
@@ -49,15 +49,15 @@ int merge(Arguments arguments) {
         return 0;
     }
     setenv("NO_COLOR", "1", 1);  // Open MPI gives its processes a terminal, wherever their output goes
-    MpiTeam team;
-    if (team.size() == 1 && launched.size > RankNumber{1}) {
+    MpiProcesses processes;
+    if (processes.size() == 1 && launched.size > RankNumber{1}) {
         if (launched.rank != 0) return 0;
         print_problem(
             {.what = "one process reads all ranks, since MPI did not connect it with the others",
              .cause = "the launcher is not that of the MPI library that mpiprof-merge was built with",
              .remedy = "use that library's mpirun, or give srun the right --mpi=pmix or --mpi=pmi2"});
     }
-    return team.self() == 0 ? lead(team, command, arguments) : serve(team, command);
+    return processes.self() == 0 ? make_report(processes, command, arguments) : help_root(processes, command);
 }
 
 }  // namespace

@@ -4,16 +4,12 @@
 #pragma once
 
 #include "resolver/analysis/costs/summary.hpp"
-#include "resolver/import/loads/census.hpp"
+#include "resolver/import/loads/libraries.hpp"
+#include "resolver/model/measurements.hpp"
 #include "resolver/report/report.hpp"
 #include "resolver/symbols/module_store.hpp"
 
 namespace mpiprof {
-
-struct Measurements {
-    Profile profile;
-    std::optional<LibraryCensus> libraries;
-};
 
 /// All that is known of a job.
 struct NamedMeasurements {

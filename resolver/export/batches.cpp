@@ -15,7 +15,7 @@ namespace {
 /// Empty for a file that cannot be read. The import says why.
 std::string tool_of(const std::string& path) {
     try {
-        const ProfileFormat* const format = ProfileFile{path, ProfileFile::Extent::start}.format();
+        const FileFormat* const format = ProfileFile{path, ProfileFile::Extent::start}.format();
         return format != nullptr ? std::string{format->tool} : "";
     } catch (const Error&) {
         return "";

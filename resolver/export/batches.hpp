@@ -16,7 +16,7 @@ struct BatchFile {
 };
 
 struct Batch {
-    std::string tool;                 ///< as ProfileFormat::tool; empty where no file is a profile
+    std::string tool;                 ///< as FileFormat::tool; empty where no file is a profile
     std::string run_name;             ///< empty for loose files
     std::vector<std::string> inputs;  ///< for load_profile
     std::vector<BatchFile> files;     ///< the readable ones, by rising rank

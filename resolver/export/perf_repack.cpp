@@ -9,8 +9,8 @@
 
 #include "resolver/bytes/decompress.hpp"
 #include "resolver/bytes/mapped_file.hpp"
-#include "resolver/import/perf/perf_reader.hpp"
 #include "resolver/import/perf/record_stream.hpp"
+#include "resolver/import/recording.hpp"
 #include "resolver/parallel/parallel_for.hpp"
 #include "wrappers/rundir/layout.hpp"
 
@@ -141,7 +141,7 @@ void repack_in_place(const std::filesystem::path& path) {
 }  // namespace
 
 bool perf_may_refuse(Bytes perf_data) {
-    if (!is_perf_data(perf_data)) return false;
+    if (!perf_format.recognizes(perf_data)) return false;
     bool may_refuse = false;
     try {
         const perf::FileHeader header = perf::read_file_header(perf_data);

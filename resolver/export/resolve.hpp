@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "resolver/pipeline/load_profile.hpp"
+#include "resolver/pipeline/pipeline.hpp"
 
 namespace mpiprof {
 

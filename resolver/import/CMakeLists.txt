@@ -1,2 +1,3 @@
 find_package(EXPAT REQUIRED)
-mpiprof_library(import USES bytes model parallel LINKS fmt::fmt EXPAT::EXPAT)
+pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
+mpiprof_library(import USES bytes model parallel LINKS fmt::fmt EXPAT::EXPAT PkgConfig::deflate)

@@ -35,7 +35,7 @@ struct Mapping {
     std::uint64_t begin = 0;
     std::uint64_t end = 0;
     FileOffset offset{};
-    std::shared_ptr<MappedModule> module;  ///< null where it cannot be told
+    std::shared_ptr<MappedModule> module;  ///< null where it is not known
 
     bool contains(RuntimeAddress address) const { return begin <= value(address) && value(address) < end; }
 
@@ -56,10 +56,10 @@ public:
     /// Lays all of `other` over this.
     void map_all(const AddressSpace& other);
 
-    /// The same, but what is known here stays where `other` cannot tell the module.
+    /// The same, but what is known here stays where `other` does not know the module.
     void map_known(const AddressSpace& other);
 
-    /// Whether code lay there whose module cannot be told.
+    /// Whether code lay there whose module is not known.
     bool is_disputed(RuntimeAddress address) const;
 
     /// Null where no module is known to lie.

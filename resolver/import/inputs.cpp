@@ -25,7 +25,7 @@ struct FoundFile {
     CallgrindOrigin origin;
 };
 
-/// For a file whose content cannot tell.
+/// For a file that is empty or unreadable.
 bool is_named_like_a_profile(const fs::path& path) {
     const std::string name = path.filename();
     const auto holds = [&](std::string_view part) { return name.find(part) != std::string::npos; };
@@ -77,7 +77,7 @@ private:
 
     void add_file(const std::string& path, const ProfileFile& file) {
         if (!is_new(path)) return;
-        const bool is_callgrind = file.format() != nullptr && file.format()->tool == "callgrind";
+        const bool is_callgrind = file.format() == &callgrind_format;
         files.push_back({path, is_callgrind ? callgrind_origin(file.bytes()) : CallgrindOrigin{}});
     }
 
@@ -196,7 +196,7 @@ std::optional<std::vector<RankNumber>> ranks_from_names(const std::vector<Proces
 
 Problem numbering_note(const std::vector<RankFiles>& ranks) {
     return {
-        .what = "the files' names do not tell their ranks, so they are numbered in the order of their names",
+        .what = "the files' names do not show their ranks, so they are numbered in the order of their names",
         .cause = "rank 0 is " + ranks.front().paths.front() + ", and rank " +
                  std::to_string(ranks.back().number) + " is " + ranks.back().paths.front(),
         .remedy = "to keep MPI's numbers, put them into the names, as in perf.rank-3.data"};

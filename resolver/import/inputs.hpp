@@ -1,4 +1,4 @@
-// What the user's inputs stand for: run directories, and profilers' own files grouped into ranks.
+// Finds out what the user's inputs are: run directories, and profilers' own files grouped into ranks.
 #pragma once
 
 #include <string>
@@ -21,7 +21,7 @@ struct Inputs {
     std::vector<Problem> warnings;
 };
 
-/// A folder stands for the profiles or runs in it, or else for those in its sub-folders.
+/// A folder gives the profiles or runs in it, or else those in its sub-folders.
 /// Throws an Error for an input that is missing or foreign. Empty files pass: a rank may have been killed.
 Inputs find_inputs(const std::vector<std::string>& names);
 

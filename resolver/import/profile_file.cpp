@@ -6,20 +6,11 @@
 #include <array>
 
 #include "resolver/bytes/decompress.hpp"
-#include "resolver/import/callgrind/callgrind_reader.hpp"
-#include "resolver/import/gperftools/gperftools_reader.hpp"
-#include "resolver/import/massif/massif_reader.hpp"
-#include "resolver/import/perf/perf_reader.hpp"
 
 namespace mpiprof {
 namespace {
 
-constexpr std::array<ProfileFormat, 4> known_formats{{
-    {"perf", is_perf_data, read_perf_data},
-    {"pprof", is_gperftools_profile, read_gperftools_profile},
-    {"callgrind", is_callgrind_profile, read_callgrind_profile},
-    {"massif", is_massif_profile, read_massif_profile},
-}};
+constexpr auto tool_formats = tool_column(&ToolRow::format);
 
 struct ForeignFormat {
     std::string_view magic;
@@ -62,14 +53,18 @@ std::optional<std::int64_t> modified_ns_of(const std::string& path) {
 
 }  // namespace
 
-std::span<const ProfileFormat> profile_formats() {
-    return known_formats;
+const FileFormat* format_of(Bytes start) {
+    start = start.first(std::min(start.size(), start_size));
+    for (const FileFormat* const format : tool_formats) {
+        if (format != nullptr && format->recognizes != nullptr && format->recognizes(start)) return format;
+    }
+    return nullptr;
 }
 
-const ProfileFormat* format_of(Bytes start) {
-    start = start.first(std::min(start.size(), start_size));
-    for (const ProfileFormat& format : known_formats) {
-        if (format.recognizes(start)) return &format;
+const FileFormat* format_by_name(std::string_view name) {
+    if (name.find(".draft") != std::string_view::npos) return nullptr;  // see write_record
+    for (std::size_t row = 0; row < tool_infos.size(); ++row) {
+        if (is_file_of(tool_infos[row], name)) return tool_formats[row];
     }
     return nullptr;
 }
@@ -104,7 +99,7 @@ ProfileFile::ProfileFile(const std::string& path, Extent extent) : path_{path}, 
 }
 
 void ProfileFile::read(ProfileSource source, Recording& recording) const {
-    const ProfileFormat* const reader = format();
+    const FileFormat* const reader = format();
     if (reader == nullptr) throw MalformedInput{describe_foreign(bytes())};
     source.bytes = bytes();
     source.file_backed = !packed_;

@@ -1,7 +1,6 @@
 // A profiler's own file, known by its content and unpacked where it is compressed.
 #pragma once
 
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,16 +10,11 @@
 
 namespace mpiprof {
 
-struct ProfileFormat {
-    std::string_view tool;  ///< as --tool spells it: "perf", "callgrind", "pprof"
-    bool (*recognizes)(Bytes start);
-    void (*read)(const ProfileSource& source, Recording& recording);
-};
-
-std::span<const ProfileFormat> profile_formats();
-
 /// Null for bytes that start no profile.
-const ProfileFormat* format_of(Bytes start);
+const FileFormat* format_of(Bytes start);
+
+/// The format of a file of this name in a rank's folder. Null if no tool writes such a file.
+const FileFormat* format_by_name(std::string_view name);
 
 /// What a file that is no profile is instead, as in "it is empty".
 std::string describe_foreign(Bytes start);
@@ -33,9 +27,9 @@ public:
     explicit ProfileFile(const std::string& path, Extent extent = Extent::whole);
 
     Bytes bytes() const { return packed_ ? Bytes{unpacked_} : file_.bytes(); }
-    const ProfileFormat* format() const { return format_of(bytes()); }
+    const FileFormat* format() const { return format_of(bytes()); }
 
-    /// Adds the file to `recording`. `source` tells what a run directory knows of it.
+    /// Adds the file to `recording`. `source` holds what a run directory knows of it.
     /// Throws MalformedInput for a foreign file, and at damage, after saving all that came before.
     void read(ProfileSource source, Recording& recording) const;
 

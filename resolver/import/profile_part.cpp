@@ -1,10 +1,13 @@
 #include "resolver/import/profile_part.hpp"
 
+#include <algorithm>
 #include <condition_variable>
+#include <map>
 #include <mutex>
+#include <set>
 
-#include "resolver/import/rank_warnings.hpp"
 #include "resolver/parallel/parallel_for.hpp"
+#include "wrappers/message/words.hpp"
 
 namespace mpiprof {
 namespace {
@@ -27,6 +30,98 @@ private:
     std::size_t turn_ = 0;
 };
 
+/// The metrics of all ranks as one table.
+class MergedMetrics {
+public:
+    /// What each of the rank's metrics has become; none for one without cost.
+    Table<Metric, MetricId> add(const RankMetrics& rank);
+
+    /// The first metric is the default, so events that never fired go last.
+    Table<Metric> finish() &&;
+
+private:
+    MetricId add_event(const Metric& metric, const EventCode& event);
+
+    Table<Metric> metrics_;
+    Table<Metric> without_cost_;
+    std::map<std::string, MetricId> by_code_;
+    std::set<MetricId> nameless_;
+};
+
+Table<Metric, MetricId> MergedMetrics::add(const RankMetrics& rank) {
+    Table<Metric, MetricId> ids(rank.all.size());
+    for (const MetricId id : rank.all.ids()) {
+        const Metric& metric = rank.all[id];
+        const auto event = rank.event_codes.find(id);
+        if (!rank.have_cost[id]) {
+            intern_metric(without_cost_, metric);
+        } else {
+            ids[id] = event == rank.event_codes.end() ? intern_metric(metrics_, metric)
+                                                      : add_event(metric, event->second);
+        }
+    }
+    return ids;
+}
+
+/// A killed rank's events count with those of the ranks whose files have names for them.
+MetricId MergedMetrics::add_event(const Metric& metric, const EventCode& event) {
+    MetricId& known = by_code_[event.code];
+    if (known && !event.is_named) return known;
+    if (known && nameless_.erase(known) != 0) metrics_[known] = metric;
+    const std::size_t count = metrics_.size();
+    known = intern_metric(metrics_, metric);
+    if (!event.is_named && metrics_.size() != count) nameless_.insert(known);
+    return known;
+}
+
+Table<Metric> MergedMetrics::finish() && {
+    for (const Metric& metric : without_cost_) intern_metric(metrics_, metric);
+    return std::move(metrics_);
+}
+
+/// Says once what went wrong on many ranks.
+class RankWarnings {
+public:
+    /// Problems with one `what` and one remedy form a group, which lists their first few causes.
+    void add(const Rank& rank, const Problem& problem);
+
+    /// In the order of their first appearance; with `name_them`, each starts with its ranks and hosts.
+    std::vector<Problem> grouped(bool name_them) const;
+
+private:
+    struct Group {
+        Problem problem;
+        std::vector<std::string> causes;
+        std::vector<RankNumber> ranks;
+        std::vector<std::string> hosts;
+    };
+
+    std::vector<Group> groups_;
+    std::map<std::pair<std::string, std::string>, std::size_t> group_index_;
+};
+
+void RankWarnings::add(const Rank& rank, const Problem& problem) {
+    constexpr std::size_t causes_shown = 3;
+    const auto [entry, is_new] = group_index_.try_emplace({problem.what, problem.remedy}, groups_.size());
+    if (is_new) groups_.push_back({problem});
+    Group& group = groups_[entry->second];
+    group.ranks.push_back(rank.number);
+    if (!rank.host.empty()) group.hosts.push_back(rank.host);
+    if (problem.cause.empty() || std::ranges::find(group.causes, problem.cause) != group.causes.end()) return;
+    if (group.causes.size() <= causes_shown) {
+        group.causes.push_back(group.causes.size() < causes_shown ? problem.cause : "and more");
+    }
+}
+
+std::vector<Problem> RankWarnings::grouped(bool name_them) const {
+    std::vector<Problem> problems;
+    for (const Group& group : groups_) {
+        const std::string subject = name_them ? name_ranks(group.ranks, group.hosts) + ": " : "";
+        problems.push_back({subject + group.problem.what, join(group.causes, "\n"), group.problem.remedy});
+    }
+    return problems;
+}
+
 RankFacts take_facts(Recording& recording) {
     Table<Metric, bool> used = recording.costs.used_metrics(recording.metrics.size());
     return {.rank = std::move(recording.rank),
@@ -35,7 +130,8 @@ RankFacts take_facts(Recording& recording) {
             .shape = recording.shape,
             .job = std::move(recording.job),
             .warnings = std::move(recording.warnings),
-            .failure = std::move(recording.failure)};
+            .failure = std::move(recording.failure),
+            .fingerprint = recording.fingerprint};
 }
 
 void check_volume(const Table<Rank, RankFacts>& ranks) {
@@ -73,10 +169,16 @@ void renumber_metrics(CostStore& store, RankId rank, const Table<Metric, MetricI
 }  // namespace
 
 RankId ProfilePart::add_rank(RankFacts facts, const IdTranslation& ids) {
-    for (MpiTiming& timing : facts.rank.mpi_timings) {
-        if (timing.call_site) timing.call_site = ids.locations[timing.call_site];
+    const auto translate = [&](LocationId& place) {
+        if (place) place = ids.locations[place];
+    };
+    for (auto& [kind, tallies] : facts.rank.tallies) {
+        for (Tally& tally : tallies) translate(tally.place);
     }
-    for (LocationId& frame : facts.rank.fate.stack) frame = ids.locations[frame];
+    for (Snapshot& snapshot : facts.rank.snapshots) {
+        std::ranges::for_each(snapshot.stack, translate);
+        translate(snapshot.details.place);
+    }
     return ranks.add(std::move(facts));
 }
 
@@ -110,6 +212,7 @@ ProfilePart merge_recordings(std::size_t count, unsigned jobs,
         turnstile.pass(index, [&] {
             ids = part.tables.absorb(std::move(recording.tables));
             rank = part.add_rank(std::move(facts), ids);
+            part.libraries.add(std::move(recording.libraries));
         });
         part.add_costs(rank, std::move(recording.costs).take(), ids);
     });

@@ -4,12 +4,18 @@
 
 #include <functional>
 
-#include "resolver/import/merged_metrics.hpp"
+#include "resolver/import/loads/libraries.hpp"
 #include "resolver/import/recording.hpp"
 
 namespace mpiprof {
 
-/// All of a Recording but its tables and costs.
+struct RankMetrics {
+    Table<Metric> all;
+    Table<Metric, bool> have_cost;
+    std::map<MetricId, EventCode> event_codes;
+};
+
+/// All of a Recording but its tables, libraries and costs.
 struct RankFacts {
     Rank rank;
     RankMetrics metrics;
@@ -18,10 +24,12 @@ struct RankFacts {
     JobDescription job;
     std::vector<Problem> warnings;
     std::optional<Problem> failure;
+    RunFingerprint fingerprint;
 };
 
 struct ProfilePart {
     Interner tables;
+    LibraryMerger libraries;
     Table<Rank, RankFacts> ranks;
     CostStore costs;  ///< each rank's with its own metric ids
 

@@ -15,7 +15,7 @@ std::optional<RankNumber> marked_rank(std::string_view path);
 
 struct NamedProcess {
     std::string path;
-    std::optional<std::uint32_t> pid;  ///< where the content tells it
+    std::optional<std::uint32_t> pid;  ///< where the file records it
 };
 
 /// One number for each path, where all paths have one shape and one of their numbers can only be the rank.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "wrappers/inject/runtime/freestanding/plain_text.hpp"
+#include "wrappers/message/words.hpp"
 #include "wrappers/rundir/protocol.hpp"
 
 namespace mpiprof {
@@ -11,11 +11,11 @@ namespace {
 /// How the kernel shows a mapped file that was removed or replaced.
 constexpr std::string_view deleted_suffix = " (deleted)";
 
-/// Before a path that may lie in a container's image, where nothing tells that file from the host's.
+/// Before a path that may lie in a container's image, where it could be mistaken for the host's file.
 constexpr std::string_view container_prefix = "container:";
 
 bool starts_container(const ProcessImage& image) {
-    return image.loads.empty() && is_container_runtime(file_name_of(image.program));
+    return image.loads.empty() && is_container_runtime(base_name(image.program));
 }
 
 void take_identity(Module& module, const Load& load) {
@@ -97,8 +97,8 @@ void identify_module(Module& module, std::span<const ProcessImage> images, std::
 }
 
 bool is_container_helper(std::string_view path, std::span<const ProcessImage> images) {
-    const std::string_view name = file_name_of(path);
-    return (is_container_runtime(name) || lists(container_helpers, " ", name)) &&
+    const std::string_view name = base_name(path);
+    return (is_container_runtime(name) || std::ranges::count(split(container_helpers, ' '), name) != 0) &&
            std::ranges::any_of(images, starts_container) && loads_of(images, std::nullopt, path, "").empty();
 }
 

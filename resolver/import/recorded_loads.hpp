@@ -10,7 +10,7 @@
 namespace mpiprof {
 
 /// Gives `module` the identity and segments that process `pid`, or else its rank, recorded for its path.
-/// Where several builds were loaded from that path, and the input does not tell which, it gets none of them.
+/// Where several builds were loaded from that path, and the input does not say which, it gets none of them.
 void identify_module(Module& module, std::span<const ProcessImage> images, std::uint32_t pid);
 
 /// What the process ran last; null where it left no record.

@@ -10,8 +10,10 @@
 #include "resolver/bytes/cursor.hpp"
 #include "resolver/import/cost_sums.hpp"
 #include "resolver/import/interner.hpp"
+#include "resolver/model/measurements.hpp"
 #include "resolver/model/unwinder.hpp"
 #include "wrappers/rundir/process_record.hpp"
+#include "wrappers/rundir/tool_table.hpp"
 
 namespace mpiprof {
 
@@ -23,7 +25,7 @@ struct ProfileSource {
     const Unwinder* unwinder = nullptr;  ///< without one, copied stacks are cut
     bool keeps_idle_modules = false;     ///< also those that no address falls into
 
-    // Only a run directory tells these.
+    // Only a run directory gives these.
     std::uint32_t pid = 0;
     std::span<const ProcessImage> images;
     std::string boot_id;
@@ -33,6 +35,14 @@ struct ProfileSource {
 struct EventCode {
     std::string code;
     bool is_named = false;
+};
+
+/// The state of some files of a run. Times are no part of it, since copying a run changes them.
+struct RunFingerprint {
+    std::uint64_t size = 0;  ///< of all files
+    std::uint32_t hash = 0;  ///< of their names and sizes
+
+    bool operator==(const RunFingerprint&) const = default;
 };
 
 /// All files of one rank, with ids of their own. A reader that meets damage throws MalformedInput,
@@ -47,6 +57,19 @@ struct Recording {
     Rank rank;
     std::vector<Problem> warnings;   ///< they name no rank, so that equal ones can be grouped
     std::optional<Problem> failure;  ///< why profilers' own files gave nothing at all
+
+    // Only a run directory gives these.
+    LoadedLibraries libraries;
+    RunFingerprint fingerprint;  ///< of the rank's folder, before it was read
+};
+
+/// The reader of one kind of file. wrappers/rundir/tool_table.hpp declares each, and says who writes it.
+struct FileFormat {
+    std::string_view tool;  ///< is assumed where no run directory names the tool
+    /// A profile is known by its content, also outside a run. Null for a log, which is known by its name.
+    bool (*recognizes)(Bytes start) = nullptr;
+    void (*read)(const ProfileSource& source, Recording& recording) = nullptr;
+    bool holds_only_costs = false;
 };
 
 /// Deeper stacks are refused. perf keeps 127 frames unless told otherwise, gperftools 254.

@@ -20,7 +20,8 @@ void attach_saved_copy(Module& module, const SavedCopies& copies) {
     const std::string name = module.build_id.empty() && module.stamp
                                  ? fmt::format("{}{:x}", code_hash_prefix, module.stamp->code_hash)
                                  : module.build_id;
-    if (const auto copy = copies.find(name); copy != copies.end()) module.saved_copy = copy->second;
+    const auto copy = copies.find(name);
+    module.saved_copy = copy != copies.end() ? copy->second : "";
 }
 
 }  // namespace mpiprof

@@ -8,7 +8,7 @@
 
 namespace mpiprof {
 
-/// Paths by build-id.
+/// Paths by build-id, or by the hash of the code where there is none.
 using SavedCopies = std::map<std::string, std::string>;
 
 SavedCopies find_saved_copies(const std::string& run);

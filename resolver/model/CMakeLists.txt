@@ -1,1 +1,1 @@
-mpiprof_library(model USES rundir)
+mpiprof_library(model USES bytes rundir)

@@ -1,7 +1,8 @@
-// What was measured on one rank, in terms of the profile's interned tables.
+// The costs of one rank, by stack or with call arcs, and the store that holds those of all ranks.
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -43,5 +44,23 @@ struct Stream {
 };
 
 using RankCosts = std::vector<Stream>;
+
+/// Keeps every rank's costs encoded, so that thousands of ranks fit and one at a time is expanded.
+class CostStore {
+public:
+    CostStore();
+    CostStore(CostStore&&) noexcept;
+    CostStore& operator=(CostStore&&) noexcept;
+    ~CostStore();
+
+    void put(RankId rank, const RankCosts& costs);
+
+    /// Empty for a rank without data. Safe from several threads.
+    RankCosts get(RankId rank) const;
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
 
 }  // namespace mpiprof

@@ -1,6 +1,7 @@
 // A function's instructions as plain data: their text, and the work that each does.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -43,7 +44,12 @@ struct Listing {
     std::vector<ListedInstruction> instructions;
 
     /// The number of the instruction that holds an address.
-    std::optional<std::size_t> find(ElfAddress address) const;
+    std::optional<std::size_t> find(ElfAddress address) const {
+        const auto end_of = [](const ListedInstruction& instruction) { return instruction.range.end; };
+        const auto found = std::ranges::upper_bound(instructions, address, {}, end_of);
+        if (found == instructions.end() || !found->range.contains(address)) return std::nullopt;
+        return found - instructions.begin();
+    }
 };
 
 }  // namespace mpiprof

@@ -49,7 +49,7 @@ struct ModuleEvidence {
     std::optional<std::int64_t> profiled_ns;  ///< when the profile was finished, since the epoch
 };
 
-/// What tells whether this machine's kernel is the one that was profiled.
+/// What shows whether this machine's kernel is the one that was profiled.
 struct KernelEvidence {
     std::string release;
     std::string boot_id;

@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "resolver/model/cost_store.hpp"
+#include "resolver/model/costs.hpp"
 #include "resolver/model/module.hpp"
 #include "resolver/model/rank.hpp"
 #include "wrappers/message/problem.hpp"
@@ -28,7 +28,7 @@ struct Label {
 };
 using LabelId = Id<Label>;
 
-/// Each tool tells its own kind of address; callgrind may tell none.
+/// Each tool records its own kind of address; callgrind may record none.
 using Position = std::variant<std::monostate, RuntimeAddress, FileOffset, ElfAddress>;
 
 /// A place in code. In a caller's frame it lies inside the call instruction.
@@ -52,13 +52,15 @@ enum class CostShape {
 
 enum class StackSource { none, frame_pointers, unwinding };
 
-/// What ran, as far as the inputs tell.
+/// What ran, as far as the inputs show.
 struct JobDescription {
     std::vector<std::string> command;
     std::string tool;           ///< "perf", "callgrind", "pprof"
     std::string run_directory;  ///< as the user named it; empty for profilers' own files
     StackSource stack_source = StackSource::none;
     std::optional<std::uint32_t> stack_size;  ///< the bytes of stack that perf copied for each sample
+    std::optional<int> exit_status;           ///< of a run whose launcher has ended
+    std::uint32_t repetitions = 1;            ///< as --repeat asked
 };
 
 struct Profile {
@@ -72,6 +74,7 @@ struct Profile {
     Table<Rank> ranks;  ///< by rising number
     CostStore costs;
     std::vector<Problem> warnings;
+    bool misattributed = false;  ///< the profiler has charged costs to the wrong code
 };
 
 }  // namespace mpiprof

@@ -1,13 +1,14 @@
-// What is known of a rank beside its costs.
+// One rank: the plain facts about it, and its tallies, series and snapshots. With the costs, these are all
+// the shapes that a measurement can have. Merging and the cache know only them, so a feature adds none.
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "resolver/model/costs.hpp"
-#include "resolver/model/fate.hpp"
 #include "wrappers/message/ranges.hpp"
 
 namespace mpiprof {
@@ -19,12 +20,33 @@ enum class RankData {
     skipped,  ///< left out by --ranks when the job ran
 };
 
-/// The wall time of one MPI function as called from one place.
-struct MpiTiming {
-    std::string function;  ///< "MPI_Barrier"
-    LocationId call_site;  ///< may be none
-    std::uint64_t calls = 0;
-    std::int64_t wall_ns = 0;
+/// Numbers that were counted under one key, such as the calls and the time of one MPI function at one call
+/// site. Readers and analyses see a tally as a struct of their own; see tallies.hpp.
+struct Tally {
+    std::vector<std::string> key;
+    LocationId place;  ///< where the key includes a place in the code; else none
+    std::vector<std::int64_t> values;
+};
+
+struct SeriesPoint {
+    std::int64_t time = 0;
+    std::int64_t value = 0;  ///< the level at that time; for an amount, the total so far
+};
+
+/// How one quantity of one process changed over time.
+struct Series {
+    std::string name;       ///< "heap"
+    std::string unit;       ///< "bytes"
+    std::string time_unit;  ///< "ns" since the process started; massif may count "bytes" or "instructions"
+    std::uint32_t pid = 0;  ///< 0 where not known
+    std::vector<SeriesPoint> points;  ///< by rising time
+};
+
+/// Where one thread was at one moment.
+struct Snapshot {
+    std::string kind;               ///< why it was taken: "crash"
+    std::vector<LocationId> stack;  ///< innermost first
+    Tally details;                  ///< what else this kind of snapshot knows
 };
 
 struct Rank {
@@ -37,11 +59,15 @@ struct Rank {
     RankData data = RankData::complete;
     std::optional<int> exit_code;
     std::optional<int> signal;
+    std::optional<int> stop_signal;  ///< by which the rank was told from outside to end
+    std::int64_t ended_ns = 0;       ///< since the epoch; 0 where the rank has not recorded its end
     std::optional<std::int64_t> wall_ns;
     std::optional<std::int64_t> cpu_ns;
     std::uint64_t lost_samples = 0;
-    std::vector<MpiTiming> mpi_timings;  ///< empty where calls were not timed
-    Fate fate;
+
+    std::map<std::string, std::vector<Tally>, std::less<>> tallies;  ///< by the name of their kind
+    std::vector<Series> series;
+    std::vector<Snapshot> snapshots;
 };
 
 }  // namespace mpiprof

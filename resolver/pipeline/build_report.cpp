@@ -5,23 +5,22 @@
 #include "resolver/analysis/counts/count_difference.hpp"
 #include "resolver/analysis/counts/counts.hpp"
 #include "resolver/analysis/sections.hpp"
-#include "resolver/import/loads/census_inputs.hpp"
-#include "resolver/pipeline/rank_reading.hpp"
+#include "resolver/import/loads/libraries.hpp"
 #include "wrappers/rundir/tool_table.hpp"
 
 namespace mpiprof {
 namespace {
 
 LoadedModules loaded_by(const std::string& input, const RankSelection& selection) {
-    const std::vector<LibraryCensus> censuses = read_each_census(input);
+    const std::vector<LoadedLibraries> all_loads = read_libraries_of_each(input);
     // The ranks of several runs are numbered on from each other, which their records do not know.
-    const auto is_chosen = [&](RankNumber rank) { return censuses.size() > 1 || selection.contains(rank); };
+    const auto is_chosen = [&](RankNumber rank) { return all_loads.size() > 1 || selection.contains(rank); };
     LoadedModules loaded;
-    for (const LibraryCensus& census : censuses) {
-        for (const LoadedObject& object : census.objects) {
+    for (const LoadedLibraries& loads : all_loads) {
+        for (const LoadedObject& object : loads.objects) {
             if (std::ranges::any_of(object.ranks, is_chosen)) loaded.modules.push_back(object.module);
         }
-        if (!census.damage.empty() || census.objects.empty()) loaded.complete = false;
+        if (!loads.damage.empty() || loads.objects.empty()) loaded.complete = false;
     }
     return loaded;
 }
@@ -30,10 +29,8 @@ LoadedModules loaded_by(const std::string& input, const RankSelection& selection
 
 std::shared_ptr<const NamedMeasurements> load_measurements(const LoadRequest& request, Progress& progress) {
     auto modules = std::make_unique<ModuleStore>(request.search, progress);
-    auto [profile, symbols] = load_profile(request, progress);
-    Measurements measured{std::move(profile)};
-    if (const std::string& run = measured.profile.job.run_directory; !run.empty())
-        measured.libraries = request.reading().census(run, request.jobs);
+    Measurements measured = import_inputs(request.inputs, *modules, request.jobs, *request.shared_reading);
+    Symbols symbols = symbolize(measured, *modules, request.jobs);
     rename_mpi_aliases(measured.profile, symbols);
     progress.update("adding up the ranks", 0, 0);
     return std::make_shared<NamedMeasurements>(

@@ -3,7 +3,7 @@
 
 #include "resolver/analysis/analysis.hpp"
 #include "resolver/analysis/costs/difference.hpp"
-#include "resolver/pipeline/load_profile.hpp"
+#include "resolver/pipeline/pipeline.hpp"
 
 namespace mpiprof {
 

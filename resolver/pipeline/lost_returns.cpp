@@ -29,17 +29,16 @@ bool has_repeated_entries(const Profile& profile) {
 
 /// A callgrind file does not say. The names of the loader and of valgrind's library do, or else a file that
 /// ran.
-bool ran_on_aarch64(const ResolvedProfile& resolved) {
-    for (const Module& module : resolved.profile.modules) {
+bool ran_on_aarch64(const Profile& profile, ModuleStore& modules) {
+    for (const Module& module : profile.modules) {
         if (module.path.ends_with("/ld-linux-aarch64.so.1") || module.path.ends_with("-arm64-linux.so"))
             return true;
     }
-    for (const ModuleSources& sources : resolved.symbols.modules) {
-        try {
-            if (!sources.symbols_from.empty())
-                return ElfFile::open(sources.symbols_from)->architecture() == Architecture::aarch64;
-        } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a run's cache names files that may be gone
-        }
+    for (const Module& module : profile.modules) {
+        if (module.kind != ModuleKind::file) continue;
+        const ModuleFiles& files = modules.files(module, Reach::local);
+        if (const auto& file = files.code ? files.code : files.debug)
+            return file->architecture() == Architecture::aarch64;
     }
     return false;
 }
@@ -55,16 +54,15 @@ void drop_calls(Profile& profile) {
 
 }  // namespace
 
-void distrust_lost_returns(ResolvedProfile& resolved) {
-    auto& [profile, symbols] = resolved;
-    if (profile.shape != CostShape::arcs || !has_repeated_entries(profile) || !ran_on_aarch64(resolved))
+void distrust_lost_returns(Profile& profile, ModuleStore& modules) {
+    if (profile.shape != CostShape::arcs || !has_repeated_entries(profile) ||
+        !ran_on_aarch64(profile, modules))
         return;
     drop_calls(profile);
-    symbols.misattributed = true;
-    for (ModuleSources& sources : symbols.modules) sources.verified = false;
+    profile.misattributed = true;
     profile.warnings.push_back(
         {.what =
-             "callgrind lost track of returns, so a function's cost may stand under a function that it called",
+             "callgrind lost track of returns, so a function's cost may appear under a function that it called",
          .cause = "on AArch64, this valgrind takes branches for calls. All names are marked unverified, and "
                   "reports leave out callers and totals",
          .remedy = "use --tool=cachegrind for exact costs by function, or --tool=perf for call stacks"});

@@ -2,11 +2,11 @@
 // function that has one, and charges the caller's further work to that function and its library.
 #pragma once
 
-#include "resolver/model/symbols.hpp"
+#include "resolver/symbols/module_store.hpp"
 
 namespace mpiprof {
 
-/// Where the profile shows that fault: drops its calls, marks its names as unverified, and says why.
-void distrust_lost_returns(ResolvedProfile& resolved);
+/// Where the profile shows that fault: drops its calls, marks it as misattributed, and says why.
+void distrust_lost_returns(Profile& profile, ModuleStore& modules);
 
 }  // namespace mpiprof

@@ -1,4 +1,8 @@
-// RUN/cache/resolved: a run's stacks and names, kept so that they outlive the binaries.
+// RUN/cache/resolved: a run's measurements and names, kept so that they outlive the binaries.
+//
+// The file is the line "mpiprof cache VERSION", the content as resolver/model/encoding.hpp writes it, and a
+// checksum. It may hold a user's only copy of the names. So every released version stays readable, and a
+// cache of a newer version is never replaced.
 #pragma once
 
 #include <cstdint>
@@ -6,41 +10,47 @@
 #include <string>
 #include <vector>
 
-#include "resolver/bytes/cursor.hpp"
 #include "resolver/import/page_return.hpp"
+#include "resolver/import/recording.hpp"
+#include "resolver/model/encoding.hpp"
 #include "resolver/model/symbols.hpp"
 
 namespace mpiprof {
 
-/// The state of a run's measurements. Times are no part of it, since copying a run changes them.
-struct RunFingerprint {
-    std::uint64_t size = 0;  ///< of all files
-    std::uint32_t hash = 0;  ///< of their names and sizes
+/// Raise it when any struct inside CachedRun changes, and add a reader of the released layout to
+/// old_caches.cpp.
+inline constexpr unsigned cache_version = 2;
 
-    bool operator==(const RunFingerprint&) const = default;
-};
-
-/// One for each of these ranks' folders.
-std::vector<RunFingerprint> fingerprint_ranks(const std::string& run, std::span<const RankNumber> ranks,
-                                              unsigned jobs);
-
-RunFingerprint fingerprint_run(const std::string& run, std::span<const RankNumber> ranks,
-                               std::span<const RunFingerprint> of_ranks);
-
-struct CachedRun {
+/// What the cached stacks were made from, and what was wrong with them.
+struct CacheOrigin {
     RunFingerprint fingerprint;
     std::vector<std::uint8_t>
         unwinding_files;  ///< for each module, a bit for each kind of file that was at hand
-    ResolvedProfile resolved;
+    std::vector<Problem> stack_warnings;
 };
 
-/// Nothing where there is no cache, or one that is damaged or of another version.
+/// In the order of the file. Each rank's costs follow.
+struct CachedRun {
+    CacheOrigin origin;
+    Profile profile;
+    std::optional<LoadedLibraries> libraries;  ///< version 1 lacks them, and all else that has no addresses
+    Symbols symbols;
+};
+
+/// 0 where the run has no cache.
+unsigned stored_cache_version(const std::string& run);
+
+/// Nothing where there is no cache, or one that is damaged or of a newer version.
 std::optional<CachedRun> read_run_cache(const std::string& run);
 
-/// What lies between the file's magic number and its checksum. Throws MalformedInput.
-CachedRun decode_run_cache(Bytes body, PageReturn pages = {});
-
 /// Replaces the cache by a rename. Does nothing where that is not possible: a cache is never worth an error.
-void write_run_cache(const std::string& run, const CachedRun& content);
+void write_run_cache(const std::string& run, const CacheOrigin& origin, const Measurements& measured,
+                     const Symbols& symbols);
+
+/// Reads a whole file, apart from its checksum. Throws MalformedInput.
+CachedRun decode_run_cache(Bytes content, PageReturn pages = {});
+
+/// Reads all of version 1 but the costs, whose layout is today's.
+CachedRun decode_version_1(Decoder& decoder);
 
 }  // namespace mpiprof

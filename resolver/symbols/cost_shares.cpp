@@ -100,9 +100,13 @@ Table<Location, CostShare> weigh_locations(const Profile& profile) {
 
         // Reports show these whatever they cost.
         const Rank& rank = profile.ranks[id];
-        for (const LocationId frame : rank.fate.stack) shares[frame] = {1, 1};
-        for (const MpiTiming& timing : rank.mpi_timings) {
-            if (timing.call_site) shares[timing.call_site].callees = 1;
+        for (const Snapshot& snapshot : rank.snapshots) {
+            for (const LocationId frame : snapshot.stack) shares[frame] = {1, 1};
+        }
+        for (const auto& [kind, tallies] : rank.tallies) {
+            for (const Tally& tally : tallies) {
+                if (tally.place) shares[tally.place].callees = 1;
+            }
         }
     }
     for (std::optional<MetricSums>& sums : metrics) {

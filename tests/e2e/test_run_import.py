@@ -1,12 +1,13 @@
 """Run directories: totals against each tool's own viewer, module identity, and the cache."""
 
 import json
+import os
 import re
 import shutil
 from pathlib import Path
 
 import pytest
-from harness import TOOLS, build, function, mpiprof, need, report, run
+from harness import MPIPROF, TOOLS, build, function, mpiprof, need, report, run
 
 SHARES = "shares/shares.c"
 
@@ -113,6 +114,25 @@ def test_a_stale_or_damaged_cache_is_not_trusted(work):
         shutil.copy(file, f"{file}.99")
     Path("family").unlink()
     assert function(report("run"), "in_parent")["self"] == 2 * function(before, "in_parent")["self"]
+
+
+def files_opened_by(*command):
+    """The names in the folder of rank 1, once for each try to open them; "" for the folder itself."""
+    run("strace", "-f", "-e", "trace=/^open", "-o", "opens", MPIPROF, *command)
+    return sorted(re.findall(r'"run/ranks/0/1/?([^"]*)"', Path("opens").read_text()))
+
+
+@pytest.mark.parametrize("tool, own_file",
+                         [("pprof", "cpu.prof."), ("stat", "counts.txt"), ("strace", "strace.txt")])
+def test_a_report_lists_a_ranks_folder_once_and_opens_each_file_once(tool, own_file, work):
+    need("strace")
+    program = build("inputs/family.c", compiler="cc")
+    mpiprof(f"--tool={tool}", "--no-report", "-o", "run", "-np", 2, program, 10**7)
+    assert not any(name.startswith(own_file) for name in files_opened_by("libs", "run"))
+    opened = files_opened_by("report", "run")
+    assert any(name.startswith(own_file) for name in opened)
+    assert opened == sorted(set(opened)) and set(opened) <= {"", *os.listdir("run/ranks/0/1")}
+    assert files_opened_by("report", "run") == [""]
 
 
 def test_a_read_only_run_is_reported_without_a_cache(work):

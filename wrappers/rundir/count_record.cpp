@@ -26,12 +26,12 @@ void take_count_line(CountRecord& record, const RecordLine& line) {
 
 }  // namespace
 
-std::optional<CountRecord> read_count_record(const std::filesystem::path& file) {
+std::optional<CountRecord> parse_count_record(std::string_view text) {
     std::vector<Problem> damage;
-    const std::optional<Record> lines = salvage_record(file, count_kind, &damage);
-    if (!lines || !damage.empty()) return std::nullopt;  // a count that was cut off would pass for zero
+    const Record lines = salvage_text(text, "counts.txt", count_kind, &damage);
+    if (!damage.empty()) return std::nullopt;  // a count that was cut off would pass for zero
     CountRecord record{.scopes = {ScopeCounts{}}};
-    for (const RecordLine& line : lines->lines) take_count_line(record, line);
+    for (const RecordLine& line : lines.lines) take_count_line(record, line);
     return record;
 }
 

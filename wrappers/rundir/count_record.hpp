@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace mpiprof {
@@ -49,8 +50,8 @@ struct CountRecord {
     std::vector<ScopeCounts> scopes;  ///< the program, then the regions as they were first entered
 };
 
-/// Nothing if the file is missing or damaged.
-std::optional<CountRecord> read_count_record(const std::filesystem::path& file);
+/// Nothing if the text is damaged.
+std::optional<CountRecord> parse_count_record(std::string_view text);
 
 void write_count_record(const std::filesystem::path& rank_folder, const CountRecord& record);
 

@@ -185,10 +185,15 @@ std::optional<Record> salvage_record(const std::filesystem::path& file, const Re
     }
     std::ostringstream content;
     content << stream.rdbuf();
-    const std::string_view intact = intact_lines(content.view());
+    return salvage_text(content.view(), file.filename(), kind, damage);
+}
+
+Record salvage_text(std::string_view text, const std::string& name, const RecordKind& kind,
+                    std::vector<Problem>* damage) {
+    const std::string_view intact = intact_lines(text);
     Record record = parse_record(intact);
-    const std::string flaw = describe_flaw(content.view(), intact, record, kind);
-    if (!flaw.empty()) note_damage(kind, file.filename().string() + ' ' + flaw, damage);
+    const std::string flaw = describe_flaw(text, intact, record, kind);
+    if (!flaw.empty()) note_damage(kind, name + ' ' + flaw, damage);
     return record;
 }
 

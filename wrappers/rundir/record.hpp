@@ -81,6 +81,10 @@ struct RecordKind {
 std::optional<Record> salvage_record(const std::filesystem::path& file, const RecordKind& kind,
                                      std::vector<Problem>* damage);
 
+/// The same for the content of a file called `name`.
+Record salvage_text(std::string_view text, const std::string& name, const RecordKind& kind,
+                    std::vector<Problem>* damage);
+
 /// The same for the one record of this kind in a rank's folder.
 std::optional<Record> salvage_rank_record(const RankFolder& folder, const RecordKind& kind,
                                           std::vector<Problem>* damage);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "resolver/analysis/costs/difference.hpp"
-#include "resolver/model/counts.hpp"
+#include "resolver/analysis/counts/counts.hpp"
 
 namespace mpiprof {
 

@@ -7,6 +7,7 @@
 #include "resolver/analysis/crashes/illegal_instruction.hpp"
 #include "resolver/code/instructions.hpp"
 #include "wrappers/message/numbers.hpp"
+#include "wrappers/rundir/tool_table.hpp"
 
 namespace mpiprof {
 namespace {
@@ -111,7 +112,7 @@ Diagnosis diagnose(const CrashFacts& crash, std::string_view tool) {
         crash.architecture == "aarch64" ? Architecture::aarch64 : Architecture::x86_64;
     const auto decoded = disassemble(architecture, crash.instruction, crash.instruction_address);
     Diagnosis diagnosis = diagnose_fault(crash, decoded.value_or(Disassembly{}));
-    if (diagnosis.remedy == find_memory_error && tool != "memcheck")
+    if (diagnosis.remedy == find_memory_error && tool_info(tool).output != ToolOutput::memory_errors)
         diagnosis.remedy += " or run with --tool=memcheck";
     // valgrind reports a failed division at the last memory access before it.
     const bool is_exact = !crash.under_valgrind || crash.number != SIGFPE;

@@ -5,6 +5,8 @@
 #include <map>
 #include <tuple>
 
+#include "resolver/import/kinds.hpp"
+
 namespace mpiprof {
 namespace {
 
@@ -24,18 +26,21 @@ bool ended_badly(const Rank& rank) {
     return rank.signal || rank.exit_code.value_or(0) != 0;
 }
 
-/// An exit that follows the order to stop is obedience. A crash is news even then.
-bool was_told_to_stop(const Rank& rank) {
-    const auto& crash = rank.fate.crash;
-    return rank.fate.stop_signal && (!crash || crash->ending == Ending::exit);
+Failure failure_of(const Rank& rank, const JobDescription& job) {
+    const auto snapshot = std::ranges::find(rank.snapshots, crash_snapshot, &Snapshot::kind);
+    if (snapshot != rank.snapshots.end()) {
+        const auto crash = from_tally<CrashFacts>(snapshot->details);
+        return {{},    &rank,          crash.ending, crash.number, crash.time_ns, diagnose(crash, job.tool),
+                crash, snapshot->stack};
+    }
+    if (rank.signal)
+        return {{}, &rank, Ending::signal, *rank.signal, rank.ended_ns, diagnose_signal(*rank.signal)};
+    return {{}, &rank, Ending::exit, rank.exit_code.value_or(0), rank.ended_ns};
 }
 
-Failure failure_of(const Rank& rank, const JobDescription& job) {
-    if (const auto& crash = rank.fate.crash)
-        return {{}, &rank, crash->ending, crash->number, crash->time_ns, diagnose(*crash, job.tool)};
-    if (rank.signal)
-        return {{}, &rank, Ending::signal, *rank.signal, rank.fate.ended_ns, diagnose_signal(*rank.signal)};
-    return {{}, &rank, Ending::exit, rank.exit_code.value_or(0), rank.fate.ended_ns};
+/// An exit after the order to stop is no failure. A crash is one even then.
+bool was_told_to_stop(const Failure& end) {
+    return end.first->stop_signal && (!end.crash || end.crash->ending == Ending::exit);
 }
 
 /// Where in a recursion the stack runs out is chance, so of an overflow only the places that repeat count.
@@ -50,15 +55,14 @@ void keep_recursion(std::vector<CodePlace>& places) {
 }
 
 FailureKey key_of(const Failure& failure, const Profile& profile) {
-    const Fate& fate = failure.first->fate;
     std::vector<CodePlace> places;
-    for (const LocationId id : fate.stack) {
+    for (const LocationId id : failure.stack) {
         const Location& location = profile.locations[id];
         // Run-time addresses differ from process to process.
         const bool is_comparable = !std::holds_alternative<RuntimeAddress>(location.position);
         places.push_back(is_comparable ? CodePlace{location.module, location.position} : CodePlace{});
     }
-    if (fate.crash && fate.crash->stack_overflow) keep_recursion(places);
+    if (failure.crash && failure.crash->stack_overflow) keep_recursion(places);
     return {failure.ending, failure.number, failure.diagnosis.extension, places};
 }
 
@@ -69,14 +73,14 @@ bool looks_stopped(const Failure& failure) {
 
 /// Where calls were not timed, nothing shows it.
 bool has_finalized(const Rank& rank) {
-    return std::ranges::count(rank.mpi_timings, "MPI_Finalize", &MpiTiming::function) != 0;
+    return std::ranges::count(tallies_of(rank, mpi_tallies), "MPI_Finalize", &MpiTiming::function) != 0;
 }
 
 /// A launcher ends the job when a rank leaves without MPI_Finalize, whatever its status.
 RankGroup find_early_leavers(const Profile& profile) {
     RankGroup leavers;
     for (const Rank& rank : profile.ranks) {
-        if (rank.exit_code == 0 && !rank.fate.stop_signal && !has_finalized(rank)) leavers.add(rank);
+        if (rank.exit_code == 0 && !rank.stop_signal && !has_finalized(rank)) leavers.add(rank);
     }
     return leavers;
 }
@@ -98,10 +102,11 @@ JobFailures find_failures(const Profile& profile) {
     JobFailures job;
     std::vector<Failure> single;
     for (const Rank& rank : profile.ranks) {
-        if (was_told_to_stop(rank)) {
+        Failure end = failure_of(rank, profile.job);
+        if (was_told_to_stop(end)) {
             if (ended_badly(rank)) job.stopped.add(rank);
-        } else if (rank.fate.crash || ended_badly(rank)) {
-            single.push_back(failure_of(rank, profile.job));
+        } else if (end.crash || ended_badly(rank)) {
+            single.push_back(std::move(end));
         } else if (!has_ended(rank)) {
             job.silent.add(rank);
         }

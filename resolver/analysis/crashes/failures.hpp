@@ -19,13 +19,13 @@ struct RankGroup {
 /// Ranks that failed in the same way, with the same stack.
 struct Failure {
     RankGroup group;
-    const Rank* first = nullptr;  ///< the earliest of them, which speaks for all
+    const Rank* first = nullptr;  ///< the earliest of them, from which the details come
     Ending ending = Ending::signal;
     int number = 0;  ///< the signal, MPI_Abort's code or the exit status
     std::int64_t time_ns = 0;
     Diagnosis diagnosis;
-    std::optional<CrashFacts> crash = first->fate.crash;
-    std::vector<LocationId> stack = first->fate.stack;
+    std::optional<CrashFacts> crash;  ///< where the earliest rank has recorded its failure
+    std::vector<LocationId> stack;    ///< of that record, innermost first
 };
 
 struct JobFailures {

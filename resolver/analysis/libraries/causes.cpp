@@ -8,17 +8,17 @@
 namespace mpiprof {
 namespace {
 
-const LoaderRecord& setting_of(const LibraryCensus& census, RankNumber rank) {
+const LoaderRecord& setting_of(const LoadedLibraries& loads, RankNumber rank) {
     static const LoaderRecord none;
-    for (const auto& [setting, ranks] : census.settings) {
+    for (const auto& [setting, ranks] : loads.settings) {
         if (std::ranges::binary_search(ranks, rank)) return setting;
     }
     return none;
 }
 
-std::string name_hosts(const LibraryCensus& census, const Ranks& ranks) {
+std::string name_hosts(const LoadedLibraries& loads, const Ranks& ranks) {
     constexpr std::size_t longest = 60;
-    const std::vector<std::string> hosts = hosts_of(census, ranks);
+    const std::vector<std::string> hosts = hosts_of(loads, ranks);
     const std::string list = format_hosts(hosts);
     return hosts.empty() || list.size() > longest ? "their hosts" : list;
 }
@@ -59,9 +59,9 @@ std::string why_outranked(const LoaderRecord& setting, const LoadedObject& loade
 
 }  // namespace
 
-std::map<std::string, Ranks> missing_folders(const LibraryCensus& census, const Ranks& ranks) {
+std::map<std::string, Ranks> missing_folders(const LoadedLibraries& loads, const Ranks& ranks) {
     std::map<std::string, Ranks> lacking;
-    for (const auto& [setting, its_ranks] : census.settings) {
+    for (const auto& [setting, its_ranks] : loads.settings) {
         for (const std::string& folder : setting.missing_folders) {
             std::ranges::set_intersection(its_ranks, ranks, std::back_inserter(lacking[folder]));
         }
@@ -70,30 +70,30 @@ std::map<std::string, Ranks> missing_folders(const LibraryCensus& census, const 
     return lacking;
 }
 
-std::string describe_missing_folder(const LibraryCensus& census, const std::string& folder,
+std::string describe_missing_folder(const LoadedLibraries& loads, const std::string& folder,
                                     const Ranks& ranks) {
-    return folder + " does not exist on " + name_hosts(census, ranks);
+    return folder + " does not exist on " + name_hosts(loads, ranks);
 }
 
-Problem explain_choice(const LibraryCensus& census, const LoadedObject& loaded, const Ranks& ranks,
+Problem explain_choice(const LoadedLibraries& loads, const LoadedObject& loaded, const Ranks& ranks,
                        const std::string& wanted) {
     const std::string option = "--lib " + shell_quote(wanted);
     const std::string copy_it =
         loaded.is_program ? "copy one build to every host"
                           : "copy it there, or add " + option + " to stop the job when this happens";
     if (wanted == loaded.opened_as || wanted == loaded.module.path) {
-        return {.cause = "the file at that path is another one on " + name_hosts(census, ranks),
+        return {.cause = "the file at that path is another one on " + name_hosts(loads, ranks),
                 .remedy = copy_it};
     }
-    for (const auto& [folder, lacking] : missing_folders(census, ranks)) {
+    for (const auto& [folder, lacking] : missing_folders(loads, ranks)) {
         if (search_reaches(folder, wanted))
-            return {.cause = describe_missing_folder(census, folder, lacking), .remedy = copy_it};
+            return {.cause = describe_missing_folder(loads, folder, lacking), .remedy = copy_it};
     }
     const std::string force_it = "add " + option + " to load that one on every rank";
-    const std::string outranked = why_outranked(setting_of(census, ranks.front()), loaded, wanted);
+    const std::string outranked = why_outranked(setting_of(loads, ranks.front()), loaded, wanted);
     if (!outranked.empty()) return {.cause = outranked, .remedy = force_it};
     if (search_reaches(loaded.library_path, wanted)) {
-        return {.cause = wanted + " is missing or unusable on " + name_hosts(census, ranks),
+        return {.cause = wanted + " is missing or unusable on " + name_hosts(loads, ranks),
                 .remedy = copy_it};
     }
     const std::string rule = describe_rule(loaded.found_by);

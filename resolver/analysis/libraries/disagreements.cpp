@@ -28,11 +28,11 @@ bool is_same_build(const Module& one, const Module& other) {
     return one.build_id == other.build_id && first.code_hash == second.code_hash && first.size == second.size;
 }
 
-std::map<std::string, std::vector<LibraryBuild>> builds_by_name(const LibraryCensus& census) {
+std::map<std::string, std::vector<LibraryBuild>> builds_by_name(const LoadedLibraries& loads) {
     std::set<const LoadedObject*> unexpected;
-    for (const auto& [pair, ranks] : census.unexpected) unexpected.insert(&census.objects[pair.first]);
+    for (const auto& [pair, ranks] : loads.unexpected) unexpected.insert(&loads.objects[pair.first]);
     std::map<std::string, std::vector<LibraryBuild>> names;
-    for (const LoadedObject& object : census.objects) {
+    for (const LoadedObject& object : loads.objects) {
         std::vector<LibraryBuild>& builds = names[object.name];
         auto build = std::ranges::find_if(builds, [&](const LibraryBuild& known) {
             return is_same_build(known.example->module, object.module);
@@ -62,9 +62,9 @@ bool some_ranks_share_no_build(const std::vector<LibraryBuild>& builds) {
 }
 
 /// Whether the user's own LD_LIBRARY_PATH, LD_PRELOAD or --lib led to it.
-bool was_asked_for(const LibraryCensus& census, const LoadedObject& object) {
+bool was_asked_for(const LoadedLibraries& loads, const LoadedObject& object) {
     if (object.found_by.rule <= SearchRule::preload) return true;
-    return std::ranges::any_of(census.settings, [&](const auto& entry) {
+    return std::ranges::any_of(loads.settings, [&](const auto& entry) {
         return search_reaches(join(entry.first.user_folders, ":"), object.opened_as);
     });
 }
@@ -76,11 +76,11 @@ bool is_known_stripped(const LoadedObject& object) {
 
 /// The build that the user probably meant comes first. What the launching shell would load counts late: the
 /// user's own copy often reaches the ranks through a script or a .bashrc, which that shell does not run.
-void sort_by_intent(const LibraryCensus& census, std::vector<LibraryBuild>& builds) {
+void sort_by_intent(const LoadedLibraries& loads, std::vector<LibraryBuild>& builds) {
     for (LibraryBuild& build : builds) {
         const LoadedObject& object = *build.example;
         const SearchRule rule = object.found_by.rule;
-        build.doubts = {is_system_file(object.module.path),  !was_asked_for(census, object),
+        build.doubts = {is_system_file(object.module.path),  !was_asked_for(loads, object),
                         is_known_stripped(object),           !build.expected,
                         rule != SearchRule::ld_library_path, rule >= SearchRule::cache};
     }
@@ -103,15 +103,15 @@ std::string describe_build(const LibraryBuild& build, const std::vector<LibraryB
            format_count(static_cast<std::int64_t>(module.stamp.value_or(FileStamp{}).size)) + " bytes)";
 }
 
-LibraryVerdict describe_disagreement(const LibraryCensus& census, const std::vector<LibraryBuild>& builds) {
+LibraryVerdict describe_disagreement(const LoadedLibraries& loads, const std::vector<LibraryBuild>& builds) {
     const LoadedObject& meant = *builds[0].example;
     const LibraryBuild& stray = builds[1];
     const bool same_path = meant.module.path == stray.example->module.path;
     Problem problem =
-        explain_choice(census, *stray.example, stray.ranks,
+        explain_choice(loads, *stray.example, stray.ranks,
                        same_path || !meant.opened_as.starts_with('/') ? meant.module.path : meant.opened_as);
-    problem.what = name_ranks(census, stray.ranks) + " loaded " + describe_build(stray, builds) + ", " +
-                   name_ranks(census, builds[0].ranks) + " loaded " + describe_build(builds[0], builds);
+    problem.what = name_ranks(loads, stray.ranks) + " loaded " + describe_build(stray, builds) + ", " +
+                   name_ranks(loads, builds[0].ranks) + " loaded " + describe_build(builds[0], builds);
     if (builds.size() > 2)
         problem.what += ", and other ranks " + count_of(builds.size() - 2, "further build");
     problem.what = "different builds of " + std::string{base_name(meant.name)} + ": " + problem.what;
@@ -120,12 +120,12 @@ LibraryVerdict describe_disagreement(const LibraryCensus& census, const std::vec
 
 }  // namespace
 
-void judge_disagreements(const LibraryCensus& census, std::vector<LibraryVerdict>& verdicts) {
+void judge_disagreements(const LoadedLibraries& loads, std::vector<LibraryVerdict>& verdicts) {
     std::multimap<SearchRule, LibraryVerdict> by_rule;
-    for (auto& [name, builds] : builds_by_name(census)) {
+    for (auto& [name, builds] : builds_by_name(loads)) {
         if (builds.size() < 2 || !some_ranks_share_no_build(builds)) continue;
-        sort_by_intent(census, builds);
-        by_rule.emplace(builds.front().example->found_by.rule, describe_disagreement(census, builds));
+        sort_by_intent(loads, builds);
+        by_rule.emplace(builds.front().example->found_by.rule, describe_disagreement(loads, builds));
     }
     for (auto& [rule, verdict] : by_rule) verdicts.push_back(std::move(verdict));
 }

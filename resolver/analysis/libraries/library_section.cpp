@@ -22,10 +22,10 @@ constexpr std::size_t most_groups = 4;
 constexpr std::size_t smallest_group = 4;
 
 /// Those of the warnings that say that ranks did not load what was meant.
-std::vector<Finding> wrong_libraries(const LibraryCensus& census, std::span<const Problem> warnings) {
+std::vector<Finding> wrong_libraries(const LoadedLibraries& loads, std::span<const Problem> warnings) {
     std::vector<Finding> findings;
     if (warnings.empty()) return findings;
-    for (const LibraryVerdict& verdict : judge_libraries(census)) {
+    for (const LibraryVerdict& verdict : judge_libraries(loads)) {
         const auto warning = std::ranges::find(warnings, verdict.problem.what, &Problem::what);
         if (verdict.kind <= LibraryVerdict::Kind::unexpected && warning != warnings.end())
             findings.push_back({.kind = "library", .problem = *warning, .ranks = verdict.ranks});
@@ -40,8 +40,8 @@ TableOf<LibraryRow> library_table(const LibraryListing& listing) {
         return Cell{row.object->ranks, elide(format_ranks(row.object->ranks), widest_range_list)};
     });
     table.add({.key = "hosts", .label = "hosts", .unit = Unit::nested, .dispensable = 2},
-              [census = listing.census](const LibraryRow& row) {
-                  const std::vector<std::string> hosts = hosts_of(*census, row.object->ranks);
+              [loads = listing.loads](const LibraryRow& row) {
+                  const std::vector<std::string> hosts = hosts_of(*loads, row.object->ranks);
                   return Cell{hosts, elide(format_hosts(hosts), widest_range_list)};
               });
     table.add(
@@ -134,7 +134,7 @@ std::vector<Block> list_rows(const LibraryListing& listing) {
     if (listing.rows.empty())
         return {table, Note{match.empty() ? "No library was recorded."
                                           : "No loaded library matches '" + match + "'."}};
-    const bool is_short = listing.census->hosts.size() <= most_ranks_listed_in_full ||
+    const bool is_short = listing.loads->hosts.size() <= most_ranks_listed_in_full ||
                           listing.rows.size() <= 2 * most_single_rows;
     return listing.request.all || is_short ? std::vector<Block>{table} : condense(table, listing.rows);
 }
@@ -142,7 +142,7 @@ std::vector<Block> list_rows(const LibraryListing& listing) {
 std::vector<Block> list_providers(const LibraryListing& listing, const std::string& symbol) {
     DataTable libraries = library_table(listing);
     libraries.widget = Widget::hidden;
-    const LibraryCensus& census = *listing.census;
+    const LoadedLibraries& loads = *listing.loads;
     TableOf<SymbolProviders> table{"symbols", listing.providers};
     table.add({"name"}, [=](const SymbolProviders&) { return symbol; });
     table.add({"provider"}, [](const SymbolProviders& row) { return row.objects.front()->module.path; });
@@ -154,15 +154,15 @@ std::vector<Block> list_providers(const LibraryListing& listing, const std::stri
     });
     table.add({"ranks", "", Unit::ranks}, &SymbolProviders::ranks);
     table.add({"hosts", "", Unit::nested},
-              [&](const SymbolProviders& row) { return hosts_of(census, row.ranks); });
-    table.entry = table.of_row([&census, symbol](const SymbolProviders& row) {
+              [&](const SymbolProviders& row) { return hosts_of(loads, row.ranks); });
+    table.entry = table.of_row([&loads, symbol](const SymbolProviders& row) {
         std::string lines;
         for (const LoadedObject* object : row.objects) {
             lines += (object == row.objects.front() ? "provided by  " : "shadows      ") +
                      object->module.path +
                      (object->dlopened ? "  (dlopened: its own handle finds its own)\n" : "\n");
         }
-        return Entry{symbol + " on " + name_ranks(census, row.ranks), {Note{.verbatim = lines}}};
+        return Entry{symbol + " on " + name_ranks(loads, row.ranks), {Note{.verbatim = lines}}};
     });
     if (!listing.providers.empty()) return {libraries, table};
     return {libraries, table,
@@ -176,7 +176,7 @@ void add_listing_notes(ReportSection& section, const LibraryListing& listing) {
         section.blocks.emplace_back(Note{
             "?: inferred from paths and tags. Without the auditor (glibc before 2.35, or --no-audit) the loader's search is not seen."});
     }
-    if (listing.census->stopped)
+    if (listing.loads->stopped)
         section.blocks.emplace_back(
             Note{"--no-run stopped the ranks before main: what they would dlopen later is not listed."});
 }
@@ -184,10 +184,10 @@ void add_listing_notes(ReportSection& section, const LibraryListing& listing) {
 }  // namespace
 
 ReportSection library_findings(const Analysis& analysis) {
-    const std::optional<LibraryCensus>& census = analysis.measured.libraries;
-    if (!census) return {};
-    const std::vector<Problem> warnings = library_warnings(analysis.profile.job.run_directory, *census);
-    return {.findings = wrong_libraries(*census, warnings), .warnings = warnings};
+    const std::optional<LoadedLibraries>& loads = analysis.measured.libraries;
+    if (!loads) return {};
+    const std::vector<Problem> warnings = library_warnings(analysis.profile.job.run_directory, *loads);
+    return {.findings = wrong_libraries(*loads, warnings), .warnings = warnings};
 }
 
 ReportSection library_section(const Analysis& analysis) {

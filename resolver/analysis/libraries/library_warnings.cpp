@@ -54,11 +54,11 @@ std::vector<Problem> condense_verdicts(const std::vector<LibraryVerdict>& verdic
 }
 
 std::vector<Problem> library_warnings(const std::string& run_directory) {
-    return library_warnings(run_directory, read_census(run_directory));
+    return library_warnings(run_directory, read_libraries(run_directory));
 }
 
-std::vector<Problem> library_warnings(const std::string& run_directory, const LibraryCensus& census) {
-    std::vector<Problem> warnings = condense_verdicts(judge_libraries(census));
+std::vector<Problem> library_warnings(const std::string& run_directory, const LoadedLibraries& loads) {
+    std::vector<Problem> warnings = condense_verdicts(judge_libraries(loads));
     if (warnings.size() <= warnings_in_a_summary) return warnings;
     const std::size_t left_out = warnings.size() - (warnings_in_a_summary - 1);
     warnings.resize(warnings_in_a_summary - 1);

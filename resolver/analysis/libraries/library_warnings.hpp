@@ -8,12 +8,12 @@
 
 namespace mpiprof {
 
-struct LibraryCensus;
+struct LoadedLibraries;
 struct LibraryVerdict;
 
 /// Fits one screen, however many ranks and libraries there are.
 std::vector<Problem> library_warnings(const std::string& run_directory);
-std::vector<Problem> library_warnings(const std::string& run_directory, const LibraryCensus& census);
+std::vector<Problem> library_warnings(const std::string& run_directory, const LoadedLibraries& loads);
 
 /// One warning for all verdicts that differ only in the library.
 std::vector<Problem> condense_verdicts(const std::vector<LibraryVerdict>& verdicts);

@@ -54,13 +54,13 @@ void sort_rows(std::vector<LibraryRow>& rows) {
 }
 
 /// The loader takes the first definition in the order of loading.
-std::vector<SymbolProviders> find_providers(const LibraryCensus& census,
+std::vector<SymbolProviders> find_providers(const LoadedLibraries& loads,
                                             const std::vector<FileFacts>& facts) {
     std::map<std::vector<const LoadedObject*>, Ranks> chains;
-    for (const auto& [order, ranks] : census.load_orders) {
+    for (const auto& [order, ranks] : loads.load_orders) {
         std::vector<const LoadedObject*> chain;
         for (const ObjectIndex index : order) {
-            const LoadedObject* object = &census.objects[index];
+            const LoadedObject* object = &loads.objects[index];
             if (facts[index].defines_symbol && std::ranges::count(chain, object) == 0)
                 chain.push_back(object);
         }
@@ -76,12 +76,12 @@ std::vector<SymbolProviders> find_providers(const LibraryCensus& census,
     return providers;
 }
 
-void warn_of_unread_files(const LibraryCensus& census, const std::vector<FileFacts>& facts,
+void warn_of_unread_files(const LoadedLibraries& loads, const std::vector<FileFacts>& facts,
                           LibraryListing& listing) {
     const auto first = std::ranges::find(facts, false, &FileFacts::found);
     if (first == facts.end()) return;
     const auto count = static_cast<std::uint64_t>(std::ranges::count(facts, false, &FileFacts::found));
-    const std::string& path = census.objects[static_cast<std::size_t>(first - facts.begin())].module.path;
+    const std::string& path = loads.objects[static_cast<std::size_t>(first - facts.begin())].module.path;
     listing.warnings.push_back({.what = path +
                                         (count > 1 ? " and " + count_of(count - 1, "other file") : "") +
                                         " could not be searched for " + *listing.request.symbol,
@@ -91,32 +91,32 @@ void warn_of_unread_files(const LibraryCensus& census, const std::vector<FileFac
 
 }  // namespace
 
-LibraryListing list_libraries(const LibraryCensus& census, const ListingRequest& request,
+LibraryListing list_libraries(const LoadedLibraries& loads, const ListingRequest& request,
                               const FileFinder& finder) {
     const auto is_listed = [&](const LoadedObject& object) {
         return !object.is_program && matches(object, request.match);
     };
-    std::vector<FileFacts> facts(census.objects.size());
+    std::vector<FileFacts> facts(loads.objects.size());
     parallel_for(facts.size(), request.jobs, [&](std::size_t i) {
-        if (request.symbol || is_listed(census.objects[i]))
-            facts[i] = read_facts(census.objects[i], request, finder);
+        if (request.symbol || is_listed(loads.objects[i]))
+            facts[i] = read_facts(loads.objects[i], request, finder);
     });
 
-    const std::vector<LibraryVerdict> verdicts = judge_libraries(census, request.match);
-    LibraryListing listing{.census = &census,
+    const std::vector<LibraryVerdict> verdicts = judge_libraries(loads, request.match);
+    LibraryListing listing{.loads = &loads,
                            .request = request,
                            .warnings = condense_verdicts(verdicts),
                            .ranks_disagree = std::ranges::any_of(verdicts, &LibraryVerdict::ranks_disagree)};
     for (std::size_t i = 0; i < facts.size(); ++i) {
-        const LoadedObject& object = census.objects[i];
+        const LoadedObject& object = loads.objects[i];
         if (!is_listed(object) || (request.symbol && !facts[i].defines_symbol)) continue;
         listing.rows.push_back(
             {&object, facts[i].soname.empty() ? object.name : facts[i].soname, facts[i].debug});
     }
     sort_rows(listing.rows);
     if (request.symbol) {
-        listing.providers = find_providers(census, facts);
-        warn_of_unread_files(census, facts, listing);
+        listing.providers = find_providers(loads, facts);
+        warn_of_unread_files(loads, facts, listing);
     }
     return listing;
 }

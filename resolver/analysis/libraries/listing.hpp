@@ -1,4 +1,5 @@
-// The answer of `mpiprof libs`: the census, with what the files themselves add where they can be found.
+// The answer of `mpiprof libs`: the recorded loads, with what the files themselves add where they can be
+// found.
 #pragma once
 
 #include <optional>
@@ -6,7 +7,7 @@
 #include <vector>
 
 #include "resolver/debuginfo/file_finder.hpp"
-#include "resolver/import/loads/census.hpp"
+#include "resolver/import/loads/libraries.hpp"
 #include "resolver/report/report.hpp"
 #include "wrappers/message/problem.hpp"
 
@@ -31,9 +32,9 @@ struct ListingRequest {
     unsigned jobs = 0;
 };
 
-/// Points into its census.
+/// Points into its LoadedLibraries.
 struct LibraryListing {
-    const LibraryCensus* census = nullptr;
+    const LoadedLibraries* loads = nullptr;
     ListingRequest request;
     std::vector<LibraryRow> rows;  ///< what the user's settings chose comes first
     std::vector<SymbolProviders> providers;
@@ -41,10 +42,10 @@ struct LibraryListing {
     bool ranks_disagree = false;
 };
 
-LibraryListing list_libraries(const LibraryCensus& census, const ListingRequest& request,
+LibraryListing list_libraries(const LoadedLibraries& loads, const ListingRequest& request,
                               const FileFinder& finder);
 
-/// It points into the census.
+/// It points into `loads`.
 Report library_report(const LibraryListing& listing);
 
 }  // namespace mpiprof

@@ -28,10 +28,10 @@ bool may_be_rebuilt(const LoadedObject& object) {
 }
 
 /// Each build once.
-std::vector<const LoadedObject*> own_objects_newest_first(const LibraryCensus& census) {
+std::vector<const LoadedObject*> own_objects_newest_first(const LoadedLibraries& loads) {
     std::vector<const LoadedObject*> objects;
     std::set<std::pair<std::string, std::string>> seen;
-    for (const LoadedObject& object : census.objects) {
+    for (const LoadedObject& object : loads.objects) {
         if (may_be_rebuilt(object) && seen.emplace(object.module.path, object.module.build_id).second)
             objects.push_back(&object);
     }
@@ -73,10 +73,10 @@ std::shared_ptr<const ElfFile> open_loaded_file(const LoadedObject& object) {
     return nullptr;
 }
 
-std::optional<Problem> save_own_objects(const LibraryCensus& census, const std::string& run) {
+std::optional<Problem> save_own_objects(const LoadedLibraries& loads, const std::string& run) {
     std::uint64_t room = saved_objects_budget;
     std::vector<std::string> unsaved;
-    for (const LoadedObject* object : own_objects_newest_first(census)) {
+    for (const LoadedObject* object : own_objects_newest_first(loads)) {
         const std::shared_ptr<const ElfFile> file = open_loaded_file(*object);
         if (!file) continue;  // already replaced, which the report will say
         if (!file->build_id().empty() && file->image().size() <= room && save_object_copy(*file, run)) {

@@ -1,4 +1,4 @@
-// The files behind a census: whose they are, opening the build that ran, and saving it from a rebuild.
+// The files that ranks loaded: whose they are, opening the build that ran, and saving it from a rebuild.
 #pragma once
 
 #include <memory>
@@ -6,7 +6,7 @@
 #include <string>
 
 #include "resolver/elf/elf_file.hpp"
-#include "resolver/import/loads/census.hpp"
+#include "resolver/import/loads/libraries.hpp"
 
 namespace mpiprof {
 
@@ -18,6 +18,6 @@ std::shared_ptr<const ElfFile> open_loaded_file(const LoadedObject& object);
 
 /// Copies the files that this user could rebuild into RUN/objects, the newest first, so that a later report
 /// still finds their names. Returns a warning, without a remedy, where some were not copied.
-std::optional<Problem> save_own_objects(const LibraryCensus& census, const std::string& run);
+std::optional<Problem> save_own_objects(const LoadedLibraries& loads, const std::string& run);
 
 }  // namespace mpiprof

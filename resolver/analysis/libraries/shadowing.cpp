@@ -42,7 +42,7 @@ struct Shadow {
 
 class ShadowSearch {
 public:
-    explicit ShadowSearch(const LibraryCensus& census) : census_{census} {}
+    explicit ShadowSearch(const LoadedLibraries& loads) : loads_{loads} {}
 
     void add_process(std::span<const ObjectIndex> order, const Ranks& ranks) {
         for (std::size_t place = 0; place < order.size(); ++place) {
@@ -62,18 +62,18 @@ public:
 
 private:
     bool is_forced(ObjectIndex index) const {
-        return census_.objects[index].found_by.rule == SearchRule::forced;
+        return loads_.objects[index].found_by.rule == SearchRule::forced;
     }
 
     const DynamicNames& names_of(ObjectIndex index) {
         const auto [entry, is_new] = names_.try_emplace(index);
-        if (is_new) entry->second = read_dynamic_names(census_.objects[index]);
+        if (is_new) entry->second = read_dynamic_names(loads_.objects[index]);
         return entry->second;
     }
 
     /// The loader takes the first definition. One in a plug-in counts only for those that need the plug-in.
     bool is_answered_by(ObjectIndex earlier, std::string_view function, std::span<const ObjectIndex> order) {
-        const LoadedObject& object = census_.objects[earlier];
+        const LoadedObject& object = loads_.objects[earlier];
         if (!names_of(earlier).defined.contains(function)) return false;
         return object.is_program || std::ranges::any_of(order, [&](ObjectIndex caller) {
                    const DynamicNames& names = names_of(caller);
@@ -90,7 +90,7 @@ private:
         return std::nullopt;
     }
 
-    const LibraryCensus& census_;
+    const LoadedLibraries& loads_;
     std::map<ObjectIndex, DynamicNames> names_;
 };
 
@@ -109,15 +109,15 @@ Problem describe_shadow(const LoadedObject& forced, const LoadedObject& winner, 
 
 }  // namespace
 
-void judge_shadowing(const LibraryCensus& census, std::vector<LibraryVerdict>& verdicts) {
-    ShadowSearch search{census};
-    for (const auto& [order, ranks] : census.load_orders) search.add_process(order, ranks);
+void judge_shadowing(const LoadedLibraries& loads, std::vector<LibraryVerdict>& verdicts) {
+    ShadowSearch search{loads};
+    for (const auto& [order, ranks] : loads.load_orders) search.add_process(order, ranks);
     for (const auto& [pair, shadow] : search.shadows) {
-        const LoadedObject& forced = census.objects[pair.first];
+        const LoadedObject& forced = loads.objects[pair.first];
         const Ranks ranks{shadow.ranks.begin(), shadow.ranks.end()};
         verdicts.push_back(
             {LibraryVerdict::Kind::shadowed, forced.name, ranks,
-             describe_shadow(forced, census.objects[pair.second], shadow, name_ranks(census, ranks))});
+             describe_shadow(forced, loads.objects[pair.second], shadow, name_ranks(loads, ranks))});
     }
 }
 

@@ -17,9 +17,9 @@ using Kind = LibraryVerdict::Kind;
 
 /// Merges what the settings of several ranks have in common.
 template <class Item>
-std::map<Item, Ranks> ranks_by(const LibraryCensus& census, std::vector<Item> LoaderRecord::*list) {
+std::map<Item, Ranks> ranks_by(const LoadedLibraries& loads, std::vector<Item> LoaderRecord::*list) {
     std::map<Item, Ranks> merged;
-    for (const auto& [setting, ranks] : census.settings) {
+    for (const auto& [setting, ranks] : loads.settings) {
         for (const Item& item : setting.*list)
             merged[item].insert(merged[item].end(), ranks.begin(), ranks.end());
     }
@@ -31,46 +31,46 @@ std::map<Item, Ranks> ranks_by(const LibraryCensus& census, std::vector<Item> Lo
 }
 
 /// The object of this name, other than `copy`, that the first of `ranks` loaded; or null.
-const LoadedObject* rival_of(const LibraryCensus& census, const LibraryCopy& copy, const Ranks& ranks) {
-    const auto rival = std::ranges::find_if(census.objects, [&](const LoadedObject& object) {
+const LoadedObject* rival_of(const LoadedLibraries& loads, const LibraryCopy& copy, const Ranks& ranks) {
+    const auto rival = std::ranges::find_if(loads.objects, [&](const LoadedObject& object) {
         return object.name == copy.name && object.opened_as != copy.path &&
                std::ranges::binary_search(object.ranks, ranks.front());
     });
-    return rival == census.objects.end() ? nullptr : &*rival;
+    return rival == loads.objects.end() ? nullptr : &*rival;
 }
 
-void judge_failed_starts(const LibraryCensus& census, Verdicts& verdicts) {
-    const Ranks& ranks = census.not_started;
+void judge_failed_starts(const LoadedLibraries& loads, Verdicts& verdicts) {
+    const Ranks& ranks = loads.not_started;
     if (ranks.empty()) return;
     Problem problem{
-        .what = "the loader could not start the program on " + name_ranks(census, ranks),
+        .what = "the loader could not start the program on " + name_ranks(loads, ranks),
         .cause = "its own message, in the job's output, names the library that it could not find",
         .remedy =
             "make that library available on every host, and name it with --lib FILE or in LD_LIBRARY_PATH"};
-    const std::map<std::string, Ranks> missing = missing_folders(census, ranks);
+    const std::map<std::string, Ranks> missing = missing_folders(loads, ranks);
     if (!missing.empty())
         problem.cause +=
-            '\n' + describe_missing_folder(census, missing.begin()->first, missing.begin()->second);
+            '\n' + describe_missing_folder(loads, missing.begin()->first, missing.begin()->second);
     verdicts.push_back({Kind::not_started, "", ranks, problem});
 }
 
-void judge_passed_over(const LibraryCensus& census, Verdicts& verdicts) {
-    for (const auto& [copy, ranks] : ranks_by(census, &LoaderRecord::passed_over)) {
-        const LoadedObject* loaded = rival_of(census, copy, ranks);
+void judge_passed_over(const LoadedLibraries& loads, Verdicts& verdicts) {
+    for (const auto& [copy, ranks] : ranks_by(loads, &LoaderRecord::passed_over)) {
+        const LoadedObject* loaded = rival_of(loads, copy, ranks);
         if (loaded == nullptr) continue;
-        Problem problem = explain_choice(census, *loaded, ranks, copy.path);
-        problem.what = name_ranks(census, ranks) + " loaded " + loaded->module.path + ", not " + copy.path +
+        Problem problem = explain_choice(loads, *loaded, ranks, copy.path);
+        problem.what = name_ranks(loads, ranks) + " loaded " + loaded->module.path + ", not " + copy.path +
                        " from your LD_LIBRARY_PATH";
         verdicts.push_back({Kind::passed_over, copy.name, ranks, problem});
     }
 }
 
-void judge_unexpected(const LibraryCensus& census, Verdicts& verdicts) {
-    for (const auto& [pair, ranks] : census.unexpected) {
-        const LoadedObject& loaded = census.objects[pair.first];
+void judge_unexpected(const LoadedLibraries& loads, Verdicts& verdicts) {
+    for (const auto& [pair, ranks] : loads.unexpected) {
+        const LoadedObject& loaded = loads.objects[pair.first];
         const std::string& expected = pair.second.path;
-        Problem problem = explain_choice(census, loaded, ranks, expected);
-        problem.what = name_ranks(census, ranks) + " loaded " + loaded.module.path +
+        Problem problem = explain_choice(loads, loaded, ranks, expected);
+        problem.what = name_ranks(loads, ranks) + " loaded " + loaded.module.path +
                        ", where the launching shell would load " +
                        (expected == loaded.opened_as ? "another build" : expected);
         if (is_system_file(expected) && !is_system_file(loaded.module.path))
@@ -80,28 +80,28 @@ void judge_unexpected(const LibraryCensus& census, Verdicts& verdicts) {
     }
 }
 
-void judge_damage(const LibraryCensus& census, Verdicts& verdicts) {
-    for (auto [problem, ranks] : census.damage) {
-        if (!ranks.empty()) problem.what = name_ranks(census, ranks) + ": " + problem.what;
+void judge_damage(const LoadedLibraries& loads, Verdicts& verdicts) {
+    for (auto [problem, ranks] : loads.damage) {
+        if (!ranks.empty()) problem.what = name_ranks(loads, ranks) + ": " + problem.what;
         verdicts.push_back({Kind::damaged, "", ranks, problem});
     }
 }
 
 /// The program of a process, if that is only a shell or the like; else null.
-const LoadedObject* starter_of(const LibraryCensus& census, const std::vector<ObjectIndex>& process) {
+const LoadedObject* starter_of(const LoadedLibraries& loads, const std::vector<ObjectIndex>& process) {
     const auto program =
-        std::ranges::find_if(process, [&](ObjectIndex index) { return census.objects[index].is_program; });
-    if (program == process.end() || !is_mere_starter(census.objects[*program].name)) return nullptr;
-    return &census.objects[*program];
+        std::ranges::find_if(process, [&](ObjectIndex index) { return loads.objects[index].is_program; });
+    if (program == process.end() || !is_mere_starter(loads.objects[*program].name)) return nullptr;
+    return &loads.objects[*program];
 }
 
 /// The ranks of which only shells and the like were recorded, by the name of one of those.
-std::map<std::string, Ranks> unseen_ranks(const LibraryCensus& census) {
+std::map<std::string, Ranks> unseen_ranks(const LoadedLibraries& loads) {
     std::map<RankNumber, std::string> starters;
-    std::set<RankNumber> explained{census.not_started.begin(), census.not_started.end()};
-    for (const auto& [problem, ranks] : census.damage) explained.insert(ranks.begin(), ranks.end());
-    for (const auto& [process, ranks] : census.load_orders) {
-        const LoadedObject* starter = starter_of(census, process);
+    std::set<RankNumber> explained{loads.not_started.begin(), loads.not_started.end()};
+    for (const auto& [problem, ranks] : loads.damage) explained.insert(ranks.begin(), ranks.end());
+    for (const auto& [process, ranks] : loads.load_orders) {
+        const LoadedObject* starter = starter_of(loads, process);
         if (starter == nullptr) {
             explained.insert(ranks.begin(), ranks.end());
         } else {
@@ -115,20 +115,20 @@ std::map<std::string, Ranks> unseen_ranks(const LibraryCensus& census) {
     return unseen;
 }
 
-void judge_unseen(const LibraryCensus& census, Verdicts& verdicts) {
-    for (const auto& [starter, ranks] : unseen_ranks(census)) {
+void judge_unseen(const LoadedLibraries& loads, Verdicts& verdicts) {
+    for (const auto& [starter, ranks] : unseen_ranks(loads)) {
         verdicts.push_back(
             {Kind::unseen, "", ranks,
              escaped_program("the program behind " + starter + ", if any, was not seen on " +
-                             name_ranks(census, ranks) +
+                             name_ranks(loads, ranks) +
                              ": its libraries are neither listed nor forced, and pprof misses it")});
     }
 }
 
 /// A loaded library that differs from one of `sonames` only in its version; or null.
-const LoadedObject* other_version_of(const LibraryCensus& census, const std::vector<std::string>& sonames) {
+const LoadedObject* other_version_of(const LoadedLibraries& loads, const std::vector<std::string>& sonames) {
     const auto stem = [](std::string_view name) { return name.substr(0, name.find(".so")); };
-    for (const LoadedObject& object : census.objects) {
+    for (const LoadedObject& object : loads.objects) {
         for (const std::string& soname : sonames) {
             if (object.name != soname && stem(object.name) == stem(soname)) return &object;
         }
@@ -136,20 +136,20 @@ const LoadedObject* other_version_of(const LibraryCensus& census, const std::vec
     return nullptr;
 }
 
-Problem never_loaded(const LibraryCensus& census, const ForcingRequest& request) {
+Problem never_loaded(const LoadedLibraries& loads, const ForcingRequest& request) {
     const bool is_one_file =
         base_name(request.path).find(".so") != std::string_view::npos && request.sonames.size() == 1;
     const bool audited =
-        std::ranges::all_of(census.settings, [](const auto& entry) { return entry.first.audited; });
+        std::ranges::all_of(loads.settings, [](const auto& entry) { return entry.first.audited; });
     const std::string preload = "--env LD_PRELOAD=" + (is_one_file ? shell_quote(request.path) : "FILE");
-    if (!unseen_ranks(census).empty()) {
+    if (!unseen_ranks(loads).empty()) {
         return {.what = "the program was not seen, so it may have run without the forced " + request.path,
                 .remedy = audited ? "" : "if the loader said that it found no such library, add " + preload};
     }
     std::string cause = "no process asked for " +
                         (request.sonames.size() == 1 ? request.sonames.front() : "any of their sonames");
-    if (census.stopped) cause += " before main, where --no-run stopped it";
-    if (const LoadedObject* other = other_version_of(census, request.sonames))
+    if (loads.stopped) cause += " before main, where --no-run stopped it";
+    if (const LoadedObject* other = other_version_of(loads, request.sonames))
         cause += "\n" + other->name + " was loaded, from " + other->module.path;
     std::string remedy =
         "the program may need another soname, or contain the code itself: see readelf -d PROGRAM";
@@ -165,17 +165,17 @@ Problem never_loaded(const LibraryCensus& census, const ForcingRequest& request)
             .remedy = remedy};
 }
 
-void judge_forcing(const LibraryCensus& census, Verdicts& verdicts) {
-    if (census.objects.empty() || !census.damage.empty()) return;  // a lost record may have held the load
+void judge_forcing(const LoadedLibraries& loads, Verdicts& verdicts) {
+    if (loads.objects.empty() || !loads.damage.empty()) return;  // a lost record may have held the load
     std::set<std::string> loaded;
-    for (const auto& [process, ranks] : census.load_orders) {
-        if (starter_of(census, process) != nullptr) continue;
-        for (const ObjectIndex index : process) loaded.insert(census.objects[index].name);
+    for (const auto& [process, ranks] : loads.load_orders) {
+        if (starter_of(loads, process) != nullptr) continue;
+        for (const ObjectIndex index : process) loaded.insert(loads.objects[index].name);
     }
     const auto was_loaded = [&loaded](const std::string& soname) { return loaded.contains(soname); };
-    for (const auto& [request, ranks] : ranks_by(census, &LoaderRecord::forcing)) {
+    for (const auto& [request, ranks] : ranks_by(loads, &LoaderRecord::forcing)) {
         if (std::ranges::any_of(request.sonames, was_loaded)) continue;
-        verdicts.push_back({Kind::never_loaded, request.path, ranks, never_loaded(census, request)});
+        verdicts.push_back({Kind::never_loaded, request.path, ranks, never_loaded(loads, request)});
     }
 }
 
@@ -191,9 +191,9 @@ Problem forwarding_note(const std::string& variable, const std::string& entry, c
             "\nMPICH has -genv for it, and srun --export; add --no-forward to profile the job without this forwarding"};
 }
 
-void judge_forwarding(const LibraryCensus& census, Verdicts& verdicts) {
-    for (const auto& [copy, ranks] : ranks_by(census, &LoaderRecord::without_forwarding)) {
-        const LoadedObject* loaded = rival_of(census, copy, ranks);
+void judge_forwarding(const LoadedLibraries& loads, Verdicts& verdicts) {
+    for (const auto& [copy, ranks] : ranks_by(loads, &LoaderRecord::without_forwarding)) {
+        const LoadedObject* loaded = rival_of(loads, copy, ranks);
         if (loaded == nullptr) continue;
         const std::string cause =
             "without mpiprof, the same command would " +
@@ -201,11 +201,11 @@ void judge_forwarding(const LibraryCensus& census, Verdicts& verdicts) {
         verdicts.push_back(
             {Kind::forwarded, copy.name, ranks,
              forwarding_note("LD_LIBRARY_PATH", std::filesystem::path{loaded->opened_as}.parent_path(),
-                             name_ranks(census, ranks) + " load " + loaded->module.path, cause)});
+                             name_ranks(loads, ranks) + " load " + loaded->module.path, cause)});
     }
-    for (const auto& [entry, ranks] : ranks_by(census, &LoaderRecord::added_preloads)) {
+    for (const auto& [entry, ranks] : ranks_by(loads, &LoaderRecord::added_preloads)) {
         Ranks loading;
-        for (const LoadedObject& object : census.objects) {
+        for (const LoadedObject& object : loads.objects) {
             if (object.found_by.rule != SearchRule::preload ||
                 base_name(object.opened_as) != base_name(entry))
                 continue;
@@ -214,14 +214,14 @@ void judge_forwarding(const LibraryCensus& census, Verdicts& verdicts) {
         if (loading.empty()) continue;
         verdicts.push_back(
             {Kind::forwarded, std::string{base_name(entry)}, loading,
-             forwarding_note("LD_PRELOAD", entry, name_ranks(census, loading) + " load " + entry,
+             forwarding_note("LD_PRELOAD", entry, name_ranks(loads, loading) + " load " + entry,
                              "without mpiprof, the same command would not have preloaded it")});
     }
 }
 
-void keep_matching(const LibraryCensus& census, const std::string& match, Verdicts& verdicts) {
+void keep_matching(const LoadedLibraries& loads, const std::string& match, Verdicts& verdicts) {
     std::set<std::string> taken{""};
-    for (const LoadedObject& object : census.objects) {
+    for (const LoadedObject& object : loads.objects) {
         if (matches(object, match)) taken.insert(object.name);
     }
     std::erase_if(verdicts, [&](const LibraryVerdict& verdict) {
@@ -240,13 +240,13 @@ void drop_repeats(Verdicts& verdicts) {
 
 }  // namespace
 
-std::vector<LibraryVerdict> judge_libraries(const LibraryCensus& census, const std::string& match) {
+std::vector<LibraryVerdict> judge_libraries(const LoadedLibraries& loads, const std::string& match) {
     Verdicts verdicts;
     for (const auto judge : {judge_failed_starts, judge_disagreements, judge_passed_over, judge_unexpected,
                              judge_damage, judge_unseen, judge_forcing, judge_shadowing, judge_forwarding}) {
-        judge(census, verdicts);
+        judge(loads, verdicts);
     }
-    keep_matching(census, match, verdicts);
+    keep_matching(loads, match, verdicts);
     drop_repeats(verdicts);
     return verdicts;
 }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "resolver/import/loads/census.hpp"
+#include "resolver/import/loads/libraries.hpp"
 #include "wrappers/message/problem.hpp"
 
 namespace mpiprof {
@@ -36,6 +36,6 @@ struct LibraryVerdict {
 
 /// The most serious first, and about libraries that `match` takes. Of the first kinds a library gets only
 /// one.
-std::vector<LibraryVerdict> judge_libraries(const LibraryCensus& census, const std::string& match = "");
+std::vector<LibraryVerdict> judge_libraries(const LoadedLibraries& loads, const std::string& match = "");
 
 }  // namespace mpiprof

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <functional>
 
+#include "resolver/import/kinds.hpp"
+
 namespace mpiprof {
 namespace {
 
@@ -111,7 +113,7 @@ Split MpiTime::divide_cost(RankId id, const RankCosts& costs) {
 std::optional<Split> MpiTime::divide_wall_time(RankId id) {
     const Rank& rank = subject_.profile.ranks[id];
     Split split;
-    for (const MpiTiming& timing : rank.mpi_timings) {
+    for (const MpiTiming& timing : tallies_of(rank, mpi_tallies)) {
         (starts_mpi(timing.function) ? split.startup : split.mpi) += timing.wall_ns;
         add_amounts(site_of(timing.function, timing.call_site).by_rank[id],
                     {0, timing.calls, timing.wall_ns});
@@ -147,7 +149,7 @@ RankCost MpiTime::add_rank(RankId id, const RankCosts& costs) {
     row.unsampled_ns = unsampled_time(subject_, rank, costs);
     if (!row.wall) return row;
 
-    // A local call never waits, so its samples tell its time. Those of any other call tell too little.
+    // A local call never waits, so its samples show its time. Those of any other call miss the waiting.
     const auto unit_ns = ns_per_cost(subject_.profile.metrics[subject_.metric], rank, cost.total);
     Split wall = *row.wall;
     double most_untimed = tolerable_untimed_share * static_cast<double>(cost.total);
@@ -166,7 +168,7 @@ RankCost MpiTime::add_rank(RankId id, const RankCosts& costs) {
 }
 
 RankCost MpiTime::add_unprofiled_rank(RankId id) {
-    const bool is_timed = !subject_.profile.ranks[id].mpi_timings.empty();
+    const bool is_timed = subject_.profile.ranks[id].tallies.contains(mpi_tallies.name);
     return {.rank = id, .wall = is_timed ? divide_wall_time(id) : std::nullopt};
 }
 

@@ -18,7 +18,7 @@ public:
     /// A rank's MPI times may be whole although its profiler left nothing.
     RankCost add_unprofiled_rank(RankId id);
 
-    /// Dearest first: by wall time where the calls were timed.
+    /// The most expensive first: by wall time where the calls were timed.
     std::vector<MpiCall> calls() const;
 
     /// `ranks` are the results of add_rank.

@@ -200,8 +200,6 @@ private:
     std::uint64_t calls_ = 0;
 };
 
-}  // namespace
-
 bool is_callgrind_profile(Bytes start) {
     bool recognized = false;
     for_each_opening_line(start, [&](const CallgrindLine& line) {
@@ -216,6 +214,13 @@ bool is_callgrind_profile(Bytes start) {
 void read_callgrind_profile(const ProfileSource& source, Recording& recording) {
     CallgrindReader{source, recording}.read();
 }
+
+}  // namespace
+
+constinit const FileFormat callgrind_format{.tool = "callgrind",
+                                            .recognizes = is_callgrind_profile,
+                                            .read = read_callgrind_profile,
+                                            .holds_only_costs = true};
 
 CallgrindOrigin callgrind_origin(Bytes start) {
     CallgrindOrigin origin;

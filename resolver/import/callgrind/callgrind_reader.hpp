@@ -5,9 +5,6 @@
 
 namespace mpiprof {
 
-bool is_callgrind_profile(Bytes start);
-void read_callgrind_profile(const ProfileSource& source, Recording& recording);
-
 /// What a file's first lines say of its origin. One process may leave a file for each dump and thread.
 struct CallgrindOrigin {
     std::optional<std::uint32_t> pid;

@@ -1,10 +1,11 @@
-#include "resolver/import/gperftools/gperftools_reader.hpp"
-
+// Reads gperftools' CPU profiles: a header, counted stacks and a trailer in the program's word size,
+// and then /proc/self/maps as text.
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "resolver/import/gperftools/maps_text.hpp"
+#include "resolver/import/recording.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/gperftools_part.hpp"
 
@@ -144,8 +145,6 @@ bool has_many_disputed_samples(const std::vector<CountedStack>& stacks, const Ad
     return samples >= many;
 }
 
-}  // namespace
-
 bool is_gperftools_profile(Bytes start) {
     return words_of(start).has_value();
 }
@@ -180,5 +179,12 @@ void read_gperftools_profile(const ProfileSource& source, Recording& recording) 
              .remedy = "record it again: mpiprof --tool=pprof PROGRAM"});
     }
 }
+
+}  // namespace
+
+constinit const FileFormat gperftools_format{.tool = "pprof",
+                                             .recognizes = is_gperftools_profile,
+                                             .read = read_gperftools_profile,
+                                             .holds_only_costs = true};
 
 }  // namespace mpiprof

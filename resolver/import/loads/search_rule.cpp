@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "wrappers/inject/runtime/freestanding/plain_text.hpp"
 #include "wrappers/message/words.hpp"
 
 namespace mpiprof {
@@ -73,8 +72,11 @@ FoundBy observed_rule(const ProcessImage& image, const Load& load) {
 
 bool is_preloaded(const ProcessImage& image, const Load& load) {
     const std::string_view name = base_name(load.opened_as);
-    if (image.preload.find(name) == std::string::npos) return false;  // spares nearly all loads the splitting
-    return lists(image.preload, ": ", load.opened_as) || lists(image.preload, ": ", name);
+    if (image.preload.find(name) == std::string::npos) return false;  // a quick way out
+    std::string list = image.preload;
+    std::ranges::replace(list, ' ', ':');
+    return std::ranges::any_of(
+        split(list, ':'), [&](std::string_view entry) { return entry == load.opened_as || entry == name; });
 }
 
 bool lies_beside_libc(const ProcessImage& image, const Load& load) {

@@ -1,34 +1,13 @@
 // Which of the loader's rules chose a library: as the auditor saw it, or else inferred from paths and tags.
 #pragma once
 
-#include <compare>
 #include <string>
 #include <string_view>
 
+#include "resolver/model/measurements.hpp"
 #include "wrappers/rundir/process_record.hpp"
 
 namespace mpiprof {
-
-/// In the order in which they take effect.
-enum class SearchRule {
-    forced,
-    preload,
-    rpath,
-    ld_library_path,
-    runpath,
-    cache,
-    default_folder,
-    path,
-    unknown
-};
-
-struct FoundBy {
-    SearchRule rule = SearchRule::unknown;
-    bool inferred = false;
-    std::string tag_owner;  ///< for rpath and runpath: the path of the object that has the tag
-
-    auto operator<=>(const FoundBy&) const = default;
-};
 
 /// `load` is one of the image's.
 FoundBy find_rule(const ProcessImage& image, const Load& load);

@@ -1,9 +1,11 @@
-#include "resolver/import/logs/memcheck_xml.hpp"
-
+// Reads what memcheck writes with --xml=yes.
 #include <expat.h>
 
+#include <map>
 #include <memory>
 
+#include "resolver/import/kinds.hpp"
+#include "resolver/import/recording.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 
@@ -35,16 +37,17 @@ public:
         if (element == "unique") unique_ = text_;
         if (element == "count") count_ = number;
         if (element == "error") {
-            indexes_[unique_] = log.errors.size();
-            log.errors.push_back(std::move(error_));
+            indexes_[unique_] = errors.size();
+            errors.push_back(std::move(error_));
         }
         // Pairs at the end say how often each error recurred; those that count suppressions name no error.
-        if (element == "pair" && indexes_.contains(unique_)) log.errors[indexes_[unique_]].count = count_;
+        if (element == "pair" && indexes_.contains(unique_)) errors[indexes_[unique_]].count = count_;
         if (element == "error" || element == "pair") unique_.clear();
-        if (element == "valgrindoutput") log.finished = true;
+        if (element == "valgrindoutput") finished = true;
     }
 
-    MemcheckLog log;
+    std::vector<LoggedError> errors;
+    bool finished = false;
 
 private:
     void end_in_frame(std::string_view element, std::uint64_t number) {
@@ -59,7 +62,7 @@ private:
     }
 
     std::string text_;
-    MemoryError error_;
+    LoggedError error_;
     NamedFrame frame_;
     std::size_t stacks_ = 0;
     std::string unique_;
@@ -71,9 +74,8 @@ MemcheckReader& reader_of(void* user_data) {
     return *static_cast<MemcheckReader*>(user_data);
 }
 
-}  // namespace
-
-MemcheckLog parse_memcheck_xml(std::string_view xml) {
+/// Of a cut or damaged file it keeps the errors before the damage.
+void read_memcheck_xml(const ProfileSource& source, Recording& recording) {
     const std::unique_ptr<XML_ParserStruct, decltype(&XML_ParserFree)> parser{XML_ParserCreate(nullptr),
                                                                               XML_ParserFree};
     MemcheckReader reader;
@@ -85,11 +87,16 @@ MemcheckLog parse_memcheck_xml(std::string_view xml) {
         reader_of(data).add_text({text, static_cast<std::size_t>(size)});
     });
     // valgrind copies the bytes of paths and arguments as they are, and XML allows only text.
-    for (const std::string_view raw : split(xml, '\n')) {
+    for (const std::string_view raw : split(as_text(source.bytes), '\n')) {
         const std::string line = printable(raw) + '\n';
         if (XML_Parse(parser.get(), line.data(), static_cast<int>(line.size()), 0) == XML_STATUS_ERROR) break;
     }
-    return std::move(reader.log);
+    for (const LoggedError& error : reader.errors) add_tally(recording.rank, memory_error_tallies, error);
+    if (reader.finished) add_tally(recording.rank, checked_process_tallies, source.pid);
 }
+
+}  // namespace
+
+constinit const FileFormat memcheck_format{.tool = "memcheck", .read = read_memcheck_xml};
 
 }  // namespace mpiprof

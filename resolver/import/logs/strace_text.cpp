@@ -1,8 +1,10 @@
-#include "resolver/import/logs/strace_text.hpp"
-
+// Reads what `strace -f -T` writes.
 #include <algorithm>
 #include <deque>
+#include <map>
 
+#include "resolver/import/kinds.hpp"
+#include "resolver/import/recording.hpp"
 #include "wrappers/message/numbers.hpp"
 
 namespace mpiprof {
@@ -50,7 +52,7 @@ public:
         const std::string_view name =
             start.substr(0, start.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_"));
         if (name.empty() || !after(start, name.size()).starts_with(resumes ? ' ' : '(')) return;
-        CallTally& tally = tallies_[name];
+        SystemCall& tally = tallies_[name];
         tally.calls += resumes ? 0 : 1;
         tally.errors += after(event, event.rfind(" = ")).starts_with(" = -1 E") ? 1 : 0;
         tally.wall_ns += std::min(duration_of(event), INT64_MAX / 4096 - tally.wall_ns);
@@ -60,9 +62,12 @@ public:
         if (recent.size() > calls_before_a_crash) recent.pop_front();
     }
 
-    TracedRank finish() && {
-        for (const auto& [name, tally] : tallies_) trace_.calls.emplace(name, tally);
-        return std::move(trace_);
+    void add_to(Rank& rank) {
+        for (auto& [name, tally] : tallies_) {
+            tally.name = name;
+            add_tally(rank, system_call_tallies, tally);
+        }
+        add_tally(rank, trace_end_tallies, end_);
     }
 
 private:
@@ -72,26 +77,30 @@ private:
     }
 
     void note_death(std::string_view signal) {
-        if (!trace_.fatal_signal.empty() || !before_signal_.contains(signal)) return;
-        trace_.fatal_signal = signal;
-        trace_.last_calls.assign(before_signal_[signal].begin(), before_signal_[signal].end());
+        if (!end_.fatal_signal.empty() || !before_signal_.contains(signal)) return;
+        end_.fatal_signal = signal;
+        end_.last_calls.assign(before_signal_[signal].begin(), before_signal_[signal].end());
     }
 
-    std::map<std::string_view, CallTally> tallies_;
+    std::map<std::string_view, SystemCall> tallies_;
     std::map<std::string_view, std::deque<std::string_view>> recent_;
     std::map<std::string_view, std::deque<std::string_view>> before_signal_;
-    TracedRank trace_;
+    TraceEnd end_;
 };
 
-}  // namespace
-
-TracedRank parse_strace(std::string_view text) {
+/// Lines that it does not understand are passed over.
+void read_strace_text(const ProfileSource& source, Recording& recording) {
+    std::string_view text = as_text(source.bytes);
     StraceReader reader;
     for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos;
          text.remove_prefix(end + 1)) {
         reader.read(text.substr(0, end));
     }
-    return std::move(reader).finish();
+    reader.add_to(recording.rank);
 }
+
+}  // namespace
+
+constinit const FileFormat strace_format{.tool = "strace", .read = read_strace_text};
 
 }  // namespace mpiprof

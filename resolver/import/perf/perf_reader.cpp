@@ -1,9 +1,9 @@
-#include "resolver/import/perf/perf_reader.hpp"
-
+// Reads perf.data: as a file or from a pipe, plain or compressed, finished or not.
 #include <algorithm>
 
 #include "resolver/import/perf/record_stream.hpp"
 #include "resolver/import/perf/sample_stacks.hpp"
+#include "resolver/import/recording.hpp"
 #include "wrappers/message/numbers.hpp"
 
 namespace mpiprof {
@@ -143,12 +143,14 @@ private:
 }  // namespace
 }  // namespace perf
 
-bool is_perf_data(Bytes start) {
-    return as_text(start).starts_with("PERFILE2");
-}
-
-void read_perf_data(const ProfileSource& source, Recording& recording) {
-    perf::Reader{source, recording}.read();
-}
+constinit const FileFormat perf_format{
+    .tool = "perf",
+    .recognizes = [](Bytes start) { return as_text(start).starts_with("PERFILE2"); },
+    .read =
+        [](const ProfileSource& source, Recording& recording) {
+            perf::Reader{source, recording}.read();
+        },
+    .holds_only_costs = true,
+};
 
 }  // namespace mpiprof

@@ -1,16 +1,19 @@
 #include "resolver/import/run/run_import.hpp"
 
+#include <libdeflate.h>
+
 #include <algorithm>
 #include <map>
 
+#include "resolver/import/kinds.hpp"
 #include "resolver/import/profile_file.hpp"
 #include "resolver/import/recorded_loads.hpp"
-#include "resolver/import/run/rank_fate.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/mpi_record.hpp"
 #include "wrappers/rundir/rank_record.hpp"
+#include "wrappers/rundir/spawn_record.hpp"
 
 namespace mpiprof {
 namespace {
@@ -18,7 +21,7 @@ namespace {
 /// The ranks know the job's size and tool better than the command line does.
 RankStart first_profiled_start(const Run& run) {
     RankStart known{.size = run.record.size};
-    for (const RankNumber rank : run.ranks) {
+    for (const RankNumber rank : run.ranks_with_folder) {
         std::vector<Problem> damage;
         const auto start = read_rank_start(rank_folder(run.folder, rank), &damage);
         if (!start || !damage.empty()) continue;
@@ -38,30 +41,53 @@ std::uint32_t pid_in_name(std::string_view name) {
 }
 
 bool writes_profiles(std::string_view tool) {
-    if (tool == "cachegrind") return true;  // in callgrind's format
-    return std::ranges::find(profile_formats(), tool, &ProfileFormat::tool) != profile_formats().end();
+    return tool_info(tool).output == ToolOutput::profile;
+}
+
+void add_to_fingerprint(RunFingerprint& fingerprint, const std::string& name, std::uint64_t size) {
+    const std::string line = name + ' ' + std::to_string(size) + '\n';
+    fingerprint.size += size;
+    fingerprint.hash = libdeflate_crc32(fingerprint.hash, line.data(), line.size());
+}
+
+std::uint64_t size_or_zero(const std::filesystem::path& file) {
+    std::error_code no_file;
+    const std::uintmax_t size = std::filesystem::file_size(file, no_file);
+    return no_file ? 0 : size;
 }
 
 class RankReader {
 public:
     RankReader(const Run& run, RankNumber number, Recording& recording)
-        : run_{run}, folder_{rank_folder(run.folder, number)}, recording_{recording}, rank_{recording.rank} {}
+        : run_{run},
+          folder_{RankFolder::listed(rank_folder(run.folder, number))},
+          recording_{recording},
+          rank_{recording.rank} {
+        rank_.number = number;
+    }
 
-    void read(const Unwinder* unwinder) {
-        const std::optional<RankStart> start = read_records();
+    void read(const Unwinder* unwinder, bool reads_costs) {
+        if (!run_.has_folder(rank_.number)) return note_absence();
+        recording_.fingerprint = fingerprint_folder(folder_);
+        records_ = read_rank_records(folder_);
+        recording_.libraries = libraries_of_rank(rank_.number, records_, run_.expected);
+        rank_.spawned_by = read_parent(folder_);
+        const std::optional<RankStart> start = what_is_left_of_start();
         if (!start) return note_absence();
+
         rank_.host = start->host;
         rank_.cpu_model = start->cpu.model;
         rank_.vector_bits = start->cpu.vector_bits;
-        if (end_) take_end(*end_);
-        rank_.fate = read_fate(folder_, end_, images_, recording_.tables, &damage_);
+        if (records_.end) take_end(*records_.end);
+        if (auto crash = read_crash(folder_, records_, recording_.tables, &damage_))
+            rank_.snapshots.push_back(std::move(*crash));
         read_mpi_timings();
         note_duplicates();
         if (start->skipped) {
             rank_.data = RankData::skipped;
         } else {
-            const ReadOutcome outcome =
-                read_profiles({.unwinder = unwinder, .images = images_, .boot_id = start->boot_id});
+            const ReadOutcome outcome = read_tool_files(
+                {.unwinder = unwinder, .images = records_.images, .boot_id = start->boot_id}, reads_costs);
             name_tool(*start);
             judge(outcome, writes_profiles(recording_.job.tool));
         }
@@ -70,23 +96,22 @@ public:
 
 private:
     bool is_job_over() const { return run_.record.exit_status.has_value(); }
+    bool is_end_damaged() const { return !records_.end && !records_.end_damage.empty(); }
 
     void warn(Problem problem) { recording_.warnings.push_back(std::move(problem)); }
 
-    /// Returns what is left of the rank's start; nothing where it never started.
-    std::optional<RankStart> read_records() {
-        // The end before the measurements: a rank that ends while they are read must not pass for complete.
-        end_ = read_rank_end(folder_, &damage_);
-        is_end_lost_ = !end_ && !damage_.empty();
-        images_ = read_process_images(folder_);  // the census of libraries tells of their damage
-        const std::size_t earlier_damage = damage_.size();
-        if (auto start = read_rank_start(folder_, &damage_)) return start;
-        if (!end_ && images_.empty() && damage_.empty()) return std::nullopt;
-        if (damage_.size() == earlier_damage) note_lost_start(damage_);
+    /// Nothing where the rank never started. Damage to the records of loads is reported with the libraries.
+    std::optional<RankStart> what_is_left_of_start() {
+        damage_ = records_.end_damage;
+        damage_.insert(damage_.end(), records_.start_damage.begin(), records_.start_damage.end());
+        if (records_.start) return records_.start;
+        if (!records_.end && records_.images.empty() && damage_.empty()) return std::nullopt;
+        if (records_.start_damage.empty()) note_lost_start(damage_);
         return RankStart{};
     }
 
-    /// Without the rank's own word, the run's is better than the format of its files, which tools may share.
+    /// If the rank's own record is lost, the run names the tool better than a file's format, which tools may
+    /// share.
     void name_tool(const RankStart& start) {
         std::string& tool = recording_.job.tool;
         if (!start.tool.empty()) {
@@ -113,6 +138,8 @@ private:
     void take_end(const RankEnd& end) {
         rank_.exit_code = end.exit_code;
         rank_.signal = end.signal;
+        rank_.stop_signal = end.stop_signal;
+        rank_.ended_ns = end.ended_ns;
         rank_.wall_ns = end.wall_ns;
         rank_.cpu_ns = end.cpu_ns;
         if (end.unpaused) {
@@ -131,7 +158,8 @@ private:
     /// Damage costs only the timings.
     std::vector<TimedMpiCall> timed_calls() {
         try {
-            return read_mpi_times(folder_, end_ ? std::optional{end_->wall_ns} : std::nullopt);
+            return read_mpi_times(folder_,
+                                  records_.end ? std::optional{records_.end->wall_ns} : std::nullopt);
         } catch (const Error& error) {
             damage_.push_back(error.problem());
             return {};
@@ -143,44 +171,63 @@ private:
         for (TimedMpiCall& call : timed_calls()) {
             const auto [entry, is_new] = spaces.try_emplace(call.pid);
             AddressSpace& space = entry->second;
-            const ProcessImage* const image = is_new ? last_image(images_, call.pid) : nullptr;
+            const ProcessImage* const image = is_new ? last_image(records_.images, call.pid) : nullptr;
             if (image != nullptr) space = recorded_address_space(*image);
             const RuntimeAddress site = call_site(ReturnAddress{call.return_address});
             const LocationId location =
                 space.find(site) != nullptr ? space.locate(site, recording_.tables) : LocationId{};
-            rank_.mpi_timings.push_back({std::move(call.function), location, call.calls, call.wall_ns});
+            add_tally(rank_, mpi_tallies, {std::move(call.function), location, call.calls, call.wall_ns});
         }
     }
 
-    ReadOutcome read_profiles(ProfileSource source) {
+    ReadOutcome read_tool_files(ProfileSource source, bool reads_costs) {
         ReadOutcome outcome;
-        for (const std::filesystem::path& file : list_profiles(folder_)) {
-            // A process that became another program, or callgrind with a file for each thread, leaves an
-            // empty one.
+        for (const std::filesystem::path& file : folder_.files()) {
+            const std::string name = file.filename();
+            const FileFormat* const format = format_by_name(name);
+            if (format == nullptr || (format->holds_only_costs && !reads_costs)) continue;
+            source.pid = pid_in_name(name);
             std::error_code vanished;
-            if (std::filesystem::file_size(file, vanished) == 0) continue;
-            source.pid = pid_in_name(file.filename().native());
-            read_profile_file(file, file.lexically_relative(run_.folder), source, recording_, outcome);
+            if (format->recognizes == nullptr) {
+                read_log(file, *format, source, outcome);
+            } else if (std::filesystem::file_size(file, vanished) != 0) {
+                // An empty one is left by a process that ran another program, or by callgrind with a file
+                // for each thread.
+                read_profile_file(file, file.lexically_relative(run_.folder), source, recording_, outcome);
+            }
         }
         return outcome;
     }
 
+    void read_log(const std::string& path, const FileFormat& format, ProfileSource source,
+                  ReadOutcome& outcome) {
+        try {
+            const MappedFile file{path};
+            source.bytes = file.bytes();
+            format.read(source, recording_);
+        } catch (const Error& error) {
+            outcome.unreadable.push_back(error.problem());
+        } catch (const MalformedInput& damage) {
+            outcome.unreadable.push_back({"cannot read " + path + ": " + damage.what()});
+        }
+    }
+
     void judge(const ReadOutcome& outcome, bool expects_profile) {
         const bool has_costs = recording_.costs.count() != 0;
-        const bool ended_well = end_ && end_->profile_complete;
+        const bool ended_well = records_.end && records_.end->profile_complete;
         const bool files_whole =
             outcome.damaged == 0 && outcome.unreadable.empty() && (outcome.whole != 0 || !expects_profile);
         if (ended_well && files_whole) return;
         rank_.data = has_costs || !expects_profile ? RankData::partial : RankData::missing;
 
-        if (!end_ && !is_end_lost_) {
+        if (!records_.end && !is_end_damaged()) {
             recording_.warnings.clear();  // of course its files are unfinished
             note_missing_end(has_costs);
             return;
         }
         for (const Problem& problem : outcome.unreadable)
             warn({"a profile cannot be read", problem.what, problem.remedy});
-        if (!recording_.warnings.empty() || is_end_lost_) return;
+        if (!recording_.warnings.empty() || is_end_damaged()) return;
         warn({.what = has_costs ? "the recording ended before the program did" : "the profiler left no data",
               .remedy = "look for its messages in the job's output and in the rank's folder under " +
                         shell_quote(run_.folder + "/ranks")});
@@ -199,19 +246,22 @@ private:
     }
 
     const Run& run_;
-    std::filesystem::path folder_;
+    RankFolder folder_;
     Recording& recording_;
     Rank& rank_;
-    std::optional<RankEnd> end_;
-    bool is_end_lost_ = false;  ///< it was recorded, and is damaged
-    std::vector<ProcessImage> images_;
+    RankRecords records_;
     std::vector<Problem> damage_;
 };
 
 }  // namespace
 
 Run open_run(const std::string& folder) {
-    Run run{folder, read_run_record(folder), list_ranks(folder), find_saved_copies(folder)};
+    Run run{.folder = folder};
+    add_to_fingerprint(run.fingerprint, "run", size_or_zero(run_record_path(folder)));
+    run.record = read_run_record(folder);
+    run.ranks = run.ranks_with_folder = list_ranks(folder);
+    run.saved_copies = find_saved_copies(folder);
+    run.expected = read_expected_libraries(folder, &run.expected_damage);
     const RankStart start = first_profiled_start(run);
     run.tool = start.tool;
     const RankNumber size = start.size <= max_job_size ? start.size.value_or(0) : 0;
@@ -221,16 +271,33 @@ Run open_run(const std::string& folder) {
     return run;
 }
 
-Recording read_run_rank(const Run& run, RankNumber number, const Unwinder* unwinder) {
+Recording read_run_rank(const Run& run, RankNumber number, const Unwinder* unwinder, bool reads_costs) {
     Recording recording{.tables = Interner{&run.saved_copies}};
     try {
-        RankReader{run, number, recording}.read(unwinder);
+        RankReader{run, number, recording}.read(unwinder, reads_costs);
     } catch (const Error& error) {
         recording.rank.data = recording.costs.count() != 0 ? RankData::partial : RankData::missing;
         recording.warnings.push_back(
             {"a record cannot be read", error.problem().what, error.problem().remedy});
     }
     return recording;
+}
+
+RunFingerprint fingerprint_folder(const RankFolder& folder) {
+    RunFingerprint fingerprint;
+    for (const std::filesystem::path& file : folder.files())
+        add_to_fingerprint(fingerprint, file.filename(), size_or_zero(file));
+    return fingerprint;
+}
+
+RunFingerprint fingerprint_run(const Run& run, std::span<const RunFingerprint> of_ranks) {
+    RunFingerprint whole = run.fingerprint;
+    for (std::size_t index = 0; index < run.ranks.size(); ++index) {
+        const auto [size, hash] = of_ranks[index];
+        if (run.has_folder(run.ranks[index]))
+            add_to_fingerprint(whole, std::to_string(run.ranks[index]) + ' ' + std::to_string(hash), size);
+    }
+    return whole;
 }
 
 }  // namespace mpiprof

@@ -3,5 +3,5 @@
 
 void mpiprof::fuzz(Bytes input) {
     Recording recording;
-    if (is_callgrind_profile(input)) read_callgrind_profile({.bytes = input}, recording);
+    if (callgrind_format.recognizes(input)) callgrind_format.read({.bytes = input}, recording);
 }

@@ -1,7 +1,7 @@
-#include "resolver/import/gperftools/gperftools_reader.hpp"
+#include "resolver/import/recording.hpp"
 #include "tests/fuzz/fuzz_target.hpp"
 
 void mpiprof::fuzz(Bytes input) {
     Recording recording;
-    if (is_gperftools_profile(input)) read_gperftools_profile({.bytes = input}, recording);
+    if (gperftools_format.recognizes(input)) gperftools_format.read({.bytes = input}, recording);
 }

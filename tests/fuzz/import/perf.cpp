@@ -1,7 +1,7 @@
-#include "resolver/import/perf/perf_reader.hpp"
+#include "resolver/import/recording.hpp"
 #include "tests/fuzz/fuzz_target.hpp"
 
 void mpiprof::fuzz(Bytes input) {
     Recording recording;
-    if (is_perf_data(input)) read_perf_data({.bytes = input}, recording);
+    if (perf_format.recognizes(input)) perf_format.read({.bytes = input}, recording);
 }

@@ -8,7 +8,8 @@
 
 void mpiprof::fuzz(Bytes input) {
     static const ScratchFolder run;
-    constexpr std::array records{"end.txt", "process.1.txt", "mpi.1.txt", "crash.1.txt"};
+    constexpr std::array records{"end.txt",    "process.1.txt", "mpi.1.txt",  "crash.1.txt",
+                                 "loader.txt", "counts.txt",    "strace.txt", "memcheck.xml.1"};
     write_run_record(run.path(), {.tool = "pprof"});
     run.write("ranks/0/0/start.txt", "rank\t0\ntool\tpprof\n");
     std::string_view rest = as_text(input);

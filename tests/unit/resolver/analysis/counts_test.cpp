@@ -1,6 +1,6 @@
-#include <gtest/gtest.h>
+#include "resolver/analysis/counts/counts.hpp"
 
-#include "resolver/analysis/counts/merge_counts.hpp"
+#include <gtest/gtest.h>
 
 namespace mpiprof {
 namespace {

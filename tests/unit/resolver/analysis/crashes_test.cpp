@@ -3,7 +3,7 @@
 #include <csignal>
 
 #include "resolver/analysis/crashes/failures.hpp"
-#include "resolver/import/loads/census.hpp"
+#include "resolver/import/loads/libraries.hpp"
 
 namespace mpiprof {
 namespace {
@@ -83,9 +83,9 @@ JobFailures failures_among(Profile& profile, const std::vector<Rank>& ranks) {
 
 TEST(Failures, AKilledRankIsNoFailureWhateverItsClockSays) {
     Profile profile;
-    const JobFailures job = failures_among(profile, {{.signal = SIGKILL, .fate = {.ended_ns = 1}},
-                                                     {.exit_code = 2, .fate = {.ended_ns = 5}},
-                                                     {.exit_code = 1, .fate = {.stop_signal = SIGTERM}},
+    const JobFailures job = failures_among(profile, {{.signal = SIGKILL, .ended_ns = 1},
+                                                     {.exit_code = 2, .ended_ns = 5},
+                                                     {.exit_code = 1, .stop_signal = SIGTERM},
                                                      {.exit_code = 0},
                                                      {}});
     ASSERT_EQ(job.failures.size(), 1U);

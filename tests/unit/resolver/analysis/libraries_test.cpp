@@ -19,11 +19,11 @@ Ranks rank_range(RankNumber first, RankNumber end) {
     return ranks;
 }
 
-LibraryCensus census_of(RankNumber size, RankNumber ranks_on_a_host) {
-    LibraryCensus census;
+LoadedLibraries job_loads(RankNumber size, RankNumber ranks_on_a_host) {
+    LoadedLibraries loads;
     for (const RankNumber rank : rank_range(0, size))
-        census.hosts[rank] = "node" + std::to_string(rank / ranks_on_a_host);
-    return census;
+        loads.hosts[rank] = "node" + std::to_string(rank / ranks_on_a_host);
+    return loads;
 }
 
 LoadedObject loaded(const std::string& name, const std::string& folder, std::string build_id, Ranks ranks,
@@ -37,19 +37,19 @@ LoadedObject loaded(const std::string& name, const std::string& folder, std::str
 }
 
 TEST(Verdicts, HostsWithAnotherSystemGiveOneWarningAndTheUsersLibraryComesFirst) {
-    LibraryCensus census = census_of(4096, 64);
+    LoadedLibraries loads = job_loads(4096, 64);
     const Ranks most = rank_range(0, 4032);
     const Ranks few = rank_range(4032, 4096);
     for (int i = 0; i < 80; ++i) {
         const std::string name = "lib" + std::to_string(i) + ".so";
-        census.objects.push_back(loaded(name, "/usr/lib", "aa", most));
-        census.objects.push_back(loaded(name, "/usr/lib", "bb", few));
+        loads.objects.push_back(loaded(name, "/usr/lib", "aa", most));
+        loads.objects.push_back(loaded(name, "/usr/lib", "bb", few));
     }
-    census.objects.push_back(loaded("libz.so", "/home/me", "cc", most, SearchRule::ld_library_path));
-    census.objects.push_back(loaded("libz.so", "/usr/lib", "dd", few));
-    census.settings[{.missing_folders = {"/home/me"}}] = few;
+    loads.objects.push_back(loaded("libz.so", "/home/me", "cc", most, SearchRule::ld_library_path));
+    loads.objects.push_back(loaded("libz.so", "/usr/lib", "dd", few));
+    loads.settings[{.missing_folders = {"/home/me"}}] = few;
 
-    const std::vector<Problem> warnings = condense_verdicts(judge_libraries(census));
+    const std::vector<Problem> warnings = condense_verdicts(judge_libraries(loads));
     ASSERT_EQ(warnings.size(), 2U);
     EXPECT_EQ(warnings[0].what,
               "different builds of libz.so: ranks 4032-4095 (node63) loaded /usr/lib/libz.so, "
@@ -59,31 +59,31 @@ TEST(Verdicts, HostsWithAnotherSystemGiveOneWarningAndTheUsersLibraryComesFirst)
 }
 
 TEST(Verdicts, AToolThatOneRanksScriptRunsIsNoDisagreement) {
-    LibraryCensus census = census_of(2, 2);
-    census.objects = {loaded("libz.so", "/opt", "aa", {0, 1}), loaded("libz.so", "/usr/lib", "bb", {0})};
-    EXPECT_TRUE(judge_libraries(census).empty());
+    LoadedLibraries loads = job_loads(2, 2);
+    loads.objects = {loaded("libz.so", "/opt", "aa", {0, 1}), loaded("libz.so", "/usr/lib", "bb", {0})};
+    EXPECT_TRUE(judge_libraries(loads).empty());
 }
 
 TEST(Verdicts, OneBuildAtTwoPathsIsNoDisagreementUnlessOneIsStripped) {
-    LibraryCensus census = census_of(2, 1);
-    census.objects = {loaded("libz.so", "/opt", "aa", {0}), loaded("libz.so", "/usr/lib", "aa", {1})};
-    for (LoadedObject& object : census.objects) object.module.stamp = FileStamp{.size = 9000};
-    EXPECT_TRUE(judge_libraries(census).empty());
-    census.objects[1].module.stamp = FileStamp{.size = 2000};
-    EXPECT_EQ(judge_libraries(census).size(), 1U);
+    LoadedLibraries loads = job_loads(2, 1);
+    loads.objects = {loaded("libz.so", "/opt", "aa", {0}), loaded("libz.so", "/usr/lib", "aa", {1})};
+    for (LoadedObject& object : loads.objects) object.module.stamp = FileStamp{.size = 9000};
+    EXPECT_TRUE(judge_libraries(loads).empty());
+    loads.objects[1].module.stamp = FileStamp{.size = 2000};
+    EXPECT_EQ(judge_libraries(loads).size(), 1U);
 }
 
 TEST(Listing, OfALargeJobFitsOneScreenAndKeepsWhatDiffers) {
     const auto text_for = [](RankNumber size, bool all) {
-        LibraryCensus census = census_of(size, 64);
+        LoadedLibraries loads = job_loads(size, 64);
         for (int i = 0; i < 200; ++i) {
             const std::string name = "lib" + std::to_string(i) + ".so";
             const std::string folder = i < 120 ? "/usr/lib" : "/spack/" + name;
-            census.objects.push_back(loaded(name, folder, "aa", rank_range(0, size)));
+            loads.objects.push_back(loaded(name, folder, "aa", rank_range(0, size)));
         }
-        census.objects.push_back(loaded("libz.so", "/home/me", "cc", rank_range(1, size)));
-        census.objects.push_back(loaded("libz.so", "/usr/lib", "dd", {0}));
-        Report report = library_report(list_libraries(census, {.all = all}, FileFinder{{}}));
+        loads.objects.push_back(loaded("libz.so", "/home/me", "cc", rank_range(1, size)));
+        loads.objects.push_back(loaded("libz.so", "/usr/lib", "dd", {0}));
+        Report report = library_report(list_libraries(loads, {.all = all}, FileFinder{{}}));
         return text_report(report, {});
     };
     const std::string text = text_for(4096, false);

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "resolver/analysis/costs/difference.hpp"
+#include "resolver/import/kinds.hpp"
 #include "tests/unit/resolver/analysis/profile_sketch.hpp"
 
 namespace mpiprof {
@@ -87,7 +88,8 @@ TEST(Imbalance, FollowsWallTimeWhereSamplesMissTheWaiting) {
     for (const std::int64_t waited : {600, 600, 0, 600}) {
         Rank& rank = sketch.add_rank();
         rank.wall_ns = 1000;
-        rank.mpi_timings = {{"MPI_Init", {}, 1, 100}, {"MPI_Barrier", sketch.location("solve"), 1, waited}};
+        add_tally(rank, mpi_tallies, {"MPI_Init", {}, 1, 100});
+        add_tally(rank, mpi_tallies, {"MPI_Barrier", sketch.location("solve"), 1, waited});
         sketch.spend("solve", 250);
     }
     const Summary summary = sketch.summary();

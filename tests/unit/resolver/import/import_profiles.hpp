@@ -6,8 +6,8 @@
 namespace mpiprof {
 
 inline Profile import_profiles(const Inputs& inputs, const Unwinder* unwinder, unsigned jobs = 0) {
-    const Importer importer{inputs};
-    return importer.finish(importer.read(0, importer.rank_count(), unwinder, jobs));
+    const ImportPlan plan = plan_import(inputs);
+    return finish_import(plan, read_ranks(plan, {0, plan.rank_count()}, unwinder, jobs)).measured.profile;
 }
 
 }  // namespace mpiprof

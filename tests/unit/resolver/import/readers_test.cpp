@@ -322,11 +322,35 @@ std::vector<std::string> one_file_of_each_format() {
     return {perf.bytes, callgrind_text, gperftools_file({4, 2, 0x1010, 0x1021, 3, 1, 0x1011}, maps_text)};
 }
 
+std::string massif_file(const std::string& time_unit) {
+    std::string text = "desc: (none)\ncmd: ./app\ntime_unit: " + time_unit + '\n';
+    for (const char* const snapshot :
+         {"time=0\nmem_heap_B=0", "time=5\nmem_heap_B=800", "time=x\nmem_heap_B=1", "time=4\nmem_heap_B=2",
+          "time=9\nmem_heap_B=300"}) {
+        text += std::string{"snapshot=0\n"} + snapshot + "\nmem_heap_extra_B=8\nheap_tree=empty\n";
+    }
+    return text;
+}
+
+TEST(Massif, GivesTheHeapOverTimeWithoutItsDamagedPoints) {
+    for (const auto& [given, unit, scale] :
+         {std::tuple{"ms", "ns", 1'000'000}, {"B", "bytes", 1}, {"i", "instructions", 1}}) {
+        const ScratchFolder folder;
+        const Profile profile =
+            import_profiles(find_inputs({folder.write("massif.out", massif_file(given))}), nullptr);
+        const Series& heap = profile.ranks[RankId{0}].series.at(0);
+        EXPECT_EQ(std::tuple(heap.name, heap.unit, heap.time_unit), std::tuple("heap", "bytes", unit));
+        std::vector<std::int64_t> numbers;
+        for (const auto [time, value] : heap.points) numbers.insert(numbers.end(), {time / scale, value});
+        EXPECT_EQ(numbers, (std::vector<std::int64_t>{0, 0, 5, 800, 9, 300}));
+    }
+}
+
 /// The sum of the self costs that could be saved, and whether the reader took the bytes for a whole file.
 std::pair<Cost, bool> salvage(const std::string& content) {
     const std::vector<char> exact{content.begin(), content.end()};  // so that a sanitizer sees the end
     const Bytes bytes = std::as_bytes(std::span{exact});
-    const ProfileFormat* const format = format_of(bytes);
+    const FileFormat* const format = format_of(bytes);
     Recording recording;
     bool whole = format != nullptr;
     try {

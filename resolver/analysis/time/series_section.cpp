@@ -1,0 +1,86 @@
+// Whatever was measured over time: a table for each quantity, with a curve for each process.
+#include <algorithm>
+#include <map>
+
+#include "resolver/analysis/sections.hpp"
+
+namespace mpiprof {
+namespace {
+
+constexpr std::size_t most_curves = 4;
+
+struct Curve {
+    RankNumber rank;
+    const Series* series;
+};
+
+/// The level stays until the next point, and is unknown outside the series.
+Json level_at(const Series& series, std::int64_t time) {
+    const auto after = std::ranges::upper_bound(series.points, time, {}, &SeriesPoint::time);
+    return after == series.points.begin() || time > series.points.back().time ? Json()
+                                                                              : Json(after[-1].value);
+}
+
+/// Of many curves, those that rise highest.
+DataTable chart(std::vector<Curve> curves) {
+    const Series& first = *curves.front().series;
+    const bool has_more = curves.size() > most_curves;
+    std::ranges::stable_sort(curves, std::greater{}, [](const Curve& curve) {
+        return std::ranges::max(curve.series->points, {}, &SeriesPoint::value).value;
+    });
+    curves.resize(std::min(curves.size(), most_curves));
+    std::vector<std::int64_t> times;
+    for (const Curve& curve : curves)
+        std::ranges::transform(curve.series->points, std::back_inserter(times), &SeriesPoint::time);
+    std::ranges::sort(times);
+
+    TableOf<std::int64_t> table{"", times};
+    table.in_json = false;
+    table.widget = Widget::series;
+    table.caption = first.name + (has_more ? ", of the processes where it rose highest" : "");
+    table.add({"", first.time_unit == "ns" ? "time" : "time, counted in " + first.time_unit,
+               unit_of(first.time_unit)},
+              std::identity{});
+    for (const auto& [rank, series] : curves) {
+        table.add({"", "rank " + std::to_string(rank), unit_of(series->unit)},
+                  [&points = *series](std::int64_t time) { return level_at(points, time); });
+    }
+    return table;
+}
+
+DataTable series_table(const std::vector<Curve>& curves) {
+    TableOf<Curve> table{"series", curves};
+    table.widget = Widget::hidden;
+    table.add({"name"}, [](const Curve& curve) { return curve.series->name; });
+    table.add({"unit"}, [](const Curve& curve) { return curve.series->unit; });
+    table.add({"time_unit"}, [](const Curve& curve) { return curve.series->time_unit; });
+    table.add({"rank", "", Unit::rank}, &Curve::rank);
+    table.add({"pid", "", Unit::id}, [](const Curve& curve) { return unless_zero(curve.series->pid); });
+    table.add({"points", "", Unit::nested}, [](const Curve& curve) {
+        Json points = Json::array();
+        for (const auto& [time, value] : curve.series->points) points.push_back({time, value});
+        return points;
+    });
+    return table;
+}
+
+}  // namespace
+
+ReportSection series_section(const Analysis& analysis) {
+    std::vector<Curve> all;
+    std::map<std::string, std::vector<Curve>> by_name;
+    for (const RankCost& row : analysis.summary.ranks) {
+        const Rank& rank = analysis.profile.ranks[row.rank];
+        for (const Series& series : rank.series) {
+            if (!series.points.empty())
+                by_name[series.name].push_back(all.emplace_back(Curve{rank.number, &series}));
+        }
+    }
+    if (all.empty()) return {};
+    ReportSection section{.key = "series", .title = "Over time", .blocks = {series_table(all)}};
+    if (!analysis.view.explore) return section;
+    for (const auto& [name, curves] : by_name) section.blocks.emplace_back(chart(curves));
+    return section;
+}
+
+}  // namespace mpiprof
