@@ -71,8 +71,7 @@ struct TerminalProgress::State {
     std::string line;
     std::jthread painter;
 
-    /// The thread blocks all signals. Otherwise it would take a child's SIGCHLD from the thread that waits
-    /// for it.
+    /// The thread blocks all signals, or it would take SIGCHLD from the thread that waits for a child.
     State() {
         sigset_t all;
         sigset_t former;

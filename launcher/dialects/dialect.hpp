@@ -84,8 +84,7 @@ struct Dialect {
     // Environment variables.
     Names rank_variables;       ///< in which it tells a process its rank
     Names host_file_variables;  ///< from which it takes a list of hosts
-    /// Set inside an allocation. Outside one, each launch may get other nodes. Empty where that cannot
-    /// happen.
+    /// Set inside an allocation. Outside one, each launch may get other nodes. Empty if it never does.
     std::string_view allocation_variable;
     /// A variable that it gives to every rank by default, and not in arguments. Empty where there is none.
     std::string_view key_variable = "MPIPROF_KEY";

@@ -82,7 +82,7 @@ private:
         }
     }
 
-    /// A stand-in for a run directory, which the hosts look for.
+    /// Makes an empty run directory, which the hosts look for.
     void prepare_output() {
         const fs::path folder = nearest_folder(options_.value("output").value_or("."));
         try {

@@ -1,5 +1,4 @@
-// What `mpiprof events` finds out, and its text and JSON: which events there are, and what one of them
-// counts.
+// What `mpiprof events` finds out, and its text and JSON: which events there are, and what one counts.
 #pragma once
 
 #include <optional>

@@ -17,11 +17,11 @@ namespace fs = std::filesystem;
 constexpr std::string_view missing_mark = "@mpiprof-missing ";
 constexpr std::size_t kept_output_lines = 12;
 
-std::filesystem::path agent_on_nodes(const Route& route) {
+fs::path agent_on_nodes(const Route& route) {
     return node_program("mpiprof-agent", route.remote_prefix);
 }
 
-/// A shell stands in front, so that a host without mpiprof can say so.
+/// A shell starts the agent, so that a host without mpiprof can say so.
 std::vector<std::string> agent_command(const Route& route, const AgentRequest& request) {
     Record record = request.arguments;
     record.add_text("task", std::string{request.task});

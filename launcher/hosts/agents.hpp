@@ -66,8 +66,7 @@ AgentReplies run_agents(const Route& route, const AgentRequest& request);
 /// The Problem for hosts_without_mpiprof.
 Problem missing_installation(const Route& route, const AgentReplies& result);
 
-/// One of mpiprof's programs: beside the running mpiprof, or else on PATH. Throws an Error where there is
-/// none.
+/// One of mpiprof's programs: beside the running mpiprof, or else on PATH. Throws an Error without it.
 std::filesystem::path installed_program(std::string_view name);
 
 /// The same program on the other hosts.

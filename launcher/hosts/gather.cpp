@@ -28,7 +28,7 @@ std::string retry_remedy(const fs::path& run, const Route& route) {
     std::vector<std::string> words{"mpiprof", "gather"};
     if (route.remote_prefix) words.push_back("--remote-prefix=" + *route.remote_prefix);
     words.push_back(run);
-    const std::string remedy = std::string{retry_opening} + shell_line(words);
+    std::string remedy = std::string{retry_opening} + shell_line(words);
     const std::string on_nodes{route.line.dialect->advice.on_given_nodes};
     if (on_nodes.empty()) return remedy;
     return remedy + "\nin another allocation, add the job's nodes: " + shell_line(words) + ' ' + on_nodes;

@@ -16,8 +16,7 @@ struct Gathering {
     ChildEnd end;                        ///< of the last launch
 };
 
-/// Asks the hosts only if ranks are missing from `run`. A host's copy is removed once it has arrived
-/// completely.
+/// Asks the hosts only if ranks are missing from `run`. A host's copy is removed once all of it is here.
 Gathering gather_ranks(const std::filesystem::path& run, const RunRecord& record, const Route& route);
 
 /// Copies into `run` each object that a rank loaded and that this host lacks, or has in another build.

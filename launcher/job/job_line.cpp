@@ -25,22 +25,18 @@ BrokenLauncher missing_launcher(const std::string& name) {
 const Dialect& ask_dialect(const std::string& launcher) {
     if (!find_on_path(launcher)) throw missing_launcher(launcher);
     if (const Dialect* named = dialect_of_name(launcher)) return *named;
-    std::string answer;
-    const ChildEnd end = run_child({.words = {launcher, "--version"},
-                                    .on_line = [&answer](std::string_view line) { (answer += line) += '\n'; },
-                                    .idle_timeout = std::chrono::seconds{60}});
-    if (end.interrupt) throw Error{{.what = "interrupted"}, end.status()};
+    const auto [end, lines] = output_of({launcher, "--version"});
     if (end.crashed())
         throw BrokenLauncher{launcher_crash(launcher, end), exit_status::cannot_start, launcher};
     if (end.exit_code == exit_status::not_found) {  // the loader's status for a missing library
         throw BrokenLauncher{
             {.what = launcher + " does not start",
-             .cause = answer.substr(0, answer.find('\n')),
+             .cause = lines.empty() ? "" : lines.front(),
              .remedy = "load the environment of its MPI (module load ...), or install that MPI again"},
             exit_status::cannot_start,
             ""};
     }
-    return dialect_of_version(answer);
+    return dialect_of_version(join(lines, "\n"));
 }
 
 /// As a program, such a launcher would be profiled in place of the ranks.

@@ -80,16 +80,10 @@ void refuse_bad_valgrind_options(const ToolPlan& plan) {
     std::vector<std::string> words{"valgrind", "--tool=" + plan.name};
     words.insert(words.end(), plan.arguments.begin(), plan.arguments.end());
     words.insert(words.end(), {last_option, "/bin/sh"});
-    std::vector<std::string> answer;
-    const ChildEnd end =
-        run_child({.words = words,
-                   .on_line =
-                       [&answer](std::string_view line) {
-                           if (line.starts_with("valgrind: ") && !line.starts_with("valgrind: Use --help"))
-                               answer.emplace_back(line);
-                       },
-                   .idle_timeout = std::chrono::seconds{60}});
-    if (end.interrupt) throw Error{{.what = "interrupted"}, end.status()};
+    std::vector<std::string> answer = output_of(words).lines;
+    std::erase_if(answer, [](const std::string& line) {
+        return !line.starts_with("valgrind: ") || line.starts_with("valgrind: Use --help");
+    });
     if (answer.empty() || answer.front().ends_with(last_option)) return;
     throw Error{{.what = "valgrind rejects a --tool-arg, so the program was not started",
                  .cause = join(answer, "\n"),
@@ -130,7 +124,7 @@ void print_notes(const Job& job) {
         print_problem({.what = notice});
 }
 
-/// The job has started, and is worth more than this record.
+/// The job has started, and must not fail because of this record.
 void note_expected_libraries(const Job& job, const fs::path& run) {
     try {
         record_expected_libraries(run, job.programs, job.plan.loader);
@@ -149,7 +143,7 @@ ChildEnd launch(const Job& job, const fs::path& run) {
                       .meanwhile = [&] { note_expected_libraries(job, run); }});
 }
 
-void blame_broken_launcher(const Job& job, const fs::path& run) {
+void throw_if_launcher_is_broken(const Job& job, const fs::path& run) {
     try {
         if (job.line.has_launcher()) check_unasked_launcher(job.line.launcher);
     } catch (const BrokenLauncher&) {
@@ -158,7 +152,7 @@ void blame_broken_launcher(const Job& job, const fs::path& run) {
     }
 }
 
-Job repetition_of(Job job, const std::filesystem::path& run, std::uint32_t number) {
+Job repetition_of(Job job, const fs::path& run, std::uint32_t number) {
     job.plan.run_id = random_run_id();
     job.output = repetition_folder(run, number);
     job.repetitions = 1;
@@ -192,7 +186,7 @@ JobResult run_job(const Job& job) {
     }
 
     const ChildEnd end = launch(job, run);
-    if (end.status() != 0 && !end.interrupt && list_ranks(run).empty()) blame_broken_launcher(job, run);
+    if (end.status() != 0 && !end.interrupt && list_ranks(run).empty()) throw_if_launcher_is_broken(job, run);
     return finish_job(job, run, std::move(record), end);
 }
 

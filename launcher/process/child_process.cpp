@@ -256,4 +256,13 @@ ChildEnd run_child(const ChildRequest& request) {
     return Supervision{request}.await_end();
 }
 
+ChildOutput output_of(std::vector<std::string> words) {
+    ChildOutput output;
+    output.end = run_child({.words = std::move(words),
+                            .on_line = [&output](std::string_view line) { output.lines.emplace_back(line); },
+                            .idle_timeout = std::chrono::seconds{60}});
+    if (output.end.interrupt) throw Error{{.what = "interrupted"}, output.end.status()};
+    return output;
+}
+
 }  // namespace mpiprof

@@ -45,4 +45,12 @@ struct ChildEnd {
 /// Throws an Error with status 126 or 127 where the child cannot be started.
 ChildEnd run_child(const ChildRequest& request);
 
+struct ChildOutput {
+    ChildEnd end;
+    std::vector<std::string> lines;  ///< of its output and its errors
+};
+
+/// For a short question, such as `mpirun --version`. Also throws an Error if the user interrupts it.
+ChildOutput output_of(std::vector<std::string> words);
+
 }  // namespace mpiprof

@@ -56,6 +56,24 @@ bool script_names_signal(pid_t shell, int signal) {
                                  std::to_string(signal) + R"((\s|;|$))");
 }
 
+/// Whether it is a bash with a trap on EXIT, which also runs when a signal kills it.
+bool traps_exit(pid_t process) {
+    // For that trap bash catches every fatal signal, even one that no script has a use for.
+    return is_shell(process) && is_in_signal_set(process, "SigCgt", SIGVTALRM);
+}
+
+/// Whether it is a shell whose script has set a trap for this signal.
+bool traps_signal(pid_t process, int signal) {
+    if (!is_shell(process) || !is_in_signal_set(process, "SigCgt", signal)) return false;
+    const bool caught_anyway = signal == SIGINT || traps_exit(process);
+    return !caught_anyway || script_names_signal(process, signal);
+}
+
+/// Whether its script has a line like `mpirun "$@" &`. A shell runs no trap during a foreground command.
+bool runs_job_in_background(pid_t shell) {
+    return script_has(shell, R"((\$\{?[@*]|\[@\]).*[^&>|]&(\s|$))");
+}
+
 /// Keeps all where none would be left.
 template <class Predicate>
 void drop_unless_all(std::vector<pid_t>& processes, const Predicate& is_unwanted) {
@@ -73,11 +91,11 @@ bool is_script(const std::filesystem::path& program) {
     return file.get() == '#' && file.get() == '!';
 }
 
-/// Adds the commands of each shell, but of those that `answers_alone`.
+/// Adds the commands of each shell, except for the shells where `stops_here` is true.
 template <class Predicate>
-std::vector<pid_t> with_commands_unless(std::vector<pid_t> processes, const Predicate& answers_alone) {
+std::vector<pid_t> with_commands_unless(std::vector<pid_t> processes, const Predicate& stops_here) {
     for (std::size_t next = 0; next < processes.size(); ++next) {
-        if (!is_shell(processes[next]) || answers_alone(processes[next])) continue;
+        if (!is_shell(processes[next]) || stops_here(processes[next])) continue;
         for (const ProcessStatus& child : children_of(processes[next])) processes.push_back(child.pid);
     }
     return processes;
@@ -99,21 +117,6 @@ bool handles_signal(pid_t process, int signal) {
 
 bool ignores_signal(pid_t process, int signal) {
     return is_in_signal_set(process, "SigIgn", signal);
-}
-
-bool traps_signal(pid_t process, int signal) {
-    if (!is_shell(process) || !is_in_signal_set(process, "SigCgt", signal)) return false;
-    const bool caught_anyway = signal == SIGINT || traps_exit(process);
-    return !caught_anyway || script_names_signal(process, signal);
-}
-
-bool traps_exit(pid_t process) {
-    // For that trap bash catches every fatal signal, even one that no script has a use for.
-    return is_shell(process) && is_in_signal_set(process, "SigCgt", SIGVTALRM);
-}
-
-bool runs_job_in_background(pid_t shell) {
-    return script_has(shell, R"((\$\{?[@*]|\[@\]).*[^&>|]&(\s|$))");
 }
 
 bool forwards_signal(pid_t process, int signal) {

@@ -22,16 +22,7 @@ bool handles_signal(pid_t process, int signal);
 
 bool ignores_signal(pid_t process, int signal);
 
-/// Whether it is a shell whose script has set a trap for this signal.
-bool traps_signal(pid_t process, int signal);
-
-/// Whether it is a bash with a trap on EXIT, which also runs when a signal kills it.
-bool traps_exit(pid_t process);
-
-/// Whether its script has a line like `mpirun "$@" &`. A shell runs no trap during a foreground command.
-bool runs_job_in_background(pid_t shell);
-
-/// Whether, by all appearances, it has such a line and a trap that sends the job a signal.
+/// Whether it seems to be a script with a line like `mpirun "$@" &`, and a trap that sends the job a signal.
 bool forwards_signal(pid_t process, int signal);
 
 /// `processes`, and for each shell among them the commands that it runs, through any further shells.

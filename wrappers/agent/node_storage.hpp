@@ -15,9 +15,8 @@ namespace mpiprof {
 /// Whether this host can write to that very run directory, rather than to another at the same path.
 bool shares_run_directory(const std::filesystem::path& run, std::string_view run_id);
 
-/// `run` where this host shares it, or where `run_id` is empty; else the node-local directory,
-/// which is made on demand.
-/// Throws an Error where there is no place to write.
+/// `run` where this host shares it, or where `run_id` is empty; else the node-local directory, which is made
+/// on demand. Throws an Error where there is no place to write.
 std::filesystem::path writable_run_directory(const std::filesystem::path& run, std::string_view run_id);
 
 /// This host's node-local directory of that run, if it has one.

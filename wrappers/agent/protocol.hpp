@@ -1,7 +1,6 @@
 // wrappers/agent is mpiprof-agent, the program that mpiprof starts on a job's hosts before and after the job:
 // to check libraries, to examine a host for `doctor`, and to copy files to the run directory. It is started
-// by the job's own launcher, so it needs no ssh, port or shared file system. launcher/hosts is the other
-// side.
+// by the job's own launcher, so it needs no ssh, port or shared file system. launcher/hosts starts it.
 //
 //     mpiprof-agent REQUEST
 //
@@ -40,8 +39,7 @@ inline constexpr std::string_view send_ranks = "send-ranks";
 /// Removes `ranks` from the node-local directory of run `id`, and with its last rank that directory too.
 inline constexpr std::string_view remove_ranks = "remove-ranks";
 
-/// For each `object HOST PATH BUILD-ID` of this host, replies `file BUILD-ID`, `data BYTES`s, `object
-/// BUILD-ID`.
+/// For each `object HOST PATH BUILD-ID` of this host: `file BUILD-ID`, `data BYTES`s, `object BUILD-ID`.
 inline constexpr std::string_view send_objects = "send-objects";
 
 /// Replies with a HostSurvey of the `tools` and `programs`, the loader plan, and whether `run` has this `id`.
@@ -73,8 +71,7 @@ public:
         std::vector<RecordLine> messages;  ///< those that this frame completes
     };
 
-    /// Nothing for a line that is no frame. After a bad frame, all further messages of its sender are
-    /// dropped.
+    /// Nothing for a line that is no frame. After a bad frame, the rest from its sender is dropped.
     std::optional<Frame> read(std::string_view line);
 
     bool saw_damage() const { return saw_damage_; }
