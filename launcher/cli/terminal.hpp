@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "resolver/report/layout.hpp"
-#include "wrappers/message/progress.hpp"
+#include "wrappers/message/problem.hpp"
 
 namespace mpiprof {
 

@@ -1,21 +1,17 @@
 // mpiprof libs
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdlib>
+#include <functional>
 
 #include "launcher/cli/terminal.hpp"
 #include "launcher/commands/command.hpp"
 #include "launcher/commands/symbol_options.hpp"
 #include "launcher/commands/view_options.hpp"
 #include "launcher/job/job.hpp"
-#include "launcher/job/job_end.hpp"
 #include "launcher/job/loader_options.hpp"
 #include "resolver/analysis/libraries/listing.hpp"
 #include "resolver/import/loads/libraries.hpp"
-#include "wrappers/inject/runtime/freestanding/process_start.hpp"
-#include "wrappers/loader/library_file.hpp"
-#include "wrappers/message/words.hpp"
 #include "wrappers/system/processes.hpp"
 
 namespace mpiprof {
@@ -83,50 +79,9 @@ int list_recorded(const Options& options) {
     return printer.print(loads, warnings);
 }
 
-void note_what_will_run(Job& job) {
-    const auto script = std::ranges::find_if(job.programs, [](const std::filesystem::path& program) {
-        return inspect_program(program).kind == ProgramKind::other ||
-               starts_other_programs(base_name(real_path(program)));
-    });
-    if (script == job.programs.end()) return;
-    job.notes.push_back({.what = "--no-run lets " + script->filename().string() + " itself run",
-                         .cause =
-                             "scripts, interpreters and the tools in /usr/bin go on until they load MPI; "
-                             "other programs are stopped before main"});
-}
-
-Problem nothing_stopped() {
-    return {.what = "--no-run stopped nothing: the job ran to its end",
-            .cause = "no process was seen to load MPI, or to be more than a script or its tools",
-            .remedy = "name the compiled program itself, or give the script a small input"};
-}
-
 int list_by_running(const JobLine& given) {
     const ListingPrinter printer{given.options};
-    Job job = plan_job(given);
-    job.plan.tool = {.name = "none", .mpi_timing = false};
-    job.plan.loader.stop_before_main = given.options.has("no-run");
-    job.output_to_stderr = true;
-    if (job.plan.loader.stop_before_main) note_what_will_run(job);
-    const JobResult result = run_job(job);
-    if (result.stopped) return result.status;
-    if (result.ranks == 0) return result.status != 0 ? result.status : exit_status::unreadable_input;
-
-    std::vector<Problem> warnings = recorded_warnings(result.run);
-    if (result.status != 0) {
-        warnings.push_back(
-            {.what = "the job ended with status " + std::to_string(result.status) +
-                     ", so it may not have loaded all that it would",
-             .remedy = "its records are kept: mpiprof libs " + shell_quote(result.run.string())});
-    }
-    const bool keep_run = job.output || !warnings.empty();
-    const LoadedLibraries loads = read_libraries(result.run);
-    if (job.plan.loader.stop_before_main && !loads.stopped && loads.not_started.empty())
-        warnings.push_back(nothing_stopped());
-    const int status = printer.print(loads, warnings);
-    std::error_code ignored;
-    if (!keep_run) std::filesystem::remove_all(result.run, ignored);
-    return status;
+    return run_for_libraries(given, std::bind_front(&ListingPrinter::print, &printer));
 }
 
 /// A lone word is more often a mistyped run than a mistyped program.

@@ -5,7 +5,7 @@
 
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
-#include "wrappers/rundir/literal_words.hpp"
+#include "wrappers/rundir/plan.hpp"
 
 namespace mpiprof {
 namespace {
@@ -63,7 +63,7 @@ Words plain_words(const LaunchLine& line) {
 Words wrapped_words(const LaunchLine& line, Arguments wrapper) {
     return assemble(line, {}, [&](const LineSection& section) {
         Words words = own_command(line, wrapper);
-        std::ranges::transform(section.command, std::back_inserter(words), disguise_word);
+        std::ranges::transform(section.command, std::back_inserter(words), escape_argument);
         return words;
     });
 }

@@ -9,7 +9,7 @@
 #include "wrappers/agent/node_storage.hpp"
 #include "wrappers/agent/protocol.hpp"
 #include "wrappers/message/numbers.hpp"
-#include "wrappers/message/this_host.hpp"
+#include "wrappers/message/ranges.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/process_record.hpp"

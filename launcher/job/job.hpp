@@ -8,6 +8,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -69,6 +70,13 @@ JobResult run_job(const Job& job);
 /// and gives its status. The rest of the result is that of the first repetition, whose directory holds the
 /// others.
 JobResult repeat_job(const Job& job);
+
+struct LoadedLibraries;
+using ListLibraries = std::function<int(const LoadedLibraries& loaded, const std::vector<Problem>& warnings)>;
+
+/// For `mpiprof libs`: runs the job without a profiler, and returns the exit status that `list` gives. The
+/// run is removed afterwards, unless the user has named it or it has warnings.
+int run_for_libraries(const JobLine& given, const ListLibraries& list);
 
 /// Becomes one rank of a job that another launcher has started.
 [[noreturn]] void exec_rank(Job job);

@@ -11,7 +11,7 @@
 #include "resolver/debuginfo/symbol_search.hpp"
 #include "resolver/elf/elf_file.hpp"
 #include "resolver/model/symbols.hpp"
-#include "wrappers/message/progress.hpp"
+#include "wrappers/message/problem.hpp"
 
 namespace mpiprof {
 

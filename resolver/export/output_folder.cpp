@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "wrappers/message/problem.hpp"
-#include "wrappers/message/this_host.hpp"
+#include "wrappers/message/ranges.hpp"
 #include "wrappers/rundir/record.hpp"
 
 namespace mpiprof {

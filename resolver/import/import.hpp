@@ -11,7 +11,7 @@
 #include "resolver/import/inputs.hpp"
 #include "resolver/import/profile_part.hpp"
 #include "resolver/import/run/run_import.hpp"
-#include "wrappers/message/progress.hpp"
+#include "wrappers/message/problem.hpp"
 
 namespace mpiprof {
 

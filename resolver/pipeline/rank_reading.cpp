@@ -7,7 +7,7 @@
 #include "resolver/model/encoding.hpp"
 #include "resolver/unwind/frame_unwinder.hpp"
 #include "resolver/unwind/module_frames.hpp"
-#include "wrappers/message/this_host.hpp"
+#include "wrappers/message/ranges.hpp"
 #include "wrappers/message/words.hpp"
 
 namespace mpiprof {

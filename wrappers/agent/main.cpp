@@ -9,7 +9,7 @@
 #include "wrappers/agent/protocol.hpp"
 #include "wrappers/agent/survey.hpp"
 #include "wrappers/loader/loader_setup.hpp"
-#include "wrappers/message/this_host.hpp"
+#include "wrappers/message/ranges.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/plan.hpp"
 #include "wrappers/rundir/rank_identity.hpp"

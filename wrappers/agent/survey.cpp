@@ -13,7 +13,7 @@
 #include "wrappers/agent/node_storage.hpp"
 #include "wrappers/loader/library_file.hpp"
 #include "wrappers/loader/loader_setup.hpp"
-#include "wrappers/message/this_host.hpp"
+#include "wrappers/message/ranges.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/plan.hpp"
 #include "wrappers/rundir/rank_record.hpp"

@@ -1,9 +1,13 @@
-// How mpiprof tells the user that something is wrong: what happened, why, and what to do.
+// wrappers/message is how every part of mpiprof speaks to the user. A Problem says what happened, why, and
+// what to do. It is returned as data where the work can go on, and thrown in an Error where it cannot. The
+// other headers write numbers, ranks, hosts and commands in the same way everywhere.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace mpiprof {
@@ -51,5 +55,19 @@ Error usage_error(std::string what, std::string remedy);
 
 /// The text for an errno value.
 std::string system_message(int error_number);
+
+/// How long work reports what it is doing. The base class ignores that.
+class Progress {
+public:
+    virtual ~Progress() = default;
+
+    /// May be called often and from any thread. `total` is 0 where it is not known.
+    virtual void update(std::string_view /*activity*/, std::uint64_t /*done*/, std::uint64_t /*total*/) {}
+
+    static Progress& silent() {
+        static Progress ignoring;
+        return ignoring;
+    }
+};
 
 }  // namespace mpiprof

@@ -1,5 +1,7 @@
 #include "wrappers/message/ranges.hpp"
 
+#include <sys/utsname.h>
+
 #include <algorithm>
 #include <map>
 #include <tuple>
@@ -80,7 +82,7 @@ RankSelection RankSelection::parse(std::string_view list) {
         const auto last = parse_integer<RankNumber>(ends.back());
         if (ends.size() > 2 || !first || !last || *first > *last) {
             throw usage_error("'" + std::string{list} + "' is not a list of ranks",
-                              "give numbers and rising ranges, as in --ranks=0,4-7");
+                              "give numbers and ranges from low to high, as in --ranks=0,4-7");
         }
         selection.ranges_.push_back({*first, *last});
     }
@@ -101,6 +103,12 @@ std::string RankSelection::text() const {
     std::vector<std::string> items;
     for (const Range range : ranges_) items.push_back(format_range(range.first, range.last));
     return join(items, ",");
+}
+
+std::string this_host() {
+    utsname names{};
+    uname(&names);
+    return names.nodename;
 }
 
 std::string format_ranks(std::vector<RankNumber> ranks) {

@@ -33,6 +33,9 @@ private:
     std::vector<Range> ranges_;
 };
 
+/// The name by which records and messages call the machine that this process runs on.
+std::string this_host();
+
 /// "0,4-7", whatever the order and repeats.
 std::string format_ranks(std::vector<RankNumber> ranks);
 

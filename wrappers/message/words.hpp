@@ -26,7 +26,7 @@ std::string shell_quote(std::string_view word);
 /// A command that the user can paste.
 std::string shell_line(std::span<const std::string> words);
 
-/// The candidate that `word` is probably a slip for.
+/// The candidate that `word` is probably a typing mistake for.
 std::optional<std::string> nearest_word(std::string_view word, std::span<const std::string> candidates);
 
 }  // namespace mpiprof

@@ -6,7 +6,7 @@
 
 #include "wrappers/agent/node_storage.hpp"
 #include "wrappers/container/container_line.hpp"
-#include "wrappers/message/this_host.hpp"
+#include "wrappers/message/ranges.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/rank_record.hpp"
 #include "wrappers/rundir/sealed_variables.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "wrappers/rank/keeper.hpp"
-#include "wrappers/rundir/literal_words.hpp"
+#include "wrappers/rundir/plan.hpp"
 #include "wrappers/rundir/protocol.hpp"
 #include "wrappers/system/processes.hpp"
 
@@ -38,7 +38,7 @@ void start_rank(const std::vector<std::string>& words) {
     const Plan plan = decode_plan(words.size() > 2 ? words[1] : "");
     become_installed_program(plan, words);
     std::vector<std::string> command;
-    for (const std::string& word : std::span{words}.subspan(2)) command.push_back(restore_word(word));
+    for (const std::string& word : std::span{words}.subspan(2)) command.push_back(unescape_argument(word));
     keep_behind_relay(plan, command, std::nullopt);
 }
 

@@ -1,5 +1,8 @@
 #include "wrappers/rundir/plan.hpp"
 
+#include <algorithm>
+#include <string_view>
+
 #include "wrappers/rundir/base64.hpp"
 #include "wrappers/rundir/record.hpp"
 
@@ -48,6 +51,14 @@ Error unreadable_plan(std::string_view word) {
                   .remedy = "inside a launcher of your own, use: mpiprof exec -o DIR PROGRAM"}};
 }
 
+constexpr std::string_view escape_prefix = "mpiprof-literal/";
+
+bool is_read_by_launcher(std::string_view word) {
+    if (!word.starts_with('-')) return word == ":";
+    word.remove_prefix(std::min(word.find_first_not_of('-'), word.size()));
+    return word.ends_with("mca") || word == "am" || word == "tune" || word == "personality";
+}
+
 }  // namespace
 
 std::string encode_record(Record record) {
@@ -89,6 +100,16 @@ Plan decode_plan(std::string_view word) {
             .tool = read_tool_plan(record),
             .loader = read_loader_plan(record),
             .sealed = {record.text("sealed"), record.text("key_variable")}};
+}
+
+std::string escape_argument(std::string word) {
+    if (is_read_by_launcher(word) || word.starts_with(escape_prefix)) word.insert(0, escape_prefix);
+    return word;
+}
+
+std::string unescape_argument(std::string word) {
+    if (word.starts_with(escape_prefix)) word.erase(0, escape_prefix.size());
+    return word;
 }
 
 }  // namespace mpiprof

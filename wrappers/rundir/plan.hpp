@@ -41,8 +41,7 @@ struct Plan {
     std::string run_id;         ///< random; tells this run's folder from another at the same path
     bool launched = true;  ///< false without a launcher: the one process is rank 0 whatever the variables say
     std::vector<std::string> rank_variables;  ///< those in which the launcher tells the rank, if it is known
-    std::vector<std::string>
-        installed_at;  ///< the paths of mpiprof-rank; a launcher may start a copy instead
+    std::vector<std::string> installed_at;    ///< the paths of mpiprof-rank; a launcher may start a copy
     RankSelection ranks;
     ToolPlan tool;
     LoaderPlan loader;
@@ -58,5 +57,10 @@ Plan decode_plan(std::string_view word);
 /// The same two for any other record that travels to the nodes.
 std::string encode_record(Record record);
 Record decode_record(std::string_view word);
+
+/// Open MPI acts on words such as --mca even among the program's arguments, so those get a prefix on their
+/// way to mpiprof-rank. Nearly every word stays as it is.
+std::string escape_argument(std::string word);
+std::string unescape_argument(std::string word);
 
 }  // namespace mpiprof

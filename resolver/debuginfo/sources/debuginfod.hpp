@@ -7,7 +7,6 @@
 
 #include "resolver/debuginfo/source.hpp"
 #include "wrappers/message/problem.hpp"
-#include "wrappers/message/progress.hpp"
 
 namespace mpiprof {
 

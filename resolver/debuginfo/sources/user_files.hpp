@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "resolver/debuginfo/source.hpp"
-#include "wrappers/message/progress.hpp"
+#include "wrappers/message/problem.hpp"
 
 namespace mpiprof {
 

@@ -5,7 +5,7 @@
 #include "launcher/dialects/mpi_library.hpp"
 #include "wrappers/message/problem.hpp"
 #include "wrappers/message/words.hpp"
-#include "wrappers/rundir/literal_words.hpp"
+#include "wrappers/rundir/plan.hpp"
 #include "wrappers/rundir/rank_identity.hpp"
 
 namespace mpiprof {
@@ -114,11 +114,11 @@ TEST(LaunchLine, TheAgentKeepsThePlacementButNotTheRedirection) {
     EXPECT_EQ(agent(slurm, "-e f -n4 a"), "L --immediate=60 -n4 E");
 }
 
-TEST(LaunchLine, DisguisedWordsComeBack) {
+TEST(LaunchLine, EscapedArgumentsComeBack) {
     for (const std::string word : {"--mca", "-am", "", "-v", "mpiprof-literal/x"}) {
-        EXPECT_EQ(restore_word(disguise_word(word)), word);
+        EXPECT_EQ(unescape_argument(escape_argument(word)), word);
     }
-    EXPECT_FALSE(disguise_word("--prtemca").starts_with('-'));
+    EXPECT_FALSE(escape_argument("--prtemca").starts_with('-'));
 }
 
 TEST(Dialect, ComesFromTheNameAndTheVersion) {

@@ -5,7 +5,7 @@
 
 #include "launcher/job/run_directory.hpp"
 #include "tests/unit/launcher/job/job_fixture.hpp"
-#include "wrappers/message/this_host.hpp"
+#include "wrappers/message/ranges.hpp"
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/rank_record.hpp"
 
