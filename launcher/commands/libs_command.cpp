@@ -40,12 +40,11 @@ public:
         Report report = library_report(listing);
         write_output(format_.write(report, {listing_style()}));
         if (!check_ || (!listing.ranks_disagree && !listing.rows.empty())) return 0;
-        print_problem(
-            listing.ranks_disagree
-                ? Problem{.what = "--check: the ranks did not load the same libraries",
-                          .remedy = "the warnings say which, and why"}
-                : Problem{.what = "--check: no library is listed, so nothing was checked",
-                          .remedy = "without --match and --symbol, all that were loaded are listed"});
+        print_problem(listing.ranks_disagree
+                          ? Problem{.what = "--check: the ranks did not load the same libraries",
+                                    .remedy = "the warnings say which, and why"}
+                          : Problem{.what = "--check: no library is listed, so nothing was checked",
+                                    .remedy = "leave out --match and --symbol to list all loaded libraries"});
         return exit_status::check_failed;
     }
 
@@ -70,7 +69,7 @@ int list_recorded(const Options& options) {
             throw usage_error(
                 "--" + option.name + " applies only when libs runs a command, but " +
                     options.operands().front() + " is a finished run",
-                "leave it out, or give the line: mpiprof libs --" + option.name + " ... -np 4 ./a.out");
+                "leave it out, or give a command: mpiprof libs --" + option.name + " ... -np 4 ./a.out");
         }
     }
     const ListingPrinter printer{options};
@@ -103,8 +102,9 @@ void refuse_measuring_option(const std::string& word) {
 int run_libs(const Command& self, Arguments arguments) {
     const std::size_t leading = count_leading_options(self.groups, arguments);
     if (leading >= arguments.size()) {
-        throw usage_error("libs needs a run directory, a perf.data or a command",
-                          "name a run directory or a perf.data, or give a line: mpiprof libs -np 4 ./a.out");
+        throw usage_error(
+            "libs needs a run directory, a perf.data or a command",
+            "name a run directory or a perf.data, or give a command: mpiprof libs -np 4 ./a.out");
     }
     refuse_measuring_option(arguments[leading]);
     if (is_recording(arguments[leading])) return list_recorded(Options{self.groups, arguments});

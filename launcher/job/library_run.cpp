@@ -19,13 +19,13 @@ void note_what_will_run(Job& job) {
     if (script == job.programs.end()) return;
     job.notes.push_back({.what = "--no-run lets " + script->filename().string() + " itself run",
                          .cause =
-                             "scripts, interpreters and the tools in /usr/bin go on until they load MPI; "
+                             "scripts, interpreters and the tools in /usr/bin continue until they load MPI; "
                              "other programs are stopped before main"});
 }
 
 Problem nothing_stopped() {
     return {.what = "--no-run stopped nothing: the job ran to its end",
-            .cause = "no process was seen to load MPI, or to be more than a script or its tools",
+            .cause = "no process loaded MPI, and only scripts and system tools ran",
             .remedy = "name the compiled program itself, or give the script a small input"};
 }
 
@@ -45,7 +45,7 @@ int run_for_libraries(const JobLine& given, const ListLibraries& list) {
     if (result.status != 0) {
         warnings.push_back(
             {.what = "the job ended with status " + std::to_string(result.status) +
-                     ", so it may not have loaded all that it would",
+                     ", so it may not have loaded all its libraries",
              .remedy = "its records are kept: mpiprof libs " + shell_quote(result.run.string())});
     }
     const bool keep_run = job.output || !warnings.empty();

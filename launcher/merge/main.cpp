@@ -15,11 +15,11 @@ Command merge_command() {
     Command command = report_command();
     command.usage = {"mpirun -np N mpiprof-merge [OPTIONS] INPUT..."};
     command.description =
-        "Makes the report of mpiprof report, with the ranks' files split over N processes. Every node must see "
+        "Makes the same report as mpiprof report, but divides the ranks' files among N processes. Every node must see "
         "the inputs under the same path. A run directory keeps the result, so that further reports on it are "
         "quick on any one machine.";
-    command.examples = {{"the summary of a large job", "mpirun -np 64 mpiprof-merge RUN"},
-                        {"its page", "srun mpiprof-merge --format=html -o report.html RUN"}};
+    command.examples = {{"Summarize a large job", "mpirun -np 64 mpiprof-merge RUN"},
+                        {"Write its HTML page", "srun mpiprof-merge --format=html -o report.html RUN"}};
     return command;
 }
 

@@ -88,7 +88,7 @@ Verdict judge(const Wanted& wanted, const Lead& lead, const ElfFile& file) {
     }
     const Architecture ran_on = wanted.code != nullptr ? wanted.code->architecture() : module.architecture;
     if (ran_on != Architecture::unknown && ran_on != file.architecture()) {
-        return refuse("it is for another processor");
+        return refuse("it is for another kind of processor");
     }
     if (wanted.code != nullptr || !wanted.build_id.empty()) return judge_against_code(wanted, lead, file);
     if (module.stamp) return judge_against_stamp(*module.stamp, file);

@@ -23,7 +23,7 @@ MetricId intern_metric(Table<Metric>& metrics, const Metric& metric) {
 }
 
 void CostVolume::overflow() {
-    throw MalformedInput{"its costs add up to more than 63 bits hold"};
+    throw MalformedInput{"its costs add up to a number that does not fit in 63 bits"};
 }
 
 StreamId CostSums::stream(std::uint32_t pid, std::uint32_t tid) {

@@ -95,7 +95,8 @@ void describe_runs(Profile& profile, const ImportPlan& plan) {
     if (profile.job.tool.empty()) profile.job.tool = runs.front().record.tool;
     if (!plan.is_one_run()) {
         warnings.push_back(
-            {.what = "several runs are added up, and the ranks of each are numbered on from the last",
+            {.what =
+                 "several runs are added up, and the rank numbers of each run continue from those of the run before",
              .remedy = "to see one run, name only that"});
     }
     if (profile.ranks.empty()) {

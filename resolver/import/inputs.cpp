@@ -130,7 +130,7 @@ private:
                  .remedy = "a run directory is private to its owner, who can open it with chmod -R go+rX"}};
         }
         if (matches_ == before) {
-            throw Error{{.what = name + " is no run directory, and holds no profile",
+            throw Error{{.what = name + " is not a run directory, and contains no profile",
                          .remedy = std::string{what_inputs_are}}};
         }
     }

@@ -79,7 +79,7 @@ std::string describe_foreign(Bytes start) {
     if (text.substr(std::min(text.size(), tar_magic_offset)).starts_with("ustar")) {
         return "it is a tar archive, which must be unpacked first";
     }
-    return "it is no perf.data, callgrind or gperftools CPU profile";
+    return "it is not a perf.data, callgrind or gperftools CPU profile";
 }
 
 ProfileFile::ProfileFile(const std::string& path, Extent extent) : path_{path}, file_{path} {
@@ -126,8 +126,9 @@ void read_profile_file(const std::string& path, const std::string& name, const P
                 {.what = "cannot read " + name + ": " + damage.what(), .remedy = remedy});
         } else {
             ++outcome.damaged;
-            recording.warnings.push_back({"the profile is partial; what could be saved is reported",
-                                          name + ": " + damage.what(), remedy});
+            recording.warnings.push_back(
+                {"the profile is partial; the report shows the part that could be read",
+                 name + ": " + damage.what(), remedy});
         }
     }
 }

@@ -139,7 +139,7 @@ void check_volume(const Table<Rank, RankFacts>& ranks) {
         CostVolume volume;
         for (const RankFacts& facts : ranks) volume.add(facts.volume);
     } catch (const MalformedInput&) {
-        throw Error{{.what = "the ranks' costs add up to more than 63 bits hold",
+        throw Error{{.what = "the ranks' costs add up to a number that does not fit in 63 bits",
                      .remedy = "one of the files is probably damaged; report on them one by one"}};
     }
 }

@@ -193,7 +193,7 @@ std::vector<Problem> idle_reference_warnings(const Profile& profile, const Symbo
         };
         if (std::any_of(symbols.functions.begin(), symbols.functions.end(), is_named_from_it)) continue;
         const std::vector<std::string> verdicts = verdicts_on(path, profile, symbols);
-        warnings.push_back({.what = "--match-with " + path + " names nothing in this profile",
+        warnings.push_back({.what = "--match-with " + path + " gave no names for this profile",
                             .cause = verdicts.empty()
                                          ? "no library with unnamed code was found to compare it with"
                                          : join(verdicts, "\n"),

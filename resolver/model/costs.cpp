@@ -43,7 +43,7 @@ public:
 private:
     [[noreturn]] static void fail() {
         throw Error{{.what = "cannot keep the ranks' costs in a temporary file: " + system_message(errno),
-                     .remedy = "set TMPDIR to a folder with room, or report on fewer ranks"}};
+                     .remedy = "set TMPDIR to a folder with free space, or report on fewer ranks"}};
     }
 
     int descriptor_ = -1;

@@ -63,8 +63,9 @@ void distrust_lost_returns(Profile& profile, ModuleStore& modules) {
     profile.warnings.push_back(
         {.what =
              "callgrind lost track of returns, so a function's cost may appear under a function that it called",
-         .cause = "on AArch64, this valgrind takes branches for calls. All names are marked unverified, and "
-                  "reports leave out callers and totals",
+         .cause =
+             "on AArch64, this valgrind mistakes branches for calls. All names are marked unverified, and "
+             "reports leave out callers and totals",
          .remedy = "use --tool=cachegrind for exact costs by function, or --tool=perf for call stacks"});
 }
 

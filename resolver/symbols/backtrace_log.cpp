@@ -142,12 +142,12 @@ public:
         for (const auto& [path, owner] : modules_) name_frames(owner);
         if (modules_.empty()) {
             result_.warnings.push_back(
-                {.what = "the log holds no backtrace",
+                {.what = "the log contains no backtrace",
                  .remedy =
                      "give the job's standard error, with lines such as ./a.out(+0x1234)[0x55d0c0de1234]"});
         } else if (!additions_.empty()) {
             result_.warnings.push_back(
-                {.what = "these names are unverified, since a log holds no build-ids",
+                {.what = "these names are unverified, because a log contains no build-ids",
                  .remedy = "they are right if the files have not been rebuilt since the job ran"});
         }
         write_lines();

@@ -189,4 +189,4 @@ def test_a_reference_that_names_nothing_gets_a_warning(work, reference, is_idle)
     library = shutil.copy(installed("libfftw3.so.3", reference), work)
     sizes = function_sizes(library)
     document = modules_report(library, max(sizes, key=sizes.get), "--match-with", LIBRARIES / reference)
-    assert any("names nothing" in warning for warning in document["warnings"]) == is_idle
+    assert any("gave no names" in warning for warning in document["warnings"]) == is_idle

@@ -244,7 +244,7 @@ def musl_image():
 def test_with_musl_the_program_runs_and_is_sampled(work):
     result = as_user("-o", "run", "apptainer", "exec", musl_image(), "./a.out", STEPS)
     assert result.stdout == "image\n"
-    assert "cannot enter the container musl" in result.stderr and "the image has musl" in result.stderr
+    assert "into the container musl" in result.stderr and "the image has musl" in result.stderr
     assert function(report("run"), "image_kernel")["verified"]
 
 
@@ -270,8 +270,8 @@ def test_where_nothing_can_be_forced_the_program_does_not_start(work):
 def test_options_that_keep_mpiprof_out_leave_the_program_running(image, option):
     result = as_user("--tool=none", "apptainer", "exec", "--no-mount=home,cwd", "--network=none", option,
                      image, "solver", 1)
-    assert result.stdout == "image\n" and "cannot enter the container image" in result.stderr
-    assert option in result.stderr.partition("cannot enter")[2]
+    assert result.stdout == "image\n" and "into the container image" in result.stderr
+    assert option in result.stderr.partition("into the container")[2]
 
 
 def test_the_values_of_env_outlast_cleanenv(work):
@@ -281,7 +281,7 @@ def test_the_values_of_env_outlast_cleanenv(work):
 
 def test_a_container_without_proc_is_not_taken_for_entered(image):
     result = as_user("--tool=none", "apptainer", "exec", "--no-mount=proc", image, "solver", 1)
-    assert result.stdout == "image\n" and "cannot enter the container image" in result.stderr
+    assert result.stdout == "image\n" and "into the container image" in result.stderr
 
 
 def test_valgrind_says_that_it_cannot_follow(image):

@@ -67,7 +67,7 @@ def test_without_perf_events_the_kernels_accounts_stand_in(work):
     document = report("run")
     assert faults(document) == pytest.approx(2000, abs=100) and faults(regions(document)["a"]) == about(2000)
     assert figure(document, "task-clock")["total"] > 0
-    assert "allows this user no counters" in figure(document, "alignment-faults")["unavailable"]
+    assert "does not allow this user to use" in figure(document, "alignment-faults")["unavailable"]
 
 
 def test_a_ratio_is_opened_as_one_group(work):

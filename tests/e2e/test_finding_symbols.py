@@ -198,7 +198,7 @@ def test_bad_packages_and_folders_get_a_message_and_leave_nothing(app, work):
                             ("--package=.", "--debug-dir"),
                             (f"--package={library()}", "it is an ELF file"),
                             ("--debug-dir=absent", "cannot search --debug-dir absent"),
-                            ("--debug-dir=work.deb", "goes with --package"),
+                            ("--debug-dir=work.deb", "for a package, use --package"),
                             ("--sysroot=absent", "cannot search --sysroot absent")]:
         assert message in mpiprof("report", option, app.profile("perf"), status=1).stderr
     assert list((work / "cache-home/mpiprof/packages").iterdir()) == []

@@ -150,7 +150,8 @@ def test_wrong_options_are_explained(work):
     assert "contains no shared library" in plainly("--lib-dir", ".", "true", status=125).stderr
     assert "use --lib-dir" in plainly("--lib", ".", "true", status=125).stderr
     assert "use --lib " in plainly("--lib-dir", right(), "true", status=125).stderr
-    assert f"are both {SONAME}" in plainly("--lib", right(), "--lib", wrong(), "true", status=2).stderr
+    both = plainly("--lib", right(), "--lib", wrong(), "true", status=2)
+    assert f"have the same soname, {SONAME}" in both.stderr
     assert "no such variable" in plainly("--env", "NOT_SET_ANYWHERE", "true", status=2).stderr
 
 

@@ -119,8 +119,8 @@ def test_damage_gives_a_report_or_a_message(bare, work):
 @pytest.mark.parametrize("content, cause", [
     (b"", "it is empty"),
     (b"\x7fELF\2\1\1" + bytes(100), "a program or library"),
-    (b"Hello\n", "no perf.data, callgrind or gperftools"),
-    (gzip.compress(b"Hello\n"), "no perf.data, callgrind or gperftools"),
+    (b"Hello\n", "not a perf.data, callgrind or gperftools"),
+    (gzip.compress(b"Hello\n"), "not a perf.data, callgrind or gperftools"),
     (b"2ELIFREP" + bytes(200), "big-endian"),
     (b"PERFILE2" + b"\xff" * 200, "header is cut or damaged"),
     ("events: Ir\n".encode("utf-16"), "iconv"),
@@ -134,7 +134,7 @@ def test_an_unreadable_file_gets_its_cause(work, content, cause):
 
 def test_a_missing_file_and_a_folder_without_profiles(work):
     assert "No such file" in mpiprof("report", "absent", status=1).stderr
-    assert "holds no profile" in mpiprof("report", work, status=1).stderr
+    assert "contains no profile" in mpiprof("report", work, status=1).stderr
 
 
 def test_fork_and_exec_at_one_address(work):

@@ -111,7 +111,7 @@ def test_one_rank_jobs_are_explained(work, tool, verdict):
 
 def test_a_large_job_is_told_its_data_rate_and_left_unreported(work):
     result = mpiprof("--tool=pprof", "--ranks=0", "-o", "run", launcher("mpich"), "-n", 257, "true")
-    assert "a minute" in result.stderr and "mpiprof report run" in result.stderr
+    assert "per minute" in result.stderr and "mpiprof report run" in result.stderr
     assert len(ranks_of("run")) == 257
 
 

@@ -59,8 +59,8 @@ def counts(loop):
     (SCALAR, "daxpy", (2, 16, 8, 0), 1024, "It is scalar"),
     (AVX2, "daxpy", (8, 64, 32, 256), 256, "256-bit vectors"),
     (SCALAR, "sum", (1, 8, 0, 0), 1024, "dependency chain"),
-    (SCALAR, "divide", (1, 8, 8, 0), 1024, "bound by its 1 division"),
-    (AVX2, "divide", (4, 32, 32, 256), 256, "bound by its 1 division"),
+    (SCALAR, "divide", (1, 8, 8, 0), 1024, "limited by its 1 division"),
+    (AVX2, "divide", (4, 32, 32, 256), 256, "limited by its 1 division"),
 ])
 def test_counts_and_diagnosis(flags, name, expected, per_call, diagnosis):
     loop = measured(flags)[name]
@@ -96,7 +96,7 @@ def test_stripped_and_sampled_and_without_llvm_mca(work):
     assert all(name.startswith("kernels+0x") and loop["iterations"] is None for name, loop in loops.items())
     assert any(loop["divisions"] == 1 for loop in loops.values())
     assert "llvm-mca is not installed" in mpiprof("loops", "run", env={"PATH": "/nowhere"}).stdout
-    assert "bound by its 1 division" in Path("run/report.html").read_text()
+    assert "limited by its 1 division" in Path("run/report.html").read_text()
 
 
 @pytest.mark.parametrize("flags, expected", [(SCALAR, (2, 16, 8, 0)), (("-O3",), (4, 32, 16, 128)),

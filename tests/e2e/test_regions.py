@@ -38,7 +38,7 @@ def test_the_cost_of_measuring_is_taken_off(work):
     for name in ("around", "around/empty"):
         clock = figure(regions(document)[name], "task-clock")
         assert min(clock["repetitions"]) < clock["overhead"] / 2
-    assert "the marks cost more than the work" in summary
+    assert "measuring costs more than the work" in summary
 
 
 def test_marks_that_do_not_pair_up_are_reported(work):

@@ -182,7 +182,7 @@ def test_gperftools_never_guesses_between_two_libraries_at_one_address(work):
     for part in record_two_libraries_at_one_address():
         part.write_bytes(part.read_bytes().removesuffix(b"unloads=0\n"))
     document = report("run")
-    assert "two libraries had their addresses in turn" in str(document["warnings"])
+    assert "two libraries used the same addresses, one after the other" in str(document["warnings"])
     assert not {"first", "other"} & names(document)
     assert document["modules"][0]["path"] == "[unknown]"
 

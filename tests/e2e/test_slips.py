@@ -103,7 +103,7 @@ def test_another_version_of_a_forced_library_is_named():
 
 def test_remedies_fit_the_slip():
     need("mpirun")
-    assert "no option of libs" in said("libs", "--tool=perf", "true", status=2)
+    assert "not an option of libs" in said("libs", "--tool=perf", "true", status=2)
     assert "--env A=1" in said("-np", 2, "A=1", "true", status=127)
     assert "Slurm" in said("srun", shutil.which("true"), env={"PATH": "/nowhere"}, status=127)
     closed = place(right(), "closed")

@@ -121,4 +121,4 @@ def test_unreached_children_are_named_and_escape_from_lib(cluster, work, obstacl
 
     forcing = ["--lib", right(), "-o", folder / "spawn-forced"]
     result = spawn_on_node2(cluster, *forcing, command=command, status=125)
-    assert "2 spawned ranks of" in result.stderr and "escaped the forced libraries" in flat(result.stderr)
+    assert "2 spawned ranks of" in result.stderr and "ran without the forced libraries" in flat(result.stderr)

@@ -94,7 +94,7 @@ def test_another_processors_file_is_refused(app, work):
     foreign = work / "search/libwork.so.1"
     foreign.parent.mkdir()
     run("aarch64-linux-gnu-gcc", "-shared", "-g", "-xc", "-", "-o", foreign, input="int f() { return 1; }")
-    assert "rebuild" not in assert_refused(foreign, "another processor", profile, "--debug-dir=search")
+    assert "rebuild" not in assert_refused(foreign, "another kind of", profile, "--debug-dir=search")
 
 
 def test_what_is_no_elf_file_is_refused(app):

@@ -34,7 +34,7 @@ struct ClosingOption {
 constexpr std::array<ClosingOption, 3> closing_options{{
     {"--writable -w", "WRITABLE", "with --writable, the image has no place to mount mpiprof's folders",
      "use --writable-tmpfs or --overlay in its place"},
-    {"--net -n --netns-path", "NET", "from a network of its own, the container cannot reach mpiprof",
+    {"--net -n --netns-path", "NET", "the container has its own network, so it cannot connect to mpiprof",
      "leave out --net and --netns-path"},
     {"--sharens", "SHARENS", "with --sharens, the ranks join a container that is already running",
      "leave out --sharens"},

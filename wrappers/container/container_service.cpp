@@ -251,7 +251,8 @@ OwnedDescriptor ContainerService::stay_outside(const Obstacle& obstacle, const I
 }
 
 void ContainerService::note_obstacle(const Obstacle& obstacle) {
-    const std::string outside = "mpiprof cannot enter the container " + line_.value_or(ContainerLine{}).image;
+    const std::string outside =
+        "mpiprof cannot follow the program into the container " + line_.value_or(ContainerLine{}).image;
     if (setting_.plan.stop_before_main) {
         outcome_.violation = {outside + ", so --no-run cannot stop its program", obstacle.cause,
                               obstacle.remedy};

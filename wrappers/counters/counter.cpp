@@ -23,7 +23,7 @@ std::string paranoia_setting() {
 Problem kernel_mode_forbidden() {
     return {.what = "this user may count in user mode only",
             .cause = paranoia_setting(),
-            .remedy = "have root run: sysctl kernel.perf_event_paranoid=1"};
+            .remedy = "ask an administrator to run: sysctl kernel.perf_event_paranoid=1"};
 }
 
 Problem explain_open_failure(const CounterCode& code, int error) {
@@ -35,10 +35,10 @@ Problem explain_open_failure(const CounterCode& code, int error) {
             .remedy = "use a host that has them, or simulate instructions and misses with --tool=cachegrind"};
     }
     if (is_refusal(error) || error == ENOSYS) {
-        return {.what = "the kernel allows this user no counters",
+        return {.what = "the kernel does not allow this user to use counters",
                 .cause =
                     paranoia_setting() + ": above 2 it forbids them, and so can a container's seccomp filter",
-                .remedy = "have root run: sysctl kernel.perf_event_paranoid=1"};
+                .remedy = "ask an administrator to run: sysctl kernel.perf_event_paranoid=1"};
     }
     if (error == EMFILE || error == ENFILE)
         return {.what = "no file descriptor is left", .remedy = "count fewer events, or raise ulimit -n"};

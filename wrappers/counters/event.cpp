@@ -55,8 +55,9 @@ std::string with_named_masks(std::string_view spec, const CpuEvent& event, const
     if (!bits) return oprofile.name + ':' + oprofile.unit_mask;
     const MaskMeaning meaning = decode_unit_mask(event.masks, *bits);
     if (meaning.unknown_bits != 0)
-        throw wrong_masks(spec, event,
-                          "the bits " + format_hex(meaning.unknown_bits) + " of its unit mask mean nothing");
+        throw wrong_masks(
+            spec, event,
+            "the bits " + format_hex(meaning.unknown_bits) + " of its unit mask are not defined");
     std::string numbered = oprofile.name + ':' + format_hex(*bits);
     if (meaning.selected.size() > 1 && encode_cpu_event(numbered).code) return numbered;
     std::string named = oprofile.name;

@@ -35,7 +35,7 @@ void write_forced_table(const std::vector<ForcedLibrary>& libraries,
     table.close();
     if (!table) {
         throw Error{{.what = "cannot write " + file.string() + ": " + system_message(errno),
-                     .remedy = "choose a folder that is writable and has room, with -o DIR"}};
+                     .remedy = "choose a writable folder with free space, with -o DIR"}};
     }
 }
 

@@ -16,14 +16,14 @@ Problem describe_violation(const ForcedLibrary& library, const ProcessImage& ima
     const std::string stopped = std::string{base_name(image.program)} + " was stopped: ";
     if (load.path == real_path(library.path)) {
         return {.what = stopped + "the forced library " + library.path + " changed after the job had started",
-                .remedy = "let its build finish, and run again"};
+                .remedy = "wait until it is completely built, and run again"};
     }
     return {
         .what = stopped + "it loaded " + load.path + " in place of the forced " + library.path,
         .cause = image.audited
                      ? "it was asked for by another name, " + load.opened_as + ", which could not be forced"
                      : "without the auditor (glibc before 2.35, or --no-audit) this load could not be forced",
-        .remedy = "load yours from the start: add --env " + shell_quote("LD_PRELOAD=" + library.path)};
+        .remedy = "to load your copy at the start, add --env " + shell_quote("LD_PRELOAD=" + library.path)};
 }
 
 std::optional<Problem> find_violation(const LoaderPlan& plan, const std::vector<ProcessImage>& images) {

@@ -36,7 +36,8 @@ public:
         const std::uint64_t on_disk = free_bytes(context_.rank_folder);
         if (*recorded >= limit) {
             reason_for_stop_ = {
-                .what = "the recording ended at its limit of " + format_size(limit) + "; the program ran on",
+                .what = "the recording ended at its limit of " + format_size(limit) +
+                        "; the program kept running",
                 .remedy =
                     "raise --max-size, or choose a shorter run; perf and pprof also write less at a lower --frequency"};
         } else if (on_disk < disk_reserve) {

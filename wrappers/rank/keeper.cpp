@@ -37,11 +37,14 @@ RankStart start_record(const ThisRank& rank, std::string_view tool) {
 
 Error duplicate_rank(const ThisRank& rank) {
     const bool is_unnumbered = rank.identity.variable.empty();
-    return Error{{.what = "this rank is already recorded in " + rank.run.string(),
-                  .cause = is_unnumbered ? "no launcher gave this process a rank, so it counts as rank 0"
-                                         : "the folder holds another job, or the launcher started several",
-                  .remedy = is_unnumbered ? "choose a new folder with -o, or set PMI_RANK for each process"
-                                          : "give each job a new folder with -o"}};
+    return Error{
+        {.what = "this rank is already recorded in " + rank.run.string(),
+         .cause =
+             is_unnumbered
+                 ? "no launcher gave this process a rank, so it counts as rank 0"
+                 : "the folder contains another job, or the launcher started several processes with this rank",
+         .remedy = is_unnumbered ? "choose a new folder with -o, or set PMI_RANK for each process"
+                                 : "give each job a new folder with -o"}};
 }
 
 /// Making the folder is the claim: that is atomic on network file systems too. False where it is taken.
@@ -53,7 +56,7 @@ bool claim_folder(ThisRank& rank) {
     const int reason = error ? error.value() : errno;
     if (reason == EEXIST) return false;
     throw Error{{.what = "cannot create " + rank.folder.string() + ": " + system_message(reason),
-                 .remedy = "choose a folder that is writable and has room, with -o DIR"}};
+                 .remedy = "choose a writable folder with free space, with -o DIR"}};
 }
 
 void claim_own_number(ThisRank& rank) {

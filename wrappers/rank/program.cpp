@@ -56,7 +56,7 @@ std::filesystem::path locate_executable(const std::string& name, const Environme
         const auto found = find_in_folders(name, environment.get("PATH").value_or("/bin:/usr/bin"));
         if (found) return *found;
         throw Error{{.what = "cannot find the program " + shell_quote(name) + " on PATH",
-                     .remedy = "give its path, as in ./" + name + ", or carry PATH to the ranks: --env=PATH"},
+                     .remedy = "give its path, as in ./" + name + ", or pass PATH to the ranks: --env=PATH"},
                     exit_status::not_found};
     }
     if (is_executable_file(name)) return name;

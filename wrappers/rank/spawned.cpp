@@ -25,15 +25,15 @@ Problem explain_unreached(const UnreachedChildren& children) {
         return {.cause = "their host does not see the run directory",
                 .remedy = "choose a folder that all hosts share, with -o DIR"};
     }
-    return {.cause = "mpiprof cannot pass its plan on through this MPI, launcher or container",
+    return {.cause = "mpiprof cannot pass its settings on through this MPI, launcher or container",
             .remedy = "to profile them, start them with the job: mpiprof -np 1 ./parent : -np 4 ./child"};
 }
 
 /// Without a launcher, MPI starts one of its own from the rank, and so the children inherit everything.
 Problem explain_descendants(const UnreachedChildren& children) {
     return {.what = "its costs and MPI times include those of " + name_children(children),
-            .cause = "a program that was started without a launcher is the ancestor of what it spawns",
-            .remedy = "to see them apart, start it with one: mpiprof -np 1 PROGRAM"};
+            .cause = "without a launcher, the processes that a program spawns are its child processes",
+            .remedy = "to see them separately, start it with a launcher: mpiprof -np 1 PROGRAM"};
 }
 
 }  // namespace
@@ -73,7 +73,7 @@ LoaderOutcome check_children(const Plan& plan, const RankFolder& rank_folder) {
             problem.what = name_children(children) + " ran without being profiled";
             outcome.warnings.push_back(std::move(problem));
         } else {
-            problem.what = name_children(children) + " escaped the forced libraries";
+            problem.what = name_children(children) + " ran without the forced libraries";
             outcome.violation = std::move(problem);
         }
     }

@@ -47,8 +47,8 @@ Error unreadable_plan(std::string_view word) {
                               ", and another version started the job",
                       .remedy = "install the same version everywhere, or name it with --remote-prefix=DIR"}};
     }
-    return Error{{.what = "mpiprof-rank was started without a whole plan",
-                  .remedy = "inside a launcher of your own, use: mpiprof exec -o DIR PROGRAM"}};
+    return Error{{.what = "mpiprof-rank was started without complete settings",
+                  .remedy = "to start it from your own launcher, use: mpiprof exec -o DIR PROGRAM"}};
 }
 
 constexpr std::string_view escape_prefix = "mpiprof-literal/";

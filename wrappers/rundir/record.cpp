@@ -74,7 +74,7 @@ std::string describe_flaw(std::string_view text, std::string_view intact, const 
                           const RecordKind& kind) {
     if (text.empty()) return "is empty";
     if (intact.size() < text.size())
-        return "is cut or garbled in line " + std::to_string(std::ranges::count(intact, '\n') + 1);
+        return "is cut off or damaged in line " + std::to_string(std::ranges::count(intact, '\n') + 1);
     for (const std::string_view key : kind.required_keys) {
         if (!key.empty() && record.find(key) == nullptr) return "lacks the line '" + std::string{key} + "'";
     }
@@ -162,7 +162,7 @@ void write_record(const std::filesystem::path& file, const Record& record) {
         const int error = errno;
         unlink(draft.c_str());
         throw Error{{.what = "cannot write " + file.string() + ": " + system_message(error),
-                     .remedy = "choose a folder that is writable and has room, with -o DIR"}};
+                     .remedy = "choose a writable folder with free space, with -o DIR"}};
     }
 }
 

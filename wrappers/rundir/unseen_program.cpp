@@ -17,8 +17,8 @@ Problem escaped_program(std::string what) {
     return {
         .what = std::move(what),
         .cause =
-            "env -i, or a new value of LD_PRELOAD or LD_AUDIT, takes mpiprof out of what is started\n"
-            "nor does it enter a static or setuid program, or one that fails to load",
+            "env -i, or a new value of LD_PRELOAD or LD_AUDIT, keeps mpiprof from being loaded into the programs that follow\n"
+            "mpiprof also cannot be loaded into a static or setuid program, or into one that fails to start",
         .remedy = "keep the variables, as in LD_PRELOAD=x:$LD_PRELOAD, or set yours with --env NAME=VALUE"};
 }
 

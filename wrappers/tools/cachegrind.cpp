@@ -20,7 +20,7 @@ private:
 
 constinit const Tool cachegrind_tool{
     .name = "cachegrind",
-    .notice = "cachegrind runs the program some 50 times slower; choose a small input",
+    .notice = "cachegrind runs the program about 50 times slower; choose a small input",
     .validate = validate_valgrind_plan,
     .find_missing = find_missing_valgrind,
     .bytes_per_minute = [](const ToolPlan&) { return std::uint64_t{1} << 20; },

@@ -18,11 +18,11 @@ constexpr std::int64_t blocks_per_second = 30'000'000;
 
 #ifdef __aarch64__  // see resolver/pipeline/lost_returns.hpp
 constexpr const char* callgrind_notice =
-    "callgrind runs the program some 50 times slower, and on AArch64 may charge the wrong functions; "
+    "callgrind runs the program about 50 times slower, and on AArch64 may assign costs to the wrong functions; "
     "--tool=cachegrind does not";
 #else
 constexpr const char* callgrind_notice =
-    "callgrind runs the program some 50 times slower; choose a small input";
+    "callgrind runs the program about 50 times slower; choose a small input";
 #endif
 
 bool ends_with_totals(const std::filesystem::path& file) {
@@ -52,9 +52,9 @@ private:
         note_incomplete(
             end,
             {.what = "callgrind did not write its last counts, so the profile is incomplete",
-             .cause = "a process was killed outright, the disk was full, or valgrind refused to start",
+             .cause = "a process was killed with SIGKILL, the disk was full, or valgrind refused to start",
              .remedy =
-                 "check the room on the disk, and any --tool-arg against `valgrind --tool=callgrind -h`"});
+                 "check the free disk space, and compare any --tool-arg with `valgrind --tool=callgrind -h`"});
     }
 
     std::vector<std::string> tool_options() const override {

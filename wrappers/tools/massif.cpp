@@ -26,7 +26,7 @@ private:
 
 constinit const Tool massif_tool{
     .name = "massif",
-    .notice = "massif runs the program some 10 times slower",
+    .notice = "massif runs the program about 10 times slower",
     .validate = validate_valgrind_plan,
     .find_missing = find_missing_valgrind,
     .bytes_per_minute = [](const ToolPlan&) { return std::uint64_t{1} << 20; },

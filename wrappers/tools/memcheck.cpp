@@ -60,7 +60,7 @@ private:
 
 constinit const Tool memcheck_tool{
     .name = "memcheck",
-    .notice = "memcheck runs the program some 30 times slower; choose a small input",
+    .notice = "memcheck runs the program about 30 times slower; choose a small input",
     .validate =
         [](const ToolPlan& plan) {
             validate_valgrind_plan(plan);

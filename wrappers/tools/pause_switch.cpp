@@ -49,7 +49,7 @@ void PauseSwitch::finish(const ProgramEnd& program, RankEnd& end) {
     if (!never_resumed()) return;
     end.warnings.push_back(
         {.what = "nothing was measured: the program started paused, and never resumed",
-         .cause = "it made no such call, or is static or setuid, so that mpiprof cannot hear it",
+         .cause = "it made no such call, or is static or setuid, so that mpiprof cannot see its calls",
          .remedy =
              "call MPI_Pcontrol(1) or mpiprof_resume() before the part of interest, or leave out --start-paused"});
 }

@@ -216,7 +216,7 @@ private:
             capture_.call_graph == CallGraph::dwarf
                 ? "perf copied only " + format_size(capture_.stack_size) +
                       " of each stack, so deep stacks may be cut"
-                : "perf followed frame pointers, as its buffers hold no stack copies",
+                : "perf followed frame pointers, because its buffers are too small for copies of the stack",
             memory_, context_.local_ranks);
     }
 
@@ -224,7 +224,7 @@ private:
         if (log.find("failed to write") != std::string_view::npos) return unwritten_profile(quote_perf(log));
         return {.what = "perf ended before the program did, so the profile is incomplete",
                 .cause = quote_perf(log),
-                .remedy = "check that the disk has room; perf cannot follow a setuid program"};
+                .remedy = "check that the disk has free space; perf cannot follow a setuid program"};
     }
 
     ToolContext context_;
@@ -251,7 +251,7 @@ void validate_perf_plan(const ToolPlan& plan) {
     }
     if (*plan.stack_size == 0 || *plan.stack_size > largest_stack_size) {
         throw usage_error("perf cannot copy " + count_of(*plan.stack_size, "byte") + " of a stack",
-                          "the most is --stack-size=" + std::to_string(largest_stack_size));
+                          "the maximum is --stack-size=" + std::to_string(largest_stack_size));
     }
 }
 

@@ -14,11 +14,12 @@ bool perf_said(std::string_view log, std::initializer_list<std::string_view> phr
 
 Problem forbidden_perf() {
     const std::string text = file_text("/proc/sys/kernel/perf_event_paranoid");
-    return {.what = "the kernel does not allow perf to sample this program",
-            .cause = "kernel.perf_event_paranoid is " + text.substr(0, text.find('\n')) +
-                     ": above 2 it forbids perf, and at 2 the kernel's events;\n"
-                     "a container's seccomp filter can forbid it too",
-            .remedy = "use --tool=pprof, or have root run: sysctl kernel.perf_event_paranoid=1"};
+    return {
+        .what = "the kernel does not allow perf to sample this program",
+        .cause = "kernel.perf_event_paranoid is " + text.substr(0, text.find('\n')) +
+                 ": above 2 it forbids perf, and at 2 the kernel's events;\n"
+                 "a container's seccomp filter can forbid it too",
+        .remedy = "use --tool=pprof, or ask an administrator to run: sysctl kernel.perf_event_paranoid=1"};
 }
 
 Problem explain_refused_events(std::string_view log, std::string_view list) {
@@ -71,7 +72,7 @@ Problem perf_cannot_pause() {
 
 Problem perf_cannot_compress(std::uint64_t bytes_per_minute) {
     return {.what = "this perf cannot compress, so it writes about " + format_size(bytes_per_minute) +
-                    " a minute for each busy thread",
+                    " per minute for each busy thread",
             .cause = "it was built without zstd, and each sample holds a copy of the stack",
             .remedy = "put a perf with zstd on PATH, such as conda's linux-perf, or use --tool=pprof"};
 }

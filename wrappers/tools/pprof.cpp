@@ -212,15 +212,18 @@ private:
                            .remedy = "it must be version 2.8 or later; or use --tool=perf"};
         }
         if (!empty_part_) {
-            return Problem{.what = "gperftools never entered the program, so there is no profile",
-                           .cause = "it cannot enter a static or setuid program, or one that fails to load",
-                           .remedy = "for a static program, use --tool=perf"};
+            return Problem{
+                .what = "gperftools was never loaded into the program, so there is no profile",
+                .cause =
+                    "it cannot be loaded into a static or setuid program, or into one that fails to start",
+                .remedy = "for a static program, use --tool=perf"};
         }
         if (const auto program = find_escaped_program(context_.rank_folder))
             return escaped_program("gperftools never entered " + *program + ", so it has no profile");
         if (all_have_ended) return unsampled_time();
-        return Problem{.what = "a process outlived the program, and its later samples are missing",
-                       .remedy = "let the program, or the script that starts it, wait for its children"};
+        return Problem{
+            .what = "a process kept running after the program ended, and its later samples are missing",
+            .remedy = "let the program, or the script that starts it, wait for its children"};
     }
 
     /// A little is always missing: short threads are sampled by chance.
@@ -260,7 +263,8 @@ void validate_pprof_plan(const ToolPlan& plan) {
     others.frequency.reset();
     refuse_sampling_options(others);
     if (plan.frequency == 0U || plan.frequency > highest_pprof_frequency) {
-        throw usage_error("gperftools samples at 1 to 4000 Hz", "choose such a --frequency, or --tool=perf");
+        throw usage_error("gperftools samples at 1 to 4000 Hz",
+                          "choose a --frequency in that range, or --tool=perf");
     }
     refuse_tool_arguments(plan, {"CPUPROFILE", "CPUPROFILESIGNAL"});
     for (const std::string& setting : plan.arguments) {

@@ -22,8 +22,9 @@ void refuse_tool_arguments(const ToolPlan& plan, std::initializer_list<std::stri
     for (const std::string& argument : plan.arguments) {
         for (const std::string_view option : options) {
             if (argument.substr(0, argument.find('=')) != option) continue;
-            throw usage_error("--tool-arg=" + argument + " would take the recording out of mpiprof's hands",
-                              "leave it out; -o DIR chooses where the files go");
+            throw usage_error(
+                "--tool-arg=" + argument + " would conflict with how mpiprof controls the recording",
+                "leave it out; -o DIR chooses where the files go");
         }
     }
 }
@@ -47,9 +48,10 @@ std::uint64_t tool_file_bytes(const std::filesystem::path& rank_folder) {
 }
 
 Problem unwritten_profile(std::string reason) {
-    return {.what = "the profile is incomplete, since it could not be written; the program ran on",
-            .cause = std::move(reason),
-            .remedy = "choose a folder with more room with -o DIR, or profile fewer ranks with --ranks"};
+    return {
+        .what = "the profile is incomplete, since it could not be written; the program kept running",
+        .cause = std::move(reason),
+        .remedy = "choose a folder with more free space with -o DIR, or profile fewer ranks with --ranks"};
 }
 
 }  // namespace mpiprof

@@ -76,8 +76,9 @@ std::vector<Problem> region_warnings(const RegionBlock& block) {
     if (const std::string regions = name_regions(block, &RegionSlot::open_calls); !regions.empty()) {
         warnings.push_back(
             {.what = "a call of " + regions + " never ended, and is not counted",
-             .cause = "the program ended inside it, or left it without a mark",
-             .remedy = "call mpiprof_region_end on every way out, before that of the region around it"});
+             .cause = "the program ended inside it, or left it without calling mpiprof_region_end",
+             .remedy =
+                 "call mpiprof_region_end on every path that leaves the region, and before you end the region around it"});
     }
     if (const std::string regions = name_regions(block, &RegionSlot::stray_ends); !regions.empty()) {
         warnings.push_back(

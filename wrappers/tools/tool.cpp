@@ -50,10 +50,11 @@ std::vector<std::string> tool_names() {
 void validate_tool_plan(const ToolPlan& plan) {
     const Tool& tool = *candidate_tools(plan).front();
     if (plan.name == "auto" && !plan.arguments.empty()) {
-        throw usage_error("--tool-arg needs to know its tool", "name it, as in --tool=perf");
+        throw usage_error("--tool-arg needs --tool", "name the tool, as in --tool=perf");
     }
     if (plan.max_size == 0) {
-        throw usage_error("--max-size=0 leaves no room for a profile", "to record none, use --tool=none");
+        throw usage_error("--max-size=0 leaves no room for a profile",
+                          "to record no profile, use --tool=none");
     }
     if (plan.start_paused && !plan.obeys_pauses) {
         throw usage_error("with --no-pause, nothing could end the pause of --start-paused",

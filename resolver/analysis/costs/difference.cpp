@@ -180,9 +180,10 @@ std::optional<double> time_for_a_sample(const Side& side) {
 }
 
 Problem unknown_loads(const std::string& ordinal) {
-    return {.what = "the " + ordinal +
-                    " profile does not tell all that was loaded, so a library may have come or gone unseen",
-            .remedy = "mpiprof libs says what is missing"};
+    return {
+        .what = "the " + ordinal +
+                " profile does not list all loaded libraries, so some changes of libraries may be missing",
+        .remedy = "mpiprof libs says what is missing"};
 }
 
 std::vector<Problem> doubts(const Sides& sides, const Metric& metric) {
@@ -202,12 +203,12 @@ std::vector<Problem> doubts(const Sides& sides, const Metric& metric) {
     const auto second = time_for_a_sample(sides[1]);
     if (metric.unit == "samples" && first && second && std::max(*first / *second, *second / *first) > 1.5) {
         warnings.push_back(
-            {.what = "the two profiles were sampled at different rates, so their counts do not compare",
+            {.what = "the two profiles were sampled at different rates, so their counts cannot be compared",
              .remedy = "record both with the same --frequency"});
     }
     if (std::ranges::any_of(sides, [](const auto& side) { return side.symbols.misattributed; })) {
         warnings.push_back(
-            {.what = "the profiler charged costs to the wrong functions, so the rows are unverified",
+            {.what = "the profiler assigned costs to the wrong functions, so the rows are unverified",
              .remedy = "mpiprof report says why, and which tool to use instead"});
     }
     return warnings;
@@ -235,7 +236,7 @@ std::pair<bool, Cost> Change::importance() const {
 Problem incomplete_ranks(const std::string& ordinal, const std::vector<RankNumber>& ranks) {
     return {.what = "in the " + ordinal + " profile, the data of " + name_ranks(ranks) +
                     " is partial or missing, so its costs are too low",
-            .remedy = "compare the ranks that both have whole, with --ranks"};
+            .remedy = "use --ranks to compare only the ranks that are complete in both"};
 }
 
 Difference compare(const ComparedProfile& before, const ComparedProfile& after, View view) {

@@ -95,7 +95,7 @@ void explain_marks(ReportSection& section, const Analysis& analysis, bool every_
         any_unverified |= module.self > module.unnamed && !sources.verified && !sources.symbols_from.empty();
         if (!has_share(analysis, module.matched, every_reference ? 0 : notable_share)) continue;
         section.blocks.emplace_back(
-            Note{fmt::format("code-match: names in {} come from equal code in {}",
+            Note{fmt::format("code-match: names in {} come from identical code in {}",
                              short_module(analysis.profile, module.module), sources.matched_with)});
     }
     if (any_unverified && !analysis.symbols.misattributed) {

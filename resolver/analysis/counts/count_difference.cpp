@@ -53,7 +53,7 @@ const CountChange& choose_event(const std::vector<CountChange>& events,
         if (event.name == *name) return event;
         names.push_back(event.name);
     }
-    throw usage_error("'" + *name + "' is no event that both runs counted",
+    throw usage_error("'" + *name + "' is not an event that both runs counted",
                       "choose from " + join(names, ", "));
 }
 

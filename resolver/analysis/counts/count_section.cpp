@@ -63,7 +63,7 @@ std::string repetition_range(const Figure& figure) {
 
 Column repetitions_column() {
     return {"", "repetitions", Unit::amount,
-            "How far the least and the most of the repetitions lie from their median"};
+            "How far the lowest and the highest repetition are from the median"};
 }
 
 std::size_t ranks_with(const Figure& figure) {
@@ -173,7 +173,7 @@ std::string region_path(const FigureRow& row) {
 
 void explain_figures(DataTable& table, const Counts& counts, const std::vector<FigureRow>& rows) {
     table.caption = counts.repetitions > 1 ? "Medians of " + count_of(counts.repetitions, "repetition") +
-                                                 ", with the least and the most of them"
+                                                 ", with the lowest and the highest"
                                            : "Counts";
     if (counts.ranks.size() > 1)
         table.caption += "; min, mean and max are over ranks, and the total wall time is the longest";
@@ -289,7 +289,7 @@ std::vector<std::string> warn_of_short_regions(const Counts& counts) {
     }
     if (names.empty()) return {};
     return {"In " + join(names, ", ") +
-            ", the marks cost more than the work, so what is left is rough. Mark larger pieces."};
+            ", measuring costs more than the work itself, so the figures are inexact. Mark larger regions."};
 }
 
 void add_time_spread(TableOf<const CountedScope*>& table) {
@@ -337,7 +337,7 @@ DataTable region_table(const SharedCounts& counts) {
     table.add({"ratios", "", Unit::nested},
               [counts](Region region) { return scope_table(counts, *region, true).records(); });
     table.widget = Widget::wide_table;
-    table.caption = "Regions, with those inside them and without the cost of measuring";
+    table.caption = "Regions (each includes those inside it; the cost of measuring is subtracted)";
     table.footnotes = warn_of_short_regions(*counts);
     table.usual_rows = usual_regions;
     table.noun = "region";
@@ -372,7 +372,7 @@ ReportSection count_section(const Analysis& analysis) {
         section.blocks.emplace_back(Note{"Rank " + view.ranks.text() + " was not counted."});
     } else if (!is_counting_run) {
         section.blocks.emplace_back(
-            Note{"The rest of this report is of the first repetition. The others are runs of their own, in " +
+            Note{"The rest of this report shows the first repetition. The others are separate runs, in " +
                  shell_quote(job.run_directory + "/repeats") + '.'});
     }
     return section;

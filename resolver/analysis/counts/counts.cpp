@@ -139,7 +139,7 @@ private:
                       .user_only = event.user_only,
                       .unavailable = event.unavailable};
         if (counted.running == 0 && figure.unavailable.empty())
-            figure.unavailable = "its turn on the CPU's counters never came; count fewer events";
+            figure.unavailable = "the CPU's counters were always in use by other events; count fewer events";
         for (const RankValues& values : counted.values) {
             if (const auto total = total_of(values, event.name)) figure.by_repetition.push_back(*total);
         }
@@ -278,7 +278,7 @@ std::optional<Counts> count_events(const Measurements& measured, const RankSelec
         warnings.push_back({.what = "only " + std::to_string(number) + " of " +
                                     count_of(job.repetitions, "repetition") + " ran",
                             .cause = "a failure or an interrupt ends the series, or it is still running",
-                            .remedy = "for a whole series, run it again into a new folder"});
+                            .remedy = "for a complete series, run it again into a new folder"});
     }
     return merge_counts(std::move(chosen), repetitions);
 }

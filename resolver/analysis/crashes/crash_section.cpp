@@ -191,7 +191,7 @@ ReportSection crash_section(const Analysis& analysis) {
              "the likely cause is a return or exit without MPI_Finalize");
     add_note(job.stopped, is_unprovoked ? "{} still running when the job was interrupted"
                                         : "did not fail: killed by the launcher afterwards");
-    add_note(job.silent, "recorded no end, and {} either killed outright or still running");
+    add_note(job.silent, "recorded no end, and {} either killed with SIGKILL or still running");
     return section;
 }
 

@@ -50,7 +50,7 @@ Diagnosis diagnose_bus_error(const CrashFacts& crash) {
         case BUS_ADRERR:
             return {
                 "access to " + address + ", in a mapped file that is too short or has no room",
-                "check that no mapped file or library shrank during the run, and the room left: df /dev/shm"};
+                "check that no mapped file or library shrank during the run, and the free space: df /dev/shm"};
         case BUS_MCEERR_AR:
         case BUS_MCEERR_AO:
             return {"the memory at " + address + " has a hardware error",
@@ -125,7 +125,7 @@ Diagnosis diagnose_signal(int signal) {
     switch (signal) {
         case SIGKILL:
             return {"that is how the kernel ends a process when memory runs out",
-                    "on that host, look at dmesg | grep -i 'killed process'; then use fewer ranks a node"};
+                    "on that host, look at dmesg | grep -i 'killed process'; then use fewer ranks per node"};
         case SIGXCPU:
             return {"it used up its CPU time", "raise the limit on every node: ulimit -t unlimited"};
         case SIGXFSZ: return {"a file grew too large", "raise the limit on every node: ulimit -f unlimited"};

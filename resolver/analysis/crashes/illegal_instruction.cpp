@@ -102,7 +102,7 @@ Diagnosis deliberate_trap() {
     return {
         "a trap that the compiler placed: __builtin_trap(), or code that it proved undefined, such as "
         "a function that ends without return",
-        "rebuild with -g -Wall -fsanitize=undefined to have the reason named"};
+        "rebuild with -g -Wall -fsanitize=undefined to see the reason"};
 }
 
 Diagnosis unknown_instruction(const CrashFacts& crash) {

@@ -123,8 +123,9 @@ std::vector<Block> condense(DataTable table, const std::vector<LibraryRow>& rows
     });
     for (; single.size() > most_single_rows; single.pop_back()) ++left_out;
     blocks.insert(blocks.begin(), std::move(table));
-    blocks.emplace_back(Note{(left_out == 0 ? "" : count_of(left_out, "more row") + " left out. ") +
-                             "--match=TEXT shows the rows of some libraries, and --all of all."});
+    blocks.emplace_back(
+        Note{(left_out == 0 ? "" : count_of(left_out, "more row") + " left out. ") +
+             "--match=TEXT shows a row for each matching library, and --all for every library."});
     return blocks;
 }
 
@@ -158,9 +159,10 @@ std::vector<Block> list_providers(const LibraryListing& listing, const std::stri
     table.entry = table.of_row([&loads, symbol](const SymbolProviders& row) {
         std::string lines;
         for (const LoadedObject* object : row.objects) {
-            lines += (object == row.objects.front() ? "provided by  " : "shadows      ") +
-                     object->module.path +
-                     (object->dlopened ? "  (dlopened: its own handle finds its own)\n" : "\n");
+            lines +=
+                (object == row.objects.front() ? "provided by  " : "shadows      ") + object->module.path +
+                (object->dlopened ? "  (loaded by dlopen: dlsym on its handle finds its own definition)\n"
+                                  : "\n");
         }
         return Entry{symbol + " on " + name_ranks(loads, row.ranks), {Note{.verbatim = lines}}};
     });
@@ -174,11 +176,11 @@ void add_listing_notes(ReportSection& section, const LibraryListing& listing) {
     if (std::ranges::any_of(listing.rows,
                             [](const LibraryRow& row) { return row.object->found_by.inferred; })) {
         section.blocks.emplace_back(Note{
-            "?: inferred from paths and tags. Without the auditor (glibc before 2.35, or --no-audit) the loader's search is not seen."});
+            "?: inferred from the paths, DT_RPATH and DT_RUNPATH. Without the auditor (glibc before 2.35, or --no-audit) the loader's search is not seen."});
     }
     if (listing.loads->stopped)
-        section.blocks.emplace_back(
-            Note{"--no-run stopped the ranks before main: what they would dlopen later is not listed."});
+        section.blocks.emplace_back(Note{
+            "--no-run stopped the ranks before main, so libraries that they would dlopen later are not listed."});
 }
 
 }  // namespace

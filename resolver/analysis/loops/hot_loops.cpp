@@ -29,7 +29,7 @@ void add_estimates(HotLoops& found, const Profile& profile, const std::optional<
     if (!llvm_mca) {
         found.warnings.push_back(
             {.what =
-                 "llvm-mca is not installed, so there are no cycle estimates, and dependency chains go unseen",
+                 "llvm-mca is not installed, so there are no cycle estimates, and dependency chains are not detected",
              .remedy = "it is in Debian's llvm, and in conda-forge's llvm-tools"});
         return;
     }
@@ -72,7 +72,7 @@ HotLoops find_hot_loops(const Analysis& analysis, const LoopRequest& request) {
         const Function& hottest = symbols.functions[functions.front()];
         found.warnings.push_back(
             {.what = "the instructions of " + hottest.name + ", the hottest function, cannot be read here",
-             .cause = "that takes the very build of " + profile.modules[hottest.module].path +
+             .cause = "that needs exactly the same build of " + profile.modules[hottest.module].path +
                       ", and a profile with addresses",
              .remedy = "--debug-dir or --sysroot says where the file is; callgrind needs --dump-instr=yes"});
     }

@@ -71,12 +71,12 @@ std::string loop_advice(const Loop& loop) {
     }
     if (!loop.can_be_estimated()) return advice_on_control(loop);
     if (is_bound_by_division(loop)) {
-        return "It is bound by its " + what_it_divides(loop) +
+        return "It is limited by its " + what_it_divides(loop) +
                ": multiply by a reciprocal that is computed once, or share one among several terms.";
     }
     if (loop.estimate && loop.estimate->bottleneck == CycleEstimate::Bottleneck::dependency) {
         return std::string{
-                   "It is bound by a dependency chain, as each iteration waits for the one before: "} +
+                   "It is limited by a dependency chain, because each iteration waits for the one before: "} +
                (loop.flops > 0
                     ? "if it is a sum, use several accumulators, or allow that with `omp simd reduction` or -ffast-math."
                     : "work on several independent chains at once.");

@@ -133,7 +133,7 @@ Report loop_report(std::shared_ptr<const NamedMeasurements> job, View view, cons
         section.blocks.emplace_back(Note{
             "This run has no profile to tell which loops are hot. Record one with --tool=perf or callgrind."});
     } else if (found.loops.empty()) {
-        section.blocks.emplace_back(Note{"The hot functions have no loops that carry cost."});
+        section.blocks.emplace_back(Note{"No loop of the most expensive functions has any cost."});
     }
     Report report = empty_report(analysis);
     report.sections = {section,

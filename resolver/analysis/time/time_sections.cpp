@@ -50,7 +50,7 @@ std::optional<Note> wall_time(const Analysis& analysis, bool spawned) {
         ++ranks;
     }
     if (!analysis.summary.wall || ranks == 0) return std::nullopt;
-    return divided("Wall time", format_duration(sum.total / ranks) + " a rank", sum);
+    return divided("Wall time", format_duration(sum.total / ranks) + " per rank", sum);
 }
 
 std::optional<Note> untimed_calls(const Analysis& analysis) {
@@ -280,8 +280,9 @@ void choose_extreme_ranks(TableOf<RankCost>& table, const Summary& summary) {
     if (rows.size() <= most_rank_rows) return;
     std::ranges::stable_sort(rows, std::greater{},
                              [&](std::size_t row) { return summary.split_of(summary.ranks[row]).compute(); });
-    table.footnotes = {fmt::format("These compute most and least; --by=rank adds the {} between.",
-                                   count_of(rows.size() - most_rank_rows, "rank"))};
+    table.footnotes = {
+        fmt::format("These ranks compute the most and the least; --by=rank also shows the {} between them.",
+                    count_of(rows.size() - most_rank_rows, "rank"))};
     rows.erase(rows.begin() + most_rank_rows / 2, rows.end() - most_rank_rows / 2);
 }
 

@@ -118,11 +118,12 @@ std::string remedy_for_file(const Module& module, const ModuleFiles& files, Dist
     const std::string rerun = rebuild != nullptr ? rerun_with(module, rebuild->path) : "";
     const std::string package = package_for(module, files, distribution);
     if (!package.empty() || !rerun.empty()) return one_or_other(package, rerun);
-    return one_or_other(distribution == nullptr
-                            ? "add --thorough, which also looks for the names of code that costs little"
-                            : "",
-                        "add --debug-dir FOLDER with its unstripped build or its debug file\n"
-                        "or --match-with FILE with another build that has symbols, or its static archive");
+    return one_or_other(
+        distribution == nullptr
+            ? "add --thorough, which also looks for names in libraries that have little cost (slower)"
+            : "",
+        "add --debug-dir FOLDER with its unstripped build or its debug file\n"
+        "or --match-with FILE with another build that has symbols, or its static archive");
 }
 
 }  // namespace

@@ -24,10 +24,9 @@ namespace fs = std::filesystem;
 constexpr std::string_view draft_prefix = ".unpacking-";
 
 Error cache_error(const std::string& package, const std::string& cause) {
-    return Error{
-        {.what = "cannot unpack " + package + " into your cache",
-         .cause = cause,
-         .remedy = "name a folder where you may write and that has room: export XDG_CACHE_HOME=DIR"}};
+    return Error{{.what = "cannot unpack " + package + " into your cache",
+                  .cause = cause,
+                  .remedy = "choose a writable folder with free space: export XDG_CACHE_HOME=DIR"}};
 }
 
 fs::path package_cache(const std::string& package) {

@@ -72,7 +72,7 @@ void require_folder(const std::string& option, const std::string& path) {
     if (const std::filesystem::directory_iterator probe{path, error}; !error) return;
     throw Error{{.what = "cannot search " + option + ' ' + path + ": " + error.message(),
                  .remedy = error == std::errc::not_a_directory
-                               ? "name the folder that holds the file; a package goes with --package"
+                               ? "give the folder that contains the file; for a package, use --package"
                                : "check the path, and that you may read the folder"}};
 }
 

@@ -168,8 +168,10 @@ void read_gperftools_profile(const ProfileSource& source, Recording& recording) 
 
     if (has_many_disputed_samples(body.stacks, space)) {
         recording.warnings.push_back(
-            {.what = "some samples are [unknown] because two libraries had their addresses in turn",
-             .cause = "one was unloaded, as MPI's plug-ins are, and gperftools notes no time with a sample",
+            {.what =
+                 "some samples are [unknown] because two libraries used the same addresses, one after the other",
+             .cause =
+                 "one was unloaded, as MPI's plug-ins are, and gperftools does not record the time of a sample",
              .remedy = "record it again with --tool=perf, which does"});
     }
     if (!body.damage.empty()) throw MalformedInput{body.damage};

@@ -99,7 +99,7 @@ void find_records(FileHeader& header, Bytes file, const FileLayout& layout) {
     try {
         read_features(header, file, layout);
     } catch (const MalformedInput&) {
-        header.damage = "the build-ids and names behind its records are cut or damaged";
+        header.damage = "the build-ids and names after its records are cut or damaged";
     }
 }
 

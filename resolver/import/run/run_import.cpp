@@ -126,7 +126,7 @@ private:
         warn({.what = "left no data",
               .cause = is_job_over() ? "it never started, or its host does not share the run directory"
                                      : "it has not started yet, or its host does not share the run directory",
-              .remedy = "look at the launcher's messages, and let -o name a folder that all hosts share"});
+              .remedy = "look at the launcher's messages, and give -o a folder that all hosts share"});
     }
 
     void note_duplicates() {
@@ -236,9 +236,10 @@ private:
     void note_missing_end(bool has_costs) {
         const std::string state = has_costs ? "the data is partial" : "there is no data";
         if (is_job_over()) {
-            warn({state + ": no end was recorded",
-                  "it was killed with SIGKILL, its host or its disk failed, or it has outlived the launcher",
-                  "let the batch system send SIGTERM some seconds ahead, as sbatch --signal=TERM@30 does"});
+            warn(
+                {state + ": no end was recorded",
+                 "it was killed with SIGKILL, its host or its disk failed, or it kept running after the launcher ended",
+                 "let the batch system send SIGTERM a few seconds before the time limit, as sbatch --signal=TERM@30 does"});
         } else {
             warn({state + " so far", "the job is still running, or it was killed together with mpiprof",
                   "if it is running, report again when it has ended"});

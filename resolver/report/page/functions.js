@@ -26,7 +26,7 @@ function sourceTable(lines, file, rows) {
 
 /// `calls` are pairs of the row that has the cost and the row that has the name.
 function neighbourTable(graph, title, calls) {
-    if (calls.length === 0) return element('p', {class: 'faint'}, `No ${title} with much cost.`);
+    if (calls.length === 0) return element('p', {class: 'faint'}, `No ${title} with a notable cost.`);
     const [cost, name, mark] = ['total', 'function', 'mark'].map((label) => placeOf(graph, label));
     const columns = [
         {...graph.columns[cost], label: 'cost'}, {...graph.columns[name], label: title}, graph.columns[mark]
