@@ -49,6 +49,13 @@ def names(document):
     return {row["name"] for row in document["functions"]}
 
 
+def kept_part(document):
+    """Loops, the notes on them, and the debug state of libraries come from the files as they are now."""
+    return {**document, "loops": None, "notes": None,
+            "findings": [finding for finding in document["findings"] if finding["kind"] != "loop"],
+            "libraries": [(row["path"], row["build_id"], row["ranks"]) for row in document["libraries"]]}
+
+
 def rebuild_family():
     """The same code under another name, at the same addresses."""
     shutil.copy(build("inputs/family.c", "-DPARENT_WORK=impostor", "-O1", compiler="cc"), "family")
@@ -58,15 +65,15 @@ def rebuild_family():
 def test_a_run_reports_the_same_without_its_binaries(tool, work):
     record_family(tool)
     views = (["--by=line"], ["--inline", "--tree"])
-    before = [report(*view, "run") for view in views]
+    before = [kept_part(report(*view, "run")) for view in views]
     assert function(before[0], "in_parent")["named_by"] == "debuginfo"
     rebuild_family()
-    assert [report(*view, "run") for view in views] == before
+    assert [kept_part(report(*view, "run")) for view in views] == before
     Path("family").unlink()
     shutil.copytree("run", "moved", copy_function=shutil.copy)
     shutil.rmtree("run")
     Path("moved").rename("run")
-    assert [report(*view, "run") for view in views] == before
+    assert [kept_part(report(*view, "run")) for view in views] == before
 
 
 @pytest.mark.parametrize("tool", TOOLS)
@@ -87,7 +94,7 @@ def test_better_names_replace_the_cache_and_stay(work):
     assert cache.stat().st_ino == first
     better = report("--debug-dir", build("inputs/family.c", compiler="cc").parent, "run")
     assert function(better, "in_parent")["named_by"] == "debuginfo"
-    assert report("run") == better
+    assert kept_part(report("run")) == kept_part(better)
     assert [file.name for file in cache.parent.iterdir()] == ["resolved"]
 
 
@@ -98,7 +105,7 @@ def test_stacks_are_unwound_again_when_a_file_appears(work):
     assert "main" not in names(report("run"))
     document = report("--debug-dir", build("inputs/family.c", compiler="cc").parent, "run")
     assert function(document, "main")["total"] >= function(document, "in_parent")["self"] > 0
-    assert report("run") == document
+    assert kept_part(report("run")) == kept_part(document)
 
 
 def test_a_stale_or_damaged_cache_is_not_trusted(work):
