@@ -53,10 +53,6 @@ std::vector<Problem> condense_verdicts(const std::vector<LibraryVerdict>& verdic
     return warnings;
 }
 
-std::vector<Problem> library_warnings(const std::string& run_directory) {
-    return library_warnings(run_directory, read_libraries(run_directory));
-}
-
 std::vector<Problem> library_warnings(const std::string& run_directory, const LoadedLibraries& loads) {
     std::vector<Problem> warnings = condense_verdicts(judge_libraries(loads));
     if (warnings.size() <= warnings_in_a_summary) return warnings;

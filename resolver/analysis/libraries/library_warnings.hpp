@@ -12,7 +12,6 @@ struct LoadedLibraries;
 struct LibraryVerdict;
 
 /// Fits one screen, however many ranks and libraries there are.
-std::vector<Problem> library_warnings(const std::string& run_directory);
 std::vector<Problem> library_warnings(const std::string& run_directory, const LoadedLibraries& loads);
 
 /// One warning for all verdicts that differ only in the library.

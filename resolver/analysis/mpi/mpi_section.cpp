@@ -41,7 +41,7 @@ void add_amount_columns(DataTable& table, const Analysis& analysis,
     table.add_column({"wall_ns", wall ? "wall" : "", Unit::share, "The share of all ranks' wall time",
                       static_cast<double>(wall.value_or(Split{}).total)},
                      [amounts](std::size_t row) { return amounts(row).wall_ns; });
-    table.add_column({.label = "a rank",
+    table.add_column({.label = "per rank",
                       .unit = Unit::nanoseconds,
                       .meaning = "The mean wall time of a rank",
                       .dispensable = 2},

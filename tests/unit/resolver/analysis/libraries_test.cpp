@@ -116,7 +116,7 @@ TEST(LibraryWarnings, FitOneScreenWhereEveryRankHasItsOwnTrouble) {
         std::filesystem::create_directories(rank_folder(scratch.path(), rank));
         write_record(rank_folder(scratch.path(), rank) / "process.7.txt", record);
     }
-    const std::vector<Problem> warnings = library_warnings(scratch.path());
+    const std::vector<Problem> warnings = library_warnings(scratch.path(), read_libraries(scratch.path()));
     ASSERT_EQ(warnings.size(), 4U);
     EXPECT_EQ(warnings.back().what, "9 more warnings about libraries");
 }
