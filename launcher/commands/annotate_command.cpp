@@ -3,6 +3,7 @@
 #include "launcher/commands/command.hpp"
 #include "launcher/commands/symbol_options.hpp"
 #include "launcher/commands/view_options.hpp"
+#include "resolver/analysis/costs/annotation.hpp"
 
 namespace mpiprof {
 namespace {

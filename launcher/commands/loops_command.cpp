@@ -3,7 +3,7 @@
 #include "launcher/commands/command.hpp"
 #include "launcher/commands/symbol_options.hpp"
 #include "launcher/commands/view_options.hpp"
-#include "resolver/analysis/loops/hot_loops.hpp"
+#include "resolver/analysis/loops/loops.hpp"
 
 namespace mpiprof {
 namespace {

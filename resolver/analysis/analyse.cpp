@@ -1,7 +1,7 @@
 // Puts a report together: what ran, and then each section.
 #include <algorithm>
 
-#include "resolver/analysis/costs/source_text.hpp"
+#include "resolver/analysis/costs/annotation.hpp"
 #include "resolver/analysis/sections.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"

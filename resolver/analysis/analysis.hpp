@@ -49,11 +49,6 @@ inline constexpr double least_share_of_finding = 0.03;
 /// Throws a usage Error where the view asks for a metric or for ranks that the job lacks.
 Report analyse(std::shared_ptr<const NamedMeasurements> job, const View& view);
 
-/// One function's source lines with their costs; and its instructions, where they are wanted or it has no
-/// lines.
-std::string annotate(const Analysis& analysis, std::string_view function, bool with_instructions,
-                     const TextStyle& style);
-
 /// A report that has only its subtitle so far, for a command that chooses its own sections.
 Report empty_report(const std::shared_ptr<const Analysis>& analysis);
 

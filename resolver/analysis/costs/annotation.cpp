@@ -1,14 +1,12 @@
-// One function's source lines and instructions, with their costs.
+#include "resolver/analysis/costs/annotation.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
 #include <set>
 
-#include "resolver/analysis/analysis.hpp"
-#include "resolver/analysis/costs/function_detail.hpp"
-#include "resolver/analysis/costs/source_text.hpp"
-#include "resolver/analysis/loops/list_code.hpp"
+#include "resolver/analysis/loops/loops.hpp"
 #include "resolver/report/wording.hpp"
 #include "wrappers/message/words.hpp"
 

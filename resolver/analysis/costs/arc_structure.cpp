@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "resolver/analysis/costs/call_structure.hpp"
-#include "resolver/analysis/costs/jumps.hpp"
+#include "resolver/analysis/costs/function_graph.hpp"
 
 namespace mpiprof {
 namespace {
@@ -54,7 +54,7 @@ public:
         return inclusive;
     }
 
-    /// Each function's callees stand once, under its first row, with their cost from all its callers.
+    /// Each function's callees are listed once, under its first row, with their cost from all its callers.
     std::vector<TreeRow> tree() const override {
         std::vector<TreeRow> rows;
         const Table<Function, Cost> inclusive = graph_.inclusive_costs();

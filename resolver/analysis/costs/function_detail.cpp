@@ -1,8 +1,8 @@
-#include "resolver/analysis/costs/function_detail.hpp"
-
+// Picks one function by what the user calls it, and finds the cost at each of its locations.
 #include <algorithm>
 #include <array>
 
+#include "resolver/analysis/costs/annotation.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 

@@ -1,11 +1,11 @@
-#include "resolver/analysis/costs/source_text.hpp"
-
+// Finds and reads the source files that a profile names.
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <cctype>
 #include <fstream>
 
+#include "resolver/analysis/costs/annotation.hpp"
 #include "wrappers/message/words.hpp"
 
 namespace mpiprof {

@@ -33,7 +33,7 @@ public:
 
     void charge(CallNodeId node, Cost cost) { nodes_[node].row.self += cost; }
 
-    /// The rows that have cost, in reading order, the dearest child first.
+    /// The rows that have cost, in reading order, the most expensive child first.
     std::vector<TreeRow> rows() && {
         for (CallNodeId id{static_cast<std::uint32_t>(nodes_.size() - 1)}; id != root; --id.index) {
             TreeRow& row = nodes_[id].row;

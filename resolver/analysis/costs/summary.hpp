@@ -118,7 +118,7 @@ struct TreeRow {
     std::uint32_t depth = 0;
     Cost total = 0;
     Cost self = 0;
-    bool repeated = false;  ///< from arcs: its callees stand under an earlier row
+    bool repeated = false;  ///< from arcs: its callees are listed under an earlier row
 };
 
 /// Rows are sorted by falling cost; ranks and threads by number.

@@ -1,9 +1,10 @@
-#include "resolver/analysis/loops/control_flow.hpp"
-
+// Finds the innermost natural loops of a function, from its control-flow graph and its dominators.
 #include <algorithm>
 #include <map>
 #include <set>
 #include <utility>
+
+#include "resolver/analysis/loops/loops.hpp"
 
 namespace mpiprof {
 namespace {

@@ -1,9 +1,7 @@
-#include "resolver/analysis/loops/hot_loops.hpp"
-
+// The whole way from a profile to its hottest loops with their estimates.
 #include <algorithm>
 
-#include "resolver/analysis/loops/list_code.hpp"
-#include "resolver/analysis/loops/llvm_mca.hpp"
+#include "resolver/analysis/loops/loops.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/cpu.hpp"
 

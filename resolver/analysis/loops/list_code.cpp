@@ -1,8 +1,8 @@
-#include "resolver/analysis/loops/list_code.hpp"
-
+// Reads the instructions of a profile's functions from the files that ran.
 #include <algorithm>
 #include <map>
 
+#include "resolver/analysis/loops/loops.hpp"
 #include "resolver/code/instructions.hpp"
 #include "resolver/code/operations.hpp"
 #include "resolver/symbols/file_symbolizer.hpp"

@@ -1,11 +1,11 @@
-#include "resolver/analysis/loops/llvm_mca.hpp"
-
+// Has llvm-mca simulate a loop on a model of the processor.
 #include <algorithm>
 #include <cstdio>
 #include <map>
 #include <memory>
 #include <sstream>
 
+#include "resolver/analysis/loops/loops.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/system/processes.hpp"
 
@@ -73,18 +73,6 @@ std::string host_cpu_name(const std::string& llvm_mca) {
     return "native";
 }
 
-}  // namespace
-
-std::optional<std::string> find_llvm_mca() {
-    constexpr int oldest = 11;
-    constexpr int beyond_newest = 40;
-    for (int version = beyond_newest; version >= oldest; --version) {
-        if (const auto found = find_on_path("llvm-mca-" + std::to_string(version))) return found->string();
-    }
-    const auto found = find_on_path("llvm-mca");
-    return found ? std::optional{found->string()} : std::nullopt;
-}
-
 std::optional<CycleEstimate> parse_llvm_mca(std::span<const std::string> lines) {
     const auto figure = [&](std::string_view title) {
         const auto line =
@@ -111,6 +99,18 @@ std::optional<CycleEstimate> parse_llvm_mca(std::span<const std::string> lines) 
         estimate.bottleneck = CycleEstimate::Bottleneck::dispatch;
     }
     return estimate;
+}
+
+}  // namespace
+
+std::optional<std::string> find_llvm_mca() {
+    constexpr int oldest = 11;
+    constexpr int beyond_newest = 40;
+    for (int version = beyond_newest; version >= oldest; --version) {
+        if (const auto found = find_on_path("llvm-mca-" + std::to_string(version))) return found->string();
+    }
+    const auto found = find_on_path("llvm-mca");
+    return found ? std::optional{found->string()} : std::nullopt;
 }
 
 std::optional<CycleEstimate> estimate_cycles(const std::string& llvm_mca, const Loop& loop,

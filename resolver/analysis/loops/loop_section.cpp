@@ -1,7 +1,7 @@
 // The hottest loops, each with its figures and advice.
 #include <fmt/format.h>
 
-#include "resolver/analysis/loops/hot_loops.hpp"
+#include "resolver/analysis/loops/loops.hpp"
 #include "resolver/analysis/sections.hpp"
 #include "resolver/report/wording.hpp"
 #include "wrappers/message/numbers.hpp"

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "resolver/analysis/loops/control_flow.hpp"
-
 namespace mpiprof {
 namespace {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "resolver/analysis/costs/summary.hpp"
+#include "resolver/analysis/analysis.hpp"
 #include "resolver/model/listing.hpp"
 
 namespace mpiprof {
@@ -61,5 +61,43 @@ std::vector<Loop> find_loops(const Profile& profile, const Symbols& symbols, con
 
 /// One sentence that follows from the figures.
 std::string loop_advice(const Loop& loop);
+
+/// In numbers of a listing's instructions.
+struct NaturalLoop {
+    std::size_t header = 0;
+    std::vector<std::size_t> body;  ///< rising, with the header
+    bool branchy = false;           ///< an iteration can take more than one way through it
+};
+
+/// From the control-flow graph and its dominators.
+std::vector<NaturalLoop> innermost_loops(const Listing& listing, ElfAddress entry);
+
+/// For each function, the pieces of code that hold any of its locations; for one that was inlined, those of
+/// the functions around it. A listing is empty where the code that ran is not found.
+std::vector<Listing> list_functions(const Profile& profile, const Symbols& symbols,
+                                    std::span<const FunctionId> functions, ModuleStore& modules);
+
+/// The newest llvm-mca on PATH, since an older one lacks the models of newer processors.
+std::optional<std::string> find_llvm_mca();
+
+/// `cpu` is one of LLVM's names, or "native". Nothing where llvm-mca refuses the code or the name.
+std::optional<CycleEstimate> estimate_cycles(const std::string& llvm_mca, const Loop& loop,
+                                             const std::string& cpu);
+
+struct LoopRequest {
+    std::size_t most = 5;            ///< 0 for all
+    std::optional<std::string> cpu;  ///< LLVM's name; by default this machine's
+};
+
+struct HotLoops {
+    std::vector<Loop> loops;
+    std::vector<Problem> warnings;
+};
+
+/// In the program's own computing, whatever the view folds.
+HotLoops find_hot_loops(const Analysis& analysis, const LoopRequest& request);
+
+/// The answer of `mpiprof loops`.
+Report loop_report(std::shared_ptr<const NamedMeasurements> job, View view, const LoopRequest& request);
 
 }  // namespace mpiprof

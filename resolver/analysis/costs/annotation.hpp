@@ -1,10 +1,11 @@
-// Picks one function by what the user calls it, and finds the cost at each of its locations.
+// One function in detail: its source lines and instructions, with their costs.
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
-#include "resolver/analysis/costs/summary.hpp"
+#include "resolver/analysis/analysis.hpp"
 
 namespace mpiprof {
 
@@ -21,5 +22,14 @@ struct LocationCost {
 /// The locations with cost at which the function is one of the frames, inlined or not.
 std::vector<LocationCost> costs_within(const Profile& profile, const Symbols& symbols, const Summary& summary,
                                        FunctionId function);
+
+/// The text of a source file. It honours --path-map and --sysroot. `module` is what the file was compiled
+/// into.
+SourceText read_source(const std::string& path, const Module& module, const SymbolSearch& search);
+
+/// One function's source lines with their costs; and its instructions, where they are wanted or it has no
+/// lines.
+std::string annotate(const Analysis& analysis, std::string_view function, bool with_instructions,
+                     const TextStyle& style);
 
 }  // namespace mpiprof
