@@ -73,15 +73,15 @@ std::vector<RankId> representative_ranks(const Summary& summary) {
     return chosen;
 }
 
-std::vector<ReportSection> make_sections(std::span<SectionMaker* const> makers, const Analysis& analysis) {
-    std::vector<ReportSection> sections;
+std::vector<Section> make_sections(std::span<SectionMaker* const> makers, const Analysis& analysis) {
+    std::vector<Section> sections;
     for (SectionMaker* const make : makers) sections.push_back(make(analysis));
     return sections;
 }
 
 }  // namespace
 
-ReportSection job_section(const Analysis& analysis) {
+Section job_section(const Analysis& analysis) {
     const Profile& profile = analysis.profile;
     std::vector<MetricId> ids;
     for (const MetricId id : profile.metrics.ids()) ids.push_back(id);
@@ -94,7 +94,7 @@ ReportSection job_section(const Analysis& analysis) {
         return profile.metrics[id].sampled ? Json(analysis.summary.metrics[id].samples) : Json();
     });
 
-    ReportSection section{.key = "job", .blocks = {metrics}, .warnings = profile.warnings};
+    Section section{.key = "job", .blocks = {metrics}, .warnings = profile.warnings};
     section.fields = {{"command", profile.job.command},
                       {"tool", or_null(profile.job.tool)},
                       {"metric", or_null(analysis.metric.name)}};

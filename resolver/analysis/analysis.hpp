@@ -1,5 +1,5 @@
 // This folder turns measurements into the sections of a report. An analysis is a function from an `Analysis`
-// to a `ReportSection`, listed in sections.hpp. It formats nothing, and shows in every format with no further
+// to a `Section`, listed in sections.hpp. It formats nothing, and shows in every format with no further
 // code.
 #pragma once
 

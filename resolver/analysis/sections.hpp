@@ -5,7 +5,7 @@
 
 namespace mpiprof {
 
-using SectionMaker = ReportSection(const Analysis& analysis);
+using SectionMaker = Section(const Analysis& analysis);
 
 SectionMaker library_findings, job_section, crash_section, time_section, count_section, memory_error_section,
     system_call_section, rank_section, mpi_section, tree_section, heat_section, function_section,

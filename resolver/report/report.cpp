@@ -14,7 +14,7 @@ void Report::add_further_sections() {
 
 std::vector<const Finding*> Report::findings() const {
     std::vector<const Finding*> all;
-    for (const ReportSection& section : sections) {
+    for (const Section& section : sections) {
         for (const Finding& finding : section.findings) all.push_back(&finding);
     }
     std::ranges::stable_sort(all, std::greater{}, [](const Finding* finding) {
@@ -25,7 +25,7 @@ std::vector<const Finding*> Report::findings() const {
 
 std::vector<Problem> Report::warnings() const {
     std::vector<Problem> all;
-    for (const ReportSection& section : sections)
+    for (const Section& section : sections)
         all.insert(all.end(), section.warnings.begin(), section.warnings.end());
     return all;
 }
@@ -38,7 +38,7 @@ std::vector<Problem> Report::other_warnings() const {
 
 std::vector<const DataTable*> Report::tables() const {
     std::vector<const DataTable*> all;
-    for (const ReportSection& section : sections) {
+    for (const Section& section : sections) {
         for (const Block& block : section.blocks) {
             const auto* const table = std::get_if<DataTable>(&block);
             if (table != nullptr && !table->key.empty()) all.push_back(table);

@@ -19,10 +19,10 @@ struct SourceText {
 struct Report {
     std::string title;
     std::string subtitle;
-    std::vector<ReportSection> sections;
+    std::vector<Section> sections;
 
     /// The sections that a terminal leaves out. They take time, so they are made when a format asks.
-    std::function<std::vector<ReportSection>()> further_sections;
+    std::function<std::vector<Section>()> further_sections;
 
     // The rest belongs to the report of a profile. `profile` keeps alive all that its tables refer to.
     std::shared_ptr<const Profile> profile;

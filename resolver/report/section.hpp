@@ -182,7 +182,7 @@ struct Finding {
     std::string text() const;
 };
 
-struct ReportSection {
+struct Section {
     std::string key;
     std::string title;
     bool opens_report = false;  ///< it is read before the findings

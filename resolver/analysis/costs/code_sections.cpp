@@ -108,14 +108,14 @@ DataTable tree_table(const Analysis& analysis) {
 
 }  // namespace
 
-ReportSection function_section(const Analysis& analysis) {
-    ReportSection section{.key = "functions", .title = "Functions", .blocks = {function_table(analysis)}};
+Section function_section(const Analysis& analysis) {
+    Section section{.key = "functions", .title = "Functions", .blocks = {function_table(analysis)}};
     if (analysis.view.needs(Grouping::line)) section.blocks.emplace_back(line_table(analysis));
     return section;
 }
 
-ReportSection tree_section(const Analysis& analysis) {
-    ReportSection section{.key = "stacks", .title = "Flame graph"};
+Section tree_section(const Analysis& analysis) {
+    Section section{.key = "stacks", .title = "Flame graph"};
     if (!analysis.view.needs_tree()) return section;
     DataTable tree = tree_table(analysis);
     switch (analysis.profile.shape) {
@@ -136,7 +136,7 @@ ReportSection tree_section(const Analysis& analysis) {
     return section;
 }
 
-ReportSection thread_section(const Analysis& analysis) {
+Section thread_section(const Analysis& analysis) {
     if (!analysis.view.needs(Grouping::thread)) return {};
     const std::vector<ThreadCost>& threads = analysis.summary.threads;
     TableOf<ThreadCost> table{"threads", threads};

@@ -121,7 +121,7 @@ std::string relative_change(const Change& change) {
 Report difference_report(const Difference& difference) {
     DataTable total{.size = 1};
     add_change_columns(total, [&](std::size_t) { return std::pair{difference.total, Unit::amount}; });
-    ReportSection section{.warnings = difference.warnings};
+    Section section{.warnings = difference.warnings};
     section.fields = {{"metric", difference.metric.name},
                       {"unit", difference.metric.unit},
                       {"ranks", {{"before", difference.ranks_before}, {"after", difference.ranks_after}}},

@@ -88,7 +88,7 @@ DataTable module_table(const Analysis& analysis) {
     return table;
 }
 
-void explain_marks(ReportSection& section, const Analysis& analysis, bool every_reference) {
+void explain_marks(Section& section, const Analysis& analysis, bool every_reference) {
     bool any_unverified = false;
     for (const ModuleCost& module : analysis.summary.modules) {
         const ModuleSources& sources = analysis.symbols.modules[module.module];
@@ -139,7 +139,7 @@ Finding unnamed_finding(const Analysis& analysis, const ModuleCost& module) {
 }
 
 /// For what is too small for a finding.
-void add_remedies(ReportSection& section, const Analysis& analysis, bool lists_modules) {
+void add_remedies(Section& section, const Analysis& analysis, bool lists_modules) {
     const auto measure =
         analysis.view.fold && !lists_modules ? &ModuleCost::unnamed_compute : &ModuleCost::unnamed;
     std::size_t count = 0;
@@ -176,9 +176,9 @@ DataTable candidate_list(const Analysis& analysis) {
 
 }  // namespace
 
-ReportSection module_section(const Analysis& analysis) {
+Section module_section(const Analysis& analysis) {
     const View& view = analysis.view;
-    ReportSection section{.key = "modules", .title = "Modules", .blocks = {module_table(analysis)}};
+    Section section{.key = "modules", .title = "Modules", .blocks = {module_table(analysis)}};
     for (const ModuleCost& module : ranked_by(analysis, &ModuleCost::unnamed_compute)) {
         if (is_finding(analysis, module)) section.findings.push_back(unnamed_finding(analysis, module));
     }

@@ -346,10 +346,10 @@ DataTable region_table(const SharedCounts& counts) {
 
 }  // namespace
 
-ReportSection count_section(const Analysis& analysis) {
+Section count_section(const Analysis& analysis) {
     const View& view = analysis.view;
     const JobDescription& job = analysis.profile.job;
-    ReportSection section{.key = "counts", .title = "Counts"};
+    Section section{.key = "counts", .title = "Counts"};
     std::optional<Counts> found = count_events(analysis.measured, view.ranks, section.warnings);
     if (!found) return section;
     const auto counts = std::make_shared<const Counts>(std::move(*found));

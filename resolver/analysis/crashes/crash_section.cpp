@@ -167,13 +167,13 @@ DataTable failure_table(const Analysis& analysis, std::vector<Failure> failures,
 
 }  // namespace
 
-ReportSection crash_section(const Analysis& analysis) {
+Section crash_section(const Analysis& analysis) {
     const JobFailures job = find_failures(analysis.profile);
-    ReportSection section{.key = "ends",
-                          .title = "How the other ranks ended",
-                          .opens_report = true,
-                          .blocks = {failure_table(analysis, job.failures, true),
-                                     failure_table(analysis, job.failures, false)}};
+    Section section{.key = "ends",
+                    .title = "How the other ranks ended",
+                    .opens_report = true,
+                    .blocks = {failure_table(analysis, job.failures, true),
+                               failure_table(analysis, job.failures, false)}};
     section.fields["killed_ranks"] = sorted_once(job.stopped.ranks);
     for (const Failure& failure : job.failures)
         section.findings.push_back(

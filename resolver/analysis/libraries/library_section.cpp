@@ -172,7 +172,7 @@ std::vector<Block> list_providers(const LibraryListing& listing, const std::stri
                  ". C++ and Fortran names are spelled as nm -D shows them."}};
 }
 
-void add_listing_notes(ReportSection& section, const LibraryListing& listing) {
+void add_listing_notes(Section& section, const LibraryListing& listing) {
     if (std::ranges::any_of(listing.rows,
                             [](const LibraryRow& row) { return row.object->found_by.inferred; })) {
         section.blocks.emplace_back(Note{
@@ -185,15 +185,15 @@ void add_listing_notes(ReportSection& section, const LibraryListing& listing) {
 
 }  // namespace
 
-ReportSection library_findings(const Analysis& analysis) {
+Section library_findings(const Analysis& analysis) {
     const std::optional<LoadedLibraries>& loads = analysis.measured.libraries;
     if (!loads) return {};
     const std::vector<Problem> warnings = library_warnings(analysis.profile.job.run_directory, *loads);
     return {.findings = wrong_libraries(*loads, warnings), .warnings = warnings};
 }
 
-ReportSection library_section(const Analysis& analysis) {
-    ReportSection section{.key = "libraries", .title = "Libraries", .blocks = {library_table({})}};
+Section library_section(const Analysis& analysis) {
+    Section section{.key = "libraries", .title = "Libraries", .blocks = {library_table({})}};
     if (!analysis.measured.libraries) return section;
     const LibraryListing listing = list_libraries(*analysis.measured.libraries, {.jobs = analysis.job->jobs},
                                                   analysis.job->modules->finder());
@@ -215,7 +215,7 @@ ReportSection library_section(const Analysis& analysis) {
 
 Report library_report(const LibraryListing& listing) {
     const std::optional<std::string>& symbol = listing.request.symbol;
-    ReportSection section{.blocks = symbol ? list_providers(listing, *symbol) : list_rows(listing),
+    Section section{.blocks = symbol ? list_providers(listing, *symbol) : list_rows(listing),
                           .warnings = listing.warnings};
     add_listing_notes(section, listing);
     return {.sections = {section}};

@@ -120,9 +120,9 @@ bool is_default_view(const View& view) {
 
 }  // namespace
 
-ReportSection memory_error_section(const Analysis& analysis) {
+Section memory_error_section(const Analysis& analysis) {
     const View& view = analysis.view;
-    ReportSection section{.key = "memory-errors", .title = "Memory errors"};
+    Section section{.key = "memory-errors", .title = "Memory errors"};
     const auto errors = find_memory_errors(analysis.profile, view.ranks, section.warnings);
     if (!errors) return section;
 
@@ -157,10 +157,10 @@ ReportSection memory_error_section(const Analysis& analysis) {
     return section;
 }
 
-ReportSection system_call_section(const Analysis& analysis) {
+Section system_call_section(const Analysis& analysis) {
     const auto traces = find_system_calls(analysis.profile, analysis.view.ranks);
     if (!traces) return {};
-    ReportSection section{.key = "system-calls", .title = "System calls", .blocks = {trace_table(*traces)}};
+    Section section{.key = "system-calls", .title = "System calls", .blocks = {trace_table(*traces)}};
     std::size_t crashes = 0;
     for (const TracedRank& trace : *traces) {
         if (trace.fatal_signal.empty() || ++crashes > crashes_with_last_calls) continue;

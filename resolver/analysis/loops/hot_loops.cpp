@@ -58,12 +58,14 @@ HotLoops find_hot_loops(const Analysis& analysis, const LoopRequest& request) {
     const Symbols& symbols = analysis.symbols;
     const Summary summary = summarize(
         profile, symbols, {.metric = analysis.view.metric, .ranks = analysis.view.ranks, .fold = true});
+    const auto least = static_cast<Cost>(request.least_share * analysis.whole_cost);
     // The hottest function may have many lukewarm loops, or none.
     const std::vector<FunctionId> functions =
-        hot_functions(summary, request.most == 0 ? SIZE_MAX : 3 * request.most);
+        hot_functions(summary, request.most == 0 ? SIZE_MAX : 3 * request.most, least);
     const std::vector<Listing> listings = list_functions(profile, symbols, functions, *analysis.job->modules);
 
     HotLoops found{find_loops(profile, symbols, summary, functions, listings)};
+    std::erase_if(found.loops, [&](const Loop& loop) { return loop.cost < least; });
     if (request.most != 0 && found.loops.size() > request.most) found.loops.resize(request.most);
     add_estimates(found, profile, request.cpu);
     if (!listings.empty() && listings.front().instructions.empty()) {

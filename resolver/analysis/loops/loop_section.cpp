@@ -113,9 +113,10 @@ DataTable loop_table(const Analysis& analysis, std::vector<Loop> loops) {
 
 }  // namespace
 
-ReportSection loop_section(const Analysis& analysis) {
-    HotLoops found = find_hot_loops(analysis, {});
-    ReportSection section{
+Section loop_section(const Analysis& analysis) {
+    // Each estimate starts llvm-mca, so a report leaves the lesser loops to `mpiprof loops`.
+    HotLoops found = find_hot_loops(analysis, {.least_share = least_share_of_finding});
+    Section section{
         .key = "loops", .title = "Hot loops", .blocks = {loop_table(analysis, std::move(found.loops))}};
     // These concern the loops alone, and cast no doubt on the rest of the report.
     for (const auto& [what, cause, remedy] : found.warnings)
@@ -127,7 +128,7 @@ Report loop_report(std::shared_ptr<const NamedMeasurements> job, View view, cons
     view.fold = true;
     const std::shared_ptr<const Analysis> analysis{new Analysis{std::move(job), view}};
     HotLoops found = find_hot_loops(*analysis, request);
-    ReportSection section{.blocks = {loop_table(*analysis, found.loops)}, .warnings = found.warnings};
+    Section section{.blocks = {loop_table(*analysis, found.loops)}, .warnings = found.warnings};
     section.fields = {{"metric", or_null(analysis->metric.name)}, {"total", analysis->summary.cost.total}};
     if (!analysis->summary.metric) {
         section.blocks.emplace_back(Note{

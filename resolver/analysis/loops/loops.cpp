@@ -92,10 +92,11 @@ std::optional<std::uint32_t> vector_bits_of_nodes(const Profile& profile, const 
 
 }  // namespace
 
-std::vector<FunctionId> hot_functions(const Summary& summary, std::size_t most) {
+std::vector<FunctionId> hot_functions(const Summary& summary, std::size_t most, Cost least) {
     std::vector<FunctionId> functions;
     for (const FunctionCost& row : summary.functions) {
-        if (functions.size() == most || row.self == 0 || row.self < summary.cost.compute() / 500) break;
+        if (functions.size() == most || row.self < std::max({Cost{1}, least, summary.cost.compute() / 500}))
+            break;
         functions.push_back(row.function);
     }
     return functions;
@@ -103,6 +104,7 @@ std::vector<FunctionId> hot_functions(const Summary& summary, std::size_t most) 
 
 std::vector<Loop> find_loops(const Profile& profile, const Symbols& symbols, const Summary& summary,
                              std::span<const FunctionId> functions, std::span<const Listing> listings) {
+    if (functions.empty()) return {};
     const auto costs = instruction_costs(profile, symbols, summary, summary.metric, functions, listings);
     const MetricId exact = exact_instruction_count(profile);
     const auto executions = exact && exact != summary.metric

@@ -53,7 +53,7 @@ struct Loop {
 };
 
 /// The functions whose loops are worth a look, hottest first.
-std::vector<FunctionId> hot_functions(const Summary& summary, std::size_t most);
+std::vector<FunctionId> hot_functions(const Summary& summary, std::size_t most, Cost least);
 
 /// `listings` belong to `functions`. Hottest first, without estimates.
 std::vector<Loop> find_loops(const Profile& profile, const Symbols& symbols, const Summary& summary,
@@ -87,6 +87,7 @@ std::optional<CycleEstimate> estimate_cycles(const std::string& llvm_mca, const 
 struct LoopRequest {
     std::size_t most = 5;            ///< 0 for all
     std::optional<std::string> cpu;  ///< LLVM's name; by default this machine's
+    double least_share = 0;          ///< of the cost
 };
 
 struct HotLoops {

@@ -99,7 +99,7 @@ DataTable site_table(const Analysis& analysis) {
 
 }  // namespace
 
-ReportSection mpi_section(const Analysis& analysis) {
+Section mpi_section(const Analysis& analysis) {
     return {.key = "mpi-calls", .title = "MPI calls", .blocks = {call_table(analysis), site_table(analysis)}};
 }
 

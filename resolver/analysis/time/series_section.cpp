@@ -66,7 +66,7 @@ DataTable series_table(const std::vector<Curve>& curves) {
 
 }  // namespace
 
-ReportSection series_section(const Analysis& analysis) {
+Section series_section(const Analysis& analysis) {
     std::vector<Curve> all;
     std::map<std::string, std::vector<Curve>> by_name;
     for (const RankCost& row : analysis.summary.ranks) {
@@ -77,7 +77,7 @@ ReportSection series_section(const Analysis& analysis) {
         }
     }
     if (all.empty()) return {};
-    ReportSection section{.key = "series", .title = "Over time", .blocks = {series_table(all)}};
+    Section section{.key = "series", .title = "Over time", .blocks = {series_table(all)}};
     if (!analysis.view.explore) return section;
     for (const auto& [name, curves] : by_name) section.blocks.emplace_back(chart(curves));
     return section;

@@ -168,7 +168,7 @@ std::string describe_imbalance(const Analysis& analysis, const Imbalance& imbala
     return text + ", called from " + shorten_name(analysis.symbols.functions[function].name, 60);
 }
 
-void add_imbalance(ReportSection& section, const Analysis& analysis, const Imbalance& imbalance) {
+void add_imbalance(Section& section, const Analysis& analysis, const Imbalance& imbalance) {
     const RankNumber rank = analysis.profile.ranks[imbalance.rank].number;
     const std::string text = describe_imbalance(analysis, imbalance);
     section.fields["imbalance"] = {{"rank", rank},
@@ -292,8 +292,8 @@ bool shows_overview(const View& view) {
 
 }  // namespace
 
-ReportSection time_section(const Analysis& analysis) {
-    ReportSection section{.key = "time", .title = "Where the time went", .opens_report = true};
+Section time_section(const Analysis& analysis) {
+    Section section{.key = "time", .title = "Where the time went", .opens_report = true};
     section.fields["imbalance"] = nullptr;
     if (const auto& imbalance = analysis.summary.imbalance) add_imbalance(section, analysis, *imbalance);
     if (analysis.has_costs() && !shows_overview(analysis.view)) return section;
@@ -305,7 +305,7 @@ ReportSection time_section(const Analysis& analysis) {
     return section;
 }
 
-ReportSection rank_section(const Analysis& analysis) {
+Section rank_section(const Analysis& analysis) {
     const View& view = analysis.view;
     TableOf<RankCost> table = rank_table(analysis);
     table.is_main = view.shows(Grouping::rank);
@@ -320,7 +320,7 @@ ReportSection rank_section(const Analysis& analysis) {
     return {.key = "ranks", .title = "Ranks", .blocks = {table}};
 }
 
-ReportSection heat_section(const Analysis& analysis) {
+Section heat_section(const Analysis& analysis) {
     const Summary& summary = analysis.summary;
     if (!analysis.view.explore || summary.ranks.size() < 2 || (!analysis.has_costs() && !summary.wall))
         return {};

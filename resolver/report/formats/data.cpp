@@ -141,7 +141,7 @@ std::string json_report(Report& report, const OutputOptions& options) {
     writer.add("schema", json_schema);
     writer.add("findings", findings);
     Json notes = Json::array();
-    for (const ReportSection& section : report.sections) {
+    for (const Section& section : report.sections) {
         for (const auto& field : section.fields.items()) writer.add(field.key(), field.value());
         for (const Block& block : section.blocks) add_block(writer, notes, block, options);
     }

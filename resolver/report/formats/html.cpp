@@ -100,7 +100,7 @@ private:
 
     Json sections(const Report& report) {
         Json list = Json::array();
-        for (const ReportSection& section : report.sections) {
+        for (const Section& section : report.sections) {
             list.push_back({{"key", section.key},
                             {"title", section.title},
                             {"opens", section.opens_report},

@@ -246,7 +246,7 @@ std::string text_report(Report& report, const OutputOptions& options) {
     std::vector<std::string> parts{heading_text(report, options.style)};
     for (const bool is_opening : {true, false}) {
         parts.push_back(findings_text(report, is_opening, options));
-        for (const ReportSection& section : report.sections) {
+        for (const Section& section : report.sections) {
             if (section.opens_report == is_opening)
                 parts.push_back(blocks_text(section.blocks, options, "\n"));
         }

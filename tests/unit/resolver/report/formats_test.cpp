@@ -34,18 +34,18 @@ TableOf<File> file_table(std::vector<File> files = {
     return table;
 }
 
-Report report_of(std::vector<ReportSection> sections) {
+Report report_of(std::vector<Section> sections) {
     return {.sections = std::move(sections), .profile = std::make_shared<Profile>()};
 }
 
-std::string write(decltype(ReportFormat::write) format, std::vector<ReportSection> sections,
+std::string write(decltype(ReportFormat::write) format, std::vector<Section> sections,
                   const OutputOptions& options = {}) {
     Report report = report_of(std::move(sections));
     return format(report, options);
 }
 
 TEST(Formats, OneTableShowsInAllFour) {
-    const ReportSection section{.key = "io", .title = "Files", .blocks = {file_table()}};
+    const Section section{.key = "io", .title = "Files", .blocks = {file_table()}};
     EXPECT_EQ(write(text_report, {section}),
               "share    time  file       size\n"
               "75.0%  2.00 s  in.h5      large\n"
@@ -84,7 +84,7 @@ TEST(Formats, CsvKeepsItsReleasedColumns) {
 }
 
 TEST(Formats, FindingsComeFailuresFirstAndThenByLostTime) {
-    const std::vector<ReportSection> sections{
+    const std::vector<Section> sections{
         {.findings = {{.kind = "library", .problem = {"fourth"}},
                       {.kind = "io", .problem = {"third"}, .lost_ns = 5}}},
         {.findings = {{.kind = "imbalance", .problem = {"second", "", "cure it"}, .lost_ns = 9, .ranks = {2}},
@@ -101,8 +101,8 @@ TEST(Formats, FindingsComeFailuresFirstAndThenByLostTime) {
 
 TEST(Formats, AWarningThatIsAFindingIsPrintedOnce) {
     const Problem wrong{"wrong library"};
-    const ReportSection section{.findings = {{.kind = "library", .problem = wrong}},
-                                .warnings = {{"other"}, wrong}};
+    const Section section{.findings = {{.kind = "library", .problem = wrong}},
+                          .warnings = {{"other"}, wrong}};
     EXPECT_EQ(write(text_report, {section}), "warning: wrong library\n\nwarning: other\n");
     EXPECT_EQ(Json::parse(write(json_report, {section}))["warnings"].size(), 2U);
 }
@@ -112,7 +112,7 @@ TEST(Formats, FurtherSectionsAreMadeOnlyWhenAskedForAndLoseNothing) {
     Report report = report_of({});
     report.further_sections = [&] {
         ++made;
-        return std::vector<ReportSection>{
+        return std::vector<Section>{
             {.blocks = {file_table(), Note{"a note", "a command"}}, .warnings = {{"late"}}}};
     };
     EXPECT_EQ(text_report(report, {}), "");
