@@ -43,6 +43,7 @@ CodeCosts::CodeCosts(const Subject& subject, const CallStructure& structure)
     : subject_{subject},
       structure_{structure},
       modules_(subject.profile.modules.size()),
+      computed_(subject.symbols.functions.size()),
       by_function_{subject.symbols.functions.size()},
       by_module_{subject.profile.modules.size()} {
     if (subject.view.needs(Grouping::line)) number_lines();
@@ -69,6 +70,7 @@ void CodeCosts::add(const StackCost& entry) {
     if (!line_at_.empty()) by_line_.add(line_at_[location].index, shown);
 
     const Function& function = subject_.symbols.functions[subject_.physical_function(location)];
+    computed_[subject_.physical_function(location)] += computed;
     ModuleCost& module = modules_[function.module];
     by_module_.add(function.module.index, entry.cost);
     if (function.named_by == NamedBy::code_match) module.matched += entry.cost;

@@ -49,6 +49,7 @@ public:
     std::vector<FunctionCost> functions() const;
     std::vector<LineCost> lines() const;
     std::vector<ModuleCost> modules() const;
+    const Table<Function, Cost>& computed() const { return computed_; }
 
     /// Of one rank alone, without adding it.
     Table<Function, Cost> self_costs(const RankCosts& costs) const;
@@ -62,6 +63,7 @@ private:
     Table<Frame> lines_;
     Table<Location, Id<Frame>> line_at_;  ///< empty unless the view is by line
     Table<Module, ModuleCost> modules_;
+    Table<Function, Cost> computed_;
     RankTally by_function_;
     RankTally by_module_;
     RankTally by_line_{0};

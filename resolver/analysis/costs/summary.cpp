@@ -147,6 +147,7 @@ Summary summarize(const Profile& profile, const Symbols& symbols, const View& vi
     add_up_ranks(summary);
     summary.functions = code.functions();
     if (view.needs(Grouping::rank)) follow_functions(profile, code, summary);
+    summary.computed = code.computed();
     summary.lines = code.lines();
     summary.modules = code.modules();
     summary.mpi_calls = mpi.calls();

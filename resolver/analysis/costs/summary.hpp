@@ -130,6 +130,8 @@ struct Summary {
     std::optional<Split> wall;  ///< where all measured ranks have it
     std::vector<RankCost> ranks;
     std::vector<FunctionCost> functions;
+    Table<Function, Cost>
+        computed;  ///< outside MPI and start-up, in its own code, whatever the view folds or inlines
     std::vector<ModuleCost> modules;
     std::vector<LineCost> lines;      ///< with Grouping::line
     std::vector<ThreadCost> threads;  ///< with Grouping::thread

@@ -216,7 +216,7 @@ Section library_section(const Analysis& analysis) {
 Report library_report(const LibraryListing& listing) {
     const std::optional<std::string>& symbol = listing.request.symbol;
     Section section{.blocks = symbol ? list_providers(listing, *symbol) : list_rows(listing),
-                          .warnings = listing.warnings};
+                    .warnings = listing.warnings};
     add_listing_notes(section, listing);
     return {.sections = {section}};
 }

@@ -56,8 +56,7 @@ void add_estimates(HotLoops& found, const Profile& profile, const std::optional<
 HotLoops find_hot_loops(const Analysis& analysis, const LoopRequest& request) {
     const Profile& profile = analysis.profile;
     const Symbols& symbols = analysis.symbols;
-    const Summary summary = summarize(
-        profile, symbols, {.metric = analysis.view.metric, .ranks = analysis.view.ranks, .fold = true});
+    const Summary& summary = analysis.summary;
     const auto least = static_cast<Cost>(request.least_share * analysis.whole_cost);
     // The hottest function may have many lukewarm loops, or none.
     const std::vector<FunctionId> functions =

@@ -124,8 +124,8 @@ Section loop_section(const Analysis& analysis) {
     return section;
 }
 
-Report loop_report(std::shared_ptr<const NamedMeasurements> job, View view, const LoopRequest& request) {
-    view.fold = true;
+Report loop_report(std::shared_ptr<const NamedMeasurements> job, const View& view,
+                   const LoopRequest& request) {
     const std::shared_ptr<const Analysis> analysis{new Analysis{std::move(job), view}};
     HotLoops found = find_hot_loops(*analysis, request);
     Section section{.blocks = {loop_table(*analysis, found.loops)}, .warnings = found.warnings};

@@ -93,12 +93,13 @@ std::optional<std::uint32_t> vector_bits_of_nodes(const Profile& profile, const 
 }  // namespace
 
 std::vector<FunctionId> hot_functions(const Summary& summary, std::size_t most, Cost least) {
+    least = std::max({Cost{1}, least, summary.cost.compute() / 500});
     std::vector<FunctionId> functions;
-    for (const FunctionCost& row : summary.functions) {
-        if (functions.size() == most || row.self < std::max({Cost{1}, least, summary.cost.compute() / 500}))
-            break;
-        functions.push_back(row.function);
+    for (const FunctionId id : summary.computed.ids()) {
+        if (summary.computed[id] >= least) functions.push_back(id);
     }
+    std::ranges::stable_sort(functions, std::greater{}, [&](FunctionId id) { return summary.computed[id]; });
+    functions.resize(std::min(functions.size(), most));
     return functions;
 }
 

@@ -99,6 +99,7 @@ struct HotLoops {
 HotLoops find_hot_loops(const Analysis& analysis, const LoopRequest& request);
 
 /// The answer of `mpiprof loops`.
-Report loop_report(std::shared_ptr<const NamedMeasurements> job, View view, const LoopRequest& request);
+Report loop_report(std::shared_ptr<const NamedMeasurements> job, const View& view,
+                   const LoopRequest& request);
 
 }  // namespace mpiprof
