@@ -37,30 +37,54 @@ void list_piece(Listing& listing, const ElfFile& file, AddressRange piece) {
     }
 }
 
-Listing list_around(std::span<const ElfAddress> addresses, const ElfFile& file, FileSymbolizer& symbolizer) {
-    std::map<ElfAddress, AddressRange> pieces;
-    for (const CodePlace& place : symbolizer.look_up(addresses)) {
-        if (place.code) pieces[place.code->begin] = *place.code;
-    }
-    Listing listing{file.architecture()};
-    for (const auto& [begin, piece] : pieces) list_piece(listing, file, piece);
+/// A function's listing, and the addresses at which the profile has it.
+struct ListingTask {
+    Listing* listing;
+    std::vector<ElfAddress> addresses;
+};
+
+/// Each question to the symbolizer walks whole DWARF units, so it gets all functions of its module at once.
+void list_module(std::span<const ListingTask> tasks, FileSymbolizer& symbolizer) {
+    const ElfFile* const file = symbolizer.files().code.get();
+    if (file == nullptr) return;
+    std::vector<ElfAddress> addresses;
+    for (const ListingTask& task : tasks)
+        addresses.insert(addresses.end(), task.addresses.begin(), task.addresses.end());
+    const std::vector<CodePlace> places = symbolizer.look_up(addresses);
 
     std::vector<ElfAddress> starts;
-    for (const ListedInstruction& instruction : listing.instructions)
-        starts.push_back(instruction.range.begin);
-    const std::vector<SourcePlace> lines = symbolizer.lines_at(starts);
-    for (std::size_t i = 0; i < starts.size(); ++i) {
-        listing.instructions[i].file = lines[i].file;
-        listing.instructions[i].line = lines[i].line;
+    auto place = places.begin();
+    for (const auto& [listing, own] : tasks) {
+        std::map<ElfAddress, AddressRange> pieces;
+        for (const auto end = place + std::ssize(own); place != end; ++place) {
+            if (place->code) pieces[place->code->begin] = *place->code;
+        }
+        listing->architecture = file->architecture();
+        for (const auto& [begin, piece] : pieces) list_piece(*listing, *file, piece);
+        for (const ListedInstruction& instruction : listing->instructions)
+            starts.push_back(instruction.range.begin);
     }
-    return listing;
+
+    const std::vector<SourcePlace> lines = symbolizer.lines_at(starts);
+    auto line = lines.begin();
+    for (const ListingTask& task : tasks) {
+        for (ListedInstruction& instruction : task.listing->instructions) {
+            instruction.file = line->file;
+            instruction.line = line->line;
+            ++line;
+        }
+    }
 }
 
-std::vector<ElfAddress> addresses_in(const Symbols& symbols, FunctionId function) {
-    std::vector<ElfAddress> addresses;
+std::map<FunctionId, std::vector<ElfAddress>> addresses_of(std::span<const FunctionId> functions,
+                                                           const Symbols& symbols) {
+    Table<Function, bool> is_wanted(symbols.functions.size());
+    for (const FunctionId function : functions) is_wanted[function] = true;
+    std::map<FunctionId, std::vector<ElfAddress>> addresses;
     for (const auto& [address, frames] : symbols.locations) {
-        if (address && std::ranges::count(frames, function, &Frame::function) > 0)
-            addresses.push_back(*address);
+        for (const Frame& frame : frames) {
+            if (address && is_wanted[frame.function]) addresses[frame.function].push_back(*address);
+        }
     }
     return addresses;
 }
@@ -69,14 +93,15 @@ std::vector<ElfAddress> addresses_in(const Symbols& symbols, FunctionId function
 
 std::vector<Listing> list_functions(const Profile& profile, const Symbols& symbols,
                                     std::span<const FunctionId> functions, ModuleStore& modules) {
-    std::vector<Listing> listings;
-    for (const FunctionId function : functions) {
-        const ModuleId module = symbols.functions[function].module;
-        const std::shared_ptr<FileSymbolizer> symbolizer = modules.symbolizer(profile.modules[module]);
-        const ElfFile* const code = symbolizer->files().code.get();
-        listings.push_back(code != nullptr ? list_around(addresses_in(symbols, function), *code, *symbolizer)
-                                           : Listing{});
+    std::map<FunctionId, std::vector<ElfAddress>> addresses = addresses_of(functions, symbols);
+    std::vector<Listing> listings(functions.size());
+    std::map<ModuleId, std::vector<ListingTask>> by_module;
+    for (std::size_t index = 0; index < functions.size(); ++index) {
+        const FunctionId function = functions[index];
+        by_module[symbols.functions[function].module].push_back({&listings[index], addresses[function]});
     }
+    for (const auto& [module, tasks] : by_module)
+        list_module(tasks, *modules.symbolizer(profile.modules[module]));
     return listings;
 }
 
