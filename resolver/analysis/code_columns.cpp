@@ -87,10 +87,11 @@ void add_spread_columns(DataTable& table, const Analysis& analysis,
 
 DataTable stack_table(std::vector<StackLine> lines) {
     TableOf<StackLine> table{"", std::move(lines)};
-    table.add({"", "function", Unit::function}, &StackLine::function);
-    table.add({"", "source", Unit::text}, &StackLine::source);
-    table.add({.label = "module", .unit = Unit::text, .dispensable = 1, .faint = true}, &StackLine::module);
+    table.add({"function", "function", Unit::function}, &StackLine::function);
+    table.add({"source", "source", Unit::text}, &StackLine::source);
+    table.add({.key = "module", .label = "module", .unit = Unit::text, .dispensable = 1, .faint = true}, &StackLine::module);
     table.add(mark_column(), &StackLine::mark);
+    table.columns.back().key = "mark";
     return table;
 }
 

@@ -69,3 +69,11 @@ def test_a_wrong_argument_for_strace_stops_the_job_before_it_starts(work):
     need("strace")
     result = mpiprof("--tool=strace", "--tool-arg=--no-such-option", "touch", "ran", status=125)
     assert "no-such-option" in result.stderr and not Path("ran").exists()
+
+
+def test_a_rank_that_lost_its_trace_is_partial(work):
+    need("strace")
+    mpiprof("--tool=strace", "--no-report", "-o", "run", "true")
+    assert "execve" in mpiprof("report", "--format=csv", "--top=1", "run").stdout.split("\n", 2)[2]
+    Path("run/ranks/0/0/strace.txt").unlink()
+    assert report("run")["ranks"][0]["data"] == "partial"

@@ -44,3 +44,22 @@ def test_a_profile_that_lacks_such_a_process_is_not_complete(work):
     mpiprof("--tool=pprof", "--no-report", "-o", "run", "unshare", "--net", "true")
     document = report("run")
     assert document["ranks"][0]["data"] != "complete" and "could not reach" in str(document["warnings"])
+
+
+def confined():
+    return build("passing/confined.c", "-ldl", compiler="gcc")
+
+
+@pytest.mark.parametrize("how", ["seccomp", "stall"])
+def test_a_program_goes_on_where_it_must_not_or_cannot_call_its_rank(work, how):
+    result = mpiprof("exec", "--tool=none", "-o", "run", confined(), how, status=None)
+    if result.returncode == 77:
+        pytest.skip("the tests run under a seccomp filter already")
+    assert (result.returncode, result.stdout) == (0, "done\n")
+    assert "libm.so.6" in [row["soname"] for row in report("run")["libraries"]]
+
+
+def test_a_child_without_descriptors_makes_the_profile_partial(work):
+    mpiprof("--tool=pprof", "--no-report", "-o", "run", confined(), "descriptors")
+    document = report("run")
+    assert document["ranks"][0]["data"] != "complete" and "could not reach" in str(document["warnings"])

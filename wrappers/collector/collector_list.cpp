@@ -129,7 +129,9 @@ void CollectorList::take_requests(int patience_ms) {
     auto caller = callers_.begin();
     for (const pollfd& link : std::span{links}.subspan(1)) {
         const Arrived arrived = link.revents != 0 ? receive_more(link.fd, caller->request) : Arrived::partly;
-        if (arrived == Arrived::wholly) serve(caller->request, link.fd);
+        // A caller that has given up has written its loads itself.
+        const bool is_abandoned = (link.revents & POLLHUP) != 0 && caller->request.kind == RankRequest::append_loads;
+        if (arrived == Arrived::wholly && !is_abandoned) serve(caller->request, link.fd);
         caller = arrived == Arrived::partly ? std::next(caller) : callers_.erase(caller);
     }
     if (links.front().revents != 0 && !is_stopping_) accept_caller();
@@ -147,14 +149,16 @@ void CollectorList::serve(const Request& request, int link) {
     if (!is_ticking_ && needs_running_program(request.kind)) return;
     if (request.kind == RankRequest::save) flush();
     OwnedDescriptor file;
+    bool is_done = true;
     for (const auto& collector : collectors_) {
         const auto problem = problem_of([&] {
             if (OwnedDescriptor given = collector->answer(request); given.get() >= 0) file = std::move(given);
         });
         if (!failure_) failure_ = problem;
+        is_done = is_done && !problem;
     }
     ByteWithFile answer;
-    answer.byte = 1;
+    answer.byte = is_done ? 1 : 0;
     answer.file = file.get();
     answer.send(link);
 }

@@ -16,7 +16,7 @@ template <class Block>
 class SharedMemory {
 public:
     SharedMemory() {
-        if (ftruncate(file_.get(), sizeof(Block)) == 0)
+        if (file_.get() >= 0 && ftruncate(file_.get(), sizeof(Block)) == 0)
             mapped_ = mmap(nullptr, sizeof(Block), PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
         if (mapped_ == MAP_FAILED) throw failure();
     }
@@ -36,7 +36,7 @@ public:
     OwnedDescriptor lend() const {
         OwnedDescriptor lent{
             open(("/proc/self/fd/" + std::to_string(file_.get())).c_str(), O_RDWR | O_CLOEXEC)};
-        if (flock(lent.get(), LOCK_SH) != 0) throw failure();
+        if (lent.get() < 0 || flock(lent.get(), LOCK_SH) != 0) throw failure();
         return lent;
     }
 

@@ -65,11 +65,11 @@ void check_unmeasured(const RankFolder& folder, RankEnd& end) {
             end,
             {.what =
                  "a process could not reach mpiprof-rank, so its MPI times, pauses, regions and pprof samples are missing",
-             .cause = "it ran in another network namespace, or had no free descriptor",
-             .remedy = "enter the namespace first, and start `mpiprof exec` inside it"});
+             .cause = "it ran in another network namespace, installed a seccomp filter, or ran out of descriptors",
+             .remedy = "enter the namespace first and start `mpiprof exec` inside it, or raise ulimit -n"});
         const std::string blocks = file_text(file);
         for (const char* block : {SampleBlock::variable, RegionBlock::variable}) {
-            if (blocks.find(block) != std::string::npos) end.profile_complete = false;
+            if (blocks.empty() || blocks.find(block) != std::string::npos) end.profile_complete = false;
         }
     }
 }
@@ -81,8 +81,13 @@ public:
 
     /// The process waits for this, so a load is on record before any of its code runs.
     OwnedDescriptor answer(const Request& request) override {
-        if (request.kind == RankRequest::append_loads)
-            write_all(file_of(request.own_pid()), request.word(WordTag::text));
+        if (request.kind != RankRequest::append_loads) return {};
+        const int file = file_of(request.own_pid());
+        if (file < 0) {
+            throw Error{{.what = "cannot record a library that was loaded: " + system_message(errno),
+                         .remedy = "check the space in the run directory, and ulimit -n"}};
+        }
+        write_all(file, request.word(WordTag::text));
         return {};
     }
 

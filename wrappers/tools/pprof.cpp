@@ -157,11 +157,11 @@ public:
 private:
     OwnedDescriptor add_process(const Request& request) {
         retire_ended_processes();  // a script may start thousands between two ticks
-        if (is_stopped_) return {};
+        was_asked_ = true;
         SampledProcess& process = processes_.emplace_front();
         process.pid = request.own_pid();
         process.host_pid = request.sender;
-        process.block->drops_samples = is_paused_;
+        process.block->drops_samples = is_paused_ || is_stopped_;
         return process.block.lend();
     }
 
@@ -211,6 +211,10 @@ private:
                            .cause = load_error_,
                            .remedy = "it must be version 2.8 or later; or use --tool=perf"};
         }
+        if (!empty_part_ && was_asked_) {
+            return Problem{.what = "gperftools got no memory for its samples, so there is no profile",
+                           .remedy = "check the limits on files and memory: ulimit -f -n -v"};
+        }
         if (!empty_part_) {
             return Problem{
                 .what = "gperftools was never loaded into the program, so there is no profile",
@@ -243,6 +247,7 @@ private:
     ToolContext context_;
     bool is_paused_;
     bool is_stopped_ = false;
+    bool was_asked_ = false;  ///< by any process, for its shared memory
     std::list<SampledProcess> processes_;  ///< the newest first
     std::map<std::uint32_t, int> part_counts_;
     std::uint64_t written_bytes_ = 0;

@@ -58,24 +58,24 @@ public:
     virtual void stop() {}
 };
 
+/// Throws a usage Error for --frequency, --call-graph, --stack-size and --event.
+void refuse_sampling_options(const ToolPlan& plan);
+
 struct Tool {
     std::string_view name;
     bool samples = false;  ///< leaves the program its speed, so that timing its MPI calls means something
     bool pauses = false;   ///< obeys MPI_Pcontrol and --start-paused
     std::string_view notice;
-    void (*validate)(const ToolPlan&) = nullptr;
-    std::optional<Problem> (*find_missing)() = nullptr;
-    std::uint64_t (*bytes_per_minute)(const ToolPlan&) = nullptr;
-    std::unique_ptr<ToolRecording> (*record)(const ToolContext&) = nullptr;
+    void (*validate)(const ToolPlan&) = refuse_sampling_options;
+    std::optional<Problem> (*find_missing)() = [] { return std::optional<Problem>{}; };
+    std::uint64_t (*bytes_per_minute)(const ToolPlan&) = [](const ToolPlan&) { return std::uint64_t{0}; };
+    std::unique_ptr<ToolRecording> (*record)(const ToolContext&) = [](const ToolContext&) { return std::make_unique<ToolRecording>(); };
 };
 
 template <class Kind>
 std::unique_ptr<ToolRecording> record_with(const ToolContext& context) {
     return std::make_unique<Kind>(context);
 }
-
-/// Throws a usage Error for --frequency, --call-graph, --stack-size and --event.
-void refuse_sampling_options(const ToolPlan& plan);
 
 /// Throws a usage Error where --tool-arg has one of these options, which would move the tool's files.
 void refuse_tool_arguments(const ToolPlan& plan, std::initializer_list<std::string_view> options);

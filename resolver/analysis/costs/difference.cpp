@@ -7,6 +7,7 @@
 #include <set>
 
 #include "wrappers/message/words.hpp"
+#include "wrappers/rundir/tool_table.hpp"
 
 namespace mpiprof {
 namespace {
@@ -32,7 +33,7 @@ struct Side : ComparedProfile {
 using Sides = std::array<Side, 2>;
 
 std::string metric_names(const Profile& profile) {
-    if (profile.job.tool == "stat") return "only counts (--tool=stat)";
+    if (tool_info(profile.job.tool).output == ToolOutput::counts) return "only counts (--tool=stat)";
     std::vector<std::string> names;
     for (const Metric& metric : profile.metrics) names.push_back(metric.name);
     return names.empty() ? "nothing" : join(names, ", ");

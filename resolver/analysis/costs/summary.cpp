@@ -5,6 +5,7 @@
 #include "resolver/analysis/costs/code_costs.hpp"
 #include "resolver/analysis/mpi/mpi_time.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/rundir/tool_table.hpp"
 
 namespace mpiprof {
 namespace {
@@ -16,7 +17,7 @@ MetricId choose_metric(const Profile& profile, const std::optional<std::string>&
         names.push_back(profile.metrics[id].name);
     }
     if (!name) return {};
-    if (profile.job.tool == "stat")
+    if (tool_info(profile.job.tool).output == ToolOutput::counts)
         throw usage_error("the report of --tool=stat shows all its events at once", "leave out --metric");
     throw usage_error("this profile has no metric '" + *name + "'",
                       names.empty() ? "it holds no measurements" : "choose from " + join(names, ", "));

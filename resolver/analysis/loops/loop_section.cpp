@@ -133,7 +133,7 @@ Report loop_report(std::shared_ptr<const NamedMeasurements> job, const View& vie
     if (!analysis->summary.metric) {
         section.blocks.emplace_back(Note{
             "This run has no profile to tell which loops are hot. Record one with --tool=perf or callgrind."});
-    } else if (found.loops.empty()) {
+    } else if (found.loops.empty() && found.warnings.empty()) {
         section.blocks.emplace_back(Note{"No loop of the most expensive functions has any cost."});
     }
     Report report = empty_report(analysis);

@@ -21,13 +21,15 @@ Json level_at(const Series& series, std::int64_t time) {
                                                                               : Json(after[-1].value);
 }
 
+std::int64_t peak_of(const Curve& curve) {
+    return std::ranges::max(curve.series->points, {}, &SeriesPoint::value).value;
+}
+
 /// Of many curves, those that rise highest.
 DataTable chart(std::vector<Curve> curves) {
     const Series& first = *curves.front().series;
     const bool has_more = curves.size() > most_curves;
-    std::ranges::stable_sort(curves, std::greater{}, [](const Curve& curve) {
-        return std::ranges::max(curve.series->points, {}, &SeriesPoint::value).value;
-    });
+    std::ranges::stable_sort(curves, std::greater{}, peak_of);
     curves.resize(std::min(curves.size(), most_curves));
     std::vector<std::int64_t> times;
     for (const Curve& curve : curves)
@@ -64,6 +66,30 @@ DataTable series_table(const std::vector<Curve>& curves) {
     return table;
 }
 
+DataTable point_table(const std::vector<Curve>& curves) {
+    using Row = std::pair<Curve, SeriesPoint>;
+    std::vector<Row> rows;
+    for (const Curve& curve : curves) {
+        for (const SeriesPoint& point : curve.series->points) rows.emplace_back(curve, point);
+    }
+    TableOf<Row> table{"series_points", std::move(rows)};
+    table.in_json = false;
+    table.widget = Widget::hidden;
+    table.add({"name"}, [](const Row& row) { return row.first.series->name; });
+    table.add({"rank"}, [](const Row& row) { return row.first.rank; });
+    table.add({"pid"}, [](const Row& row) { return unless_zero(row.first.series->pid); });
+    table.add({"time"}, [](const Row& row) { return row.second.time; });
+    table.add({"value"}, [](const Row& row) { return row.second.value; });
+    return table;
+}
+
+Note describe_peak(const std::vector<Curve>& curves) {
+    const Curve highest = std::ranges::max(curves, {}, peak_of);
+    return {.text = highest.series->name + " rose highest on rank " + std::to_string(highest.rank) + ", to " +
+                    format_value(peak_of(highest), unit_of(highest.series->unit)) + "; the page draws its course",
+            .label = "Over time"};
+}
+
 }  // namespace
 
 Section series_section(const Analysis& analysis) {
@@ -77,9 +103,14 @@ Section series_section(const Analysis& analysis) {
         }
     }
     if (all.empty()) return {};
-    Section section{.key = "series", .title = "Over time", .blocks = {series_table(all)}};
-    if (!analysis.view.explore) return section;
-    for (const auto& [name, curves] : by_name) section.blocks.emplace_back(chart(curves));
+    Section section{.key = "series", .title = "Over time", .blocks = {series_table(all), point_table(all)}};
+    for (const auto& [name, curves] : by_name) {
+        if (analysis.view.explore) {
+            section.blocks.emplace_back(chart(curves));
+        } else if (analysis.view.shows(Grouping::function)) {
+            section.blocks.emplace_back(describe_peak(curves));
+        }
+    }
     return section;
 }
 

@@ -205,6 +205,7 @@ private:
             const MappedFile file{path};
             source.bytes = file.bytes();
             format.read(source, recording_);
+            ++outcome.whole;
         } catch (const Error& error) {
             outcome.unreadable.push_back(error.problem());
         } catch (const MalformedInput& damage) {
@@ -215,8 +216,8 @@ private:
     void judge(const ReadOutcome& outcome, bool expects_profile) {
         const bool has_costs = recording_.costs.count() != 0;
         const bool ended_well = records_.end && records_.end->profile_complete;
-        const bool files_whole =
-            outcome.damaged == 0 && outcome.unreadable.empty() && (outcome.whole != 0 || !expects_profile);
+        const bool expects_file = expects_profile || tool_info(recording_.job.tool).output == ToolOutput::system_calls;
+        const bool files_whole = outcome.damaged == 0 && outcome.unreadable.empty() && (outcome.whole != 0 || !expects_file);
         if (ended_well && files_whole) return;
         rank_.data = has_costs || !expects_profile ? RankData::partial : RankData::missing;
 

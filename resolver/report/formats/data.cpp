@@ -14,12 +14,18 @@ namespace {
 constexpr int json_schema = 1;
 
 Json finding_json(const Finding& finding) {
+    Json evidence = Json::array();
+    for (const Block& block : finding.evidence) {
+        const auto* const note = std::get_if<Note>(&block);
+        evidence.push_back(note != nullptr ? Json(note->sentence()) : std::get<DataTable>(block).records());
+    }
     return {{"kind", finding.kind},
             {"text", finding.text()},
             {"remedy", or_null(finding.problem.remedy)},
             {"lost_ns", or_null(finding.lost_ns)},
             {"ranks", finding.ranks},
-            {"function", or_null(finding.function)}};
+            {"function", or_null(finding.function)},
+{"evidence", evidence}};
 }
 
 /// Writes the document as format_json would. A table's rows go straight into the text: making objects of
@@ -86,7 +92,7 @@ void add_block(JsonWriter& writer, Json& notes, const Block& block, const Output
         return;
     }
     const auto& table = std::get<DataTable>(block);
-    if (table.in_json) writer.add(table, table.follows_top ? rows_within(table, options.top) : table.size);
+    if (table.in_json && !table.key.empty()) writer.add(table, table.follows_top ? rows_within(table, options.top) : table.size);
     for (const std::string& footnote : table.footnotes) notes.push_back(footnote);
 }
 
@@ -122,6 +128,17 @@ std::vector<std::pair<std::string_view, const Column*>> csv_columns(const DataTa
     return columns;
 }
 
+/// CSV has no room for the notes of a table's section, such as why the table is empty.
+void warn_of_notes(Report& report, const DataTable& table) {
+    const auto is_table = [&](const Block& block) { return std::get_if<DataTable>(&block) == &table; };
+    for (Section& section : report.sections) {
+        if (std::ranges::none_of(section.blocks, is_table)) continue;
+        for (const Block& block : section.blocks) {
+            if (const auto* const note = std::get_if<Note>(&block)) section.warnings.push_back({note->sentence(), "", note->verbatim});
+        }
+    }
+}
+
 /// The format has no quoting, so a semicolon in a name is spelled as printable spells other bytes.
 std::string folded_frame(const Symbols& symbols, FunctionId function) {
     if (!function) return cut_stacks_name;
@@ -152,11 +169,14 @@ std::string json_report(Report& report, const OutputOptions& options) {
 
 std::string csv_report(Report& report, const OutputOptions& options) {
     const DataTable& table = report.table(options.table);
+    if (!options.table.empty()) warn_of_notes(report, table);
     const auto columns = csv_columns(table);
     std::vector<std::string> cells;
     for (const auto& [title, column] : columns) cells.push_back(csv_text(title));
     std::string text = join(cells, ",") + '\n';
-    for (std::size_t row = 0; row < rows_within(table, options.top); ++row) {
+    // A table that only rearranges another is not ranked, so its first rows would be arbitrary.
+    const std::size_t rows = table.in_json ? rows_within(table, options.top) : table.size;
+    for (std::size_t row = 0; row < rows; ++row) {
         cells.clear();
         for (const auto& [title, column] : columns)
             cells.push_back(csv_cell(column->cell(row).value, column->unit));

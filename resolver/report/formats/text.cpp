@@ -157,7 +157,9 @@ std::string rest_text(const DataTable& table, std::span<const std::size_t> rest,
     std::string text = "and " + count_of(rest.size(), "more " + table.noun) + "; --top=0 shows all";
     if (const Column& first = table.columns.front(); first.unit == Unit::share) {
         double sum = 0;
-        for (const std::size_t row : rest) sum += first.cell(row).value.get<double>();
+        for (const std::size_t row : rest) {
+if (const Json share = first.cell(row).value; share.is_number()) sum += share.get<double>();
+}
         text = fmt::format("{:>5}  in {}; --top=N shows them", format_percent(sum, first.whole),
                            count_of(rest.size(), "more " + table.noun));
     }
@@ -213,7 +215,7 @@ std::string finding_text(const Finding& finding, bool in_full, const Report& rep
                evidence + (in_full ? remedy_text(finding, 2, style) : "");
     }
     std::string label = finding.kind;
-    label.front() = static_cast<char>(std::toupper(label.front()));
+    label[0] = static_cast<char>(std::toupper(label[0]));
     return note_text({.text = finding.text(), .label = label}, style) + evidence +
            remedy_text(finding, label_margin, style);
 }

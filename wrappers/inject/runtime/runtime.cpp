@@ -42,7 +42,11 @@ void call_exit_hooks(int status, void* /*unused*/ = nullptr) {
 void note_unmeasured(const char* block) {
     auto* const writer = map_pages<RecordWriter>();
     if (writer == nullptr) return;
-    writer->begin(own_rank.folder.view(), "unmeasured").key("block").text(block).save();
+    writer->begin(own_rank.folder.view(), "unmeasured");
+    // Without a free descriptor, the process can still leave an empty file.
+    if (!RawFile{writer->path(), O_WRONLY | O_CREAT}.is_open())
+        system_call(SYS_mknodat, AT_FDCWD, writer->path(), S_IFREG | S_IRUSR | S_IWUSR, 0);
+    writer->key("block").text(block).save();
     system_call(SYS_munmap, writer, sizeof *writer);
 }
 
@@ -106,15 +110,12 @@ bool borrows_memory() {
 }
 
 void* map_shared_pages(const char* name, std::size_t size) {
-    RankCall call{own_rank, RankRequest::share_block};
-    if (!call.is_connected()) note_unmeasured(name);
-    const long file = call.add(WordTag::block, name).finish();
-    if (file < 0) return nullptr;
+    const long file = RankCall{own_rank, RankRequest::share_block}.add(WordTag::block, name).answer_in_time().file;
     // After an update during the job, the two sides may be of different versions.
-    const bool fits = system_call(SYS_lseek, file, 0, SEEK_END) == static_cast<long>(size);
-    const long pages =
-        fits ? system_call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : -1;
-    system_call(SYS_close, file);
+    const bool fits = file >= 0 && system_call(SYS_lseek, file, 0, SEEK_END) == static_cast<long>(size);
+    const long pages = fits ? system_call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : -1;
+    if (file >= 0) system_call(SYS_close, file);
+    if (pages < 0) note_unmeasured(name);
     return pages < 0 ? nullptr : reinterpret_cast<void*>(pages);
 }
 

@@ -93,7 +93,7 @@ TEST(Formats, FindingsComeFailuresFirstAndThenByLostTime) {
     EXPECT_EQ(findings[0]["text"], "first: why");
     EXPECT_EQ(
         findings[1].dump(),
-        R"({"kind":"imbalance","text":"second","remedy":"cure it","lost_ns":9,"ranks":[2],"function":null})");
+        R"({"kind":"imbalance","text":"second","remedy":"cure it","lost_ns":9,"ranks":[2],"function":null,"evidence":[]})");
     EXPECT_EQ(write(text_report, sections),
               "first: why\n\nImbalance  second\n           cure it\nIo         third\nLibrary    fourth\n");
     EXPECT_TRUE(has(write(html_report, sections), {"\"first\"", "\"second\"", "\"third\"", "\"fourth\""}));
@@ -121,7 +121,7 @@ TEST(Formats, FurtherSectionsAreMadeOnlyWhenAskedForAndLoseNothing) {
     const Json document = Json::parse(json_report(report, {}));
     EXPECT_EQ(made, 1);
     EXPECT_EQ(document["notes"].dump(), R"(["a note\na command"])");
-    EXPECT_EQ(document["warnings"].dump(), R"(["late"])");
+    EXPECT_EQ(document["warnings"].dump(), R"(["late","a note\na command"])");  // CSV could not hold the note
     EXPECT_THROW(csv_report(report, {.table = "none"}), Error);
 }
 

@@ -2,6 +2,8 @@
 // and works in a signal handler. Its socket is open only during the request, so the program never meets it.
 #pragma once
 
+#include <poll.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -69,13 +71,19 @@ inline bool has_own_user_as_peer(long link, ucred& peer) {
            peer.uid == system_call(SYS_geteuid);
 }
 
+inline bool has_seccomp_filter() {
+    return system_call(SYS_prctl, PR_GET_SECCOMP) != 0;
+}
+
 /// How a process reaches its rank. These are copies: programs clear their environment, or reuse its memory.
 struct RankLink {
     PathText folder;
     FixedText<108> socket_name;
+    bool began_with_filter = false;
 
     /// False outside a run.
     bool open(const ProcessStart& start) {
+        began_with_filter = has_seccomp_filter();
         socket_name.add(start.variable(rank_socket_variable));
         return !folder.add(start.variable(rank_folder_variable)).view().empty();
     }
@@ -86,6 +94,9 @@ class RankCall {
 public:
     RankCall(const RankLink& rank, RankRequest request, long file = -1) {
         if (rank.socket_name.view().empty()) return;
+        // A filter that the program has installed may kill it for making a socket. A pause is its own wish.
+        const bool is_pause = request == RankRequest::pause || request == RankRequest::resume;
+        if (!is_pause && !rank.began_with_filter && has_seccomp_filter()) return;
         link_ = system_call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
         const AbstractAddress place{rank.socket_name.view()};
         ucred peer{};
@@ -106,8 +117,6 @@ public:
         if (link_ >= 0) system_call(SYS_close, link_);
     }
 
-    bool is_connected() const { return link_ >= 0; }
-
     RankCall& add(WordTag tag, std::string_view word) {
         send({reinterpret_cast<const char*>(&tag), 1});
         send(word);
@@ -120,16 +129,16 @@ public:
     }
 
     /// Waits until mpiprof-rank has done what was asked. Returns the answer's descriptor, or -1.
-    long finish() const { return await_answer().file; }
+    long finish() const { return await_answer(nullptr).file; }
 
     /// The same, for a request that the process can do without: it gives up after ten seconds.
-    /// Returns whether mpiprof-rank has answered.
-    bool finish_in_time() const {
-        const timeval patience{.tv_sec = 10};
-        if (link_ >= 0)
-            system_call(SYS_setsockopt, link_, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-        return await_answer().byte != 0;
+    /// The answer's byte is 0 unless mpiprof-rank has done what was asked.
+    ByteWithFile answer_in_time() const {
+        timespec patience{.tv_sec = 10};
+        return await_answer(&patience);
     }
+
+    bool finish_in_time() const { return answer_in_time().byte != 0; }
 
 private:
     void send(std::string_view bytes) const {
@@ -140,9 +149,13 @@ private:
         }
     }
 
-    ByteWithFile await_answer() const {
+    /// The kernel's ppoll writes back the time that is left, so signals do not extend the wait.
+    ByteWithFile await_answer(timespec* patience) const {
         ByteWithFile answer;
-        if (link_ >= 0 && system_call(SYS_shutdown, link_, SHUT_WR) == 0) answer.receive(link_);
+        pollfd link{static_cast<int>(link_), POLLIN};
+        if (link_ >= 0 && system_call(SYS_shutdown, link_, SHUT_WR) == 0 &&
+            uninterrupted_call(SYS_ppoll, &link, 1, patience, 0, 0) == 1)
+            answer.receive(link_);
         return answer;
     }
 

@@ -76,9 +76,10 @@ private:
 
     void flush() {
         const std::string_view lines{buffer_.data(), std::exchange(size_, 0)};
-        if (through_ != nullptr &&
-            RankCall{*through_, RankRequest::append_loads}.add(WordTag::text, lines).finish_in_time())
-            return;
+        if (through_ != nullptr && !has_given_up_) {
+            if (RankCall{*through_, RankRequest::append_loads}.add(WordTag::text, lines).finish_in_time()) return;
+            has_given_up_ = true;
+        }
         write_all(RawFile{path(), O_WRONLY | O_CREAT | O_APPEND}.descriptor(), lines);
     }
 
@@ -87,6 +88,7 @@ private:
     std::array<char, 16 << 10> buffer_{};
     std::size_t size_ = 0;
     bool in_line_ = false;
+    bool has_given_up_ = false;  ///< so that the program waits for a stalled mpiprof-rank only once
 };
 
 }  // namespace mpiprof
