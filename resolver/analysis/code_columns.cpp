@@ -89,7 +89,8 @@ DataTable stack_table(std::vector<StackLine> lines) {
     TableOf<StackLine> table{"", std::move(lines)};
     table.add({"function", "function", Unit::function}, &StackLine::function);
     table.add({"source", "source", Unit::text}, &StackLine::source);
-    table.add({.key = "module", .label = "module", .unit = Unit::text, .dispensable = 1, .faint = true}, &StackLine::module);
+    table.add({.key = "module", .label = "module", .unit = Unit::text, .dispensable = 1, .faint = true},
+              &StackLine::module);
     table.add(mark_column(), &StackLine::mark);
     table.columns.back().key = "mark";
     return table;

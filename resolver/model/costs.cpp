@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <mutex>
@@ -11,6 +12,9 @@
 
 namespace mpiprof {
 namespace {
+
+/// So many rows stay as they are, since a report reads them several times. Further ranks are packed.
+constexpr std::size_t most_unpacked_rows = std::size_t{1} << 19;
 
 /// Beyond this, further ranks go to a temporary file.
 constexpr std::size_t cost_memory_limit = std::size_t{256} << 20;
@@ -54,13 +58,15 @@ private:
 
 struct CostStore::State {
     struct Entry {
-        std::string bytes;  ///< empty where spilled
+        RankCosts unpacked;
+        std::string bytes;  ///< empty where unpacked or spilled
         off_t offset = 0;
         std::size_t size = 0;
     };
 
     std::mutex mutex;
     std::vector<Entry> entries;
+    std::atomic<std::size_t> rows = 0;
     std::size_t in_memory = 0;
     std::unique_ptr<SpillFile> spill;
 };
@@ -71,14 +77,19 @@ CostStore& CostStore::operator=(CostStore&&) noexcept = default;
 CostStore::~CostStore() = default;
 
 void CostStore::put(RankId rank, const RankCosts& costs) {
-    const std::string bytes = encode(costs);
+    std::size_t rows = 0;
+    for (const Stream& stream : costs) rows += stream.stacks.size() + stream.arcs.size();
+    const bool is_packed = (state_->rows += rows) > most_unpacked_rows;
+    const std::string bytes = is_packed ? encode(costs) : "";
 
     const std::scoped_lock lock{state_->mutex};
     if (rank.index >= state_->entries.size()) state_->entries.resize(rank.index + std::size_t{1});
     State::Entry& entry = state_->entries[rank.index];
     state_->in_memory -= entry.bytes.size();
     entry = {.size = bytes.size()};
-    if (state_->in_memory + entry.size <= cost_memory_limit) {
+    if (!is_packed) {
+        entry.unpacked = costs;
+    } else if (state_->in_memory + entry.size <= cost_memory_limit) {
         entry.bytes = bytes;  // a copy has no spare capacity
         state_->in_memory += entry.size;
     } else {
@@ -90,7 +101,7 @@ void CostStore::put(RankId rank, const RankCosts& costs) {
 RankCosts CostStore::get(RankId rank) const {
     if (rank.index >= state_->entries.size()) return {};
     const State::Entry& entry = state_->entries[rank.index];
-    if (entry.size == 0) return {};
+    if (entry.size == 0) return entry.unpacked;
     if (!entry.bytes.empty()) return decode<RankCosts>(entry.bytes);
     return decode<RankCosts>(state_->spill->read(entry.offset, entry.size));
 }

@@ -130,7 +130,8 @@ void CollectorList::take_requests(int patience_ms) {
     for (const pollfd& link : std::span{links}.subspan(1)) {
         const Arrived arrived = link.revents != 0 ? receive_more(link.fd, caller->request) : Arrived::partly;
         // A caller that has given up has written its loads itself.
-        const bool is_abandoned = (link.revents & POLLHUP) != 0 && caller->request.kind == RankRequest::append_loads;
+        const bool is_abandoned =
+            (link.revents & POLLHUP) != 0 && caller->request.kind == RankRequest::append_loads;
         if (arrived == Arrived::wholly && !is_abandoned) serve(caller->request, link.fd);
         caller = arrived == Arrived::partly ? std::next(caller) : callers_.erase(caller);
     }

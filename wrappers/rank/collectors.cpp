@@ -65,7 +65,8 @@ void check_unmeasured(const RankFolder& folder, RankEnd& end) {
             end,
             {.what =
                  "a process could not reach mpiprof-rank, so its MPI times, pauses, regions and pprof samples are missing",
-             .cause = "it ran in another network namespace, installed a seccomp filter, or ran out of descriptors",
+             .cause =
+                 "it ran in another network namespace, installed a seccomp filter, or ran out of descriptors",
              .remedy = "enter the namespace first and start `mpiprof exec` inside it, or raise ulimit -n"});
         const std::string blocks = file_text(file);
         for (const char* block : {SampleBlock::variable, RegionBlock::variable}) {

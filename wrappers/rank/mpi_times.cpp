@@ -77,12 +77,16 @@ public:
 
     void finish(const ProgramEnd& program, RankEnd& end) override {
         const auto all_have_ended = [this] {
-            return std::ranges::none_of(processes_, [](const TimedProcess& process) { return process.block.is_in_use(); });
+            return std::ranges::none_of(
+                processes_, [](const TimedProcess& process) { return process.block.is_in_use(); });
         };
         // The kernel may release a dead process's memory a moment late.
         if (!wait_until(std::chrono::steady_clock::now() + std::chrono::milliseconds{200}, all_have_ended)) {
-            note_incomplete(end, {.what = "a process kept running after the program ended, and its later MPI calls are missing",
-                                  .remedy = "let the program, or the script that starts it, wait for its children"});
+            note_incomplete(
+                end,
+                {.what =
+                     "a process kept running after the program ended, and its later MPI calls are missing",
+                 .remedy = "let the program, or the script that starts it, wait for its children"});
         }
         for (const TimedProcess& process : processes_) {
             const bool ended_with_program = process.last_alive >= last_tick_;

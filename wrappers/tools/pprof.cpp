@@ -247,7 +247,7 @@ private:
     ToolContext context_;
     bool is_paused_;
     bool is_stopped_ = false;
-    bool was_asked_ = false;  ///< by any process, for its shared memory
+    bool was_asked_ = false;               ///< by any process, for its shared memory
     std::list<SampledProcess> processes_;  ///< the newest first
     std::map<std::uint32_t, int> part_counts_;
     std::uint64_t written_bytes_ = 0;

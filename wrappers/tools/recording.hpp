@@ -69,7 +69,9 @@ struct Tool {
     void (*validate)(const ToolPlan&) = refuse_sampling_options;
     std::optional<Problem> (*find_missing)() = [] { return std::optional<Problem>{}; };
     std::uint64_t (*bytes_per_minute)(const ToolPlan&) = [](const ToolPlan&) { return std::uint64_t{0}; };
-    std::unique_ptr<ToolRecording> (*record)(const ToolContext&) = [](const ToolContext&) { return std::make_unique<ToolRecording>(); };
+    std::unique_ptr<ToolRecording> (*record)(const ToolContext&) = [](const ToolContext&) {
+        return std::make_unique<ToolRecording>();
+    };
 };
 
 template <class Kind>

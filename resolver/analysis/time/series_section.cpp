@@ -86,7 +86,8 @@ DataTable point_table(const std::vector<Curve>& curves) {
 Note describe_peak(const std::vector<Curve>& curves) {
     const Curve highest = std::ranges::max(curves, {}, peak_of);
     return {.text = highest.series->name + " rose highest on rank " + std::to_string(highest.rank) + ", to " +
-                    format_value(peak_of(highest), unit_of(highest.series->unit)) + "; the page draws its course",
+                    format_value(peak_of(highest), unit_of(highest.series->unit)) +
+                    "; the page draws its course",
             .label = "Over time"};
 }
 

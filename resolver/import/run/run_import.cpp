@@ -216,8 +216,10 @@ private:
     void judge(const ReadOutcome& outcome, bool expects_profile) {
         const bool has_costs = recording_.costs.count() != 0;
         const bool ended_well = records_.end && records_.end->profile_complete;
-        const bool expects_file = expects_profile || tool_info(recording_.job.tool).output == ToolOutput::system_calls;
-        const bool files_whole = outcome.damaged == 0 && outcome.unreadable.empty() && (outcome.whole != 0 || !expects_file);
+        const bool expects_file =
+            expects_profile || tool_info(recording_.job.tool).output == ToolOutput::system_calls;
+        const bool files_whole =
+            outcome.damaged == 0 && outcome.unreadable.empty() && (outcome.whole != 0 || !expects_file);
         if (ended_well && files_whole) return;
         rank_.data = has_costs || !expects_profile ? RankData::partial : RankData::missing;
 

@@ -25,7 +25,7 @@ Json finding_json(const Finding& finding) {
             {"lost_ns", or_null(finding.lost_ns)},
             {"ranks", finding.ranks},
             {"function", or_null(finding.function)},
-{"evidence", evidence}};
+            {"evidence", evidence}};
 }
 
 /// Writes the document as format_json would. A table's rows go straight into the text: making objects of
@@ -92,7 +92,8 @@ void add_block(JsonWriter& writer, Json& notes, const Block& block, const Output
         return;
     }
     const auto& table = std::get<DataTable>(block);
-    if (table.in_json && !table.key.empty()) writer.add(table, table.follows_top ? rows_within(table, options.top) : table.size);
+    if (table.in_json && !table.key.empty())
+        writer.add(table, table.follows_top ? rows_within(table, options.top) : table.size);
     for (const std::string& footnote : table.footnotes) notes.push_back(footnote);
 }
 
@@ -134,7 +135,8 @@ void warn_of_notes(Report& report, const DataTable& table) {
     for (Section& section : report.sections) {
         if (std::ranges::none_of(section.blocks, is_table)) continue;
         for (const Block& block : section.blocks) {
-            if (const auto* const note = std::get_if<Note>(&block)) section.warnings.push_back({note->sentence(), "", note->verbatim});
+            if (const auto* const note = std::get_if<Note>(&block))
+                section.warnings.push_back({note->sentence(), "", note->verbatim});
         }
     }
 }

@@ -158,8 +158,8 @@ std::string rest_text(const DataTable& table, std::span<const std::size_t> rest,
     if (const Column& first = table.columns.front(); first.unit == Unit::share) {
         double sum = 0;
         for (const std::size_t row : rest) {
-if (const Json share = first.cell(row).value; share.is_number()) sum += share.get<double>();
-}
+            if (const Json share = first.cell(row).value; share.is_number()) sum += share.get<double>();
+        }
         text = fmt::format("{:>5}  in {}; --top=N shows them", format_percent(sum, first.whole),
                            count_of(rest.size(), "more " + table.noun));
     }

@@ -110,10 +110,12 @@ bool borrows_memory() {
 }
 
 void* map_shared_pages(const char* name, std::size_t size) {
-    const long file = RankCall{own_rank, RankRequest::share_block}.add(WordTag::block, name).answer_in_time().file;
+    const long file =
+        RankCall{own_rank, RankRequest::share_block}.add(WordTag::block, name).answer_in_time().file;
     // After an update during the job, the two sides may be of different versions.
     const bool fits = file >= 0 && system_call(SYS_lseek, file, 0, SEEK_END) == static_cast<long>(size);
-    const long pages = fits ? system_call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : -1;
+    const long pages =
+        fits ? system_call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : -1;
     if (file >= 0) system_call(SYS_close, file);
     if (pages < 0) note_unmeasured(name);
     return pages < 0 ? nullptr : reinterpret_cast<void*>(pages);

@@ -77,7 +77,8 @@ private:
     void flush() {
         const std::string_view lines{buffer_.data(), std::exchange(size_, 0)};
         if (through_ != nullptr && !has_given_up_) {
-            if (RankCall{*through_, RankRequest::append_loads}.add(WordTag::text, lines).finish_in_time()) return;
+            if (RankCall{*through_, RankRequest::append_loads}.add(WordTag::text, lines).finish_in_time())
+                return;
             has_given_up_ = true;
         }
         write_all(RawFile{path(), O_WRONLY | O_CREAT | O_APPEND}.descriptor(), lines);
