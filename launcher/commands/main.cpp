@@ -1,7 +1,7 @@
 // The program mpiprof: its table of subcommands, and its manual page.
-#include <array>
 #include <malloc.h>
 
+#include <array>
 #include <cstdio>
 
 #include "launcher/commands/command.hpp"

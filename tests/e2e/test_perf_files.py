@@ -80,7 +80,7 @@ def test_auto_passes_over_a_perf_that_cannot_compress(work):
 def test_a_perf_that_cannot_compress_tells_its_true_rate(work):
     env = perf_without_zstd()
     said = mpiprof("--tool=perf", "--no-report", "-o", "run", noisy_stack(), 200, env=env).stderr
-    assert "about 189 MiB a minute" in said and "zstd" in said
+    assert "about 189 MiB per minute" in said and "zstd" in said
     (rank,) = report("run")["ranks"]
     minutes = rank["total"] / 60e9
     assert 0.9 < (rank_folder("run") / "perf.data").stat().st_size / minutes / (189 << 20) < 1.2

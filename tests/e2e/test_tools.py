@@ -112,9 +112,10 @@ def test_a_full_disk_costs_the_profile_and_not_the_run(work, tool):
     if run("unshare", "--mount", "true", status=None).returncode != 0:
         pytest.skip("cannot mount a small file system here")
     os.mkdir("small")
+    steps = 10**9 if tool == "perf" else 3 * 10**7  # perf's first samples fit into the page that its file has
     result = run("unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=2M none small && exec "$@"', "sh",
                  MPIPROF, f"--tool={tool}", "-o", "small/run", "sh", "-c",
-                 'cat /dev/zero >small/filler; "$0" 30000000 only; echo finished; exit 5',
+                 f'cat /dev/zero >small/filler; "$0" {steps} only; echo finished; exit 5',
                  build("passing/family.c", compiler="gcc"), status=5)
     assert result.stdout == "finished\n"
     assert re.search("mpiprof: .*profile is incomplete", result.stderr)

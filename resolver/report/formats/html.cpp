@@ -256,7 +256,7 @@ private:
         std::vector<RankNumber> numbers;
         for (const RankId id : report_.ranks_in_detail) numbers.push_back(report_.profile->ranks[id].number);
         return text + " Only ranks " + format_ranks(numbers) +
-               " have them, chosen from the slowest to the fastest. The others appear only in the tables of ranks.";
+               " have them, chosen from the slowest to the fastest. The others were pruned, and appear only in the tables of ranks.";
     }
 
     /// By the number of the file's path.
