@@ -30,8 +30,8 @@ Frame declaration_of(const Symbols& symbols, FunctionId function) {
 void add_code_columns(DataTable& table, const Analysis& analysis,
                       const std::function<Frame(std::size_t)>& place, const std::string& name_key) {
     const Symbols& symbols = analysis.symbols;
-    const auto add = [&](Column column, auto get) {
-        table.add_column(std::move(column), [&symbols, place, get](std::size_t row) {
+    const auto add = [&](const Column& column, auto get) {
+        table.add_column(column, [&symbols, place, get](std::size_t row) {
             const Frame frame = place(row);
             return frame.function ? Cell{get(symbols.functions[frame.function], frame)} : Cell{nullptr};
         });

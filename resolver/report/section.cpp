@@ -20,7 +20,9 @@ std::string format_value(const Json& value, Unit unit, double whole) {
     if (value.is_string() && unit != Unit::path) return value;
     const double number = value.is_number() ? value.get<double>() : 0;
     switch (unit) {
-        case Unit::path: return value == "" ? "[unknown]" : std::string{base_name(value.get<std::string>())};
+        case Unit::path:
+            return value.get<std::string>().empty() ? "[unknown]"
+                                                    : std::string{base_name(value.get<std::string>())};
         case Unit::ranks: return format_ranks(value.get<std::vector<RankNumber>>());
         case Unit::count: return format_count(value.get<std::int64_t>());
         case Unit::amount: return format_rounded(number);

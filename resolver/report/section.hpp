@@ -119,8 +119,8 @@ struct DataTable {
 template <class Row>
 class TableOf : public DataTable {
 public:
-    TableOf(std::string table_key, std::vector<Row> rows)
-        : DataTable{.key = std::move(table_key), .size = rows.size()},
+    TableOf(std::string_view table_key, std::vector<Row> rows)
+        : DataTable{.key = std::string{table_key}, .size = rows.size()},
           rows_{std::make_shared<const std::vector<Row>>(std::move(rows))} {}
 
     /// `get` is a member of Row or a function of one, and gives a Cell or its value.

@@ -17,8 +17,8 @@ constexpr std::size_t usual_changes = 15;
 
 /// `get` gives a row's change, and the unit of that.
 void add_change_columns(DataTable& table, const std::function<std::pair<Change, Unit>(std::size_t)>& get) {
-    const auto add = [&](Column column, auto cell) {
-        table.add_column(std::move(column), [=](std::size_t row) { return std::apply(cell, get(row)); });
+    const auto add = [&](const Column& column, auto cell) {
+        table.add_column(column, [=](std::size_t row) { return std::apply(cell, get(row)); });
     };
     add({"change", "change", Unit::amount}, [](const Change& change, Unit unit) {
         return Cell{change.difference(),
@@ -83,8 +83,8 @@ DataTable library_changes(const Difference& difference) {
     return table;
 }
 
-DataTable count_changes(std::string key, std::string label, const std::vector<CountChange>& rows) {
-    TableOf<CountChange> table{std::move(key), rows};
+DataTable count_changes(std::string_view key, std::string label, const std::vector<CountChange>& rows) {
+    TableOf<CountChange> table{key, rows};
     add_change_columns(table, table.of_row([](const CountChange& row) {
         return std::pair{row.count, unit_of(row.unit)};
     }));

@@ -97,16 +97,16 @@ auto of_figure(auto get) {
     return [get](const FigureRow& row) { return std::invoke(get, *row.figure); };
 }
 
-TableOf<FigureRow> figure_names(std::string key, std::vector<FigureRow> rows) {
-    TableOf<FigureRow> table{std::move(key), std::move(rows)};
+TableOf<FigureRow> figure_names(std::string_view key, std::vector<FigureRow> rows) {
+    TableOf<FigureRow> table{key, std::move(rows)};
     table.widget = Widget::hidden;
     table.add({"name", "event", Unit::text}, of_figure(&Figure::name));
     table.add({"unit"}, of_figure([](const Figure& figure) { return unit_name(figure.unit); }));
     return table;
 }
 
-TableOf<FigureRow> figure_table(std::string key, std::vector<FigureRow> rows, bool has_many_ranks) {
-    TableOf<FigureRow> table = figure_names(std::move(key), std::move(rows));
+TableOf<FigureRow> figure_table(std::string_view key, std::vector<FigureRow> rows, bool has_many_ranks) {
+    TableOf<FigureRow> table = figure_names(key, std::move(rows));
     const auto add_spread = [&](const char* name, int dispensable, double FigureSpread::*field) {
         table.add({.key = name,
                    .label = has_many_ranks ? name : "",

@@ -65,8 +65,8 @@ struct CallRow {
     std::int64_t most_ns = 0;  ///< of a sum: the time of its largest part, whose rank and name it has
 };
 
-TableOf<CallRow> tally_table(std::string key, std::vector<CallRow> rows) {
-    TableOf<CallRow> table{std::move(key), std::move(rows)};
+TableOf<CallRow> tally_table(std::string_view key, std::vector<CallRow> rows) {
+    TableOf<CallRow> table{key, std::move(rows)};
     table.in_json = false;
     table.usual_rows = usual_log_rows;
     table.add({"wall_ns", "time", Unit::nanoseconds, "The wall time inside the calls, summed over threads"},
