@@ -161,9 +161,8 @@ struct DebugInfo::State {
     }
 };
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): the state takes both
-DebugInfo::DebugInfo(std::shared_ptr<const ElfFile> file, std::shared_ptr<const ElfFile> supplement)
-    : state_{std::make_unique<State>(std::move(file), std::move(supplement))} {}
+DebugInfo::DebugInfo(const std::shared_ptr<const ElfFile>& file, std::shared_ptr<const ElfFile> supplement)
+    : state_{std::make_unique<State>(file, std::move(supplement))} {}
 
 DebugInfo::~DebugInfo() = default;
 

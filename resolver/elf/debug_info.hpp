@@ -39,7 +39,7 @@ struct SourceStack {
 class DebugInfo {
 public:
     /// `supplement` is the file's dwz file, or null. Damaged DWARF gives fewer answers, never an exception.
-    DebugInfo(std::shared_ptr<const ElfFile> file, std::shared_ptr<const ElfFile> supplement);
+    DebugInfo(const std::shared_ptr<const ElfFile>& file, std::shared_ptr<const ElfFile> supplement);
     ~DebugInfo();
 
     /// `addresses` must rise. Each unit that holds any of them is read once, so ask for many at a time.
