@@ -86,7 +86,7 @@ def test_a_perf_that_cannot_compress_tells_its_true_rate(work):
     assert 0.9 < (rank_folder("run") / "perf.data").stat().st_size / minutes / (189 << 20) < 1.2
     large = ["--tool=perf", "--dry-run", "-np", 1024, "true"]
     assert "writes about 189 GiB per minute" in mpiprof(*large, env=env).stderr
-    assert "writes about 4.18 GiB a minute" in mpiprof(*large).stderr
+    assert "writes about 4.18 GiB per minute" in mpiprof(*large).stderr
     assert "compress" not in mpiprof("--call-graph=fp", "--no-report", "-o", "small", "true", env=env).stderr
 
 
