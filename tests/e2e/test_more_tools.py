@@ -46,6 +46,7 @@ def test_massif_finds_each_peak_and_its_allocation(work):
     grow = function(document, "grow")
     assert (grow["self_min"], grow["self_max"], grow["max_rank"]) == (8 * MIB, 16 * MIB, 1)
     assert document["lines"][0]["line"] == line_of(FAULTS, "the large allocation")
+    assert document["imbalance"] is None and document["findings"] == []
     for rank in document["ranks"]:
         (file,) = Path(f"run/ranks/0/{rank['rank']}").glob("massif.out.*")
         assert rank["total"] == max(map(int, re.findall(r"^mem_heap_B=(\d+)", file.read_text(), re.M)))

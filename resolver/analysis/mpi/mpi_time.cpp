@@ -187,6 +187,8 @@ std::vector<MpiCall> MpiTime::calls() const {
 }
 
 std::optional<Imbalance> MpiTime::imbalance(const std::vector<RankCost>& ranks) const {
+    // A rank with a larger heap does not keep the others waiting.
+    if (subject_.metric && subject_.profile.metrics[subject_.metric].unit == "bytes") return std::nullopt;
     std::vector<RankCost> peers = ranks;
     const auto has_whole_profile = [&](const RankCost& rank) {
         return rank.cost && subject_.profile.ranks[rank.rank].data == RankData::complete;
