@@ -35,6 +35,8 @@ struct Request {
     std::uint32_t own_pid() const;
 };
 
+struct Record;
+
 struct ProgramEnd {
     int status = 0;                  ///< as wait gives it
     std::optional<int> stop_signal;  ///< the first request to end that came from outside
@@ -59,6 +61,10 @@ public:
     /// Writes what is measured so far: on a timer, and when the job is about to be killed.
     /// An Error is dropped, since finish tries again.
     virtual void flush() {}
+
+    /// Adds all that is measured so far to the rank's measured.txt, which the collectors write together:
+    /// after each flush, and after finish. resolver/import/run/measured.hpp lists the readers.
+    virtual void save(Record& /*measured*/) {}
 
     /// Every collector sees every request, and the process waits until they have. One may give it a file.
     /// An Error becomes a warning.

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "wrappers/inject/runtime/freestanding/rank_call.hpp"
+#include "wrappers/rundir/measured_record.hpp"
 
 namespace mpiprof {
 namespace {
@@ -62,8 +63,10 @@ bool needs_running_program(RankRequest request) {
 
 }  // namespace
 
-CollectorList::CollectorList(Environment& environment, std::chrono::seconds flush_interval)
-    : flush_interval_{flush_interval},
+CollectorList::CollectorList(Environment& environment, std::filesystem::path rank_folder,
+                             std::chrono::seconds flush_interval)
+    : rank_folder_{std::move(rank_folder)},
+      flush_interval_{flush_interval},
       listener_{socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)} {
     const std::string name = random_socket_name();
     const AbstractAddress own{name};
@@ -99,6 +102,7 @@ void CollectorList::finish(const ProgramEnd& program, RankEnd& end) {
         if (const auto problem = problem_of([&] { collector->finish(program, end); }))
             add_warning(end, *problem);
     }
+    if (const auto problem = problem_of([this] { save(); })) note_incomplete(end, *problem);
 }
 
 void CollectorList::run() {
@@ -119,6 +123,13 @@ void CollectorList::tick() {
 void CollectorList::flush() {
     next_flush_ = Clock::now() + flush_interval_;
     for (const auto& collector : collectors_) problem_of([&] { collector->flush(); });
+    problem_of([this] { save(); });
+}
+
+void CollectorList::save() {
+    Record measured;
+    for (const auto& collector : collectors_) collector->save(measured);
+    if (!measured.lines.empty()) write_measured(rank_folder_, std::move(measured));
 }
 
 /// It never waits for one caller. A signal may interrupt that, and its handler may be the next caller.

@@ -18,7 +18,8 @@ inline constexpr std::chrono::milliseconds tick_interval{250};
 class CollectorList {
 public:
     /// Lets a program that runs in `environment` make requests. Throws an Error where the system refuses.
-    CollectorList(Environment& environment, std::chrono::seconds flush_interval);
+    CollectorList(Environment& environment, std::filesystem::path rank_folder,
+                  std::chrono::seconds flush_interval);
     CollectorList(const CollectorList&) = delete;
     CollectorList& operator=(const CollectorList&) = delete;
     ~CollectorList() { stop_thread(); }
@@ -48,12 +49,14 @@ private:
     void run();
     void tick();
     void flush();
+    void save();
     void take_requests(int patience_ms);
     void accept_caller();
     void serve(const Request& request, int link);
     void stop_thread();
 
     std::vector<std::unique_ptr<Collector>> collectors_;
+    std::filesystem::path rank_folder_;
     std::chrono::seconds flush_interval_;
     Deadline next_flush_;
     OwnedDescriptor listener_;

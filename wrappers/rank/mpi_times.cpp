@@ -5,14 +5,13 @@
 #include <sstream>
 
 #include "wrappers/collector/shared_memory.hpp"
+#include "wrappers/collector/slices.hpp"
 #include "wrappers/rank/collectors.hpp"
 #include "wrappers/rundir/record.hpp"
 #include "wrappers/tools/pause_switch.hpp"
 
 namespace mpiprof {
 namespace {
-
-using Moment = std::chrono::steady_clock::time_point;
 
 struct SiteSum {
     std::uint64_t calls = 0;
@@ -70,7 +69,7 @@ public:
         tick();
         for (auto process = processes_.begin(); process != processes_.end();) {
             const bool has_ended = !process->block.is_in_use();
-            save(*process, process->last_alive, has_ended);
+            save_calls(*process, process->last_alive, has_ended);
             process = has_ended ? processes_.erase(process) : std::next(process);
         }
     }
@@ -90,8 +89,9 @@ public:
         }
         for (const TimedProcess& process : processes_) {
             const bool ended_with_program = process.last_alive >= last_tick_;
-            save(process,
-                 ended_with_program ? std::max(program.time, process.last_alive) : process.last_alive, true);
+            save_calls(process,
+                       ended_with_program ? std::max(program.time, process.last_alive) : process.last_alive,
+                       true);
         }
     }
 
@@ -108,7 +108,7 @@ private:
         return sums;
     }
 
-    void save(const TimedProcess& process, Moment until, bool is_final) {
+    void save_calls(const TimedProcess& process, Moment until, bool is_final) {
         SiteSums sums = earlier_images_[process.pid];
         for (const MpiTally& tally : process.block->tallies)
             add_to(sums, tally.site, tally.calls, tally.wall_ns);

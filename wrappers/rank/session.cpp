@@ -87,9 +87,9 @@ Session open_under(const Tool& tool, const ThisRank& rank, bool has_alternative 
     context.has_alternative = has_alternative;
     if (const std::optional<Problem> missing = tool.find_missing()) throw ToolRefusal{*missing};
     Launch launch{context.program, rank.command, Environment::current()};
-    Session session{
-        .tool = &tool,
-        .collectors = std::make_unique<CollectorList>(launch.environment, context.flush_interval)};
+    Session session{.tool = &tool,
+                    .collectors = std::make_unique<CollectorList>(launch.environment, rank.folder,
+                                                                  context.flush_interval)};
     CollectorList& collectors = *session.collectors;
 
     PauseSwitch& pauses =

@@ -117,12 +117,12 @@ public:
         retire_ended_processes();
         for (SampledProcess& process : processes_) {
             process.empty_ring();
-            if (process.parts.pending_bytes() > largest_part) save(process);
+            if (process.parts.pending_bytes() > largest_part) save_part(process);
         }
     }
 
     void flush() override {
-        for (SampledProcess& process : processes_) save(process);
+        for (SampledProcess& process : processes_) save_part(process);
     }
 
     void finish(const ProgramEnd& /*program*/, RankEnd& end) override {
@@ -174,7 +174,7 @@ private:
     }
 
     void retire(SampledProcess& process) {
-        save(process);
+        save_part(process);
         const SampleBlock& block = *process.block;
         if (block.period_ns != 0) empty_part_ = {process.pid, process.parts.empty_file(block.period_ns)};
         if (block.load_error.front() != '\0')
@@ -185,7 +185,7 @@ private:
         if (block.walks_by_frame_pointers) walks_by_frame_pointers_ = true;
     }
 
-    void save(SampledProcess& process) {
+    void save_part(SampledProcess& process) {
         process.empty_ring();
         for (const std::string& part : process.parts.take_files(process.block->period_ns))
             write_part(process.pid, part);

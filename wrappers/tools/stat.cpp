@@ -124,12 +124,12 @@ public:
         return SharedMemory<RegionBlock>::is_asked_for(request) ? regions_.lend() : OwnedDescriptor{};
     }
 
-    void flush() override { std::ignore = save(); }
+    void flush() override { std::ignore = write_counts(); }
 
     void finish(const ProgramEnd& /*program*/, RankEnd& end) override {
         std::ranges::copy(unavailable_events(), std::back_inserter(end.warnings));
         std::ranges::copy(region_warnings(*regions_), std::back_inserter(end.warnings));
-        if (const std::optional<Problem> failure = save()) note_incomplete(end, *failure);
+        if (const std::optional<Problem> failure = write_counts()) note_incomplete(end, *failure);
     }
 
 private:
@@ -145,7 +145,7 @@ private:
         return usage ? std::optional{exactly(usage->count(counter.source))} : std::nullopt;
     }
 
-    std::optional<Problem> save() const {
+    std::optional<Problem> write_counts() const {
         CountRecord record{.ratios = plan_.ratios, .scopes = {ScopeCounts{}}};
         for (const Counter& counter : counters_) {
             const bool is_time = counter.source == CountSource::wall_clock || is_clock_event(counter.code);

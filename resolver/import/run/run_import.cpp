@@ -8,6 +8,7 @@
 #include "resolver/import/kinds.hpp"
 #include "resolver/import/profile_file.hpp"
 #include "resolver/import/recorded_loads.hpp"
+#include "resolver/import/run/measured.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/layout.hpp"
@@ -86,8 +87,9 @@ public:
         if (start->skipped) {
             rank_.data = RankData::skipped;
         } else {
-            const ReadOutcome outcome = read_tool_files(
+            ReadOutcome outcome = read_tool_files(
                 {.unwinder = unwinder, .images = records_.images, .boot_id = start->boot_id}, reads_costs);
+            read_measurements(*start, reads_costs, outcome);
             name_tool(*start);
             judge(outcome, writes_profiles(recording_.job.tool));
         }
@@ -197,6 +199,20 @@ private:
             }
         }
         return outcome;
+    }
+
+    void read_measurements(const RankStart& start, bool reads_costs, ReadOutcome& outcome) {
+        const std::optional<Record> record = read_measured(folder_, &recording_.warnings);
+        if (!record) return;
+        for (MeasuredReader* const read : measured_readers) {
+            try {
+                read({*record, start, records_.images, reads_costs}, recording_);
+            } catch (const MalformedInput& damage) {
+                note_measured_damage(damage.what(), &recording_.warnings);
+                ++outcome.damaged;
+            }
+        }
+        if (record->find("whole") == nullptr) ++outcome.damaged;
     }
 
     void read_log(const std::string& path, const FileFormat& format, ProfileSource source,
