@@ -77,6 +77,7 @@ enum class Widget {
     source_lines,  ///< with the keys file, line and self: the page opens a function to them
     heat_map,      ///< a row for each rank
     series,        ///< the first column is the time, and each further one a curve
+    plot,          ///< the same through a few points, against any first column; only the page has it
     hidden,        ///< only JSON and CSV have it
 };
 

@@ -135,7 +135,8 @@ private:
     }
 
     Json table(const DataTable& table, const std::vector<std::size_t>& rows) {
-        static constexpr std::array widgets{"table", "table", "flame", "calls", "lines", "heat", "series"};
+        static constexpr std::array widgets{"table", "table", "flame",  "calls",
+                                            "lines", "heat",  "series", "plot"};
         Json made{{"widget", table.entry ? "entries" : widgets.at(static_cast<std::size_t>(table.widget))},
                   {"caption", printable(table.caption)},
                   {"footnotes", printable_lines(join(table.footnotes, "\n"))},
@@ -225,6 +226,7 @@ private:
     }
 
     Json ranks() {
+        if (report_.ranks.empty()) return Json::array();
         const std::vector<RankId> detailed =
             report_.ranks.size() > 1 ? report_.ranks_in_detail : std::vector<RankId>{};
         const Profile& profile = *report_.profile;

@@ -167,7 +167,7 @@ std::string rest_text(const DataTable& table, std::span<const std::size_t> rest,
 }
 
 std::string table_text(const DataTable& table, const OutputOptions& options) {
-    if (table.widget == Widget::hidden) return "";
+    if (table.widget == Widget::hidden || table.widget == Widget::plot) return "";
     const Rows all = table.rows_for_people();
     const std::span shown = first_rows(all, table.usual_rows ? options.top.value_or(*table.usual_rows) : 0);
     if (shown.empty()) return "";

@@ -5,7 +5,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_files})
 
 file(READ ${page_folder}/page.css page_style)
 set(page_script "")
-foreach(part elements table functions flame heat series sections main)
+foreach(part elements table functions flame heat series plot sections main)
   file(READ ${page_folder}/${part}.js text)
   string(APPEND page_script "${text}")
 endforeach()

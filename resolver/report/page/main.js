@@ -74,6 +74,7 @@ function setUpControls() {
                     spawned}) => [number, host, spawned && '(spawned)', state !== 'complete' && `(${state})`]
                                      .filter((part) => part || part === 0)
                                      .join(' ');
+    byId('rank').parentElement.style.visibility = data.ranks.length > 0 ? '' : 'hidden';
     byId('rank').append(new Option(`all ${data.ranks.length}`, -1));
     data.ranks.forEach((rank, index) => byId('rank').append(new Option(label(rank), index)));
     byId('rank').addEventListener('change', (event) => chooseRank(Number(event.target.value)));

@@ -45,7 +45,8 @@ const widgets = {
     entries: entriesWidget,
     flame: flameWidget,
     heat: heatWidget,
-    series: seriesWidget
+    series: seriesWidget,
+    plot: plotWidget
 };
 const isDrawn = (block) => block.widget in widgets;
 
