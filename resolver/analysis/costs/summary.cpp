@@ -152,7 +152,6 @@ Summary summarize(const Profile& profile, const Symbols& symbols, const View& vi
     summary.lines = code.lines();
     summary.modules = code.modules();
     summary.mpi_calls = mpi.calls();
-    summary.imbalance = mpi.imbalance(summary.ranks);
     if (view.needs_tree()) summary.tree = structure->tree();
     return summary;
 }

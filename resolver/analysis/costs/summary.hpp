@@ -103,15 +103,6 @@ struct MpiCall {
 /// Cost in an MPI library on a stack that shows no call: MPI's own threads, or a broken stack.
 inline constexpr const char* unknown_mpi_call = "[inside MPI]";
 
-/// One rank computes clearly more than the mean.
-struct Imbalance {
-    RankId rank;
-    double ratio = 0;
-    std::optional<std::int64_t> excess_ns;  ///< beyond the mean, where the measure is a time
-    std::string waiting_call;               ///< where the others lose most against it; may be empty
-    std::optional<Frame> waiting_site;
-};
-
 /// A line of the top-down call tree, which is stored in reading order.
 struct TreeRow {
     FunctionId function;  ///< none for the lost part of cut stacks
@@ -137,7 +128,6 @@ struct Summary {
     std::vector<ThreadCost> threads;  ///< with Grouping::thread
     std::vector<TreeRow> tree;        ///< with a tree
     std::vector<MpiCall> mpi_calls;
-    std::optional<Imbalance> imbalance;
 
     /// What ranks are compared by: wall time where all have it, since samples miss a rank that blocks.
     Split split_of(const RankCost& rank) const { return (wall ? rank.wall : rank.cost).value_or(Split{}); }

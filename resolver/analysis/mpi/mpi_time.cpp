@@ -9,12 +9,6 @@
 namespace mpiprof {
 namespace {
 
-/// Below this, ranks of an even program differ by chance.
-constexpr double imbalance_ratio = 1.15;
-
-/// The excess must also be this part of a rank's whole run to be worth a sentence.
-constexpr double imbalance_weight = 0.03;
-
 /// So much of a rank's samples may lie in one call beyond its timed duration, as a killed rank's last ones
 /// do.
 constexpr double tolerable_untimed_share = 0.02;
@@ -184,56 +178,6 @@ std::vector<MpiCall> MpiTime::calls() const {
     for (MpiCall& call : calls) sort_by_amount(call.sites);
     sort_by_amount(calls);
     return calls;
-}
-
-std::optional<Imbalance> MpiTime::imbalance(const std::vector<RankCost>& ranks) const {
-    // A rank with a larger heap does not keep the others waiting.
-    if (subject_.metric && subject_.profile.metrics[subject_.metric].unit == "bytes") return std::nullopt;
-    std::vector<RankCost> peers = ranks;
-    const auto has_whole_profile = [&](const RankCost& rank) {
-        return rank.cost && subject_.profile.ranks[rank.rank].data == RankData::complete;
-    };
-    // Spawned ranks have another task, and another life span.
-    std::erase_if(peers, [&](const RankCost& rank) {
-        return subject_.profile.ranks[rank.rank].spawned_by || (!rank.wall && !has_whole_profile(rank));
-    });
-    const bool timed = std::ranges::all_of(peers, [](const RankCost& rank) { return rank.wall.has_value(); });
-    if (!timed) std::erase_if(peers, std::not_fn(has_whole_profile));
-    if (peers.size() < 2) return std::nullopt;
-    const auto split = [&](const RankCost& rank) {
-        return (timed ? rank.wall : rank.cost).value_or(Split{});
-    };
-    const auto mean = [&](auto measure) {
-        double sum = 0;
-        for (const RankCost& rank : peers) sum += static_cast<double>(measure(rank));
-        return sum / static_cast<double>(peers.size());
-    };
-
-    const auto computing = [&](const RankCost& rank) { return split(rank).compute(); };
-    const RankCost slowest = std::ranges::max(peers, {}, computing);
-    const auto most = static_cast<double>(computing(slowest));
-    const double usual = mean(computing);
-    const double whole = mean([&](const RankCost& rank) { return split(rank).total; });
-    if (usual <= 0 || most < imbalance_ratio * usual || most - usual < imbalance_weight * whole)
-        return std::nullopt;
-
-    Imbalance found{.rank = slowest.rank, .ratio = most / usual};
-    const bool is_time = timed || subject_.profile.metrics[subject_.metric].unit == "ns";
-    if (is_time) found.excess_ns = std::llround(most - usual);
-    double longest_wait = 0.1 * (most - usual);  // less would not explain where the others were
-    for (const auto& entry : sites_) {
-        const Site& site = entry.second;
-        if (starts_mpi(site.call) || site.call == unknown_mpi_call) continue;
-        const auto spent = [&](const RankCost& rank) {
-            return timed ? site.by_rank[rank.rank].wall_ns.value_or(0) : site.by_rank[rank.rank].cost;
-        };
-        const double wait = mean(spent) - static_cast<double>(spent(slowest));
-        if (wait <= longest_wait) continue;
-        longest_wait = wait;
-        found.waiting_call = site.call;
-        found.waiting_site = site.site.caller;
-    }
-    return found;
 }
 
 }  // namespace mpiprof

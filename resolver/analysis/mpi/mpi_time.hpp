@@ -21,9 +21,6 @@ public:
     /// The most expensive first: by wall time where the calls were timed.
     std::vector<MpiCall> calls() const;
 
-    /// `ranks` are the results of add_rank.
-    std::optional<Imbalance> imbalance(const std::vector<RankCost>& ranks) const;
-
 private:
     struct Site {
         std::string call;

@@ -156,34 +156,6 @@ std::optional<Note> no_profiler(const Analysis& analysis) {
     return Note{"No profiler ran, so there are no costs; mpiprof libs shows what was loaded."};
 }
 
-/// "rank 2 computes 2.9 times the mean; the others wait for it in MPI_Barrier at solver.c:88"
-std::string describe_imbalance(const Analysis& analysis, const Imbalance& imbalance) {
-    std::string text = fmt::format("rank {} computes {:.1f} times the mean",
-                                   analysis.profile.ranks[imbalance.rank].number, imbalance.ratio);
-    if (imbalance.waiting_call.empty()) return text;
-    text += "; the others wait for it in " + imbalance.waiting_call;
-    if (!imbalance.waiting_site) return text;
-    const auto [function, file, line] = *imbalance.waiting_site;
-    if (file) return text + " at " + short_source(analysis.symbols, file, line);
-    return text + ", called from " + shorten_name(analysis.symbols.functions[function].name, 60);
-}
-
-void add_imbalance(Section& section, const Analysis& analysis, const Imbalance& imbalance) {
-    const RankNumber rank = analysis.profile.ranks[imbalance.rank].number;
-    const std::string text = describe_imbalance(analysis, imbalance);
-    section.fields["imbalance"] = {{"rank", rank},
-                                   {"ratio", imbalance.ratio},
-                                   {"waiting_in", or_null(imbalance.waiting_call)},
-                                   {"text", text}};
-    section.findings.push_back(
-        {.kind = "imbalance",
-         .problem = {.what = text,
-                     .remedy = fmt::format(
-                         "give rank {0} less of the work; report --ranks={0} shows its functions", rank)},
-         .lost_ns = imbalance.excess_ns,
-         .ranks = {rank}});
-}
-
 std::string describe_end(const Rank& rank) {
     std::vector<std::string> facts;
     if (rank.spawned_by) facts.emplace_back("spawned");
@@ -270,8 +242,7 @@ bool ranks_differ(const Summary& summary) {
         most = std::max(most, split.compute());
         longest = std::max(longest, split.total);
     }
-    return summary.imbalance ||
-           static_cast<double>(most - least) > notable_gap * static_cast<double>(longest);
+    return static_cast<double>(most - least) > notable_gap * static_cast<double>(longest);
 }
 
 /// All of a few ranks; of many, those that compute most and least.
@@ -294,8 +265,6 @@ bool shows_overview(const View& view) {
 
 Section time_section(const Analysis& analysis) {
     Section section{.key = "time", .title = "Where the time went", .opens_report = true};
-    section.fields["imbalance"] = nullptr;
-    if (const auto& imbalance = analysis.summary.imbalance) add_imbalance(section, analysis, *imbalance);
     if (analysis.has_costs() && !shows_overview(analysis.view)) return section;
     for (const auto& note :
          {wall_time(analysis, false), untimed_calls(analysis), spawned_ranks(analysis), cost_split(analysis),

@@ -92,13 +92,11 @@ TEST(Imbalance, FollowsWallTimeWhereSamplesMissTheWaiting) {
         add_tally(rank, mpi_tallies, {"MPI_Barrier", sketch.location("solve"), 1, waited});
         sketch.spend("solve", 250);
     }
-    const Summary summary = sketch.summary();
-    ASSERT_TRUE(summary.imbalance);
-    EXPECT_EQ(summary.imbalance->rank, RankId{2});
-    EXPECT_DOUBLE_EQ(summary.imbalance->ratio, 2.0);
-    EXPECT_EQ(summary.imbalance->waiting_call, "MPI_Barrier");
-    EXPECT_EQ(summary.ranks[0].unsampled_ns, 750);
-    EXPECT_FALSE(sketch.summary({.ranks = RankSelection::parse("0-1")}).imbalance);
+    EXPECT_EQ(sketch.summary().ranks[0].unsampled_ns, 750);
+    const Json imbalance = sketch.report()["imbalance"];
+    EXPECT_EQ(imbalance["rank"], 2);
+    EXPECT_EQ(imbalance["ratio"], 2.0);
+    EXPECT_EQ(imbalance["waiting_in"], "MPI_Barrier");
 }
 
 TEST(Difference, SumsOverRanksAndTellsNoiseFromChange) {
