@@ -73,6 +73,16 @@ std::vector<RankId> representative_ranks(const Summary& summary) {
     return chosen;
 }
 
+/// Only a run whose wall time is divided could have had every kind of finding.
+std::string describe_health(const Analysis& analysis) {
+    const Summary& summary = analysis.summary;
+    if (!summary.wall || !analysis.view.shows(Grouping::function)) return "";
+    const bool is_whole = std::ranges::all_of(summary.ranks, [&](const RankCost& row) {
+        return analysis.profile.ranks[row.rank].data == RankData::complete;
+    });
+    return is_whole ? "Nothing stands out." : "Nothing stands out in the part that was measured.";
+}
+
 std::vector<Section> make_sections(std::span<SectionMaker* const> makers, const Analysis& analysis) {
     std::vector<Section> sections;
     for (SectionMaker* const make : makers) sections.push_back(make(analysis));
@@ -117,6 +127,7 @@ Report analyse(std::shared_ptr<const NamedMeasurements> job, const View& view) {
     report.title = shell_line(analysis->profile.job.command);
     report.subtitle += offer_other_metrics(*analysis);
     report.sections = make_sections(summary_sections, *analysis);
+    report.without_findings = describe_health(*analysis);
     report.further_sections = [analysis] { return make_sections(further_sections, *analysis); };
     report.ranks_in_detail = representative_ranks(analysis->summary);
     report.read_source = [job](FunctionId function, const std::string& path) {

@@ -20,6 +20,7 @@ struct Report {
     std::string title;
     std::string subtitle;
     std::vector<Section> sections;
+    std::string without_findings;  ///< is said if there are none; empty where that would prove nothing
 
     /// The sections that a terminal leaves out. They take time, so they are made when a format asks.
     std::function<std::vector<Section>()> further_sections;

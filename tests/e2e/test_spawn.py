@@ -34,7 +34,7 @@ def test_children_are_profiled_apart_and_get_the_forced_library(work, tool):
     assert result.stdout == "right first a:b\n" * 2
     summary = flat(result.stderr)
     assert "1 rank and 2 spawned ranks" in summary and "Spawned ranks 1-2, by rank 0" in summary
-    assert "Imbalance" not in summary and "jobs of one rank" not in summary
+    assert "times the mean" not in summary and "jobs of one rank" not in summary
     document = report("run")
     assert parents(document) == [None, 0, 0]
     assert [rank["data"] for rank in document["ranks"]] == ["complete"] * 3

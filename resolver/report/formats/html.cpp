@@ -83,6 +83,7 @@ public:
             {"title", report_.title.empty() ? "Profile" : elide(printable(report_.title), longest_page_text)},
             {"subtitle", printable(report_.subtitle)},
             {"findings", std::move(findings)},
+            {"without_findings", found.empty() ? report_.without_findings : ""},
             {"sections", std::move(all)},
             {"pruned", pruned + what_ranks_lack()},
             {"ranks", ranks()},

@@ -204,30 +204,31 @@ std::string remedy_text(const Finding& finding, std::size_t margin, const TextSt
     return text;
 }
 
-std::string finding_text(const Finding& finding, bool in_full, const Report& report,
+/// `number` counts from 1, and failures apart from the other findings.
+std::string finding_text(const Finding& finding, std::size_t number, const Report& report,
                          const OutputOptions& options) {
     const TextStyle& style = options.style;
     if (std::ranges::count(report.warnings(), finding.problem) != 0)
         return format_warning(finding.problem, style);
+    const bool in_full = options.verbose || number <= findings_with_evidence;
     const std::string evidence = in_full ? details_text(finding.evidence, options) : "";
     if (finding.is_failure) {
         return painted_lines(wrap(printable(finding.text()), style.width, "", 2), Ink::warning, style) +
                evidence + (in_full ? remedy_text(finding, 2, style) : "");
     }
-    std::string label = finding.kind;
-    label[0] = static_cast<char>(std::toupper(label[0]));
-    return note_text({.text = finding.text(), .label = label}, style) + evidence +
-           remedy_text(finding, label_margin, style);
+    const std::string lead = std::to_string(number) + ". ";
+    return painted_lines(wrap(printable(finding.text()), style.width, lead, lead.size()), Ink::bold, style) +
+           indented(evidence, lead.size() - 2) + remedy_text(finding, lead.size(), style);
 }
 
 std::string findings_text(const Report& report, bool of_failures, const OutputOptions& options) {
     std::vector<const Finding*> findings = report.findings();
+    if (findings.empty() && !of_failures && !report.without_findings.empty())
+        return wrap(report.without_findings, options.style.width);
     std::erase_if(findings, [&](const Finding* finding) { return finding->is_failure != of_failures; });
     std::vector<std::string> parts;
-    for (const Finding* finding : first_rows(findings, options.verbose ? 0 : most_findings)) {
-        const bool in_full = options.verbose || parts.size() < findings_with_evidence;
-        parts.push_back(finding_text(*finding, in_full, report, options));
-    }
+    for (const Finding* finding : first_rows(findings, options.verbose ? 0 : most_findings))
+        parts.push_back(finding_text(*finding, parts.size() + 1, report, options));
     if (const std::size_t rest = findings.size() - parts.size(); rest > 0) {
         parts.push_back(fmt::format("... and {}; --verbose shows all\n",
                                     count_of(rest, of_failures ? "other failure" : "other finding")));

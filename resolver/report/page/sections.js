@@ -55,11 +55,10 @@ const drawBlocks = (blocks) => blocks.filter(isDrawn).map(
 
 function drawFindings(findings) {
     if (findings.length === 0)
-        return element('p', {class: 'faint'}, 'There are no findings and no warnings.');
-    return element('ul', {class: 'notes'},
-                   findings.map(({what, cause, remedy, blocks}) => element(
-                                    'li', {class: 'warning'},
-                                    element('p', {}, /^[a-z]+[ ,]/.test(what) ? asSentence(what) : what),
-                                    element('p', {class: 'faint'}, cause), drawBlocks(blocks),
-                                    remedy && element('pre', {}, remedy))));
+        return element('p', {class: 'faint'},
+                       data.without_findings || 'There are no findings and no warnings.');
+    const item = ({what, cause, remedy, blocks}) => element(
+        'li', {class: 'warning'}, element('p', {}, /^[a-z]+[ ,]/.test(what) ? asSentence(what) : what),
+        element('p', {class: 'faint'}, cause), drawBlocks(blocks), remedy && element('pre', {}, remedy));
+    return [detail(data.without_findings), element('ul', {class: 'notes'}, findings.map(item))];
 }
