@@ -12,6 +12,7 @@
 #include "resolver/import/interner.hpp"
 #include "resolver/model/measurements.hpp"
 #include "resolver/model/unwinder.hpp"
+#include "wrappers/rundir/call_paths_record.hpp"
 #include "wrappers/rundir/process_record.hpp"
 #include "wrappers/rundir/tool_table.hpp"
 
@@ -45,6 +46,15 @@ struct RunFingerprint {
     bool operator==(const RunFingerprint&) const = default;
 };
 
+/// The time that a thread was blocked in one stack.
+struct BlockedCost {
+    ThreadState state{};
+    StreamId stream;
+    StackId stack;
+    Cost ns = 0;
+    std::uint64_t samples = 0;
+};
+
 /// All files of one rank, with ids of their own. A reader that meets damage throws MalformedInput,
 /// and leaves here all that it could save.
 struct Recording {
@@ -61,6 +71,8 @@ struct Recording {
     // Only a run directory gives these.
     LoadedLibraries libraries;
     RunFingerprint fingerprint;  ///< of the rank's folder, before it was read
+    std::vector<BlockedCost> blocked;
+    StreamId main_thread;  ///< none where the call paths do not tell
 };
 
 /// The reader of one kind of file. wrappers/rundir/tool_table.hpp declares each, and says who writes it.

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "wrappers/collector/call_paths.hpp"
 #include "wrappers/container/container_service.hpp"
 #include "wrappers/loader/loader_setup.hpp"
 #include "wrappers/message/numbers.hpp"
@@ -95,6 +96,8 @@ Session open_under(const Tool& tool, const ThisRank& rank, bool has_alternative 
     PauseSwitch& pauses =
         collectors.add(std::make_unique<PauseSwitch>(tool.pauses && context.plan.start_paused));
     context.pauses = &pauses;
+    auto call_paths = std::make_unique<CallPaths>();
+    context.call_paths = call_paths.get();
     ToolRecording& recording = collectors.add(tool.record(context));
     as_tool_step([&] { recording.prepare(launch); });
     if (tool.pauses && context.plan.obeys_pauses)
@@ -107,6 +110,7 @@ Session open_under(const Tool& tool, const ThisRank& rank, bool has_alternative 
     const LoaderContext loader{rank.folder, context.library_folder, context.program, launch.preloads};
     collectors.add(serve_containers(rank, tool, loader, launch));
     collectors.add(collect_loads(rank.plan, rank.folder));
+    collectors.add(std::move(call_paths));  // last, since the others may name new modules as they save
     session.warnings = prepare_loader(rank.plan.loader, loader, launch.environment);
 
     const Placement placement = choose_placement(!rank.identity.variable.empty());

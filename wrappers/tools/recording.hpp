@@ -16,6 +16,7 @@
 
 namespace mpiprof {
 
+class CallPaths;
 class PauseSwitch;
 
 struct ToolContext {
@@ -28,6 +29,7 @@ struct ToolContext {
     bool has_private_variables = false;   ///< those of --env, whose values no file may get
     bool has_alternative = false;         ///< `auto` has another tool to try, so refuse rather than do badly
     const PauseSwitch* pauses = nullptr;  ///< set before the recording is made
+    CallPaths* call_paths = nullptr;      ///< likewise
 };
 
 /// How the program will be started.
