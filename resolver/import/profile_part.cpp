@@ -163,7 +163,7 @@ void renumber_metrics(CostStore& store, RankId rank, const Table<Metric, MetricI
         for (StackCost& entry : stream.stacks) entry.metric = ids[entry.metric];
         for (ArcCost& arc : stream.arcs) arc.metric = ids[arc.metric];
     }
-    store.put(rank, costs);
+    store.put(rank, std::move(costs));
 }
 
 }  // namespace
@@ -173,7 +173,8 @@ RankId ProfilePart::add_rank(RankFacts facts, const IdTranslation& ids) {
         if (place) place = ids.locations[place];
     };
     for (auto& [kind, tallies] : facts.rank.tallies) {
-        for (Tally& tally : tallies) translate(tally.place);
+        std::ranges::for_each(tallies.places, translate);
+        tallies.bytes.set_aside();
     }
     for (Snapshot& snapshot : facts.rank.snapshots) {
         std::ranges::for_each(snapshot.stack, translate);
@@ -190,7 +191,7 @@ void ProfilePart::add_costs(RankId rank, RankCosts foreign, const IdTranslation&
             arc.callee = ids.locations[arc.callee];
         }
     }
-    costs.put(rank, foreign);
+    costs.put(rank, std::move(foreign));
 }
 
 ProfilePart merge_recordings(std::size_t count, unsigned jobs,

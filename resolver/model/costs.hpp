@@ -53,7 +53,7 @@ public:
     CostStore& operator=(CostStore&&) noexcept;
     ~CostStore();
 
-    void put(RankId rank, const RankCosts& costs);
+    void put(RankId rank, RankCosts costs);
 
     /// Empty for a rank without data. Safe from several threads.
     RankCosts get(RankId rank) const;

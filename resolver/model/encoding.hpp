@@ -55,6 +55,10 @@ public:
         bytes += text;
     }
 
+    void put(const StoredBytes& stored) { put(stored.read()); }
+
+    void put(const PointList& points) { put(points.bytes_); }
+
     void put(const Position& position) {
         put(position.index());
         std::visit([this](auto address) { this->put(address); }, position);
@@ -144,6 +148,10 @@ public:
     }
 
     void get(std::string& text) { text = as_text(cursor_.take(take<std::size_t>())); }
+
+    void get(StoredBytes& stored) { stored = StoredBytes{as_text(cursor_.take(take<std::size_t>()))}; }
+
+    void get(PointList& points) { get(points.bytes_); }
 
     void get(Position& position) {
         const auto kind = take<std::size_t>();

@@ -3,12 +3,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "resolver/model/costs.hpp"
+#include "resolver/model/stored_bytes.hpp"
 #include "wrappers/message/ranges.hpp"
 
 namespace mpiprof {
@@ -28,9 +30,39 @@ struct Tally {
     std::vector<std::int64_t> values;
 };
 
+/// A rank's tallies of one kind, packed.
+struct TallyList {
+    /// Of those that have one. They are kept apart, since merging renumbers them.
+    std::vector<LocationId> places;
+    StoredBytes bytes;
+
+    void add(const Tally& tally);
+
+    /// In the order in which they were added. Throws MalformedInput for the bytes of a damaged cache.
+    void for_each(const std::function<void(const Tally&)>& visit) const;
+};
+
 struct SeriesPoint {
     std::int64_t time = 0;
     std::int64_t value = 0;  ///< the level at that time; for an amount, the total so far
+};
+
+/// Points by rising time, packed.
+class PointList {
+public:
+    PointList() = default;
+    PointList(const std::vector<SeriesPoint>& points);
+
+    bool empty() const { return bytes_.empty(); }
+
+    /// Throws MalformedInput for the bytes of a damaged cache.
+    std::vector<SeriesPoint> unpack() const;
+
+private:
+    friend class Encoder;
+    friend class Decoder;
+
+    StoredBytes bytes_;
 };
 
 /// How one quantity of one process changed over time.
@@ -39,7 +71,7 @@ struct Series {
     std::string unit;       ///< "bytes"
     std::string time_unit;  ///< "ns" since the process started; massif may count "bytes" or "instructions"
     std::uint32_t pid = 0;  ///< 0 where not known
-    std::vector<SeriesPoint> points;  ///< by rising time
+    PointList points;
 };
 
 /// Where one thread was at one moment.
@@ -65,7 +97,7 @@ struct Rank {
     std::optional<std::int64_t> cpu_ns;
     std::uint64_t lost_samples = 0;
 
-    std::map<std::string, std::vector<Tally>, std::less<>> tallies;  ///< by the name of their kind
+    std::map<std::string, TallyList, std::less<>> tallies;  ///< by the name of their kind
     std::vector<Series> series;
     std::vector<Snapshot> snapshots;
 };

@@ -79,6 +79,7 @@ struct TallyCursor {
 template <class Item>
 Tally to_tally(const Item& item) {
     Tally tally;
+    tally.values.reserve(sizeof item / sizeof(std::int64_t));
     append_to_tally(tally, item);
     return tally;
 }
@@ -90,16 +91,16 @@ Item from_tally(const Tally& tally) {
 
 template <class Item>
 void add_tally(Rank& rank, TallyKind<Item> kind, const std::type_identity_t<Item>& item) {
-    rank.tallies[std::string{kind.name}].push_back(to_tally(item));
+    rank.tallies[std::string{kind.name}].add(to_tally(item));
 }
 
-/// In the order in which they were added.
+/// In the order in which they were added. Each call unpacks them anew.
 template <class Item>
 std::vector<Item> tallies_of(const Rank& rank, TallyKind<Item> kind) {
     std::vector<Item> items;
     const auto found = rank.tallies.find(kind.name);
     if (found == rank.tallies.end()) return items;
-    for (const Tally& tally : found->second) items.push_back(from_tally<Item>(tally));
+    found->second.for_each([&](const Tally& tally) { items.push_back(from_tally<Item>(tally)); });
     return items;
 }
 

@@ -60,8 +60,7 @@ void take_unnamed_data(Measurements& cached, Measurements fresh) {
         rank.spawned_by = now.spawned_by;
         rank.series = std::move(now.series);
         for (auto& [kind, tallies] : now.tallies) {
-            const auto has_place = [](const Tally& tally) { return static_cast<bool>(tally.place); };
-            if (std::ranges::none_of(tallies, has_place)) rank.tallies[kind] = std::move(tallies);
+            if (tallies.places.empty()) rank.tallies[kind] = std::move(tallies);
         }
     }
 }

@@ -67,8 +67,10 @@ void require_at_most(Enum value, Enum last) {
 void check_rank(const Rank& rank, const Table<Location>& locations) {
     require_at_most(rank.data, RankData::skipped);
     for (const auto& [kind, tallies] : rank.tallies) {
-        for (const Tally& tally : tallies) require_row_or_none(tally.place, locations);
+        for (const LocationId place : tallies.places) require_row(place, locations);
+        tallies.for_each([](const Tally& /*readable*/) {});
     }
+    for (const Series& series : rank.series) series.points.unpack();
     for (const Snapshot& snapshot : rank.snapshots) {
         for (const LocationId frame : snapshot.stack) require_row(frame, locations);
         require_row_or_none(snapshot.details.place, locations);
@@ -204,9 +206,9 @@ CachedRun decode_run_cache(Bytes content, PageReturn pages) {
     check_symbols(profile, cached.symbols);
     if (cached.libraries) check_libraries(*cached.libraries);
     for (const RankId rank : profile.ranks.ids()) {
-        const auto costs = decoder.take<RankCosts>();
+        auto costs = decoder.take<RankCosts>();
         check_costs(profile, costs);
-        profile.costs.put(rank, costs);
+        profile.costs.put(rank, std::move(costs));
         pages.advance_to(decoder.position());
     }
     return cached;

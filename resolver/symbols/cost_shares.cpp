@@ -104,9 +104,7 @@ Table<Location, CostShare> weigh_locations(const Profile& profile) {
             for (const LocationId frame : snapshot.stack) shares[frame] = {1, 1};
         }
         for (const auto& [kind, tallies] : rank.tallies) {
-            for (const Tally& tally : tallies) {
-                if (tally.place) shares[tally.place].callees = 1;
-            }
+            for (const LocationId place : tallies.places) shares[place].callees = 1;
         }
     }
     for (std::optional<MetricSums>& sums : metrics) {

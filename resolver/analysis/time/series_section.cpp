@@ -15,14 +15,13 @@ struct Curve {
 };
 
 /// The level stays until the next point, and is unknown outside the series.
-Json level_at(const Series& series, std::int64_t time) {
-    const auto after = std::ranges::upper_bound(series.points, time, {}, &SeriesPoint::time);
-    return after == series.points.begin() || time > series.points.back().time ? Json()
-                                                                              : Json(after[-1].value);
+Json level_at(const std::vector<SeriesPoint>& points, std::int64_t time) {
+    const auto after = std::ranges::upper_bound(points, time, {}, &SeriesPoint::time);
+    return after == points.begin() || time > points.back().time ? Json() : Json(after[-1].value);
 }
 
 std::int64_t peak_of(const Curve& curve) {
-    return std::ranges::max(curve.series->points, {}, &SeriesPoint::value).value;
+    return std::ranges::max(curve.series->points.unpack(), {}, &SeriesPoint::value).value;
 }
 
 /// Of many curves, those that rise highest.
@@ -33,7 +32,7 @@ DataTable chart(std::vector<Curve> curves) {
     curves.resize(std::min(curves.size(), most_curves));
     std::vector<std::int64_t> times;
     for (const Curve& curve : curves)
-        std::ranges::transform(curve.series->points, std::back_inserter(times), &SeriesPoint::time);
+        std::ranges::transform(curve.series->points.unpack(), std::back_inserter(times), &SeriesPoint::time);
     std::ranges::sort(times);
 
     TableOf<std::int64_t> table{"", times};
@@ -45,7 +44,7 @@ DataTable chart(std::vector<Curve> curves) {
               std::identity{});
     for (const auto& [rank, series] : curves) {
         table.add({"", "rank " + std::to_string(rank), unit_of(series->unit)},
-                  [&points = *series](std::int64_t time) { return level_at(points, time); });
+                  [points = series->points.unpack()](std::int64_t time) { return level_at(points, time); });
     }
     return table;
 }
@@ -60,7 +59,7 @@ DataTable series_table(const std::vector<Curve>& curves) {
     table.add({"pid", "", Unit::id}, [](const Curve& curve) { return unless_zero(curve.series->pid); });
     table.add({"points", "", Unit::nested}, [](const Curve& curve) {
         Json points = Json::array();
-        for (const auto& [time, value] : curve.series->points) points.push_back({time, value});
+        for (const auto& [time, value] : curve.series->points.unpack()) points.push_back({time, value});
         return points;
     });
     return table;
@@ -70,7 +69,7 @@ DataTable point_table(const std::vector<Curve>& curves) {
     using Row = std::pair<Curve, SeriesPoint>;
     std::vector<Row> rows;
     for (const Curve& curve : curves) {
-        for (const SeriesPoint& point : curve.series->points) rows.emplace_back(curve, point);
+        for (const SeriesPoint& point : curve.series->points.unpack()) rows.emplace_back(curve, point);
     }
     TableOf<Row> table{"series_points", std::move(rows)};
     table.in_json = false;

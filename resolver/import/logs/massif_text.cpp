@@ -59,6 +59,7 @@ std::vector<HeapNode> largest_heap_tree(std::span<const std::string_view> lines)
 /// Each snapshot has the lines "time=655440" and "mem_heap_B=224685".
 Series heap_over_time(std::span<const std::string_view> lines, std::uint32_t pid) {
     Series heap{.name = "heap", .unit = "bytes", .time_unit = "instructions", .pid = pid};
+    std::vector<SeriesPoint> points;
     std::int64_t scale = 1;
     std::optional<std::int64_t> time;
     for (const std::string_view line : lines) {
@@ -71,12 +72,13 @@ Series heap_over_time(std::span<const std::string_view> lines, std::uint32_t pid
         } else if (line.starts_with("time=")) {
             time = number();
         } else if (line.starts_with("mem_heap_B=")) {
-            const std::int64_t earliest = heap.points.empty() ? 0 : heap.points.back().time / scale;
+            const std::int64_t earliest = points.empty() ? 0 : points.back().time / scale;
             const auto bytes = number();
             if (time && bytes && *time >= earliest && *time <= INT64_MAX / scale)
-                heap.points.push_back({*time * scale, *bytes});
+                points.push_back({*time * scale, *bytes});
         }
     }
+    heap.points = points;
     return heap;
 }
 

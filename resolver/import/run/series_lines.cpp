@@ -6,11 +6,12 @@ namespace {
 
 /// A point stands at the end of its slice.
 Series from_slices(SlicedSeries sliced, std::int64_t origin_ns) {
-    Series series{.name = std::move(sliced.name), .unit = std::move(sliced.unit), .time_unit = "ns"};
-    series.points.reserve(sliced.values.size());
+    std::vector<SeriesPoint> points;
+    points.reserve(sliced.values.size());
     std::int64_t time = sliced.start_ns - origin_ns;
-    for (const std::int64_t value : sliced.values) series.points.push_back({time += sliced.slice_ns, value});
-    return series;
+    for (const std::int64_t value : sliced.values) points.push_back({time += sliced.slice_ns, value});
+    return {
+        .name = std::move(sliced.name), .unit = std::move(sliced.unit), .time_unit = "ns", .points = points};
 }
 
 }  // namespace

@@ -341,7 +341,8 @@ TEST(Massif, GivesTheHeapOverTimeWithoutItsDamagedPoints) {
         const Series& heap = profile.ranks[RankId{0}].series.at(0);
         EXPECT_EQ(std::tuple(heap.name, heap.unit, heap.time_unit), std::tuple("heap", "bytes", unit));
         std::vector<std::int64_t> numbers;
-        for (const auto [time, value] : heap.points) numbers.insert(numbers.end(), {time / scale, value});
+        for (const auto [time, value] : heap.points.unpack())
+            numbers.insert(numbers.end(), {time / scale, value});
         EXPECT_EQ(numbers, (std::vector<std::int64_t>{0, 0, 5, 800, 9, 300}));
     }
 }

@@ -50,5 +50,43 @@ TEST(Tallies, AFalseLengthAllocatesLittle) {
     EXPECT_THROW(decode<std::vector<Step>>(encode(UINT64_MAX)), MalformedInput);
 }
 
+// Caches hold these bytes, so they change only together with the cache's version.
+
+TEST(Tallies, ArePackedWithTheirPlacesApart) {
+    TallyList list;
+    list.add({.key = {"ab"}, .values = {-1, 64}});
+    list.bytes.set_aside();
+    list.add({.place = {7}, .values = {1}});
+    EXPECT_EQ(list.bytes.read(), std::string("\1\2ab\0\2\1\x80\1\0\1\1\2", 13));
+    list.places.at(0) = {8};
+    std::vector<Tally> tallies;
+    list.for_each([&](const Tally& tally) { tallies.push_back(tally); });
+    EXPECT_EQ(encode(tallies), encode(std::vector<Tally>{{{"ab"}, {}, {-1, 64}}, {{}, {8}, {1}}}));
+}
+
+TEST(PointLists, TakeTwoBytesForASmallEvenStep) {
+    const PointList list{{{10, 1}, {20, 3}, {30, 2}}};
+    EXPECT_EQ(encode(list), std::string("\7\3\24\2\0\4\0\1", 8));
+}
+
+TEST(PointLists, GiveBackAnyNumbers) {
+    const std::vector<SeriesPoint> points{{INT64_MIN, INT64_MAX}, {0, INT64_MIN}, {INT64_MAX, -1}};
+    EXPECT_EQ(encode(decode<PointList>(encode(PointList{points})).unpack()), encode(points));
+    EXPECT_TRUE(PointList{std::vector<SeriesPoint>{}}.empty());
+}
+
+TEST(StoredBytes, BeyondTheLimitOfMemoryNeedAFile) {
+    std::optional<StoredBytes> large{std::string(StoredBytes::memory_limit, 'a')};
+    const std::string more(1000, 'b');
+    const std::string folder = testing::TempDir();
+    setenv("TMPDIR", "/nonexistent", 1);
+    EXPECT_THROW(StoredBytes{more}, Error);
+    setenv("TMPDIR", folder.c_str(), 1);
+    const std::array spilled{StoredBytes{more}, StoredBytes{more + 'c'}};
+    large.reset();
+    EXPECT_EQ(spilled[0].read(), more);
+    EXPECT_EQ(spilled[1].read(), more + 'c');
+}
+
 }  // namespace
 }  // namespace mpiprof

@@ -59,7 +59,8 @@ class WrittenCache : public testing::Test {
 protected:
     void SetUp() override {
         auto [profile, symbols] = named_as({"f", "g"});
-        profile.ranks[RankId{0}].series = {{"heap", "bytes", "ns", 5, {{1, 2}, {3, -4}}}};
+        profile.ranks[RankId{0}].series = {
+            {"heap", "bytes", "ns", 5, std::vector<SeriesPoint>{{1, 2}, {3, -4}}}};
         write_run_cache(run_.path(), {{7, 8}, {1, 3}}, {std::move(profile), LoadedLibraries{}}, symbols);
         bytes_ = as_text(MappedFile{run_.path() / "cache/resolved"}.bytes());
     }
@@ -73,7 +74,7 @@ TEST_F(WrittenCache, ReadsBack) {
     EXPECT_EQ(cached.origin.fingerprint, (RunFingerprint{7, 8}));
     const Profile& profile = cached.profile;
     EXPECT_EQ(profile.ranks[RankId{0}].exit_code, -1);
-    EXPECT_EQ(profile.ranks[RankId{0}].series.at(0).points.at(1).value, -4);
+    EXPECT_EQ(profile.ranks[RankId{0}].series.at(0).points.unpack().at(1).value, -4);
     EXPECT_EQ(profile.locations[LocationId{1}].position, Position{FileOffset{0x1234}});
     EXPECT_EQ(profile.costs.get({0}).at(0).stacks.at(1).cost, -5);
     EXPECT_EQ(cached.symbols.functions[FunctionId{1}].name, "g");
@@ -245,6 +246,8 @@ std::string layout_of(const Type& value) {
                std::to_string(sizeof value);
     } else if constexpr (std::same_as<Type, std::string>) {
         return "text";
+    } else if constexpr (std::same_as<Type, StoredBytes> || std::same_as<Type, PointList>) {
+        return "packed";
     } else if constexpr (std::same_as<Type, Position>) {
         return "position" + std::to_string(std::variant_size_v<Position>);
     } else if constexpr (std::same_as<Type, CostStore>) {
@@ -276,7 +279,7 @@ std::uint32_t hash_of(std::string_view text) {
 }
 
 TEST(RunCache, ChangesItsLayoutOnlyTogetherWithItsVersion) {
-    const std::map<unsigned, std::uint32_t> layout_by_version{{2, 3970988514}};
+    const std::map<unsigned, std::uint32_t> layout_by_version{{2, 3816020430}};
     EXPECT_EQ(hash_of(layout_of(CachedRun{})), layout_by_version.at(cache_version))
         << "If this version was released: raise cache_version, read the old layout in old_caches.cpp, and add a "
            "cache of it to this file. Then add the new hash here.";

@@ -158,7 +158,7 @@ TEST(RankReading, EveryShapeKeepsItsRankAndItsPlaceInTheCode) {
             };
             EXPECT_EQ(path_of(tallies_of(last, mpi_tallies).at(0).call_site), "/lib2.so");
             EXPECT_EQ(path_of(last.snapshots.at(0).stack.at(0)), "/lib2.so");
-            EXPECT_EQ(last.series.at(0).points.at(0).value, 8);
+            EXPECT_EQ(last.series.at(0).points.unpack().at(0).value, 8);
             EXPECT_EQ(imported.measured.libraries.value().objects.at(2).ranks, (Ranks{2, 5, 8}));
         });
     }
