@@ -63,7 +63,7 @@ std::vector<RankId> representative_ranks(const Summary& summary) {
     if (ranks.size() > most_ranks_in_detail) {
         if (summary.metric) std::erase_if(ranks, [](const RankCost& rank) { return !rank.cost; });
         std::ranges::stable_sort(ranks, std::greater{},
-                                 [&](const RankCost& rank) { return summary.split_of(rank).compute(); });
+                                 [&](const RankCost& rank) { return summary.compute_of(rank); });
     }
     const std::size_t count = std::min(ranks.size(), most_ranks_in_detail);
     std::vector<RankId> chosen;

@@ -121,7 +121,7 @@ def test_calls_that_were_timed_are_not_taken_for_untimed(work, work_in):
 def test_a_call_that_escaped_the_timer_leaves_the_wall_time_undivided(work):
     summary = mpiprof("-o", "run", "-np", 1, build("mpi_calls/untimed.c"), "hidden").stderr
     assert "rank 0 spent time in MPI_Recv, which was not timed" in " ".join(summary.split())
-    assert "per rank: compute" not in summary
+    assert " ran for " not in summary
     assert report("run")["ranks"][0]["mpi_wall_ns"] is None
 
 

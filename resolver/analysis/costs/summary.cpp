@@ -86,14 +86,17 @@ void add_threads(Summary& summary, RankId rank, const RankCosts& costs) {
 }
 
 void add_up_ranks(Summary& summary) {
-    Split wall;
+    WallTime wall;
     bool all_timed = true;
+    bool all_watched = true;
     for (const RankCost& rank : summary.ranks) {
         summary.cost += rank.cost.value_or(Split{});
-        wall += rank.wall.value_or(Split{});
+        wall += rank.wall.value_or(WallTime{});
         all_timed = all_timed && (rank.wall || !rank.cost);
+        all_watched = all_watched && (rank.is_watched || !rank.wall);
     }
-    if (all_timed && wall.total > 0) summary.wall = wall;
+    if (all_timed && wall.total() > 0) summary.wall = wall;
+    summary.is_watched = summary.wall && all_watched;
 }
 
 /// A third pass, once it is known which functions are the hottest.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "resolver/analysis/costs/roles.hpp"
+#include "resolver/analysis/time/wall_time.hpp"
 #include "resolver/report/view.hpp"
 
 namespace mpiprof {
@@ -68,7 +69,12 @@ struct Split {
 struct RankCost {
     RankId rank;
     std::optional<Split> cost;  ///< none where the rank has no measurement of the metric
-    std::optional<Split> wall;  ///< in nanoseconds, where its MPI calls were timed
+    std::optional<WallTime> wall;
+
+    /// Whether mpiprof-rank watched its main thread. If not, as in older runs, `wall` comes from the
+    /// times of the MPI calls alone, and its `compute` is all the time outside them.
+    bool is_watched = false;
+    bool is_mpi_timed = false;  ///< if not, the MPI time in `wall` is that of the samples
     std::optional<std::int64_t> unsampled_ns;
     std::string untimed_call;  ///< where it escaped the timer, so that the other timings cannot divide `wall`
 };
@@ -118,7 +124,8 @@ struct Summary {
     MetricId metric;  ///< none where nothing was measured
     Table<Metric, MetricTotal> metrics;
     Split cost;
-    std::optional<Split> wall;  ///< where all measured ranks have it
+    std::optional<WallTime> wall;  ///< the sum, where all measured ranks have it
+    bool is_watched = false;       ///< all of those are; see RankCost
     std::vector<RankCost> ranks;
     std::vector<FunctionCost> functions;
     Table<Function, Cost>
@@ -130,7 +137,12 @@ struct Summary {
     std::vector<MpiCall> mpi_calls;
 
     /// What ranks are compared by: wall time where all have it, since samples miss a rank that blocks.
-    Split split_of(const RankCost& rank) const { return (wall ? rank.wall : rank.cost).value_or(Split{}); }
+    Cost compute_of(const RankCost& rank) const {
+        return wall ? rank.wall.value_or(WallTime{}).compute : rank.cost.value_or(Split{}).compute();
+    }
+    Cost total_of(const RankCost& rank) const {
+        return wall ? rank.wall.value_or(WallTime{}).total() : rank.cost.value_or(Split{}).total;
+    }
 };
 
 /// Throws a usage Error where the view asks for a metric or for ranks that the profile lacks.

@@ -23,7 +23,7 @@ std::vector<SiteRow> expensive_sites(const Summary& summary) {
             // A call that is not timed is measured by its samples.
             const auto& [cost, calls, wall_ns] = site.amounts;
             const bool timed = summary.wall && wall_ns;
-            const Cost whole = timed ? summary.wall->total : summary.cost.total;
+            const Cost whole = timed ? summary.wall->total() : summary.cost.total;
             const double weight =
                 whole > 0 ? static_cast<double>(timed ? *wall_ns : cost) / static_cast<double>(whole) : 0;
             if (!call.is_startup && weight >= least_weight) rows.push_back({&call, &site, weight});
@@ -35,11 +35,11 @@ std::vector<SiteRow> expensive_sites(const Summary& summary) {
 
 void add_amount_columns(DataTable& table, const Analysis& analysis,
                         const std::function<MpiAmounts(std::size_t)>& amounts) {
-    const std::optional<Split>& wall = analysis.summary.wall;
+    const std::optional<WallTime>& wall = analysis.summary.wall;
     const auto ranks = std::ranges::count_if(analysis.summary.ranks,
                                              [](const RankCost& rank) { return rank.cost || rank.wall; });
     table.add_column({"wall_ns", wall ? "wall" : "", Unit::share, "The share of all ranks' wall time",
-                      static_cast<double>(wall.value_or(Split{}).total)},
+                      static_cast<double>(wall.value_or(WallTime{}).total())},
                      [amounts](std::size_t row) { return amounts(row).wall_ns; });
     table.add_column({.label = "per rank",
                       .unit = Unit::nanoseconds,

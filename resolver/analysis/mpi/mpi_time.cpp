@@ -104,17 +104,17 @@ Split MpiTime::divide_cost(RankId id, const RankCosts& costs) {
     return split;
 }
 
-std::optional<Split> MpiTime::divide_wall_time(RankId id) {
+std::optional<WallTime> MpiTime::divide_wall_time(RankId id) {
     const Rank& rank = subject_.profile.ranks[id];
-    Split split;
+    WallTime wall;
     for (const MpiTiming& timing : tallies_of(rank, mpi_tallies)) {
-        (starts_mpi(timing.function) ? split.startup : split.mpi) += timing.wall_ns;
+        (starts_mpi(timing.function) ? wall.startup : wall.mpi) += timing.wall_ns;
         add_amounts(site_of(timing.function, timing.call_site).by_rank[id],
                     {0, timing.calls, timing.wall_ns});
     }
     if (!rank.wall_ns) return std::nullopt;
-    split.total = std::max(*rank.wall_ns, split.mpi + split.startup);  // threads may be in MPI at once
-    return split;
+    wall.compute = std::max<std::int64_t>(*rank.wall_ns - wall.total(), 0);  // threads may be in MPI at once
+    return wall;
 }
 
 std::map<std::string, MpiTime::Clocks> MpiTime::clocks_by_call(RankId id) const {
@@ -145,7 +145,7 @@ RankCost MpiTime::add_rank(RankId id, const RankCosts& costs) {
 
     // A local call never waits, so its samples show its time. Those of any other call miss the waiting.
     const auto unit_ns = ns_per_cost(subject_.profile.metrics[subject_.metric], rank, cost.total);
-    Split wall = *row.wall;
+    WallTime wall = *row.wall;
     double most_untimed = tolerable_untimed_share * static_cast<double>(cost.total);
     for (const auto& [call, clocks] : clocks_by_call(id)) {
         const double untimed = untimed_cost(clocks.sampled, clocks.timed_ns, unit_ns);
@@ -156,14 +156,14 @@ RankCost MpiTime::add_rank(RankId id, const RankCosts& costs) {
             row.untimed_call = call;
         }
     }
-    wall.total = std::max(wall.total, wall.mpi + wall.startup);
+    wall.compute = std::max<std::int64_t>(wall.compute - (wall.mpi - row.wall->mpi), 0);
     row.wall = row.untimed_call.empty() ? std::optional{wall} : std::nullopt;
     return row;
 }
 
 RankCost MpiTime::add_unprofiled_rank(RankId id) {
     const bool is_timed = subject_.profile.ranks[id].tallies.contains(mpi_tallies.name);
-    return {.rank = id, .wall = is_timed ? divide_wall_time(id) : std::nullopt};
+    return {.rank = id, .wall = is_timed ? divide_wall_time(id) : std::nullopt, .is_mpi_timed = is_timed};
 }
 
 std::vector<MpiCall> MpiTime::calls() const {

@@ -36,7 +36,7 @@ private:
 
     Site& site_of(const std::string& call, LocationId call_site);
     Split divide_cost(RankId id, const RankCosts& costs);
-    std::optional<Split> divide_wall_time(RankId id);
+    std::optional<WallTime> divide_wall_time(RankId id);
     std::map<std::string, Clocks> clocks_by_call(RankId id) const;
 
     const Subject& subject_;

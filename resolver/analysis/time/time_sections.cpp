@@ -15,42 +15,89 @@ namespace {
 
 constexpr std::size_t most_rank_rows = 8;
 
-struct ActivityInfo {
-    const char* key;
-    const char* name;
-    const char* label;  ///< of a column
-    Cost (*part)(const Split& split);
+/// People are not shown a part of the time that is smaller.
+constexpr double least_shown_share = 0.005;
+
+/// One part of the division that the report shows: of the wall time, or else of the metric.
+struct ShownPart {
+    std::string key;
+    std::string name;
+    std::string label;  ///< of a column
+    std::function<std::optional<Cost>(const RankCost&)> of;
 };
 
-constexpr std::array<ActivityInfo, 4> activities{{
-    {"compute", "compute", "compute", [](const Split& split) { return split.compute(); }},
-    {"mpi", "MPI", "MPI", [](const Split& split) { return split.mpi; }},
-    {"openmp", "OpenMP waiting or scheduling", "OpenMP",
-     [](const Split& split) { return split.openmp_wait; }},
-    {"startup", "start-up", "start-up", [](const Split& split) { return split.startup; }},
-}};
-
-Note divided(std::string label, std::string text, const Split& split) {
-    Note note{.text = std::move(text), .label = std::move(label)};
-    for (const auto& [key, name, column_label, part] : activities) {
-        const double share =
-            split.total == 0 ? 0 : static_cast<double>(part(split)) / static_cast<double>(split.total);
-        if (share > 0 || note.parts.empty()) note.parts.push_back({key, name, share});
-    }
-    return note;
+ShownPart part_of_wall(const WallPart& part) {
+    return {part.key, part.name, part.label, [ns = part.ns](const RankCost& rank) {
+                return rank.wall ? std::optional{(*rank.wall).*ns} : std::nullopt;
+            }};
 }
 
-/// Of the ranks of MPI_COMM_WORLD, or of the spawned ones.
+/// Where only the MPI calls were timed, nothing says that the time between them is computing.
+std::vector<ShownPart> parts_of_wall(const Summary& summary) {
+    std::vector<ShownPart> parts;
+    if (!summary.is_watched) {
+        parts.push_back({"compute", "outside MPI", "outside MPI", [](const RankCost& rank) {
+                             return rank.wall ? std::optional{rank.wall->outside_mpi()} : std::nullopt;
+                         }});
+    }
+    for (const WallPart& part : wall_parts) {
+        if (summary.is_watched || part.ns == &WallTime::mpi || part.ns == &WallTime::startup)
+            parts.push_back(part_of_wall(part));
+    }
+    return parts;
+}
+
+bool is_time(const Metric& metric) {
+    return metric.unit == "ns" || metric.unit == "samples";
+}
+
+std::vector<ShownPart> parts_of_cost(const Metric& metric) {
+    const auto of = [](auto get) {
+        return [get](const RankCost& rank) {
+            return rank.cost ? std::optional{std::invoke(get, *rank.cost)} : std::nullopt;
+        };
+    };
+    const char* const own = is_time(metric) ? "compute" : "the program";
+    return {{"compute", own, own, of(&Split::compute)},
+            {"mpi", "MPI", "MPI", of(&Split::mpi)},
+            {"openmp_wait", is_time(metric) ? "OpenMP waiting" : "OpenMP", "OpenMP", of(&Split::openmp_wait)},
+            {"startup", "start-up", "start-up", of(&Split::startup)}};
+}
+
+/// What the ranks are compared by.
+std::vector<ShownPart> parts_of_ranks(const Analysis& analysis) {
+    return analysis.summary.wall ? parts_of_wall(analysis.summary) : parts_of_cost(analysis.metric);
+}
+
+/// The first part, and all others that are not tiny.
+std::vector<Note::Part> shares_of(const std::vector<ShownPart>& parts, const std::vector<RankCost>& ranks) {
+    std::vector<Note::Part> shares;
+    double whole = 0;
+    for (const ShownPart& part : parts) {
+        double sum = 0;
+        for (const RankCost& rank : ranks) sum += static_cast<double>(part.of(rank).value_or(0));
+        shares.push_back({part.key, part.name, sum});
+        whole += sum;
+    }
+    for (Note::Part& share : shares) share.share /= std::max(whole, 1.0);
+    std::erase_if(shares, [first = parts.front().key](const Note::Part& share) {
+        return share.share < least_shown_share && share.key != first;
+    });
+    return shares;
+}
+
+/// "4 ranks ran for 62 s: compute 55%, MPI 41%": of the ranks of MPI_COMM_WORLD, or of the spawned ones.
 std::optional<Note> wall_time(const Analysis& analysis, bool spawned) {
-    Split sum;
-    std::int64_t ranks = 0;
+    std::vector<RankCost> ranks;
+    std::int64_t longest_ns = 0;
     for (const RankCost& row : analysis.summary.ranks) {
         if (!row.wall || analysis.profile.ranks[row.rank].spawned_by.has_value() != spawned) continue;
-        sum += *row.wall;
-        ++ranks;
+        ranks.push_back(row);
+        longest_ns = std::max(longest_ns, row.wall->total());
     }
-    if (!analysis.summary.wall || ranks == 0) return std::nullopt;
-    return divided("Wall time", format_duration(sum.total / ranks) + " per rank", sum);
+    if (!analysis.summary.wall || ranks.empty()) return std::nullopt;
+    return Note{.text = count_of(ranks.size(), "rank") + " ran for " + format_duration(longest_ns),
+                .parts = shares_of(parts_of_wall(analysis.summary), ranks)};
 }
 
 std::optional<Note> untimed_calls(const Analysis& analysis) {
@@ -106,12 +153,15 @@ std::string describe_unsampled_time(const Analysis& analysis) {
                        shares.size() == 1 ? "the" : "each rank's");
 }
 
+/// Beside the wall time, a division of the CPU time would only be a second answer to the same question.
 std::optional<Note> cost_split(const Analysis& analysis) {
-    const Split& cost = analysis.summary.cost;
-    Note note = divided(analysis.metric.sampled ? "Samples" : "Cost", "", cost);
-    note.remark = describe_unsampled_time(analysis);
-    const bool says_something = analysis.view.explore || cost.compute() != cost.total || !note.remark.empty();
-    return analysis.has_costs() && says_something ? std::optional{note} : std::nullopt;
+    const Metric& metric = analysis.metric;
+    if (!analysis.has_costs() || (analysis.summary.wall && is_time(metric))) return std::nullopt;
+    const Note note{.text = is_time(metric) ? "CPU time" : "The shares of " + metric.name,
+                    .parts = shares_of(parts_of_cost(metric), analysis.summary.ranks),
+                    .remark = analysis.summary.wall ? "" : describe_unsampled_time(analysis)};
+    const bool says_something = analysis.view.explore || note.parts.size() > 1 || !note.remark.empty();
+    return says_something ? std::optional{note} : std::nullopt;
 }
 
 /// From the events of cachegrind, or of callgrind with its simulations on.
@@ -165,14 +215,46 @@ std::string describe_end(const Rank& rank) {
     return join(facts, ", ");
 }
 
-/// In wall time where all ranks have that, and else in the metric.
-void add_activity(TableOf<RankCost>& table, const Analysis& analysis, const std::string& label,
-                  const ActivityInfo& activity) {
-    const bool is_timed = analysis.summary.wall.has_value();
-    table.add({"", label, is_timed ? Unit::nanoseconds : analysis.cost_unit}, [=](const RankCost& row) {
-        const std::optional<Split>& split = is_timed ? row.wall : row.cost;
-        return split ? Json(activity.part(*split)) : Json();
+/// A column for each part that is more than tiny on some rank. None where there is only one.
+void add_parts(TableOf<RankCost>& table, const Analysis& analysis, std::string ShownPart::*title) {
+    const Summary& summary = analysis.summary;
+    std::vector<ShownPart> parts = parts_of_ranks(analysis);
+    std::erase_if(parts, [&](const ShownPart& part) {
+        return part.key != "compute" && std::ranges::none_of(summary.ranks, [&](const RankCost& rank) {
+                   return static_cast<double>(part.of(rank).value_or(0)) >
+                          least_shown_share * static_cast<double>(summary.total_of(rank));
+               });
     });
+    if (parts.size() == 1 && table.widget != Widget::heat_map) return;
+    for (const ShownPart& part : parts)
+        table.add({"", part.*title, summary.wall ? Unit::nanoseconds : analysis.cost_unit}, part.of);
+}
+
+/// Of a rank that was not watched, nothing is known about the time outside MPI.
+Json known_part(const RankCost& rank, const WallPart& part) {
+    if (!rank.wall) return {};
+    if (rank.is_watched || part.ns == &WallTime::mpi || part.ns == &WallTime::startup)
+        return (*rank.wall).*part.ns;
+    return part.ns == &WallTime::unmeasured ? Json(rank.wall->outside_mpi()) : Json();
+}
+
+Json time_record(const RankCost& rank) {
+    Json record;
+    for (const WallPart& part : wall_parts) record[part.key] = known_part(rank, part);
+    return rank.wall ? record : Json();
+}
+
+/// The same as the ranks' `time`, in columns that CSV can hold.
+DataTable wall_time_table(const Analysis& analysis) {
+    TableOf<RankCost> table{"wall_times", analysis.summary.ranks};
+    table.in_json = false;
+    table.widget = Widget::hidden;
+    table.add({"rank", "", Unit::rank},
+              [&](const RankCost& row) { return analysis.profile.ranks[row.rank].number; });
+    for (const WallPart& part : wall_parts)
+        table.add({part.key, "", Unit::nanoseconds},
+                  [&](const RankCost& row) { return known_part(row, part); });
+    return table;
 }
 
 TableOf<RankCost> rank_table(const Analysis& analysis) {
@@ -183,8 +265,13 @@ TableOf<RankCost> rank_table(const Analysis& analysis) {
             return std::invoke(get, ranks[row.rank]);
         };
     };
-    const auto part = [](std::optional<Split> RankCost::*split, Cost Split::*field) {
-        return [=](const RankCost& row) { return row.*split ? Json((*(row.*split)).*field) : Json(); };
+    const auto cost = [](Cost Split::*field) {
+        return [=](const RankCost& row) { return row.cost ? Json((*row.cost).*field) : Json(); };
+    };
+    const auto timed = [](std::int64_t WallTime::*field) {
+        return [=](const RankCost& row) {
+            return row.wall && row.is_mpi_timed ? Json((*row.wall).*field) : Json();
+        };
     };
     table.add({"rank", "rank", Unit::rank}, fact(&Rank::number));
     table.add({.key = "host", .label = "host", .unit = Unit::text, .dispensable = 2},
@@ -198,27 +285,24 @@ TableOf<RankCost> rank_table(const Analysis& analysis) {
               });
     table.add({.key = "wall_ns", .label = "wall", .unit = Unit::nanoseconds, .dispensable = 1},
               fact(&Rank::wall_ns));
-    const Split& whole = summary.wall ? *summary.wall : summary.cost;
-    for (const ActivityInfo& activity : activities) {
-        if (whole.compute() != whole.total && (activity.part(whole) != 0 || &activity == activities.data()))
-            add_activity(table, analysis, activity.label, activity);
-    }
-    table.add(
-        {"unsampled_ns", "unsampled", Unit::nanoseconds, "The share of the wall time that has no samples"},
-        [&](const RankCost& row) {
-            const auto share = unsampled_share(analysis.profile, row);
-            return Cell{or_null(row.unsampled_ns), share ? format_percent(*share, 1) : ""};
-        });
+    add_parts(table, analysis, &ShownPart::label);
+    table.add({"time", "", Unit::nested}, time_record);
+    table.add({"unsampled_ns", summary.is_watched ? "" : "unsampled", Unit::nanoseconds,
+               "The share of the wall time that has no samples"},
+              [&](const RankCost& row) {
+                  const auto share = unsampled_share(analysis.profile, row);
+                  return Cell{or_null(row.unsampled_ns), share ? format_percent(*share, 1) : ""};
+              });
     table.add({"", "end"}, fact(describe_end));
     table.add({"data"}, fact([](const Rank& rank) { return name_of(rank.data); }));
     table.add({"exit_code", "", Unit::id}, fact(&Rank::exit_code));
     table.add({"signal"},
               fact([](const Rank& rank) { return rank.signal ? Json(signal_name(*rank.signal)) : Json(); }));
-    table.add({"mpi", "", analysis.cost_unit}, part(&RankCost::cost, &Split::mpi));
-    table.add({"startup", "", analysis.cost_unit}, part(&RankCost::cost, &Split::startup));
-    table.add({"openmp_wait", "", analysis.cost_unit}, part(&RankCost::cost, &Split::openmp_wait));
-    table.add({"mpi_wall_ns", "", Unit::nanoseconds}, part(&RankCost::wall, &Split::mpi));
-    table.add({"startup_wall_ns", "", Unit::nanoseconds}, part(&RankCost::wall, &Split::startup));
+    table.add({"mpi", "", analysis.cost_unit}, cost(&Split::mpi));
+    table.add({"startup", "", analysis.cost_unit}, cost(&Split::startup));
+    table.add({"openmp_wait", "", analysis.cost_unit}, cost(&Split::openmp_wait));
+    table.add({"mpi_wall_ns", "", Unit::nanoseconds}, timed(&WallTime::mpi));
+    table.add({"startup_wall_ns", "", Unit::nanoseconds}, timed(&WallTime::startup));
     table.add({"lost_samples", "", Unit::count}, fact(&Rank::lost_samples));
     table.add({"spawned_by", "", Unit::id}, fact(&Rank::spawned_by));
     table.csv_columns =
@@ -237,10 +321,9 @@ bool ranks_differ(const Summary& summary) {
     Cost longest = 0;
     for (const RankCost& rank : summary.ranks) {
         if (!is_measured(rank)) continue;
-        const Split split = summary.split_of(rank);
-        least = std::min(least, split.compute());
-        most = std::max(most, split.compute());
-        longest = std::max(longest, split.total);
+        least = std::min(least, summary.compute_of(rank));
+        most = std::max(most, summary.compute_of(rank));
+        longest = std::max(longest, summary.total_of(rank));
     }
     return static_cast<double>(most - least) > notable_gap * static_cast<double>(longest);
 }
@@ -250,7 +333,7 @@ void choose_extreme_ranks(TableOf<RankCost>& table, const Summary& summary) {
     std::vector<std::size_t>& rows = table.choose_rows(is_measured);
     if (rows.size() <= most_rank_rows) return;
     std::ranges::stable_sort(rows, std::greater{},
-                             [&](std::size_t row) { return summary.split_of(summary.ranks[row]).compute(); });
+                             [&](std::size_t row) { return summary.compute_of(summary.ranks[row]); });
     table.footnotes = {
         fmt::format("These ranks compute the most and the least; --by=rank also shows the {} between them.",
                     count_of(rows.size() - most_rank_rows, "rank"))};
@@ -286,7 +369,7 @@ Section rank_section(const Analysis& analysis) {
     } else {
         table.widget = Widget::hidden;
     }
-    return {.key = "ranks", .title = "Ranks", .blocks = {table}};
+    return {.key = "ranks", .title = "Ranks", .blocks = {table, wall_time_table(analysis)}};
 }
 
 Section heat_section(const Analysis& analysis) {
@@ -298,9 +381,7 @@ Section heat_section(const Analysis& analysis) {
     table.widget = Widget::heat_map;
     table.add({"", "rank", Unit::rank},
               [&](const RankCost& row) { return analysis.profile.ranks[row.rank].number; });
-    for (const ActivityInfo& activity : activities)
-        add_activity(table, analysis, std::string{activity.name} + (summary.wall ? " (wall time)" : ""),
-                     activity);
+    add_parts(table, analysis, &ShownPart::name);
     for (const FunctionCost& cost : summary.functions) {
         if (cost.self_by_rank.empty() || cost.self < summary.cost.compute() / 200) break;
         table.add_column({"", marked_name(analysis.symbols, cost.function), analysis.cost_unit},

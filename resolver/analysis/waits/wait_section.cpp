@@ -56,15 +56,17 @@ std::optional<Imbalance> find_imbalance(const Analysis& analysis) {
     const bool timed = std::ranges::all_of(peers, [](const RankCost& rank) { return rank.wall.has_value(); });
     if (!timed) std::erase_if(peers, std::not_fn(has_whole_profile));
     if (peers.size() < 2) return std::nullopt;
-    const auto split = [&](const RankCost& rank) {
-        return (timed ? rank.wall : rank.cost).value_or(Split{});
+    const auto computing = [&](const RankCost& rank) {
+        return static_cast<double>(timed ? rank.wall.value_or(WallTime{}).compute
+                                         : rank.cost.value_or(Split{}).compute());
     };
-    const auto computing = [&](const RankCost& rank) { return static_cast<double>(split(rank).compute()); };
     double usual = 0;
     double whole = 0;
     for (const RankCost& rank : peers) {
         usual += computing(rank) / static_cast<double>(peers.size());
-        whole += static_cast<double>(split(rank).total) / static_cast<double>(peers.size());
+        whole += static_cast<double>(timed ? rank.wall.value_or(WallTime{}).total()
+                                           : rank.cost.value_or(Split{}).total) /
+                 static_cast<double>(peers.size());
     }
     const RankCost slowest = std::ranges::max(peers, {}, computing);
     const double most = computing(slowest);

@@ -1,6 +1,6 @@
 // Curves over time. The table's first column is the time, and each further one is a curve.
 
-const curveColours = ['var(--compute)', 'var(--mpi)', 'var(--openmp)', 'var(--startup)'];
+const curveColours = ['var(--compute)', 'var(--mpi)', 'var(--openmp_wait)', 'var(--startup)'];
 
 function shape(tag, attributes, ...children) {
     const made = document.createElementNS('http://www.w3.org/2000/svg', tag);
