@@ -19,7 +19,7 @@ auto with_plain_errors(const Work& work) try {
     throw std::runtime_error{format_problem(error.problem())};
 }
 
-std::vector<Frame> frames_at(const CodePlace& place) {
+std::vector<Frame> frames_at(const NamedPlace& place) {
     std::vector<Frame> frames;
     for (const SourceFrame& frame : place.frames) {
         frames.push_back({demangle(place.name_of(frame)), std::string{frame.place.file}, frame.place.line,
@@ -58,7 +58,7 @@ std::vector<std::vector<Frame>> symbolize(const std::string& file,
         std::vector<ElfAddress> typed;
         for (const std::uint64_t address : addresses) typed.push_back(ElfAddress{address});
         std::vector<std::vector<Frame>> answers;
-        for (const CodePlace& place : symbolizer.look_up(typed)) answers.push_back(frames_at(place));
+        for (const NamedPlace& place : symbolizer.look_up(typed)) answers.push_back(frames_at(place));
         return answers;
     });
 }

@@ -112,7 +112,7 @@ bool is_torn(std::span<const LogFrame> frames) {
     return std::ranges::any_of(frames, is_bare) && !std::ranges::all_of(frames, is_bare);
 }
 
-std::string description_of(const CodePlace& place) {
+std::string description_of(const NamedPlace& place) {
     std::string text;
     for (const SourceFrame& frame : place.frames) {
         const std::string_view name = place.name_of(frame);
@@ -194,13 +194,13 @@ private:
         std::vector<ElfAddress> addresses;
         for (const LogFrame& frame : owner.frames) addresses.push_back(frame.address);
         FileSymbolizer symbolizer{*owner.files, store_.search()};
-        const std::vector<CodePlace> places = symbolizer.look_up(addresses);
+        const std::vector<NamedPlace> places = symbolizer.look_up(addresses);
         for (std::size_t index = 0; index < places.size(); ++index) {
             if (places[index].named_by == NamedBy::address) continue;
             additions_[owner.frames[index].line] = {owner.frames[index].parsed.end,
                                                     description_of(places[index])};
         }
-        if (std::ranges::find(places, NamedBy::address, &CodePlace::named_by) != places.end()) {
+        if (std::ranges::find(places, NamedBy::address, &NamedPlace::named_by) != places.end()) {
             result_.warnings.push_back({.what = "some frames in " + owner.module.path + " have no symbol",
                                         .remedy = store_.finder().remedy(owner.module, *owner.files)});
         }

@@ -33,11 +33,11 @@ public:
         std::vector<ElfAddress> starts;
         for (const Stretch& stretch : stretches) starts.push_back(stretch.front().address);
 
-        std::vector<CodePlace> places = symbolizer_->look_up_exactly(starts);
+        std::vector<NamedPlace> places = symbolizer_->look_up_exactly(starts);
         const CostShare unnamed = unnamed_share(stretches, places);
         symbolizer_->name_by_matching(starts, places,
                                       unnamed.is_negligible() ? Archives::skipped : Archives::used);
-        for (const CodePlace& place : places) {
+        for (const NamedPlace& place : places) {
             if (place.named_by != NamedBy::address) functions_.physical(place);
         }
         for (std::size_t index = 0; index < places.size(); ++index) name(stretches[index], places[index]);
@@ -103,7 +103,7 @@ private:
     }
 
     /// The self cost of all code without a name, and the most that one such function's callees cost.
-    CostShare unnamed_share(std::span<const Stretch> stretches, std::span<const CodePlace> places) const {
+    CostShare unnamed_share(std::span<const Stretch> stretches, std::span<const NamedPlace> places) const {
         if (task_.store.search().thorough) return {1, 1};
         std::vector<std::vector<LocationId>> functions;
         if (!locations_.others.empty()) functions.push_back(locations_.others);
@@ -122,7 +122,7 @@ private:
         return all;
     }
 
-    void name(Stretch stretch, const CodePlace& place) {
+    void name(Stretch stretch, const NamedPlace& place) {
         const bool is_named = place.named_by != NamedBy::address;
         const Frames frames = is_named ? functions_.frames_of(place) : Frames{};
         for (const auto& [address, id] : stretch) {
@@ -139,7 +139,7 @@ private:
         return label != nullptr && label->line != 0 ? SourcePlace{label->file, label->line} : SourcePlace{};
     }
 
-    Frame unnamed_frame(ElfAddress address, const CodePlace& place, LabelId id) {
+    Frame unnamed_frame(ElfAddress address, const NamedPlace& place, LabelId id) {
         if (!id) return functions_.frame(unnamed(place.entry), place.frames.back().place);
         const Label& label = task_.profile.labels[id];
         const LabelCheck::Verdict verdict = labels_.judge(address, label, place.code);

@@ -31,7 +31,7 @@ std::vector<SourceStack> source_stacks(DebugInfo& debug_info, std::span<const El
     return stacks;
 }
 
-void name_after(const CodeSymbol& symbol, NamedBy source, CodePlace& place) {
+void name_after(const CodeSymbol& symbol, NamedBy source, NamedPlace& place) {
     place.named_by = source;
     place.symbol = symbol.name;
     place.code = symbol.range;
@@ -97,8 +97,8 @@ struct FileSymbolizer::State {
                           : std::vector<SourceStack>(addresses.size());
     }
 
-    CodePlace place_of(ElfAddress address, SourceStack stack) {
-        CodePlace place{.entry = address, .frames = std::move(stack.frames)};
+    NamedPlace place_of(ElfAddress address, SourceStack stack) {
+        NamedPlace place{.entry = address, .frames = std::move(stack.frames)};
         if (place.frames.empty()) place.frames.emplace_back();
         const Subprogram* const function = place.frames.back().function;
         const bool is_described = function != nullptr && !function->name.empty();
@@ -151,12 +151,12 @@ struct FileSymbolizer::State {
         return source_stacks(*reference_info, in_reference);
     }
 
-    void name_by_matching(std::span<const ElfAddress> addresses, std::span<CodePlace> places,
+    void name_by_matching(std::span<const ElfAddress> addresses, std::span<NamedPlace> places,
                           Archives archives) {
         std::vector<ElfAddress> matched;
-        std::vector<CodePlace*> matched_places;
+        std::vector<NamedPlace*> matched_places;
         for (std::size_t index = 0; index < places.size(); ++index) {
-            CodePlace& place = places[index];
+            NamedPlace& place = places[index];
             if (place.named_by != NamedBy::address || !place.code || is_in_plt(addresses[index])) continue;
             if (!match) match = match_code(files, search, archives);
             const MatchedFunction* const function = matched_function(addresses[index]);
@@ -181,23 +181,23 @@ FileSymbolizer::FileSymbolizer(ModuleFiles files, SymbolSearch search, std::vect
 
 FileSymbolizer::~FileSymbolizer() = default;
 
-std::vector<CodePlace> FileSymbolizer::look_up(std::span<const ElfAddress> addresses) {
-    std::vector<CodePlace> places = look_up_exactly(addresses);
+std::vector<NamedPlace> FileSymbolizer::look_up(std::span<const ElfAddress> addresses) {
+    std::vector<NamedPlace> places = look_up_exactly(addresses);
     name_by_matching(addresses, places, Archives::used);
     return places;
 }
 
-std::vector<CodePlace> FileSymbolizer::look_up_exactly(std::span<const ElfAddress> addresses) {
+std::vector<NamedPlace> FileSymbolizer::look_up_exactly(std::span<const ElfAddress> addresses) {
     state_->read_symbols_for(addresses);
     std::vector<SourceStack> stacks = state_->sources_of(addresses);
-    std::vector<CodePlace> places;
+    std::vector<NamedPlace> places;
     places.reserve(addresses.size());
     for (SourceStack& stack : stacks)
         places.push_back(state_->place_of(addresses[places.size()], std::move(stack)));
     return places;
 }
 
-void FileSymbolizer::name_by_matching(std::span<const ElfAddress> addresses, std::span<CodePlace> places,
+void FileSymbolizer::name_by_matching(std::span<const ElfAddress> addresses, std::span<NamedPlace> places,
                                       Archives archives) {
     if (state_->search.match) state_->name_by_matching(addresses, places, archives);
 }

@@ -15,7 +15,7 @@
 namespace mpiprof {
 
 /// All that is known of one address. Names are not demangled (see names.hpp).
-struct CodePlace {
+struct NamedPlace {
     NamedBy named_by = NamedBy::address;
     std::string_view symbol;           ///< of the physical function or its piece; empty without a name
     std::optional<AddressRange> code;  ///< of that piece; without a name, from .eh_frame
@@ -41,11 +41,11 @@ public:
     ~FileSymbolizer();
 
     /// One answer for each address, in their order. One call for many is far cheaper than many calls.
-    std::vector<CodePlace> look_up(std::span<const ElfAddress> addresses);
+    std::vector<NamedPlace> look_up(std::span<const ElfAddress> addresses);
 
     /// The two halves of that: what the module's own files say, and then what other builds add.
-    std::vector<CodePlace> look_up_exactly(std::span<const ElfAddress> addresses);
-    void name_by_matching(std::span<const ElfAddress> addresses, std::span<CodePlace> places,
+    std::vector<NamedPlace> look_up_exactly(std::span<const ElfAddress> addresses);
+    void name_by_matching(std::span<const ElfAddress> addresses, std::span<NamedPlace> places,
                           Archives archives);
 
     /// Only the innermost source line of each address. That needs no symbols, and starts no matching.

@@ -30,10 +30,10 @@ public:
     FunctionTable(ModuleId module, ModuleNames& names) : module_{module}, names_{names} {}
 
     /// The function that holds a named place. Its pieces and copies are all the same one.
-    FunctionId physical(const CodePlace& place);
+    FunctionId physical(const NamedPlace& place);
 
     /// Call physical() for all places first, so that inlined copies of a function can join its own.
-    Frames frames_of(const CodePlace& place);
+    Frames frames_of(const NamedPlace& place);
 
     /// A function that is told from others by its name and entry alone.
     FunctionId plain(std::string name, std::optional<ElfAddress> entry, NamedBy named_by,

@@ -38,7 +38,7 @@ void AddressAnswers::answer(std::span<const std::string_view> lines) {
         is_address.push_back(address.has_value());
         if (address) addresses.push_back(*address);
     }
-    const std::vector<CodePlace> places = symbolizer_.look_up(addresses);
+    const std::vector<NamedPlace> places = symbolizer_.look_up(addresses);
 
     constexpr std::size_t piece_size = 64 << 10;
     std::string text;
@@ -56,7 +56,7 @@ void AddressAnswers::answer(std::span<const std::string_view> lines) {
     }
 }
 
-void AddressAnswers::append(const CodePlace& place, std::string& text) {
+void AddressAnswers::append(const NamedPlace& place, std::string& text) {
     for (const SourceFrame& frame : place.frames) {
         text += spelling(place.name_of(frame));
         text += place.named_by == NamedBy::code_match ? " (code-match)\n" : "\n";

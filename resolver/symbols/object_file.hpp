@@ -31,7 +31,7 @@ public:
     void answer(std::span<const std::string_view> lines);
 
 private:
-    void append(const CodePlace& place, std::string& text);
+    void append(const NamedPlace& place, std::string& text);
     std::string_view spelling(std::string_view name);
 
     FileSymbolizer& symbolizer_;

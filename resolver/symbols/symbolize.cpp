@@ -64,7 +64,7 @@ private:
 
 }  // namespace
 
-FunctionId FunctionTable::physical(const CodePlace& place) {
+FunctionId FunctionTable::physical(const NamedPlace& place) {
     FunctionId& id = by_entry_[place.entry];
     if (!id)
         id = names_.functions.add(
@@ -83,7 +83,7 @@ FunctionId FunctionTable::physical(const CodePlace& place) {
     return id;
 }
 
-Frames FunctionTable::frames_of(const CodePlace& place) {
+Frames FunctionTable::frames_of(const NamedPlace& place) {
     const NamedBy named_by = place.named_by == NamedBy::code_match ? NamedBy::code_match : NamedBy::debuginfo;
     Frames frames;
     for (const SourceFrame& call : std::span{place.frames}.first(place.frames.size() - 1)) {

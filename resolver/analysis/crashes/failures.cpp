@@ -10,8 +10,8 @@
 namespace mpiprof {
 namespace {
 
-using CodePlace = std::pair<ModuleId, Position>;
-using FailureKey = std::tuple<Ending, int, std::string, std::vector<CodePlace>>;
+using ComparedPlace = std::pair<ModuleId, Position>;
+using FailureKey = std::tuple<Ending, int, std::string, std::vector<ComparedPlace>>;
 
 bool is_stop_signal(int signal) {
     return signal == SIGTERM || signal == SIGKILL || signal == SIGINT || signal == SIGHUP ||
@@ -44,10 +44,10 @@ bool was_told_to_stop(const Failure& end) {
 }
 
 /// Where in a recursion the stack runs out is chance, so of an overflow only the places that repeat count.
-void keep_recursion(std::vector<CodePlace>& places) {
-    std::map<CodePlace, int> visits;
-    for (const CodePlace& place : places) ++visits[place];
-    std::vector<CodePlace> repeated;
+void keep_recursion(std::vector<ComparedPlace>& places) {
+    std::map<ComparedPlace, int> visits;
+    for (const ComparedPlace& place : places) ++visits[place];
+    std::vector<ComparedPlace> repeated;
     for (const auto& [place, count] : visits) {
         if (count > 2) repeated.push_back(place);
     }
@@ -55,12 +55,12 @@ void keep_recursion(std::vector<CodePlace>& places) {
 }
 
 FailureKey key_of(const Failure& failure, const Profile& profile) {
-    std::vector<CodePlace> places;
+    std::vector<ComparedPlace> places;
     for (const LocationId id : failure.stack) {
         const Location& location = profile.locations[id];
         // Run-time addresses differ from process to process.
         const bool is_comparable = !std::holds_alternative<RuntimeAddress>(location.position);
-        places.push_back(is_comparable ? CodePlace{location.module, location.position} : CodePlace{});
+        places.push_back(is_comparable ? ComparedPlace{location.module, location.position} : ComparedPlace{});
     }
     if (failure.crash && failure.crash->stack_overflow) keep_recursion(places);
     return {failure.ending, failure.number, failure.diagnosis.extension, places};

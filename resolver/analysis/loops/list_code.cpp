@@ -50,7 +50,7 @@ void list_module(std::span<const ListingTask> tasks, FileSymbolizer& symbolizer)
     std::vector<ElfAddress> addresses;
     for (const ListingTask& task : tasks)
         addresses.insert(addresses.end(), task.addresses.begin(), task.addresses.end());
-    const std::vector<CodePlace> places = symbolizer.look_up(addresses);
+    const std::vector<NamedPlace> places = symbolizer.look_up(addresses);
 
     std::vector<ElfAddress> starts;
     auto place = places.begin();
