@@ -156,7 +156,8 @@ def recorded_calls():
     """For each process of the first rank, the number of its calls and of those that never returned."""
     records = [[line.split("\t") for line in record.read_text().splitlines()]
                for record in rank_folder("run").glob("mpi.*.txt")]
-    return sorted([sum(int(line[3]) for line in lines if line[0] == key) for key in ("call", "open")]
+    kinds = (["call", "thread-call"], ["open"])
+    return sorted([sum(int(line[3]) for line in lines if line[0] in keys) for keys in kinds]
                   for lines in records)
 
 

@@ -8,8 +8,8 @@ namespace mpiprof {
 /// Ends a recording before it passes --max-size or fills the disk.
 std::unique_ptr<Collector> limit_size(ToolRecording& recording, const ToolContext& context);
 
-/// Saves the times of MPI calls from shared memory, as mpi.<pid>.txt.
-std::unique_ptr<Collector> collect_mpi_times(const ToolContext& context, Environment& environment);
+/// Saves the times of MPI calls from shared memory, as mpi.<pid>.txt. It sets `context.mpi`.
+std::unique_ptr<Collector> collect_mpi_times(ToolContext& context, Environment& environment);
 
 /// Appends the loads that each process reports to process.<pid>.txt, and checks them against the plan.
 std::unique_ptr<Collector> collect_loads(const Plan& plan, const std::filesystem::path& rank_folder);

@@ -11,7 +11,6 @@
 #include <cstdint>
 
 #include "wrappers/rundir/counter_code.hpp"
-#include "wrappers/rundir/mpi_functions.hpp"
 
 namespace mpiprof {
 
@@ -30,38 +29,6 @@ struct PauseBlock {
     std::atomic<bool> stopped;  ///< the recording has ended, and nothing resumes it
 
     bool is_paused() const { return switches % 2 == 1; }
-};
-
-/// A function of MPI and the place that called it: the return address above the function's number.
-using MpiSite = std::uint64_t;
-inline constexpr unsigned mpi_function_bits = 16;
-
-struct MpiTally {
-    std::atomic<MpiSite> site;  ///< 0 while the tally is free
-    std::atomic<std::uint64_t> calls;
-    std::atomic<std::int64_t> wall_ns;
-};
-
-/// The call that one thread is in. Threads do not share a cache line.
-struct alignas(64) MpiThread {
-    std::atomic<bool> is_taken;
-    std::atomic<MpiSite> site;
-    std::atomic<std::int64_t> started_ns;  ///< by CLOCK_MONOTONIC; 0 outside a call
-};
-
-/// One for each process that calls MPI.
-struct MpiBlock {
-    static constexpr const char* variable = "MPIPROF_MPI_TIMING";
-    static constexpr unsigned site_bits = 13;
-    static constexpr std::size_t sites = std::size_t{1} << site_bits;
-
-    std::atomic<int> world_size;  ///< as MPI sees it
-
-    /// The calls of further threads are counted only when they return.
-    std::array<MpiThread, 256> threads;
-
-    /// A hash table of call sites, then one tally for each function to take what finds no room.
-    std::array<MpiTally, sites + mpi_function_names.size()> tallies;
 };
 
 /// One for each process that is sampled with gperftools.

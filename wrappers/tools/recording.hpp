@@ -18,6 +18,7 @@ namespace mpiprof {
 
 class CallPaths;
 class PauseSwitch;
+struct MpiProcesses;
 
 struct ToolContext {
     ToolPlan plan;
@@ -30,6 +31,9 @@ struct ToolContext {
     bool has_alternative = false;         ///< `auto` has another tool to try, so refuse rather than do badly
     const PauseSwitch* pauses = nullptr;  ///< set before the recording is made
     CallPaths* call_paths = nullptr;      ///< likewise
+
+    /// For the collectors after that of MPI times; null where there is none.
+    const MpiProcesses* mpi = nullptr;
 };
 
 /// How the program will be started.

@@ -21,8 +21,14 @@ bool starts_with_any(std::string_view word, Words prefixes) {
     return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return word.starts_with(prefix); });
 }
 
+std::optional<MpiFunction> function_named(std::string_view call) {
+    const std::optional<MpiSymbol> symbol = MpiSymbol::parse(call);
+    return symbol ? symbol->function() : std::nullopt;
+}
+
 bool is_watched(std::string_view call) {
-    return std::ranges::find(mpi_function_names, call) != mpi_function_names.end();
+    const std::optional<MpiFunction> function = function_named(call);
+    return function && kind_of(*function) != MpiKind::local;
 }
 
 Role module_role(const Module& module) {
@@ -95,9 +101,8 @@ bool is_local_call(std::string_view call) {
 }
 
 bool starts_mpi(std::string_view call) {
-    // With sessions, the ranks first find each other when they make a communicator.
-    return is_one_of(call, {"MPI_Init", "MPI_Init_thread", "MPI_Session_init", "MPI_Group_from_session_pset",
-                            "MPI_Comm_create_from_group"});
+    const std::optional<MpiFunction> function = function_named(call);
+    return function && is_mpi_startup(*function);
 }
 
 void rename_mpi_aliases(const Profile& profile, Symbols& symbols) {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <functional>
 
-#include "resolver/import/kinds.hpp"
+#include "resolver/import/run/mpi_kinds.hpp"
 
 namespace mpiprof {
 namespace {
@@ -119,6 +119,9 @@ std::optional<WallTime> MpiTime::divide_wall_time(RankId id) {
 
 std::map<std::string, MpiTime::Clocks> MpiTime::clocks_by_call(RankId id) const {
     std::map<std::string, Clocks> clocks;
+    for (const MpiTiming& timing : tallies_of(subject_.profile.ranks[id], mpi_thread_tallies))
+        clocks[timing.function].timed_ns +=
+            timing.wall_ns + static_cast<std::int64_t>(timing.calls) * most_timer_ns;
     for (const auto& [key, site] : sites_) {
         const auto& [cost, calls, wall_ns] = site.by_rank[id];
         const std::int64_t timed_ns =

@@ -9,10 +9,10 @@
 #include "resolver/import/profile_file.hpp"
 #include "resolver/import/recorded_loads.hpp"
 #include "resolver/import/run/measured.hpp"
+#include "resolver/import/run/mpi_kinds.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/layout.hpp"
-#include "wrappers/rundir/mpi_record.hpp"
 #include "wrappers/rundir/rank_record.hpp"
 #include "wrappers/rundir/spawn_record.hpp"
 
@@ -158,27 +158,13 @@ private:
     }
 
     /// Damage costs only the timings.
-    std::vector<TimedMpiCall> timed_calls() {
+    void read_mpi_timings() {
         try {
-            return read_mpi_times(folder_,
-                                  records_.end ? std::optional{records_.end->wall_ns} : std::nullopt);
+            for (const MpiRecord& record : read_mpi_records(
+                     folder_, records_.end ? std::optional{records_.end->wall_ns} : std::nullopt))
+                add_mpi_tallies(record, records_.images, recording_);
         } catch (const Error& error) {
             damage_.push_back(error.problem());
-            return {};
-        }
-    }
-
-    void read_mpi_timings() {
-        std::map<std::uint32_t, AddressSpace> spaces;
-        for (TimedMpiCall& call : timed_calls()) {
-            const auto [entry, is_new] = spaces.try_emplace(call.pid);
-            AddressSpace& space = entry->second;
-            const ProcessImage* const image = is_new ? last_image(records_.images, call.pid) : nullptr;
-            if (image != nullptr) space = recorded_address_space(*image);
-            const RuntimeAddress site = call_site(ReturnAddress{call.return_address});
-            const LocationId location =
-                space.find(site) != nullptr ? space.locate(site, recording_.tables) : LocationId{};
-            add_tally(rank_, mpi_tallies, {std::move(call.function), location, call.calls, call.wall_ns});
         }
     }
 

@@ -20,7 +20,7 @@
     "mov w0, w17; add x1, sp, 16; add x2, sp, 80; mov x3, x30; bl mpiprof_pass_on;"                        \
     "ldp x29, x30, [sp], 80; .cfi_def_cfa_offset 0; .cfi_restore x29; .cfi_restore x30; ret"
 #endif
-#define MPIPROF_BLOCK(name, arguments, strings) "mpiprof_block MPI_" #name "\n"
+#define MPIPROF_BLOCK(name, kind, arguments) "mpiprof_block MPI_" #name "\n"
 
 // clang-format off
 asm(R"(
@@ -101,6 +101,12 @@ Word behind_detour(Word address) {
         return address;
     }
     return detours[block * detours_per_function + offset / entry_size].target;
+}
+
+void mark_detours_into(const LinkedObject& library) {
+    for (Detour& detour : detours) {
+        if (detour.is_c && library.contains(detour.target)) detour.is_of_library = true;
+    }
 }
 
 const Detour& detour_numbered(unsigned number) {

@@ -8,8 +8,11 @@
 namespace mpiprof {
 
 struct Detour {
-    Word target : 63;
+    Word target : 61;
     bool is_c : 1;  ///< see MpiSymbol
+    bool is_large : 1;
+    bool is_of_library : 1;  ///< a C function of the running MPI itself, not of a binding or a tool in front
+                             ///< of it
 };
 
 /// The address that stands for this definition. The callers hold the loader's lock.
@@ -21,6 +24,8 @@ Word detour_to(MpiFunction function, Word target);
 
 /// The other way round.
 Word behind_detour(Word address);
+
+void mark_detours_into(const LinkedObject& library);
 
 const Detour& detour_numbered(unsigned number);
 MpiFunction function_of_detour(unsigned number);

@@ -57,7 +57,9 @@ bool redirect_definitions(const LinkedObject& object) {
         const bool is_function = ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF;
         const auto watched = is_function ? watched_symbol(object.name_of(symbol)) : std::nullopt;
         if (!watched || !functions[watched->index()] || !object.contains(target)) continue;
-        const Word detour = add_detour(watched->function, {target & INT64_MAX, watched->spelling.is_c});
+        const MpiSymbol& spelling = watched->spelling;
+        const Word detour =
+            add_detour(watched->function, {target & UINT64_MAX >> 3, spelling.is_c, spelling.is_large});
         writer.write(symbol.st_value, detour - object.elf().bias());
         changed = true;
     }

@@ -1,0 +1,32 @@
+// The tallies of MPI calls beyond the main thread's times, which are `mpi_tallies`.
+#pragma once
+
+#include "resolver/import/kinds.hpp"
+#include "resolver/import/recording.hpp"
+#include "wrappers/rundir/mpi_record.hpp"
+
+namespace mpiprof {
+
+/// The calls of all threads but the main one. They do not count against its wall time.
+inline constexpr TallyKind<MpiTiming> mpi_thread_tallies{"mpi-thread-calls"};
+
+/// Of a site that has moved data, or has waited for small messages.
+struct SiteTraffic {
+    std::string function;
+    LocationId call_site;  ///< may be none
+    bool is_of_main_thread = true;
+    MpiTraffic traffic;
+};
+inline constexpr TallyKind<SiteTraffic> traffic_tallies{"mpi-traffic"};
+
+/// One for each process that started MPI. Its peers have the numbers that the report gives to ranks.
+struct ProcessPeers {
+    MpiArguments arguments{};
+    std::vector<PeerTraffic> peers;
+};
+inline constexpr TallyKind<ProcessPeers> peer_tallies{"mpi-peers"};
+
+/// Adds all of these. The rank's number and parent must be known.
+void add_mpi_tallies(const MpiRecord& record, std::span<const ProcessImage> images, Recording& recording);
+
+}  // namespace mpiprof

@@ -1,0 +1,36 @@
+// Turns a process's record of MPI calls into tallies.
+#include "resolver/import/recorded_loads.hpp"
+#include "resolver/import/run/mpi_kinds.hpp"
+
+namespace mpiprof {
+namespace {
+
+/// Spawned ranks have a world of their own, and so has each process under the wrong launcher.
+std::vector<PeerTraffic> peers_as_reported(const MpiRecord& record, const Rank& rank) {
+    std::vector<PeerTraffic> peers = record.peers;
+    if (!rank.spawned_by && record.world_size != 1) return peers;
+    const std::int64_t first = std::max<std::int64_t>(rank.number - record.world_rank, 0);
+    for (PeerTraffic& traffic : peers) traffic.peer += first;
+    return peers;
+}
+
+}  // namespace
+
+void add_mpi_tallies(const MpiRecord& record, std::span<const ProcessImage> images, Recording& recording) {
+    Rank& rank = recording.rank;
+    const ProcessImage* const image = last_image(images, record.pid);
+    const AddressSpace space = image != nullptr ? recorded_address_space(*image) : AddressSpace{};
+    for (const TimedMpiCall& call : record.calls) {
+        const RuntimeAddress site = call_site(ReturnAddress{call.return_address});
+        const LocationId location =
+            space.find(site) != nullptr ? space.locate(site, recording.tables) : LocationId{};
+        add_tally(rank, call.is_of_main_thread ? mpi_tallies : mpi_thread_tallies,
+                  {call.function, location, static_cast<std::uint64_t>(call.calls), call.wall_ns});
+        if (call.traffic != MpiTraffic{})
+            add_tally(rank, traffic_tallies, {call.function, location, call.is_of_main_thread, call.traffic});
+    }
+    if (record.arguments != MpiArguments::not_read)
+        add_tally(rank, peer_tallies, {record.arguments, peers_as_reported(record, rank)});
+}
+
+}  // namespace mpiprof
