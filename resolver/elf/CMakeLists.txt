@@ -1,2 +1,2 @@
 pkg_check_modules(elfutils REQUIRED IMPORTED_TARGET libelf libdw)
-mpiprof_library(elf USES bytes model message LINKS PkgConfig::elfutils)
+mpiprof_library(elf USES unwinder bytes model message LINKS PkgConfig::elfutils)

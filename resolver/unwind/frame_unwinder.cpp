@@ -1,14 +1,38 @@
 #include "resolver/unwind/frame_unwinder.hpp"
 
 #include <map>
+#include <memory>
 #include <mutex>
 #include <unordered_map>
 
-#include "resolver/unwind/frame_step.hpp"
 #include "resolver/unwind/module_frames.hpp"
+#include "wrappers/unwind/frame_step.hpp"
+#include "wrappers/unwind/frame_walk.hpp"
 
 namespace mpiprof {
 namespace {
+
+/// The rules of one instruction, in their small form where they have one.
+class FrameStep {
+public:
+    FrameStep(const FrameRules& rules, const Conventions& conventions)
+        : plain_{PlainStep::of(rules, conventions.stack_pointer)},
+          rules_{plain_ ? nullptr : std::make_unique<FrameRules>(rules)},
+          stack_pointer_{conventions.stack_pointer} {}
+
+    bool is_outermost() const { return rules_ && rules_->is_outermost(); }
+    bool is_signal_frame() const { return rules_ && rules_->signal_frame; }
+
+    std::optional<Word> take(Registers& registers, const ThreadMemory& memory) const {
+        return plain_ ? plain_->take(registers, memory)
+                      : take_step(*rules_, stack_pointer_, registers, memory);
+    }
+
+private:
+    std::optional<PlainStep> plain_;
+    std::unique_ptr<FrameRules> rules_;
+    std::size_t stack_pointer_;
+};
 
 /// A place where a thread was interrupted, or to which it will return.
 struct Stop {
@@ -22,8 +46,6 @@ struct Stop {
     };
     std::optional<Extent> prologue_of;
 };
-
-enum class Arrival { interrupted, returning };
 
 Stop examine_stop(const ModuleFrames* frames, FileOffset offset, Arrival arrival) {
     if (frames == nullptr) return {.plausible = true};
@@ -138,7 +160,7 @@ public:
     /// Appends the callers, and returns whether the last of them is the thread's outermost frame.
     bool run(std::vector<RuntimeAddress>& frames) {
         // Every frame but an interrupted one takes up stack, so more than this means a circle.
-        const std::size_t most_frames = memory_.bytes.size() / sizeof(Word) + 2;
+        const std::size_t most_frames = memory_.window().size() / sizeof(Word) + 2;
         for (std::size_t count = 0; count < most_frames; ++count) {
             if (frame_.stop == nullptr || !frame_.stop->step) return false;
             if (frame_.stop->step->is_outermost()) return true;
@@ -213,7 +235,7 @@ private:
     const Conventions& conventions_;
     const CodeMap& code_;
     KnownStops& stops_;
-    StackMemory memory_;
+    CopiedMemory memory_;
     Registers registers_;
     Position frame_;
 };

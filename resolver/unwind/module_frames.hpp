@@ -5,10 +5,17 @@
 #include <optional>
 #include <vector>
 
+#include "resolver/elf/call_frames.hpp"
 #include "resolver/symbols/module_store.hpp"
-#include "resolver/unwind/conventions.hpp"
+#include "wrappers/unwind/conventions.hpp"
 
 namespace mpiprof {
+
+/// Null where stacks cannot be unwound.
+inline const Conventions* conventions_of(Architecture architecture) {
+    if (architecture == Architecture::x86_64) return &x86_64_conventions;
+    return architecture == Architecture::aarch64 ? &aarch64_conventions : nullptr;
+}
 
 struct FrameLayout {
     FrameRules rules;

@@ -1,7 +1,6 @@
 """What mpiprof puts into a process must cost it little, and must neither harm it nor misread it."""
 
 import ctypes.util
-import platform
 import resource
 import signal
 import sys
@@ -9,7 +8,6 @@ import sys
 import pytest
 
 from harness import MPIPROF, as_ordinary_user, build, function, mpiprof, report, run
-from peers import peer
 
 
 def process(*flags):
@@ -98,27 +96,17 @@ def test_a_stack_that_gperftools_itself_has_cut_is_said_to_be_cut(work):
     assert "of the call stacks are cut" in str(report("cpu.prof", "--no-match")["warnings"])
 
 
-@pytest.mark.parametrize("failure", ["fault", "deadlock", "spin"])
-def test_a_failing_stack_walker_costs_only_the_callers(work, failure):
-    walker = build("signals/failing_walker.c", "-shared", "-fPIC", compiler="gcc", name="libwalker.so")
-    document = sampled(process("-Wl,--no-as-needed", walker), "small_stacks", env={"FAILURE": failure})
-    assert "gperftools crashed or hung" in str(document["warnings"])
-    assert function(document, "burn")["self"] > 0
-
-
-def test_a_fault_inside_the_loader_leaves_it_unlocked_and_costs_one_stack(work):
+def test_a_fault_in_the_walk_costs_one_stack(work):
     library = build("signals/library_work.c", "-shared", "-fPIC", "-Wl,-z,separate-code", compiler="gcc")
     document = sampled(process(), "unreadable_tables", library)
     assert function(document, "library_work")["self"] > 0
     assert function(document, "main")["total"] >= function(document, "burn")["total"] > 0
 
 
-@pytest.mark.parametrize("newer", [False, True])
 @pytest.mark.parametrize("files", [300, 600])
-def test_the_stack_walker_leaves_the_programs_descriptors_alone(work, files, newer):
-    document = sampled(process(), "reuse_descriptors", files, env=newer_gperftools() if newer else {})
-    has_callers = function(document, "main")["total"] >= function(document, "other_work")["total"] > 0
-    assert has_callers or (files > 512 and "of the call stacks are cut" in str(document["warnings"]))
+def test_the_stack_walker_leaves_the_programs_descriptors_alone(work, files):
+    document = sampled(process(), "reuse_descriptors", files)
+    assert function(document, "main")["total"] >= function(document, "other_work")["total"] > 0
 
 
 def test_a_program_can_enter_a_user_namespace(work):
@@ -130,7 +118,6 @@ def test_a_program_can_enter_a_user_namespace(work):
 def test_samples_inside_the_loaders_lock_do_not_deadlock(work):
     document = sampled(process(), "busy_in_loader")
     assert function(document, "main")["total"] > 0
-    assert "gperftools crashed or hung" not in str(document["warnings"])
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGABRT])
@@ -155,30 +142,6 @@ def test_a_program_that_profiles_itself_keeps_its_own_profile(work):
 def test_gperftools_variable_for_the_wall_clock_still_applies(work):
     mpiprof("--tool=pprof", "--tool-arg=CPUPROFILE_REALTIME=1", "--no-report", "-o", "run", "sleep", 0.5)
     assert samples(report("run", "--no-match")) > 0
-
-
-def newer_gperftools():
-    return {"LD_LIBRARY_PATH": peer("gperftools") / "lib"}
-
-
-@pytest.mark.parametrize("case", ["small_stacks", "block_signals thread", "deep_stack 900"])
-def test_a_newer_gperftools_finds_callers_without_frame_pointers(work, case):
-    document = sampled(process("-fomit-frame-pointer"), *case.split(), env=newer_gperftools())
-    check_whole_profile_of_burn(document)
-    assert all(bytes(peer("gperftools")) in part.read_bytes() for part in work.glob("run/*/*/*/cpu.prof.*"))
-    outer = [row for row in document["functions"] if row["name"] in ("main", "start_thread")]
-    assert sum(row["total"] for row in outer) >= function(document, "burn")["total"]
-
-
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 omits frame pointers by default")
-def test_a_walk_by_frame_pointers_gets_a_warning_with_a_remedy_that_works(work):
-    def warnings(method):
-        mpiprof("--tool=pprof", f"--tool-arg=TCMALLOC_STACKTRACE_METHOD={method}", "--no-report",
-                "-o", method, process(), "just_burn", env=newer_gperftools())
-        return report(method, "--no-match")["warnings"]
-
-    assert "TCMALLOC_STACKTRACE_METHOD=libgcc" in str(warnings("generic_fp"))
-    assert warnings("libgcc") == []
 
 
 def test_an_interrupted_request_holds_up_no_other(work):

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import build, function, mpiprof, need, report, run
+from aarch64 import under_qemu
+from harness import SOURCE, build, function, mpiprof, need, report, run
 
 CUT = "[cut stacks]"
 AARCH64_ROOT = "/usr/aarch64-linux-gnu"
@@ -136,6 +137,44 @@ def test_every_instruction_has_its_true_stack(work, machine, flags):
     assert any(stack[-1].endswith("@plt") for stack in stacks)
     # The stepper's own pushf has no rule.
     assert {stack[-1] for stack in stacks if stack[0] != "_start"} <= {"main", "on_signal"}
+
+
+def walks_in_process(machine, source, *flags):
+    """The stacks that the runtime finds at each instruction, outermost frame first."""
+    if machine == "x86_64" != platform.machine():
+        pytest.skip("stepping by the trap flag takes an x86-64 processor")
+    emulator = [] if machine == platform.machine() else under_qemu("max,pauth-impdef=on")
+    prefix = f"{machine}-linux-gnu-" if emulator else ""
+    library = build(source, "-shared", "-fPIC", "-nostartfiles", "-Wl,-z,lazy,-z,separate-code", *flags,
+                    compiler=f"{prefix}gcc", name="libchain.so")
+    walker = build("unwind/own_walk.cpp", "-c", "-fPIC", "-std=c++20", "-fno-exceptions", f"-I{SOURCE}",
+                   compiler=f"{prefix}g++")
+    program = build("unwind/stepper.c", "-DWALKS", str(walker), str(library), "-rdynamic", "-Wl,-z,now",
+                    "-ldl", compiler=f"{prefix}gcc")
+    result = mpiprof("--tool=none", "--no-report", "-o", "run", *emulator, program)
+    return [line.split()[1:] for line in result.stdout.splitlines() if line.startswith("stack ")]
+
+
+@pytest.mark.parametrize("machine, flags", [
+    ("x86_64", ()),
+    ("x86_64", ("-fuse-ld=lld",)),
+    ("x86_64", (*NO_RULES, "-fomit-frame-pointer")),
+    ("x86_64", (*NO_RULES, "-O0", "-fstack-protector-all", "-fcf-protection")),
+    ("aarch64", ("-fomit-frame-pointer",)),
+    ("aarch64", ("-mbranch-protection=pac-ret+leaf",)),
+    ("aarch64", (*NO_RULES, "-fomit-frame-pointer")),
+    ("aarch64", (*NO_RULES, "-O0", "-fstack-protector-all", "-mbranch-protection=standard")),
+])
+def test_the_runtime_finds_the_true_stack_at_every_instruction(work, machine, flags):
+    if "-fuse-ld=lld" in flags:
+        need("ld.lld")
+    stacks = walks_in_process(machine, "unwind/chain.c", *flags)
+    paths = [[name for name in path if name != "on_signal"] for path in PATHS]  # dladdr does not know it
+
+    assert [stack for stack in stacks if stack[0] == "cut"] == []
+    assert [stack for stack in stacks
+            if not any(path[:len(own_frames(stack))] == own_frames(stack) != [] for path in paths)] == []
+    assert all(path in map(own_frames, stacks) for path in paths)
 
 
 def test_aarch64_fixture_really_signs_its_return_addresses(work):

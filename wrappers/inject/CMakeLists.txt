@@ -29,11 +29,10 @@ function(mpiprof_injected target kind)
     target_link_options(${target} PRIVATE -nostdlib)
     return()
   endif()
-  # A dying process must not need the loader, so the library has its own unwinder and binds at load time.
-  # That unwinder calls functions with old symbol versions too, so it must come first on the linker's line.
+  # A dying process must not need the loader, so the library binds at load time.
   target_link_options(${target} PRIVATE -static-libgcc LINKER:-z,now
                       LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
-  target_link_libraries(${target} PRIVATE -l:libgcc_eh.a $<TARGET_NAME_IF_EXISTS:mpiprof_old_symbols> ${CMAKE_DL_LIBS})
+  target_link_libraries(${target} PRIVATE $<TARGET_NAME_IF_EXISTS:mpiprof_old_symbols> ${CMAKE_DL_LIBS})
 endfunction()
 
 mpiprof_add_subfolders(.)
@@ -42,5 +41,5 @@ mpiprof_add_subfolders(.)
 # of an MPI call from its symbol table, so it must not be stripped.
 mpiprof_injected(mpiprof-runtime MODULE
                  LINKS mpiprof_runtime mpiprof_crash_recorder mpiprof_load_recorder mpiprof_mpi_detours
-                       mpiprof_region_counting mpiprof_load_log mpiprof_freestanding)
+                       mpiprof_region_counting mpiprof_load_log mpiprof_freestanding mpiprof_unwinder_inside)
 target_link_options(mpiprof-runtime PRIVATE LINKER:-z,initfirst)

@@ -1,10 +1,12 @@
 // Writes crash.<pid>.txt. The process does that itself, so the record needs nothing else to be alive.
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 
 #include "wrappers/inject/crash/crash.hpp"
 #include "wrappers/inject/runtime/freestanding/record_writer.hpp"
+#include "wrappers/inject/runtime/guard.hpp"
 #include "wrappers/inject/runtime/kernel_signals.hpp"
 #include "wrappers/inject/runtime/machine.hpp"
 #include "wrappers/inject/runtime/runtime.hpp"
@@ -40,6 +42,7 @@ private:
 // A signal stack may be small, so the one thread that writes keeps its things here.
 constinit OncePerProcess recording;
 constinit RecordWriter record;
+constinit std::array<Word, 192> stack_room{};
 constinit WalkedStack stack;
 constinit FixedText<PATH_MAX + 128> maps_line;
 constinit bool stopped_in_code = false;
@@ -65,8 +68,8 @@ void write_mapping_if_used(std::string_view line) {
     take_until(line, " ");  // the device
     take_until(line, " ");  // the inode
     while (line.starts_with(' ')) line.remove_prefix(1);
-    for (std::size_t i = 0; i < stack.size(); ++i) {
-        if (stack[i].address < begin || stack[i].address >= end) continue;
+    for (std::size_t i = 0; i < stack.frames.size(); ++i) {
+        if (stack.frames[i] < begin || stack.frames[i] >= end) continue;
         if (i == 0) stopped_in_code = line != "[stack]";
         record.key("map").hex(begin).hex(end).hex(offset).text(line);
         return;
@@ -88,26 +91,21 @@ void write_mappings() {
     });
 }
 
-void walk_from(const Delivery& delivery) {
-    stack.add({delivery.instruction_pointer, false});
-    if (delivery.signal == SIGSEGV && delivery.is_fault() &&
-        delivery.address == delivery.instruction_pointer) {
-        add_wild_caller(delivery.context->uc_mcontext, stack);
-    } else {
-        add_callers(delivery.instruction_pointer, stack);
-    }
+WalkedStack walk_from(const Delivery& delivery) {
+    const bool is_wild =
+        delivery.signal == SIGSEGV && delivery.is_fault() && delivery.address == delivery.instruction_pointer;
+    return (is_wild ? walk_from_wild_call : walk_interrupted)(*delivery.context, stack_room);
 }
 
 void write_stack(const Delivery* delivery) {
-    stack = {};
     stopped_in_code = false;
-    delivery != nullptr ? walk_from(*delivery) : add_callers(0, stack);
-    for (std::size_t i = 0; i < stack.size(); ++i) {
-        if (i == WalkedStack::inner_frames && stack.omitted() != 0)
-            record.key("omitted").number(static_cast<std::int64_t>(stack.omitted()));
-        record.key(stack[i].is_return_address ? "return" : "at").hex(stack[i].address);
+    stack = delivery != nullptr ? walk_from(*delivery) : walk_from_here(stack_room);
+    for (std::size_t i = 0; i < stack.frames.size(); ++i) {
+        if (i == stack.omitted_at && stack.omitted != 0)
+            record.key("omitted").number(static_cast<std::int64_t>(stack.omitted));
+        record.key(i == 0 ? "at" : "return").hex(stack.frames[i]);
     }
-    if (stack.complete) record.key("outermost");
+    if (stack.whole) record.key("outermost");
     write_mappings();
 }
 

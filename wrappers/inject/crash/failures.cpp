@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "wrappers/inject/crash/crash.hpp"
+#include "wrappers/inject/runtime/guard.hpp"
 #include "wrappers/inject/runtime/interposed.hpp"
 #include "wrappers/inject/runtime/runtime.hpp"
 #include "wrappers/inject/runtime/stack_walk.hpp"

@@ -1,2 +1,2 @@
 mpiprof_add_subfolders(.)
-mpiprof_injected(mpiprof_runtime OBJECT USES freestanding)
+mpiprof_injected(mpiprof_runtime OBJECT USES freestanding unwinder)

@@ -9,11 +9,9 @@
 #include <string_view>
 
 #include "wrappers/inject/runtime/freestanding/elf_view.hpp"
+#include "wrappers/unwind/thread_state.hpp"
 
 namespace mpiprof {
-
-/// An address, or an argument in its register.
-using Word = std::uintptr_t;
 
 /// Calls `visit` for each loaded object until it returns false. Meanwhile the list cannot change.
 template <class Visit>

@@ -5,12 +5,12 @@
 #include <ucontext.h>
 
 #include <array>
-#include <cerrno>
 #include <csignal>
 #include <cstddef>
 #include <cstdint>
 
 #include "wrappers/rundir/cpu_features.hpp"
+#include "wrappers/unwind/thread_state.hpp"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -35,22 +35,38 @@ inline std::uintptr_t stack_pointer(const mcontext_t& state) {
     return static_cast<std::uintptr_t>(state.gregs[REG_RSP]);
 }
 
-/// Takes a thread that has called an address without code back into its call instruction.
-/// False where a return led there, which leaves no trace of the caller. May fault.
-inline bool undo_call(mcontext_t& state) {
-    const auto* const top = reinterpret_cast<const greg_t*>(state.gregs[REG_RSP]);
-    if (state.gregs[REG_RIP] != 0 && top[-1] == state.gregs[REG_RIP]) return false;
-    state.gregs[REG_RIP] = top[0] - 1;
-    state.gregs[REG_RSP] += 8;
-    return true;
+inline Registers registers_of(const mcontext_t& state) {
+    constexpr std::array<int, 16> in_dwarf_order{REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                                 REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                                 REG_R12, REG_R13, REG_R14, REG_R15};
+    Registers registers;
+    for (std::size_t number = 0; number < in_dwarf_order.size(); ++number)
+        registers.set(number, static_cast<Word>(state.gregs[in_dwarf_order[number]]));
+    return registers;
 }
 
-/// Whether the signal has interrupted a wait in the kernel, which either starts again or fails.
-inline bool is_waiting(const mcontext_t& state) {
-    const auto is_system_call = [](const std::uint8_t* code) { return code[0] == 0x0f && code[1] == 0x05; };
-    const auto* const next = reinterpret_cast<const std::uint8_t*>(state.gregs[REG_RIP]);
-    return (state.gregs[REG_RAX] == SYS_futex && is_system_call(next)) ||
-           (state.gregs[REG_RAX] == -EINTR && is_system_call(next - 2));
+/// Those that a call keeps, as they are in the calling function. Returns the instruction at which they hold.
+[[gnu::always_inline]] inline Word capture_registers(Registers& registers) {
+    constexpr std::array<std::size_t, 7> numbers{3, 6, 7, 12, 13, 14, 15};
+    std::array<Word, numbers.size()> values{};
+    Word instruction = 0;
+    asm volatile(
+        "mov %%rbx, (%1); mov %%rbp, 8(%1); mov %%rsp, 16(%1); mov %%r12, 24(%1); mov %%r13, 32(%1);"
+        "mov %%r14, 40(%1); mov %%r15, 48(%1); 1: lea 1b(%%rip), %0"
+        : "=a"(instruction)
+        : "d"(values.data())
+        : "memory");
+    for (std::size_t i = 0; i < numbers.size(); ++i) registers.set(numbers[i], values[i]);
+    return instruction;
+}
+
+/// For a thread that has called an address without code: takes its registers back before the call, and gives
+/// the return address. 0 where a return led there, which leaves no trace of the caller. May fault.
+inline Word undo_call(const mcontext_t& state, Registers& registers) {
+    const auto* const top = reinterpret_cast<const Word*>(stack_pointer(state));
+    if (instruction_pointer(state) != 0 && top[-1] == instruction_pointer(state)) return 0;
+    registers.set(x86_64_register::stack_pointer, stack_pointer(state) + sizeof(Word));
+    return top[0];
 }
 
 /// sigaltstack for a thread that runs on its alternate stack, which the kernel tells by the stack pointer.
@@ -96,19 +112,33 @@ inline std::uintptr_t stack_pointer(const mcontext_t& state) {
     return state.sp;
 }
 
-inline bool undo_call(mcontext_t& state) {
-    const auto link = state.regs[30];
-    if (link == state.pc) return false;
-    state.pc = link - 1;
-    return true;
+inline Registers registers_of(const mcontext_t& state) {
+    Registers registers;
+    for (std::size_t number = 0; number <= aarch64_register::link; ++number)
+        registers.set(number, state.regs[number]);
+    registers.set(aarch64_register::stack_pointer, state.sp);
+    return registers;
 }
 
-inline bool is_waiting(const mcontext_t& state) {
-    constexpr std::uint32_t system_call = 0xd4000001;  // svc 0
-    const auto* const next = reinterpret_cast<const std::uint32_t*>(state.pc);
-    return state.regs[8] == SYS_futex &&
-           (next[0] == system_call ||
-            (static_cast<long>(state.regs[0]) == -EINTR && next[-1] == system_call));
+[[gnu::always_inline]] inline Word capture_registers(Registers& registers) {
+    constexpr std::size_t first = 19;
+    std::array<Word, aarch64_register::stack_pointer + 1 - first> values{};
+    register Word instruction asm("x0");
+    register Word* place asm("x1") = values.data();
+    asm volatile(
+        "stp x19, x20, [%1]; stp x21, x22, [%1, 16]; stp x23, x24, [%1, 32]; stp x25, x26, [%1, 48];"
+        "stp x27, x28, [%1, 64]; stp x29, x30, [%1, 80]; mov %0, sp; str %0, [%1, 96]; adr %0, ."
+        : "=&r"(instruction)
+        : "r"(place)
+        : "memory");
+    const Word result = instruction;
+    for (std::size_t i = 0; i < values.size(); ++i) registers.set(first + i, values[i]);
+    return result;
+}
+
+inline Word undo_call(const mcontext_t& state, Registers& /*registers*/) {
+    const Word link = state.regs[aarch64_register::link];
+    return link != state.pc ? link : 0;
 }
 
 inline void set_alternate_stack(const stack_t& stack) {

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "wrappers/inject/runtime/freestanding/record_writer.hpp"
+#include "wrappers/inject/runtime/loaded_objects.hpp"
 #include "wrappers/inject/runtime/signals.hpp"
 #include "wrappers/inject/runtime/threads.hpp"
 
@@ -23,7 +24,7 @@ constinit bool valgrind = false;
 constinit pid_t first_process = 0;
 constinit std::atomic<pid_t> memory_owner{};
 
-constinit std::array<Hooks, 8> all_hooks{};
+constinit std::array<Hooks, 12> all_hooks{};
 constinit std::atomic<std::size_t> hook_count{};
 
 void call_exit_hooks(int status, void* /*unused*/ = nullptr) {
@@ -84,6 +85,7 @@ bool start_runtime(char** arguments, char** environment) {
     valgrind = own_start.variable("LD_PRELOAD").find("/vgpreload_core-") != std::string_view::npos;
     memory_owner = first_process = getpid();
     provide_signal_stacks();
+    follow_loaded_objects();
     pthread_atfork(nullptr, nullptr, enter_child);
     on_exit(call_exit_hooks, nullptr);
     return true;

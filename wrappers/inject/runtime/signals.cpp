@@ -4,8 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "wrappers/inject/runtime/guard.hpp"
 #include "wrappers/inject/runtime/runtime.hpp"
-#include "wrappers/inject/runtime/stack_walk.hpp"
 #include "wrappers/inject/runtime/threads.hpp"
 
 /// libc's functions that take a signal and a handler, and return the previous one.
@@ -57,7 +57,7 @@ void on_other_signal(int signal, siginfo_t* info, void* interrupted) {
 
 void on_crash_signal(int signal, siginfo_t* info, void* interrupted) {
     ucontext_t& context = *static_cast<ucontext_t*>(interrupted);
-    if (guard_takes(*info, context)) return;
+    if (guard_takes(*info)) return;
     if (is_redelivered()) change_mask(SIG_SETMASK, finish_redelivery(*info, context));
     crash_handler(signal, info, interrupted);
 }

@@ -1,7 +1,9 @@
 #include <dwarf.h>
 #include <gtest/gtest.h>
 
-#include "resolver/unwind/frame_step.hpp"
+#include "resolver/elf/call_frames.hpp"
+#include "wrappers/unwind/conventions.hpp"
+#include "wrappers/unwind/frame_step.hpp"
 
 namespace mpiprof {
 namespace {
@@ -15,7 +17,7 @@ std::optional<Word> evaluate(const Octets& expression, Word instruction = 0) {
     registers.set(x86_64_register::stack_pointer, 0x7000);
     registers.set(x86_64_register::instruction, instruction);
     return evaluate_expression(std::as_bytes(std::span{expression}), registers,
-                               {0x7000, std::as_bytes(std::span{stack})});
+                               CopiedMemory{0x7000, std::as_bytes(std::span{stack})});
 }
 
 TEST(Expression, FindsTheFrameOfAPltStub) {
@@ -125,12 +127,13 @@ TEST(Conventions, KnowEveryFormOfCall) {
 }
 
 TEST(FrameStep, LinkRegisterServesOnlyTheInnermostFrame) {
-    const FrameStep leaf{aarch64_conventions.entry_rules(), aarch64_conventions};
+    const PlainStep leaf =
+        PlainStep::of(aarch64_conventions.entry_rules(), aarch64_register::stack_pointer).value();
     Registers registers;
     registers.set(aarch64_register::stack_pointer, 0x7000);
     registers.set(aarch64_register::link, 0x1234);
-    EXPECT_EQ(leaf.take(registers, {0x7000, {}}), 0x1234U);
-    EXPECT_FALSE(leaf.take(registers, {0x7000, {}}));
+    EXPECT_EQ(leaf.take(registers, CopiedMemory{0x7000, {}}), 0x1234U);
+    EXPECT_FALSE(leaf.take(registers, CopiedMemory{0x7000, {}}));
 }
 
 }  // namespace

@@ -10,13 +10,11 @@ if(NOT MPIPROF_LIBC_HAS_THREADS)
   return()
 endif()
 
-# The last two are libgcc's, whose references to them are weak.
-set(moved_functions dlerror dlopen dlsym __pthread_key_create pthread_once)
+set(moved_functions dlerror dlopen dlsym)
 
 # One object for each function, so that a library imports only what it calls.
-add_library(mpiprof_old_symbols STATIC find_object.c)
+add_library(mpiprof_old_symbols STATIC)
 set_target_properties(mpiprof_old_symbols PROPERTIES UNITY_BUILD OFF)
-target_link_options(mpiprof_old_symbols INTERFACE LINKER:--wrap=_dl_find_object)
 foreach(function IN LISTS moved_functions)
   set(x86_64_symbol "${function}@GLIBC_2.2.5")
   set(aarch64_symbol "${function}@GLIBC_2.17")

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "resolver/unwind/conventions.hpp"
+#include "wrappers/unwind/conventions.hpp"
 
 namespace mpiprof {
 namespace x86_64 {
@@ -20,10 +20,17 @@ constexpr auto sub_rsp_word = "\x48\x81\xec"sv;
 constexpr auto call_rt_sigreturn = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv;
 constexpr auto push_from_got = "\xff\x35"sv;
 constexpr auto bnd_prefix = "\xf2"sv;
+constexpr auto mov_rsp_rbx = "\x48\x89\xdc"sv;
+constexpr auto load_rdi_from_top = "\x48\x8b\x3c\x24"sv;
 constexpr auto direct_jump = "\xe9"sv;
 
+std::string_view text_of(Bytes code) {
+    return {reinterpret_cast<const char*>(code.data()), code.size()};
+}
+
 std::string_view without_prefix(std::string_view code, std::string_view prefix) {
-    return code.substr(code.starts_with(prefix) ? prefix.size() : 0);
+    if (code.starts_with(prefix)) code.remove_prefix(prefix.size());
+    return code;
 }
 
 /// The length of the `call *operand` that `code` begins with, or 0.
@@ -47,6 +54,17 @@ bool ends_with_call(Bytes code) {
     return false;
 }
 
+bool is_coroutine_end(Bytes code) {
+    const std::string_view start = without_prefix(text_of(code), endbr64);
+    return start.starts_with(mov_rsp_rbx) &&
+           without_prefix(start, mov_rsp_rbx).starts_with(load_rdi_from_top);
+}
+
+std::size_t pushed_by_stub(Bytes code) {
+    constexpr std::size_t push_size = 6;
+    return code.size() >= push_size && text_of(code.last(push_size)).starts_with(push_from_got) ? 16 : 0;
+}
+
 FrameRules rules_after_pushes(std::int64_t pushes) {
     FrameRules rules{.frame_address = {stack_pointer, 8 * (pushes + 1)}, .return_register = instruction};
     rules.registers[instruction] = {Kind::at_offset, -8};
@@ -58,7 +76,7 @@ FrameRules entry_rules() {
 }
 
 std::optional<FrameRules> signal_return_rules(Bytes code) {
-    if (!as_text(code).starts_with(call_rt_sigreturn)) return std::nullopt;
+    if (!text_of(code).starts_with(call_rt_sigreturn)) return std::nullopt;
     // The stack pointer is at a ucontext_t. This is the order of its registers, by DWARF number.
     constexpr std::int64_t first_register = 40;
     constexpr std::array<std::size_t, 17> saved{8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16};
@@ -74,10 +92,10 @@ std::optional<FrameRules> signal_return_rules(Bytes code) {
 /// A lazy stub pushes its number and jumps to the head of the section, which pushes once more.
 FrameRules stub_rules(CodePosition position) {
     constexpr std::size_t head_size = 16;
-    if (position.offset < head_size && as_text(position.code).starts_with(push_from_got)) {
+    if (position.offset < head_size && text_of(position.code).starts_with(push_from_got)) {
         return rules_after_pushes(position.offset == 0 ? 1 : 2);
     }
-    return rules_after_pushes(without_prefix(as_text(position.after()), bnd_prefix).starts_with(direct_jump));
+    return rules_after_pushes(without_prefix(text_of(position.after()), bnd_prefix).starts_with(direct_jump));
 }
 
 /// A compiler may schedule other work between the push and the move. Once the frame has been allocated,
@@ -90,7 +108,7 @@ bool has_set_frame_pointer(std::string_view passed) {
 }
 
 std::optional<FrameRules> frame_pointer_rules(CodePosition position) {
-    if (!has_set_frame_pointer(as_text(position.before()))) return std::nullopt;
+    if (!has_set_frame_pointer(text_of(position.before()))) return std::nullopt;
     FrameRules rules = entry_rules();
     rules.frame_address = {frame_pointer, 16};
     rules.registers[frame_pointer] = {Kind::at_offset, -16};
@@ -107,13 +125,16 @@ bool omits_frame_pointer(const FrameRules& rules) {
 }  // namespace
 }  // namespace x86_64
 
-const Conventions x86_64_conventions{
+constinit const Conventions x86_64_conventions{
     .stack_pointer = x86_64_register::stack_pointer,
     .frame_pointer = x86_64_register::frame_pointer,
     .instruction = x86_64_register::instruction,
     .link = std::nullopt,
     .address_widths = x86_64::address_widths,
     .ends_with_call = x86_64::ends_with_call,
+    .decode = x86_64_instruction,
+    .is_coroutine_end = x86_64::is_coroutine_end,
+    .pushed_by_stub = x86_64::pushed_by_stub,
     .entry_rules = x86_64::entry_rules,
     .signal_return_rules = x86_64::signal_return_rules,
     .stub_rules = x86_64::stub_rules,

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "resolver/unwind/conventions.hpp"
+#include "wrappers/unwind/conventions.hpp"
 
 namespace mpiprof {
 namespace aarch64 {
@@ -15,26 +15,19 @@ using Kind = RegisterRule::Kind;
 /// Every size of address space that Linux can be built with.
 constexpr std::array<unsigned, 6> address_widths{52, 48, 47, 42, 39, 36};
 
-/// The bits that identify an instruction, whatever its operands.
-struct Pattern {
-    std::uint32_t bits;
-    std::uint32_t mask = 0xffffffff;
-
-    bool matches(std::uint32_t word) const { return (word & mask) == bits; }
-};
-
-constexpr Pattern bl{0x94000000, 0xfc000000};
-constexpr Pattern blr{0xd63f0000, 0xfefff000};  // and its authenticating forms
 constexpr Pattern mov_x8_rt_sigreturn{0xd2801168};
 constexpr Pattern svc_0{0xd4000001};
 constexpr Pattern push_x16_x30{0xa9bf7bf0};
 constexpr Pattern push_x29_x30{0xa9a07bfd, 0xffe07fff};  // stp x29, x30, [sp, #-N]!
 constexpr Pattern mov_x29_sp{0x910003fd};
+constexpr Pattern mov_x0_x19{0xaa1303e0};
+constexpr Pattern cbnz_x0{0xb5000000, 0xff00001f};
+constexpr Pattern cbz_x0{0xb4000000, 0xff00001f};
 constexpr Pattern hint{0xd503201f, 0xfffff01f};  // bti, paciasp
 
 /// 0, which is no instruction, beyond the end.
 std::uint32_t word_at(Bytes code, std::size_t index) {
-    return index < code.size() / 4 ? Cursor{code.subspan(4 * index)}.read<std::uint32_t>() : 0;
+    return index < code.size() / 4 ? FieldReader{code.subspan(4 * index)}.read<std::uint32_t>() : 0;
 }
 
 std::size_t leading_hints(Bytes code) {
@@ -46,6 +39,17 @@ std::size_t leading_hints(Bytes code) {
 bool ends_with_call(Bytes code) {
     const std::uint32_t word = word_at(code.last(std::min<std::size_t>(code.size(), 4)), 0);
     return bl.matches(word) || blr.matches(word);
+}
+
+bool is_coroutine_end(Bytes code) {
+    const std::size_t first = leading_hints(code);
+    const std::uint32_t second = word_at(code, first + 1);
+    return mov_x0_x19.matches(word_at(code, first)) && (cbnz_x0.matches(second) || cbz_x0.matches(second));
+}
+
+/// The push is followed by adrp, ldr and add.
+std::size_t pushed_by_stub(Bytes code) {
+    return code.size() >= 16 && push_x16_x30.matches(word_at(code.last(16), 0)) ? 16 : 0;
 }
 
 FrameRules entry_rules() {
@@ -106,13 +110,16 @@ bool omits_frame_pointer(const FrameRules& rules) {
 }  // namespace
 }  // namespace aarch64
 
-const Conventions aarch64_conventions{
+constinit const Conventions aarch64_conventions{
     .stack_pointer = aarch64_register::stack_pointer,
     .frame_pointer = aarch64_register::frame_pointer,
     .instruction = aarch64_register::instruction,
     .link = aarch64_register::link,
     .address_widths = aarch64::address_widths,
     .ends_with_call = aarch64::ends_with_call,
+    .decode = aarch64_instruction,
+    .is_coroutine_end = aarch64::is_coroutine_end,
+    .pushed_by_stub = aarch64::pushed_by_stub,
     .entry_rules = aarch64::entry_rules,
     .signal_return_rules = aarch64::signal_return_rules,
     .stub_rules = aarch64::stub_rules,
