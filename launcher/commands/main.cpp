@@ -16,8 +16,9 @@ constexpr std::array command_table{
     NamedCommand{"libs", libs_command},         NamedCommand{"report", report_command},
     NamedCommand{"resolve", resolve_command},   NamedCommand{"symbolize", symbolize_command},
     NamedCommand{"annotate", annotate_command}, NamedCommand{"loops", loops_command},
-    NamedCommand{"diff", diff_command},         NamedCommand{"events", events_command},
-    NamedCommand{"doctor", doctor_command},     NamedCommand{"gather", gather_command},
+    NamedCommand{"diff", diff_command},         NamedCommand{"scaling", scaling_command},
+    NamedCommand{"events", events_command},     NamedCommand{"doctor", doctor_command},
+    NamedCommand{"gather", gather_command},
 };
 
 constexpr const char* manual_start = ".TH MPIPROF 1 \"\" \"mpiprof " MPIPROF_VERSION R"("

@@ -52,9 +52,6 @@ void check_destination(const Options& options, const ReportFormat& format) {
     const std::string given = "--format=" + std::string{format.name};
     if (format.is_binary && !options.has("output") && isatty(STDOUT_FILENO) != 0)
         throw usage_error(given + " is binary, and standard output is a terminal", "add -o profile.pb.gz");
-    if (options.has("table") && !format.has_one_table)
-        throw usage_error("--table chooses what CSV holds, and does not apply to " + given,
-                          "add --format=csv");
 }
 
 }  // namespace
@@ -69,7 +66,7 @@ int run_report(const Command& self, Arguments arguments, RankReading& reading) {
     ReportRequest request{load_request(options, options.operands()), chosen_view(options, format)};
     request.load.shared_reading = &reading;
     const OutputOptions how{output_style(options), options.number("top"), request.view.verbose,
-                            options.value("table").value_or("")};
+                            chosen_table(options, format)};
     check_destination(options, format);
 
     TerminalProgress progress;

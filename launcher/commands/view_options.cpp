@@ -24,6 +24,14 @@ const ReportFormat& chosen_format(const Options& options, const Option& format_o
     return *std::ranges::find(report_formats, name, &ReportFormat::name);
 }
 
+std::string chosen_table(const Options& options, const ReportFormat& format) {
+    if (options.has("table") && !format.has_one_table)
+        throw usage_error(
+            "--table chooses what CSV holds, and does not apply to --format=" + std::string{format.name},
+            "add --format=csv");
+    return options.value("table").value_or("");
+}
+
 View basic_view(const Options& options) {
     const auto ranks = options.value("ranks");
     return {.metric = options.value("metric"),

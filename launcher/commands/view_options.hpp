@@ -14,6 +14,9 @@ OptionGroup with_view_options(OptionGroup own);
 const ReportFormat& chosen_format(const Options& options,
                                   const Option& format_option = text_or_json_option());
 
+/// What --table names; empty without it. Throws a usage Error where the format holds all tables.
+std::string chosen_table(const Options& options, const ReportFormat& format);
+
 /// With the metric and the ranks.
 View basic_view(const Options& options);
 

@@ -1,0 +1,202 @@
+// Reduces a run to the times that `mpiprof scaling` compares.
+#include <algorithm>
+#include <numeric>
+
+#include "resolver/analysis/crashes/failures.hpp"
+#include "resolver/analysis/scaling/scaling.hpp"
+#include "resolver/report/wording.hpp"
+#include "wrappers/message/words.hpp"
+#include "wrappers/rundir/run_record.hpp"
+#include "wrappers/rundir/tool_table.hpp"
+
+namespace mpiprof {
+namespace {
+
+Error unusable_run(const std::string& name, std::string cause, std::string remedy) {
+    return Error{{shell_quote(name) + " has no wall time that could be compared", std::move(cause),
+                  std::move(remedy)}};
+}
+
+void refuse_unusable_run(const std::string& name, const Profile& profile) {
+    if (profile.job.run_directory.empty()) {
+        throw unusable_run(
+            name, "it is not one run directory, and a profiler's own files do not record the wall time",
+            "record each run with mpiprof -o DIR, and name each DIR");
+    }
+    if (tool_info(profile.job.tool).uses_valgrind) {
+        throw unusable_run(name, profile.job.tool + " slows computing much more than communication",
+                           "record it again without --tool");
+    }
+    const JobFailures ends = find_failures(profile);
+    const auto is_cut_short = [](const Failure& failure) { return failure.ending != Ending::exit; };
+    if (!ends.stopped.ranks.empty() || std::ranges::any_of(ends.failures, is_cut_short)) {
+        throw unusable_run(name, "the job failed or was interrupted",
+                           "leave it out; to see how it ended: mpiprof report " + shell_quote(name));
+    }
+    std::vector<RankNumber> endless;
+    for (const Rank& rank : profile.ranks) {
+        if (rank.wall_ns.value_or(0) <= 0) endless.push_back(rank.number);
+    }
+    if (!endless.empty() || profile.ranks.empty()) {
+        throw unusable_run(name,
+                           name_ranks(endless) + " recorded no end: the job is still running, or was killed",
+                           "leave it out, or wait until it has ended");
+    }
+}
+
+/// The command begins with the launcher's words.
+void describe_program(const Measurements& measured, TimedRun& run) {
+    const std::vector<std::string>& command = measured.profile.job.command;
+    const Profile& profile = measured.profile;
+    run.tool = profile.job.tool;
+    run.cpu_model = profile.ranks.begin()->cpu_model;
+    try {
+        run.program = read_run_record(profile.job.run_directory).program;
+    } catch (const Error&) {
+        return;  // the report has warned of the damage
+    }
+    const auto is_program = [&](std::string_view word) { return base_name(word) == base_name(run.program); };
+    if (const auto word = std::ranges::find_if(command, is_program); word != command.end())
+        run.arguments.assign(word + 1, command.end());
+    if (!measured.libraries) return;
+    for (const LoadedObject& object : measured.libraries->objects) {
+        if (object.is_program && is_program(object.name)) run.build_id = object.module.build_id;
+    }
+}
+
+class RunTimer {
+public:
+    RunTimer(const Analysis& analysis, TimedRun& run) : analysis_{analysis}, run_{run} {
+        for (const RankCost& rank : analysis.summary.ranks) {
+            if (!rank.wall) continue;
+            ++ranks_;
+            if (slowest_ == nullptr || rank.wall->compute > most_compute_) {
+                slowest_ = &rank;
+                most_compute_ = rank.wall->compute;
+            }
+        }
+    }
+
+    void divide(const WallTime& sum) {
+        TimeUses& uses = run_.uses.emplace();
+        uses[TimeUse::work] = mean(sum.compute);
+        uses[TimeUse::io] = mean(sum.io);
+        uses[TimeUse::blocked] = mean(sum.blocked);
+        uses[TimeUse::core_wait] = mean(sum.core_wait);
+        uses[TimeUse::openmp_wait] = mean(sum.openmp_wait);
+        uses[TimeUse::startup] = mean(sum.startup);
+        uses[TimeUse::other] = static_cast<double>(run_.wall_ns) - mean(sum.total() - sum.unmeasured);
+
+        const std::optional<double> wait_ns = time_calls();
+        const double waited_ns = std::min(wait_ns.value_or(mean(sum.mpi)), mean(sum.mpi));
+        run_.knows_waits = wait_ns.has_value();
+        uses[TimeUse::imbalance] =
+            std::min(static_cast<double>(most_compute_) - mean(sum.compute), waited_ns);
+        uses[wait_ns ? TimeUse::waiting : TimeUse::mpi] = waited_ns - uses[TimeUse::imbalance];
+        uses[TimeUse::transfer] = mean(sum.mpi) - waited_ns;
+        time_functions(uses);
+    }
+
+private:
+    double mean(std::int64_t sum) const { return static_cast<double>(sum) / static_cast<double>(ranks_); }
+
+    CodeTime& time_of(ScaledCode code, FunctionId function) {
+        CodeTime& time = run_.code[std::move(code)];
+        if (!function) return time;
+        time.module = analysis_.profile.modules[analysis_.symbols.functions[function].module].path;
+        time.mark = trust_mark(analysis_.symbols, function);
+        return time;
+    }
+
+    /// Returns the mean waiting of a rank, where the run shows it.
+    std::optional<double> time_calls() {
+        const Symbols& symbols = analysis_.symbols;
+        std::optional<double> all_wait_ns;
+        for (const MpiCall& call : analysis_.summary.mpi_calls) {
+            for (const MpiSite& site : call.sites) {
+                if (call.is_startup || !site.amounts.wall_ns) continue;
+                const Frame caller = site.caller.value_or(Frame{});
+                const std::string function = caller.function ? symbols.functions[caller.function].name : "";
+                CodeTime& time = time_of(
+                    {call.name, function, source_path(symbols, caller.file), caller.line}, caller.function);
+                time.mean_ns += mean(*site.amounts.wall_ns);
+            }
+        }
+        return all_wait_ns;
+    }
+
+    /// Samples are of all threads, and may be counted in other units. So they only share out the measured
+    /// time.
+    void share_out(const Table<Function, Cost>& costs, double ns, double CodeTime::*part) {
+        const auto total = static_cast<double>(std::accumulate(costs.begin(), costs.end(), Cost{}));
+        for (const FunctionId id : costs.ids()) {
+            if (costs[id] != 0)
+                time_of({.function = analysis_.symbols.functions[id].name}, id).*part +=
+                    ns * static_cast<double>(costs[id]) / total;
+        }
+    }
+
+    /// Work that only one rank does divides perfectly in the mean, and shows only on the slowest rank.
+    void time_functions(const TimeUses& uses) {
+        const Summary& summary = analysis_.summary;
+        if (!summary.metric || summary.metrics[summary.metric].samples == 0) return;
+        const auto [cost, samples] = summary.metrics[summary.metric];
+        const double computing_samples = static_cast<double>(samples) *
+                                         static_cast<double>(summary.cost.compute()) /
+                                         static_cast<double>(cost);
+        run_.sample_ns = uses[TimeUse::work] * static_cast<double>(ranks_) / std::max(computing_samples, 1.0);
+        share_out(summary.computed, uses[TimeUse::work], &CodeTime::mean_ns);
+        if (uses[TimeUse::imbalance] < least_share_of_finding * static_cast<double>(run_.wall_ns) ||
+            !slowest_->cost)
+            return;
+
+        const View alone{
+            .ranks = RankSelection::parse(std::to_string(analysis_.profile.ranks[slowest_->rank].number))};
+        share_out(summarize(analysis_.profile, analysis_.symbols, alone).computed,
+                  static_cast<double>(most_compute_), &CodeTime::excess_ns);
+        share_out(summary.computed, -uses[TimeUse::work], &CodeTime::excess_ns);
+    }
+
+    const Analysis& analysis_;
+    TimedRun& run_;
+    std::size_t ranks_ = 0;  ///< whose time is divided
+    const RankCost* slowest_ = nullptr;
+    std::int64_t most_compute_ = 0;
+};
+
+void warn_of_gaps(const Analysis& analysis, TimedRun& run) {
+    const std::string name = shell_quote(run.name);
+    if (!run.uses) {
+        run.warnings.push_back({.what = "the time of " + name + " is not divided, so its loss has no causes",
+                                .remedy = "record it again without --tool and --no-mpi-timing"});
+    } else if (!analysis.summary.is_watched) {
+        run.warnings.push_back(
+            {.what = "the work of " + name +
+                     " is all its time outside MPI, also that for files and without a core",
+             .cause = "an older mpiprof has recorded it",
+             .remedy = "record it again to tell those apart"});
+    }
+    if (const int status = analysis.profile.job.exit_status.value_or(0); status != 0) {
+        run.warnings.push_back({.what = "the job of " + name + " ended with status " + std::to_string(status),
+                                .remedy = "leave it out if it did not do all its work"});
+    }
+}
+
+}  // namespace
+
+TimedRun time_run(const std::string& name, const std::shared_ptr<const NamedMeasurements>& job) {
+    const Profile& profile = job->measured.profile;
+    refuse_unusable_run(name, profile);
+    TimedRun run{.name = name};
+    for (const Rank& rank : profile.ranks) {
+        run.ranks += rank.spawned_by ? 0U : 1U;
+        run.wall_ns = std::max(run.wall_ns, rank.wall_ns.value_or(0));
+    }
+    describe_program(job->measured, run);
+    const Analysis analysis{job, {.fold = true}};
+    if (analysis.summary.wall) RunTimer{analysis, run}.divide(*analysis.summary.wall);
+    warn_of_gaps(analysis, run);
+    return run;
+}
+
+}  // namespace mpiprof
