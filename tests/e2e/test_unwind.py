@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from aarch64 import under_qemu
-from harness import SOURCE, build, function, mpiprof, need, report, run
+from harness import BUILD, SOURCE, build, function, mpiprof, need, report, run
 
 CUT = "[cut stacks]"
 AARCH64_ROOT = "/usr/aarch64-linux-gnu"
@@ -139,6 +139,13 @@ def test_every_instruction_has_its_true_stack(work, machine, flags):
     assert {stack[-1] for stack in stacks if stack[0] != "_start"} <= {"main", "on_signal"}
 
 
+def offset_of_walk(runtime):
+    symbols = run("nm", "--demangle", "--defined-only", runtime).stdout
+    walk, exported = (int(re.search(rf"(?m)^(\w+) . {name}$", symbols)[1], 16)
+                      for name in (r"mpiprof::walk_interrupted\(.*\)", "__gmon_start__"))
+    return walk - exported
+
+
 def walks_in_process(machine, source, *flags):
     """The stacks that the runtime finds at each instruction, outermost frame first."""
     if machine == "x86_64" != platform.machine():
@@ -151,7 +158,9 @@ def walks_in_process(machine, source, *flags):
                    compiler=f"{prefix}g++")
     program = build("unwind/stepper.c", "-DWALKS", str(walker), str(library), "-rdynamic", "-Wl,-z,now",
                     "-ldl", compiler=f"{prefix}gcc")
-    result = mpiprof("--tool=none", "--no-report", "-o", "run", *emulator, program)
+    runtime = emulator[-1].split("=")[1] if emulator else BUILD / "lib/mpiprof/libmpiprof-runtime.so"
+    result = mpiprof("--tool=none", "--no-report", "-o", "run", *emulator, program,
+                     env={"WALK_OFFSET": str(offset_of_walk(runtime))})
     return [line.split()[1:] for line in result.stdout.splitlines() if line.startswith("stack ")]
 
 
@@ -175,6 +184,16 @@ def test_the_runtime_finds_the_true_stack_at_every_instruction(work, machine, fl
     assert [stack for stack in stacks
             if not any(path[:len(own_frames(stack))] == own_frames(stack) != [] for path in paths)] == []
     assert all(path in map(own_frames, stacks) for path in paths)
+
+
+@pytest.mark.parametrize("kernel",
+                         ["moves_its_stack", "has_wrong_rules", "leaves_by_a_branch", "calls_or_aborts"])
+def test_the_runtime_leaves_hand_written_kernels(work, kernel):
+    stacks = walks_in_process("x86_64", "unwind/kernels.c", f"-DKERNEL={kernel}")
+    inside = [stack for stack in stacks if kernel in stack]
+
+    assert len(inside) > 5 and [stack for stack in stacks if stack[0] == "cut"] == []
+    assert {tuple(stack[stack.index("main"):stack.index(kernel)]) for stack in inside} == {("main", "outer")}
 
 
 def test_aarch64_fixture_really_signs_its_return_addresses(work):

@@ -27,6 +27,7 @@ public:
     explicit FrameKeeper(std::span<Word> room) : room_{room}, inner_{room.size() - room.size() / 3} {}
 
     std::size_t depth() const { return depth_; }
+    std::size_t outer_room() const { return room_.size() - inner_; }
 
     void add(Word frame) {
         if (next_ == room_.size()) next_ = inner_;

@@ -94,7 +94,7 @@ void write_mappings() {
 WalkedStack walk_from(const Delivery& delivery) {
     const bool is_wild =
         delivery.signal == SIGSEGV && delivery.is_fault() && delivery.address == delivery.instruction_pointer;
-    return (is_wild ? walk_from_wild_call : walk_interrupted)(*delivery.context, stack_room);
+    return walk_crashed(*delivery.context, is_wild, stack_room);
 }
 
 void write_stack(const Delivery* delivery) {

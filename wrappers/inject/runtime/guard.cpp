@@ -35,7 +35,7 @@ bool run_with_way_out(void (*work)(void*), void* argument) {
 
 bool run_guarded(void (*work)(void*), void* argument) {
     if (way_out != nullptr) return run_with_way_out(work, argument);
-    if (!is_intercepted(SIGSEGV)) return false;
+    if (!is_intercepted(SIGSEGV) || !is_intercepted(SIGBUS)) return false;
     const SignalsBlocked blocked;
     HeldSignals held{};
     held_signals = &held;

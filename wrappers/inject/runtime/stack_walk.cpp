@@ -3,6 +3,8 @@
 #include <link.h>
 
 #include <array>
+#include <optional>
+#include <utility>
 
 #include "wrappers/inject/runtime/guard.hpp"
 #include "wrappers/inject/runtime/loaded_objects.hpp"
@@ -64,15 +66,100 @@ private:
     CodeObject object_;
 };
 
-WalkedStack walk_from(const Registers& registers, Word instruction, FrameKeeper& kept) {
+/// Goes on until the stack has that depth. Returns whether it is whole.
+bool add_callers(FrameWalk& walk, FrameKeeper& kept, std::size_t depth) {
+    while (kept.depth() < depth && walk.leave_frame()) kept.add(walk.instruction() + 1);
+    return walk.is_outermost();
+}
+
+/// A recursion may be so deep that to walk it takes longer than the time between two samples. So each thread
+/// remembers a frame near the outer end of such a stack, and later samples go on from there.
+class DeepStack {
+public:
+    /// No walk of up to this many frames is cut short.
+    static constexpr std::size_t depth = 8192;
+
+    /// For a walk that has reached that depth.
+    bool add_outer_callers(OwnProcess& process, FrameWalk& walk, FrameKeeper& kept) {
+        if (bookmark_.stack > Bookmark::of(walk).stack && still_leads_out(process)) {
+            FrameWalk outer = bookmark_.walk(process);
+            return add_callers(outer, kept, longest_walk);
+        }
+        if (debt_ > 0) {
+            --debt_;
+            return false;
+        }
+        const bool is_whole = walk_on(walk, kept);
+        debt_ = kept.depth() / depth - 1;
+        return is_whole;
+    }
+
+private:
+    struct Bookmark {
+        Word instruction = 0;
+        Word stack = 0;
+        std::optional<Word> frame_pointer;
+
+        static Bookmark of(const FrameWalk& walk) {
+            return {walk.instruction(), walk.registers().get(native_conventions.stack_pointer).value_or(0),
+                    walk.registers().get(native_conventions.frame_pointer)};
+        }
+
+        FrameWalk walk(OwnProcess& process) const {
+            Registers registers;
+            registers.set(native_conventions.stack_pointer, stack);
+            registers.set(native_conventions.frame_pointer, frame_pointer);
+            return {process, registers, instruction};
+        }
+    };
+
+    /// Keeps the last bookmark but one, so that enough frames lie outside it to fill their room.
+    bool walk_on(FrameWalk& walk, FrameKeeper& kept) {
+        const std::size_t stride = kept.outer_room();
+        Bookmark earlier;
+        Bookmark later;
+        std::size_t later_depth = 0;
+        do {
+            earlier = std::exchange(later, Bookmark::of(walk));
+            later_depth = kept.depth();
+        } while (!add_callers(walk, kept, later_depth + stride) && kept.depth() == later_depth + stride &&
+                 later_depth < longest_walk);
+        bookmark_ = walk.is_outermost() ? earlier : Bookmark{};
+        frames_outside_ = kept.depth() - later_depth + stride;
+        return walk.is_outermost();
+    }
+
+    /// The thread may have left that frame since, and the stack may even be another coroutine's.
+    bool still_leads_out(OwnProcess& process) const {
+        bool is_whole = false;
+        run_guarded([&] {
+            FrameWalk walk = bookmark_.walk(process);
+            std::size_t frames = 0;
+            while (frames <= frames_outside_ && walk.leave_frame()) ++frames;
+            is_whole = walk.is_outermost() && frames == frames_outside_;
+        });
+        return is_whole;
+    }
+
+    Bookmark bookmark_;
+    std::size_t frames_outside_ = 0;
+    std::size_t debt_ = 0;  ///< the samples that must pass before the next long walk
+};
+
+constinit thread_local DeepStack deep_stack;
+
+enum class Patience { sample, every_frame };
+
+WalkedStack walk_from(const Registers& registers, Word instruction, FrameKeeper& kept, Patience patience) {
     bool whole = false;
     Word function = 0;
     run_guarded([&] {
         OwnProcess process;
         FrameWalk walk{process, registers, instruction};
         function = walk.function();
-        while (kept.depth() < longest_walk && walk.leave_frame()) kept.add(walk.instruction() + 1);
-        whole = walk.is_outermost();
+        whole = add_callers(walk, kept, patience == Patience::sample ? DeepStack::depth : longest_walk);
+        if (!whole && patience == Patience::sample && kept.depth() == DeepStack::depth)
+            whole = deep_stack.add_outer_callers(process, walk, kept);
     });
     WalkedStack stack = kept.finish(whole);
     stack.function = function;
@@ -85,20 +172,22 @@ WalkedStack walk_interrupted(const ucontext_t& context, std::span<Word> room) {
     const Word instruction = machine::instruction_pointer(context.uc_mcontext);
     FrameKeeper kept{room};
     kept.add(instruction);
-    return walk_from(machine::registers_of(context.uc_mcontext), instruction, kept);
+    return walk_from(machine::registers_of(context.uc_mcontext), instruction, kept, Patience::sample);
 }
 
-/// No table describes the address that the call has reached, so the walk begins in the moment before the
-/// call.
-WalkedStack walk_from_wild_call(const ucontext_t& context, std::span<Word> room) {
-    FrameKeeper kept{room};
-    kept.add(machine::instruction_pointer(context.uc_mcontext));
+WalkedStack walk_crashed(const ucontext_t& context, bool is_wild, std::span<Word> room) {
+    const Word instruction = machine::instruction_pointer(context.uc_mcontext);
     Registers registers = machine::registers_of(context.uc_mcontext);
+    FrameKeeper kept{room};
+    kept.add(instruction);
+    if (!is_wild) return walk_from(registers, instruction, kept, Patience::every_frame);
+
+    // No table describes the address that the call has reached, so the walk begins in the moment before it.
     Word return_address = 0;
     run_guarded([&] { return_address = machine::undo_call(context.uc_mcontext, registers); });
     if (return_address == 0) return kept.finish(false);
     kept.add(return_address);
-    return walk_from(registers, return_address - 1, kept);
+    return walk_from(registers, return_address - 1, kept, Patience::every_frame);
 }
 
 WalkedStack walk_from_here(std::span<Word> room) {
@@ -106,7 +195,7 @@ WalkedStack walk_from_here(std::span<Word> room) {
     const Word instruction = machine::capture_registers(registers);
     FrameKeeper kept{room};
     kept.add(instruction);
-    return walk_from(registers, instruction, kept);
+    return walk_from(registers, instruction, kept, Patience::every_frame);
 }
 
 Word outermost_frame_of(Word function) {

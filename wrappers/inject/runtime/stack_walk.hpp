@@ -13,11 +13,12 @@
 
 namespace mpiprof {
 
-/// From where a signal interrupted the thread. The stack has at least that frame.
+/// For a sample: from where a signal interrupted the thread. The stack has at least that frame. Of many
+/// thousands of frames it passes over most, so `omitted` may be too small.
 MPIPROF_EXPORTED WalkedStack walk_interrupted(const ucontext_t& context, std::span<Word> room);
 
-/// The same where a call has gone to an address without code.
-WalkedStack walk_from_wild_call(const ucontext_t& context, std::span<Word> room);
+/// Counts every frame. `is_wild` says that a call or return has gone to an address without code.
+WalkedStack walk_crashed(const ucontext_t& context, bool is_wild, std::span<Word> room);
 
 /// The first frames are the runtime's own.
 MPIPROF_EXPORTED WalkedStack walk_from_here(std::span<Word> room);
