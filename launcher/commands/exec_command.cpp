@@ -45,7 +45,7 @@ Command exec_command() {
         .examples = {{"Profile a Flux job, and read the result",
                       "flux run -n 64 mpiprof exec -o run1 ./a.out && mpiprof report run1"},
                      {"Profile only the workers",
-                      "mpirun -np 1 ./master : -np 7 mpiprof exec --tool=pprof -o run2 ./worker"}},
+                      "mpirun -np 1 ./master : -np 7 mpiprof exec -o run2 ./worker"}},
         .ends_in_program = true,
         .failure_status = exit_status::cannot_start,
         .run = become_rank};

@@ -90,8 +90,9 @@ void check_tools(const HostSurvey& survey, Checks& checks) {
 Check check_perf_permission(const HostSurvey& survey) {
     const std::string name = "perf_event_paranoid";
     if (!survey.perf_event_paranoid) {
-        return {
-            name, Health::warning, {.what = "this kernel has no perf events", .remedy = "use --tool=pprof"}};
+        return {name,
+                Health::warning,
+                {.what = "this kernel has no perf events", .remedy = "the default tool does not need them"}};
     }
     const int level = *survey.perf_event_paranoid;
     const std::string is = std::to_string(level) + ": ordinary users may ";
@@ -103,7 +104,7 @@ Check check_perf_permission(const HostSurvey& survey) {
         Health::warning,
         {.what = is + "not use perf",
          .remedy =
-             "use --tool=pprof, or ask an administrator to run: sudo sysctl kernel.perf_event_paranoid=2"}};
+             "the default tool does not need it; for --tool=perf, ask an administrator to run: sudo sysctl kernel.perf_event_paranoid=2"}};
 }
 
 Check check_locked_memory(const HostSurvey& survey) {
@@ -117,7 +118,7 @@ Check check_locked_memory(const HostSurvey& survey) {
         {.what = "only " + limit +
                  ", so perf's buffers are small, and there may be no room for many ranks on a host",
          .remedy =
-             "raise `ulimit -l` for the ranks (memlock in /etc/security/limits.conf), or use --tool=pprof"}};
+             "the default tool needs none; for --tool=perf, raise `ulimit -l` for the ranks (memlock in /etc/security/limits.conf)"}};
 }
 
 Check check_counters(const HostSurvey& survey) {

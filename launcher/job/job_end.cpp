@@ -18,6 +18,7 @@
 #include "wrappers/rundir/rank_record.hpp"
 #include "wrappers/rundir/run_record.hpp"
 #include "wrappers/rundir/spawn_record.hpp"
+#include "wrappers/rundir/tool_table.hpp"
 
 namespace mpiprof {
 namespace {
@@ -171,8 +172,10 @@ LoadedLibraries print_run_warnings(const std::string& run) {
 
 /// Profiles and crashes hold addresses, which only the files that ran can name.
 bool holds_addresses(const JobResult& result) {
+    std::vector<Problem> damage;  // the report tells of it
     return result.status != 0 || std::ranges::any_of(list_ranks(result.run), [&](RankNumber rank) {
-               return !list_profiles(rank_folder(result.run, rank)).empty();
+               const std::optional<RankStart> start = read_rank_start(rank_folder(result.run, rank), &damage);
+               return start && tool_info(start->tool).output == ToolOutput::profile;
            });
 }
 

@@ -2,12 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
 #include "resolver/import/inputs.hpp"
 #include "resolver/import/profile_file.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/layout.hpp"
+#include "wrappers/rundir/rank_record.hpp"
 
 namespace mpiprof {
 namespace {
@@ -29,9 +31,23 @@ std::string unpacked_name(const std::string& path) {
     return is_packed ? name.stem() : name;
 }
 
+/// Whether its profile lies in measured.txt, which no other viewer reads.
+bool has_own_samples(const std::filesystem::path& rank_folder) {
+    std::vector<Problem> damage;  // the import tells of it
+    const ToolInfo& tool = tool_info(read_rank_start(rank_folder, &damage).value_or(RankStart{}).tool);
+    return tool.output == ToolOutput::profile && tool.files.empty();
+}
+
 Batch run_batch(const std::string& run) {
     Batch batch{.run_name = std::filesystem::canonical(run).filename(), .inputs = {run}};
-    for (const RankNumber rank : list_ranks(run)) {
+    const std::vector<RankNumber> ranks = list_ranks(run);
+    if (std::ranges::any_of(ranks,
+                            [&](RankNumber rank) { return has_own_samples(rank_folder(run, rank)); })) {
+        batch.tool = gperftools_format.tool;  // its viewer takes any stacks
+        for (const RankNumber rank : ranks) batch.files.push_back({.rank = rank});
+        return batch;
+    }
+    for (const RankNumber rank : ranks) {
         for (const std::filesystem::path& path : list_profiles(rank_folder(run, rank))) {
             const std::string tool = tool_of(path);
             if (batch.tool.empty()) batch.tool = tool;

@@ -164,8 +164,9 @@ Resolution load_batch(const Batch& batch, const LoadRequest& request, Progress& 
                                      : count_of(batch.inputs.size(), batch.tool + " file"),
                       .resolved = load_profile(own, progress)};
     if (viewer_for(batch) == nullptr) {
-        throw Error{{.what = result.subject + " contains no profile of perf, callgrind or gperftools",
-                     .remedy = "mpiprof report " + shell_line(batch.inputs) + " shows what it has"}};
+        throw Error{
+            {.what = result.subject + " contains no profile of the sampler, perf, callgrind or gperftools",
+             .remedy = "mpiprof report " + shell_line(batch.inputs) + " shows what it has"}};
     }
     for (const auto* warnings : {&result.resolved.profile.warnings, &result.resolved.symbols.warnings}) {
         result.warnings.insert(result.warnings.end(), warnings->begin(), warnings->end());

@@ -128,7 +128,7 @@ Problem short_copy_warning(const Blame& functions, std::optional<std::uint32_t> 
                         functions.top_modules(3)),
             stack_size < largest_stack_size
                 ? fmt::format("record again with --stack-size={}", largest_stack_size)
-                : "that is the largest --stack-size; move large arrays off the stack, or use --tool=pprof"};
+                : "that is the largest --stack-size; move large arrays off the stack, or use --tool=sample"};
 }
 
 std::vector<Problem> cut_stack_warnings(const Profile& profile, const Symbols& symbols, LocatedRules& rules) {

@@ -6,10 +6,13 @@ import shutil
 import statistics
 
 from . import recordings
-from .measure import SOURCE, Settings, Words, alternate, measure
+from .measure import SOURCE, Settings, Words, alternate, measure, print_row, print_table_head
 
 # One pair of runs differs by more than what is looked for, so these take many.
 PAIRS_IN_A_ROUND = 8
+
+# A measurement of this length holds one flush, and so has its true share of them.
+FLUSH_SECONDS = 30
 
 
 def forget_job() -> None:
@@ -36,22 +39,44 @@ def timed_call(settings: Settings) -> None:
     print(f"A timed MPI call: {float(ours.output) - float(bare.output):.0f} ns more")
 
 
-def loop_time(command: Words) -> float:
+def lost_share(command: Words) -> float:
     forget_job()
-    return float(re.findall(r"Loop time of ([\d.]+)", measure(command).output)[0])
+    return float(re.findall(r"lost ([\d.]+)", measure(command).output)[0])
+
+
+def profilers(settings: Settings) -> dict[str, Words]:
+    """What stands in front of the program. The others take as many samples as mpiprof's default does."""
+    ours = [settings.mpiprof, "exec", "-o", "job"]
+    perf = ["perf", "record", "-q", "-B", "-N", "--no-bpf-event", "-z", "-e", "cpu-clock", "-F", "199"]
+    return {
+        "mpiprof, sampling and all collectors": ours,
+        "mpiprof --tool=perf": [*ours, "--tool=perf"],
+        "perf record --call-graph=dwarf alone": [*perf, "--call-graph=dwarf,16384", "-o", "job.data", "--"],
+        "gperftools alone": ["env", "LD_PRELOAD=libprofiler.so.0", "CPUPROFILE=job.prof",
+                             "CPUPROFILE_FREQUENCY=200"],
+    }
 
 
 def sampling(settings: Settings) -> None:
-    """Two ranks, each bound to a core as in production. Each profiled run stands between two bare ones."""
-    job = ["mpirun", "-np", "2", "--bind-to", "core", *recordings.lammps(2000)]
-    bare, ratios = [loop_time(job)], []
-    for _ in range(PAIRS_IN_A_ROUND * settings.rounds):
-        profiled = loop_time([settings.mpiprof, "-o", "job", "--no-report", *job])
-        bare.append(loop_time(job))
-        ratios.append(profiled / statistics.mean(bare[-2:]) - 1)
-    low, middle, high = statistics.quantiles(ratios)
-    print(f"LAMMPS's loop time of {statistics.median(bare):.2f} s under the default tool: {middle:+.1%} "
-          f"(quartiles {low:+.1%} and {high:+.1%}, of {len(ratios)} runs)")
+    """The time that a rank loses, which it measures itself: whole runs differ by more than is looked for.
+
+    The rank is bound to a core, and so is all that works for it, as in a job that fills its node.
+    """
+    launcher = ["mpirun", "-np", "1", "--bind-to", "none", "taskset", "-c", str(max(os.sched_getaffinity(0)))]
+    program = [compiled("scripts/benchmarks/spinning.c"), str(FLUSH_SECONDS)]
+    fronts = profilers(settings)
+    bare: list[float] = []
+    shares: dict[str, list[float]] = {name: [] for name in fronts}
+    for _ in range(settings.rounds):
+        bare.append(lost_share([*launcher, *program]))
+        for name, front in fronts.items():
+            shares[name].append(lost_share([*launcher, *front, *program]))
+    floor = statistics.median(bare)
+    print_table_head("A rank that owns its core, under", "loses", f"least and most of {len(bare)} runs")
+    print_row("nothing", f"{floor:.2%}", f"{min(bare):.2%}, {max(bare):.2%}")
+    for name, own in shares.items():
+        print_row(name, f"{statistics.median(own) - floor:+.2%}",
+                  f"{min(own) - floor:+.2%}, {max(own) - floor:+.2%}")
 
 
 def run(settings: Settings) -> None:

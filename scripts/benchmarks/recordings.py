@@ -48,6 +48,6 @@ def gperftools_profile(settings: Settings) -> str:
 
 
 def default_run(settings: Settings) -> Path:
-    """Eight ranks under the default tool: perf, with DWARF stacks."""
+    """Eight ranks under perf, with DWARF stacks."""
     job = ["-np", "8", *lammps(4000)]
     return Path(made("run", [settings.mpiprof, "--tool=perf", "--no-report", "-o", "run", *job]))

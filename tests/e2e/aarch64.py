@@ -13,7 +13,7 @@ def under_qemu(cpu="cortex-a53"):
     need("aarch64-linux-gnu-g++", "qemu-aarch64")
     folder = SOURCE / "wrappers" / "inject"
     sources = [source for source in sorted(folder.rglob("*.cpp"))
-               if source.parent.name not in ("audit", "gperftools") and source.stem != "dlopen_redirector"]
+               if source.parent.name != "audit" and source.stem != "dlopen_redirector"]
     sources += sorted((SOURCE / "wrappers" / "unwind").glob("*.cpp"))
     compiler = ["aarch64-linux-gnu-g++", "-std=c++20", "-O1", "-shared", "-fPIC", "-fvisibility=hidden",
                 "-fno-exceptions", "-fno-threadsafe-statics", "-static-libgcc", f"-I{SOURCE}", "-xc++", "-"]

@@ -15,7 +15,8 @@ import pytest
 SOURCE = Path(__file__).resolve().parents[2]
 FIXTURES = SOURCE / "tests" / "fixtures"
 BUILD = Path(os.environ.get("MPIPROF_BUILD", SOURCE / "build"))
-TOOLS = ["perf", "pprof", "callgrind"]
+TOOLS = ["perf", "pprof", "callgrind"]  # those with files of their own
+ALL_TOOLS = ["sample", *TOOLS]
 ORDINARY_UID = 47700
 
 # Four ranks must start on two cores, and as root. mpiprof never sets these itself.

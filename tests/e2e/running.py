@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 # Loop steps that give a few dozen samples, or a moment of callgrind's time.
-UNITS = {"perf": 100_000_000, "pprof": 100_000_000, "callgrind": 1_000_000}
+UNITS = {"sample": 100_000_000, "perf": 100_000_000, "pprof": 100_000_000, "callgrind": 1_000_000}
 
 
 def eventually(condition):

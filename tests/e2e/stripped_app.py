@@ -11,7 +11,7 @@ import pytest
 from bare_tools import library, module, program, record, stripped
 from harness import function, line_of, mpiprof, report
 
-STEPS = {"perf": 20_000_000, "pprof": 20_000_000, "callgrind": 100_000}
+STEPS = {"sample": 20_000_000, "perf": 20_000_000, "pprof": 20_000_000, "callgrind": 100_000}
 
 
 @pytest.fixture(scope="session")

@@ -99,7 +99,7 @@ def build_id(file):
     return re.search(r"Build ID: (\w+)", run("readelf", "-n", file, env={"LC_ALL": "C"}).stdout)[1]
 
 
-@pytest.mark.parametrize("tool", ["perf", "pprof"])
+@pytest.mark.parametrize("tool", ["sample", "perf", "pprof"])
 @pytest.mark.parametrize("options", [[], ["--containall"]])
 def test_a_pause_is_obeyed(image, tool, options):
     as_user("-o", "run", f"--tool={tool}", "apptainer", "exec", *options, image, "solver", STEPS, "pause")
@@ -303,7 +303,7 @@ def test_a_program_that_is_only_called_singularity_is_profiled(work):
 
 def test_the_injected_libraries_ask_only_for_old_symbol_versions():
     need("readelf")
-    for name in ("audit", "force", "gperftools", "runtime"):
+    for name in ("audit", "force", "runtime"):
         table = run("readelf", "-W", "--dyn-syms", PREFIX / f"lib/mpiprof/libmpiprof-{name}.so").stdout
         too_new = [symbol for symbol, minor in re.findall(r"(\w+)@GLIBC_2\.(\d+)", table) if int(minor) > 28]
         assert not too_new, f"{name}: see wrappers/inject/runtime/symbol_versions/CMakeLists.txt"

@@ -19,7 +19,7 @@ def test_a_healthy_host_passes_and_nothing_is_left(work):
     need("mpirun", "valgrind")
     text = run(*as_ordinary_user(), MPIPROF, "doctor", build("launch/hello.c"), env={"TMPDIR": work}).stdout
     rows = [line.split()[:2] for line in text.splitlines()]
-    for name in ("launcher", "mpiprof", "program", "output", "pprof", "callgrind"):
+    for name in ("launcher", "mpiprof", "program", "output", "sample", "pprof", "callgrind"):
         assert ["ok", name] in rows
     assert "rank 0" not in text and "Ready to profile" in text
     assert not list(work.glob("mpiprof*"))

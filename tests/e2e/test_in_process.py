@@ -14,9 +14,9 @@ def process(*flags):
     return build("signals/process.c", "-pthread", "-ldl", *flags, compiler="gcc")
 
 
-def sampled(*command, status=0, **options):
-    """The report of a run under pprof, in which the program must have come to its usual end."""
-    result = mpiprof("--tool=pprof", "--no-report", "-o", "run", *command, status=status, **options)
+def sampled(*command, tool="sample", status=0, **options):
+    """The report of a run in which the program must have come to its usual end."""
+    result = mpiprof(f"--tool={tool}", "--no-report", "-o", "run", *command, status=status, **options)
     assert status != 0 or result.stdout == "ok\n"
     return report("run", "--no-match")
 
@@ -30,7 +30,7 @@ def check_whole_profile_of_burn(document):
     assert function(document, "burn")["total"] > samples(document) / 2
 
 
-@pytest.mark.parametrize("tool", ["none", "perf", "pprof"])
+@pytest.mark.parametrize("tool", ["none", "sample", "perf", "pprof"])
 def test_a_thread_costs_at_most_128_kib(work, tool):
     alone = int(run(process(), "thread_cost").stdout.split()[0])
     watched = int(mpiprof(f"--tool={tool}", "--no-report", process(), "thread_cost").stdout.split()[0])
@@ -39,10 +39,10 @@ def test_a_thread_costs_at_most_128_kib(work, tool):
 
 def test_a_small_thread_keeps_the_room_on_its_stack(work):
     alone = int(run(process(), "stack_room").stdout.split()[0])
-    assert int(mpiprof("--tool=pprof", "--no-report", process(), "stack_room").stdout.split()[0]) >= alone
+    assert int(mpiprof("--no-report", process(), "stack_room").stdout.split()[0]) >= alone
 
 
-@pytest.mark.parametrize("tool", ["none", "perf", "pprof"])
+@pytest.mark.parametrize("tool", ["none", "sample", "perf", "pprof"])
 def test_a_program_can_lock_its_memory_under_the_usual_limit(work, tool):
     def limit():
         resource.setrlimit(resource.RLIMIT_MEMLOCK, (8 << 20, 8 << 20))
@@ -56,7 +56,7 @@ def test_a_program_can_lock_its_memory_under_the_usual_limit(work, tool):
 @pytest.mark.parametrize("case", [
     "small_stacks", "small_alternate_stack", "block_signals thread", "block_signals process", "hidden_thread",
     "own_signals", "leave_main_thread", "large_handler", "runtime_with_coroutines"])
-def test_pprof_neither_harms_nor_misses(work, case):
+def test_the_sampler_neither_harms_nor_misses(work, case):
     check_whole_profile_of_burn(sampled(process(), *case.split()))
 
 
@@ -66,25 +66,28 @@ def test_a_handler_that_mends_faults_has_its_stack_and_mask(work):
 
 
 def test_time_that_no_signal_reaches_is_said_to_be_missing_and_goes_to_nobody(work):
-    document = sampled(process(), "block_signals", "kernel")
+    document = sampled(process(), "block_signals", "kernel", tool="pprof")
     assert "of the CPU time has no samples" in str(document["warnings"])
     assert document["ranks"][0]["data"] != "complete"
     assert samples(document) < 10, "the thread would have had 60"
 
 
 def test_short_threads_get_their_share(work):
+    """On a busy machine they begin just after a tick and end before the next. That is then shown as a gap."""
     document = sampled(process(), "short_threads")
-    assert 0.4 < function(document, "other_work")["total"] / samples(document) < 0.85, "two thirds"
+    gap = sum(row["self"] for row in document["functions"] if row["name"] == "[not sampled]")
+    assert 0.55 < (function(document, "other_work")["total"] + gap) / samples(document) < 0.8, "two thirds"
+    assert function(document, "burn")["total"] == pytest.approx(0.5e9, rel=0.15)
 
 
 def test_a_deep_stack_is_whole(work):
-    document = sampled(process(), "deep_stack", 900)
+    document = sampled(process(), "deep_stack", 900, tool="pprof")
     check_whole_profile_of_burn(document)
     assert function(document, "main")["total"] >= function(document, "burn")["total"]
 
 
 def test_a_stack_that_is_too_deep_is_said_to_be_cut(work):
-    document = sampled(process(), "deep_stack", 2000)
+    document = sampled(process(), "deep_stack", 2000, tool="pprof")
     (warning,) = document["warnings"]
     assert "of the call stacks are cut" in str(warning) and "descend" in str(warning)
     assert function(document, "burn")["self"] > 0

@@ -22,7 +22,7 @@ def each_call(names, preload=""):
     return ["env", f"OWN={preload}", "sh", "-c", script, caller(), *names]
 
 
-@pytest.mark.parametrize("tool", ["none", "pprof"])
+@pytest.mark.parametrize("tool", ["none", "sample"])
 def test_each_call_reaches_the_users_preload_and_keeps_errno_and_dlerror(work, tool):
     witness = build("signals/witness.c", "-std=gnu17", "-shared", "-fPIC", "-ldl", compiler="gcc")
     alone = run(*each_call(FUNCTIONS, witness)).stdout
@@ -32,7 +32,7 @@ def test_each_call_reaches_the_users_preload_and_keeps_errno_and_dlerror(work, t
 
 def test_a_long_list_and_a_failing_exec(work):
     command = each_call(["long-list", "failing-exec"])
-    assert mpiprof("--tool=pprof", "--no-report", *command).stdout == run(*command).stdout
+    assert mpiprof("--tool=sample", "--no-report", *command).stdout == run(*command).stdout
 
 
 def definitions(library):
@@ -44,7 +44,7 @@ def definitions(library):
     return addresses
 
 
-@pytest.mark.parametrize("library", ["runtime", "gperftools", "force"])
+@pytest.mark.parametrize("library", ["runtime", "force"])
 def test_only_functions_with_one_definition_in_libc_are_interposed(library):
     """An interposer has no version, so it would send the callers of an old version to the new one."""
     need("nm")
@@ -61,7 +61,7 @@ def test_only_functions_with_one_definition_in_libc_are_interposed(library):
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
 def test_a_sanitized_program_runs_with_its_threads(work, sanitizer, mode):
     program = build("signals/process.c", "-pthread", "-ldl", f"-fsanitize={sanitizer}", compiler="gcc")
-    result = mpiprof("--tool=pprof", "--no-report", *mode, "-o", "run", "setarch", "-R", program,
+    result = mpiprof("--tool=sample", "--no-report", *mode, "-o", "run", "setarch", "-R", program,
                      "block_signals", "thread")
     assert result.stdout == "ok\n" and "Sanitizer" not in result.stderr
     assert function(report("run", "--no-match"), "burn")["total"] > 0
@@ -75,7 +75,7 @@ def test_a_forced_library_binds_as_deeply_as_the_plug_in_that_needs_it(work, mod
     assert result.stdout == "library\n"
 
 
-@pytest.mark.parametrize("tool", ["none", "pprof"])
+@pytest.mark.parametrize("tool", ["none", "sample"])
 def test_a_probe_finds_only_what_it_would_have_found(work, tool):
     """Before glibc 2.34, a program that does not link libpthread has none of these functions."""
     probe = build("signals/probe.c", "-ldl", compiler="gcc")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from cluster import cluster  # noqa: F401
-from harness import MPIPROF, TOOLS, as_ordinary_user, build, function, mpiprof, need, report, run
+from harness import ALL_TOOLS, MPIPROF, as_ordinary_user, build, function, mpiprof, need, report, run
 
 MERGE = MPIPROF.with_name("mpiprof-merge")
 pytestmark = pytest.mark.skipif(not MERGE.exists(), reason="mpiprof-merge is not built")
@@ -26,7 +26,7 @@ def first_report(*command, runner=run, folder="run", **options):
     return output, Path(folder, "cache/resolved").read_bytes()
 
 
-@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("tool", ALL_TOOLS)
 def test_report_and_cache_are_those_of_one_process(work, tool):
     record(tool, "--ranks=0-1,3-4")
     (work / "run/ranks/0/1/end.txt").unlink()

@@ -19,7 +19,7 @@ def opens_in_run_directory(work, tool, *command, launcher=()):
     return re.findall(pattern, (work / "trace").read_text())
 
 
-@pytest.mark.parametrize("tool", ["none", "perf", "pprof", "stat", "callgrind"])
+@pytest.mark.parametrize("tool", ["none", "sample", "perf", "pprof", "stat", "callgrind"])
 def test_a_rank_makes_twenty_opens_and_two_for_each_flush(work, tool):
     if tool == "callgrind":  # MPI would take it a minute to start
         opens = opens_in_run_directory(work, tool, "true")
@@ -41,7 +41,7 @@ def test_a_process_that_cannot_reach_its_rank_records_its_loads_itself(work):
 def test_a_profile_that_lacks_such_a_process_is_not_complete(work):
     if run("unshare", "--net", "true", status=None).returncode != 0:
         pytest.skip("cannot make a network namespace here")
-    mpiprof("--tool=pprof", "--no-report", "-o", "run", "unshare", "--net", "true")
+    mpiprof("--tool=sample", "--no-report", "-o", "run", "unshare", "--net", "true")
     document = report("run")
     assert document["ranks"][0]["data"] != "complete" and "could not reach" in str(document["warnings"])
 
@@ -60,6 +60,6 @@ def test_a_program_goes_on_where_it_must_not_or_cannot_call_its_rank(work, how):
 
 
 def test_a_child_without_descriptors_makes_the_profile_partial(work):
-    mpiprof("--tool=pprof", "--no-report", "-o", "run", confined(), "descriptors")
+    mpiprof("--tool=sample", "--no-report", "-o", "run", confined(), "descriptors")
     document = report("run")
     assert document["ranks"][0]["data"] != "complete" and "could not reach" in str(document["warnings"])

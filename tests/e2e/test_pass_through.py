@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MPIPROF, TOOLS, build, function, mpiprof, report, run
+from harness import ALL_TOOLS, MPIPROF, build, function, mpiprof, report, run
 from running import UNITS, await_ready, eventually, process_state, rank_folder, rank_record, started
 
 QUIET = ["-o", "run", "--no-report", "--quiet"]
@@ -21,7 +21,7 @@ def unusual_inheritance():
     os.dup2(2, 7)
 
 
-@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("tool", ALL_TOOLS)
 def test_the_program_inherits_what_it_would_without_mpiprof(work, tool):
     command = [build("passing/inherited.c", compiler="gcc"), "", "a b", "--tool=x", "-o", "--mca"]
     options = dict(status=42, input=bytes(range(256)), text=False, preexec_fn=unusual_inheritance,
@@ -33,14 +33,14 @@ def test_the_program_inherits_what_it_would_without_mpiprof(work, tool):
     assert (profiled.stdout.replace(left_by_valgrind, b""), profiled.stderr) == (plain.stdout, b"")
 
 
-@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("tool", ALL_TOOLS)
 def test_a_rank_dies_of_the_programs_signal_with_a_whole_profile(work, tool):
     mpiprof("exec", f"--tool={tool}", "-o", "run", "sh", "-c", "kill -USR1 $$", status=-signal.SIGUSR1)
     end = rank_record("run", "end.txt")
     assert (end["signal"], end["profile"]) == (str(signal.SIGUSR1.value), "complete")
 
 
-@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("tool", ALL_TOOLS)
 def test_the_programs_own_handlers_work(work, tool):
     program = build("launch/count_signals.c", compiler="gcc")
     with started(MPIPROF, "exec", f"--tool={tool}", "-o", "run", program) as rank:
@@ -95,7 +95,7 @@ def test_a_program_that_cannot_start_on_the_node(work, content, mode, status):
     assert "./program" in mpiprof("exec", "--tool=perf", "-o", "run", "./program", status=status).stderr
 
 
-@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("tool", ALL_TOOLS)
 def test_scripts_forks_threads_and_execs_count_once_each(work, tool):
     Path("job.sh").write_text('env A=1 "$@"\necho over\n')  # no #! line, as a shell allows
     Path("job.sh").chmod(0o755)
@@ -109,7 +109,7 @@ def test_scripts_forks_threads_and_execs_count_once_each(work, tool):
         assert len(set(costs)) == 1
 
 
-@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("tool", ALL_TOOLS)
 def test_python_with_mpi4py(work, tool):
     if run(sys.executable, "-c", "import mpi4py", status=None).returncode != 0:
         pytest.skip("mpi4py is not installed")

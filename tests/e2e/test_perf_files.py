@@ -6,7 +6,7 @@ import shutil
 import signal
 from pathlib import Path
 
-from harness import MPIPROF, as_ordinary_user, build, function, mpiprof, need, report, run
+from harness import MPIPROF, as_ordinary_user, build, mpiprof, need, report, run
 from running import await_ready, eventually, process_fields, process_state, rank_folder, rank_record, started
 
 FAST = ["--tool=perf", "--frequency=999"]
@@ -71,12 +71,6 @@ exec {shutil.which("perf")} "$@"
     return {"PATH": f"{front.parent}:{os.environ['PATH']}"}
 
 
-def test_auto_passes_over_a_perf_that_cannot_compress(work):
-    said = mpiprof("--quiet", "-o", "run", noisy_stack(), 100, env=perf_without_zstd()).stderr
-    assert "profiled with pprof: this perf cannot compress" in said
-    assert function(report("run"), "churn")["self"] > 0
-
-
 def test_a_perf_that_cannot_compress_tells_its_true_rate(work):
     env = perf_without_zstd()
     said = mpiprof("--tool=perf", "--no-report", "-o", "run", noisy_stack(), 200, env=env).stderr
@@ -97,7 +91,7 @@ def test_too_many_rings_for_a_host_are_refused_with_a_remedy_that_works(work):
     said = mpiprof("exec", "--tool=perf", "-o", "refused", "true", env=crowd, status=125).stderr
     assert "at most 1.00 GiB" in said and "ulimit" not in said
     mpiprof("exec", "-o", "auto", "true", env=crowd)
-    assert rank_record("auto", "start.txt")["tool"] == "pprof"
+    assert rank_record("auto", "start.txt")["tool"] == "sample"
     if os.getuid() == 0:  # others meet ulimit -l next
         mpiprof("exec", "--tool=perf", re.search(r"--ranks=\S+", said)[0], "-o", "fewer", "true", env=crowd)
         assert "warning" not in rank_record("fewer", "end.txt")

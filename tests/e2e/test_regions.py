@@ -3,7 +3,7 @@
 import pytest
 
 from counting import INCLUDE, about, by_rank, faults, figure, record, regions, script
-from harness import BUILD, FIXTURES, TOOLS, build, function, mpiprof, need, run
+from harness import ALL_TOOLS, BUILD, FIXTURES, build, function, mpiprof, need, run
 from running import UNITS
 
 PHASES = "counters/phases.c"
@@ -104,7 +104,7 @@ def test_fortran(work, compiler, launcher, binding):
     assert fill["calls"] == 2 and 0 < faults(fill) <= faults(document) < faults(fill) + 200
 
 
-@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("tool", ALL_TOOLS)
 def test_pcontrol_limits_the_profile_and_the_mpi_times(work, tool):
     plugin = build(PHASES, "-DPLUGIN", "-shared", "-fPIC", name="plugin.so")
     summary, document = record(f"--tool={tool}", "--start-paused", "-np", 2, build(PHASES), UNITS[tool],

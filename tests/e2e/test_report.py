@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import MPIPROF, TOOLS, build, function, line_of, mpiprof, need, report
+from harness import ALL_TOOLS, MPIPROF, build, function, line_of, mpiprof, need, report
 
 SHARES = "shares/shares.c"
 
@@ -20,7 +20,7 @@ def units(tool, sampled):
     return sampled // 10 if tool == "callgrind" else sampled
 
 
-@pytest.fixture(scope="module", params=TOOLS)
+@pytest.fixture(scope="module", params=ALL_TOOLS)
 def uneven(request):
     """A run of four ranks of which rank 2 does three times the work, and its summary."""
     tool = request.param
@@ -146,7 +146,7 @@ class TestWithAnyTool:
         assert "overwrite" in mpiprof("report", "-o", "report.txt", "report.txt", status=2).stderr
 
 
-@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("tool", ALL_TOOLS)
 def test_recursion_counts_once(work, tool):
     program = build("shares/recursion.c", compiler="gcc")
     mpiprof(f"--tool={tool}", "-o", "run", program, units(tool, 20_000_000))
@@ -165,7 +165,7 @@ def test_help_has_examples_and_fits(command):
     assert max(map(len, options.split("\n\n", 1)[1].splitlines())) <= 80
 
 
-@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("tool", ALL_TOOLS)
 def test_lammps_melt(work, tool):
     need("lmp")
     script = Path("/usr/share/lammps/examples/melt/in.melt")

@@ -40,11 +40,11 @@ def test_an_escaped_program_is_told():
     assert "not seen" not in said("--tool=none", "env", "A=1", stubborn())
 
 
-def test_pprof_tells_why_it_missed_the_program():
-    assert KEEP_THE_VARIABLES in said("--tool=pprof", "env", "-i", stubborn())
-    text = said("--tool=pprof", resetting_script())
+def test_the_sampler_tells_why_it_missed_the_program():
+    assert KEEP_THE_VARIABLES in said("--tool=sample", "env", "-i", stubborn())
+    text = said("--tool=sample", resetting_script())
     assert KEEP_THE_VARIABLES in text
-    assert KEEP_THE_VARIABLES not in said("--tool=pprof", script(f"exec {stubborn()}"))
+    assert KEEP_THE_VARIABLES not in said("--tool=sample", script(f"exec {stubborn()}"))
 
 
 def test_exec_leaves_a_finished_run_alone():

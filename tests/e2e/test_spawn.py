@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from cluster import cluster  # noqa: F401
-from harness import MPIPROF, TOOLS, as_ordinary_user, build, function, mpiprof, report, run
+from harness import ALL_TOOLS, MPIPROF, as_ordinary_user, build, function, mpiprof, report, run
 from peers import peer
 from running import UNITS
 from two_libraries import flat, right, rpath, wrong
@@ -27,7 +27,7 @@ def parents(document):
     return [rank["spawned_by"] for rank in document["ranks"]]
 
 
-@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("tool", ALL_TOOLS)
 def test_children_are_profiled_apart_and_get_the_forced_library(work, tool):
     result = run(*as_ordinary_user(), MPIPROF, f"--tool={tool}", "--lib", right(), "-o", "run", "-np", 1,
                  spawner(), "single", env={"UNITS": UNITS[tool]})

@@ -30,16 +30,16 @@ def tools_of(count):
 
 def test_four_ranks_fit_into_64_kib_of_locked_memory(work):
     program = build("passing/family.c", compiler="gcc")
-    with_little_locked_memory(*QUIET, "-np", "4", program, 50_000_000, "only")
+    with_little_locked_memory("--tool=perf", *QUIET, "-np", "4", program, 50_000_000, "only")
     assert tools_of(4) == {"perf"}
     assert all(rank["data"] == "complete" and rank["total"] > 0 for rank in report("run")["ranks"])
 
 
-def test_where_sixteen_ranks_do_not_fit_auto_takes_pprof_and_perf_explains(work):
+def test_where_sixteen_ranks_do_not_fit_the_default_works_and_perf_explains(work):
     with_little_locked_memory(*QUIET, "-np", "16", "true")
-    assert tools_of(16) == {"pprof"}
+    assert tools_of(16) == {"sample"}
     refused = with_little_locked_memory("--tool=perf", "-o", "refused", "-np", "16", "true", status=125)
-    assert "ulimit -l" in refused.stderr and "--tool=pprof" in refused.stderr
+    assert "ulimit -l" in refused.stderr and "--tool=sample" in refused.stderr
 
 
 def crowded_rank(rank, local_size, size):
@@ -53,17 +53,11 @@ def test_small_buffers_shorten_the_stacks_and_say_so(work):
     assert end["profile"] == "complete" and "ulimit -l" in end["warning"]
 
 
-def test_a_host_that_cannot_use_perf_takes_the_others_along(work):
-    with_little_locked_memory("exec", "-o", "run", "true", env=crowded_rank(0, 64, 65))
-    with_little_locked_memory("exec", "-o", "run", "true", env=crowded_rank(64, 1, 65))
-    assert rank_record("run", "start.txt", 64)["tool"] == "pprof"
-
-
 def test_a_kernel_that_forbids_perf_is_explained(work):
     forbidding = [build("passing/forbid_perf.c", compiler="gcc"), MPIPROF]
     assert "perf_event_paranoid" in run(*forbidding, "--tool=perf", "-o", "no", "true", status=125).stderr
     run(*forbidding, *QUIET, "true")
-    assert tools_of(1) == {"pprof"}
+    assert tools_of(1) == {"sample"}
 
 
 def test_sampling_options_reach_perf(work):

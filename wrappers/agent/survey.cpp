@@ -17,6 +17,7 @@
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/plan.hpp"
 #include "wrappers/rundir/rank_record.hpp"
+#include "wrappers/rundir/tool_table.hpp"
 #include "wrappers/system/processes.hpp"
 
 namespace mpiprof {
@@ -45,7 +46,8 @@ std::optional<Problem> try_tool(const std::string& tool, const RankIdentity& ide
     const fs::path folder = rank_folder(run.path(), identity.rank);
     const auto end = read_rank_end(folder);
     if (end && end->failure) return end->failure;
-    if (end && end->exit_code == 0 && !list_profiles(folder).empty()) return std::nullopt;
+    const bool has_profile = tool_info(tool).files.empty() || !list_profiles(folder).empty();
+    if (end && end->exit_code == 0 && end->profile_complete && has_profile) return std::nullopt;
     if (end && !end->warnings.empty()) return end->warnings.front();
     return Problem{.what = tool + " recorded no profile of a small test program",
                    .remedy = "to see its messages, run on that host: mpiprof --tool=" + tool + " true"};

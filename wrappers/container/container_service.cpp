@@ -100,7 +100,6 @@ std::vector<std::string> wanted_preloads(const ContainerSetting& setting, bool a
     std::vector<std::string> libraries{setting.loader.library_folder / runtime_name};
     if (!audited && !setting.plan.forced.empty())
         libraries.push_back(setting.loader.library_folder / dlopen_redirector_name);
-    libraries.insert(libraries.end(), setting.loader.preloads.begin(), setting.loader.preloads.end());
     return libraries;
 }
 
@@ -145,12 +144,13 @@ const char* stop_rule_inside(const ContainerLine& line, const Invocation& proces
 }
 
 Problem tool_cannot_follow(std::string_view tool) {
-    return {.what = std::string{tool} + " cannot follow the program into a container",
-            .cause = "valgrind runs the program itself, so it must be started inside the container",
-            .remedy =
-                "use --tool=perf, pprof or stat; or, with valgrind in the image, start mpiprof there:\n"
-                "mpirun -np N apptainer exec IMAGE mpiprof exec --tool=" +
-                std::string{tool} + " -o DIR PROGRAM"};
+    return {
+        .what = std::string{tool} + " cannot follow the program into a container",
+        .cause = "valgrind runs the program itself, so it must be started inside the container",
+        .remedy =
+            "use --tool=sample, perf, pprof or stat; or, with valgrind in the image, start mpiprof there:\n"
+            "mpirun -np N apptainer exec IMAGE mpiprof exec --tool=" +
+            std::string{tool} + " -o DIR PROGRAM"};
 }
 
 }  // namespace
@@ -263,7 +263,7 @@ void ContainerService::note_obstacle(const Obstacle& obstacle) {
         outcome_.warnings.push_back(
             {outside + ": its libraries, MPI times, pauses, regions and crashes are not recorded",
              obstacle.cause +
-                 "\nperf and stat still measure the program, but code in the image stays unnamed",
+                 "\n--tool=perf and stat still measure the program, but code in the image stays unnamed",
              obstacle.remedy +
                  "\nto name that code, copy its file into a folder, and report with --debug-dir FOLDER"});
     }

@@ -1,10 +1,8 @@
 # The code that enters the profiled program. runtime/runtime.hpp is the place to start reading.
 #
-# libmpiprof-runtime.so is preloaded into every process. Three libraries are apart from it, each for a reason:
+# libmpiprof-runtime.so is preloaded into every process. Two libraries are apart from it, each for a reason:
 #   libmpiprof-audit.so       The loader keeps an auditor in a namespace of its own, where it has no libc.
 #   libmpiprof-force.so       It interposes dlopen, which is needed only to force libraries without the auditor.
-#   libmpiprof-gperftools.so  It interposes signal masks and more, which only --tool=pprof needs. And it must
-#                             start after the program's libraries, while the runtime starts before them.
 
 # mpiprof_injected(TARGET STATIC|OBJECT|MODULE [WITHOUT_LIBC] [SOURCES file...] [LINKS target...] [USES part...])
 # Builds the folder's sources, or those given. They use no C++ runtime, and are never sanitized.
@@ -41,5 +39,6 @@ mpiprof_add_subfolders(.)
 # of an MPI call from its symbol table, so it must not be stripped.
 mpiprof_injected(mpiprof-runtime MODULE
                  LINKS mpiprof_runtime mpiprof_crash_recorder mpiprof_load_recorder mpiprof_mpi_detours
-                       mpiprof_region_counting mpiprof_load_log mpiprof_freestanding mpiprof_unwinder_inside)
+                       mpiprof_region_counting mpiprof_sampler
+                       mpiprof_load_log mpiprof_freestanding mpiprof_unwinder_inside)
 target_link_options(mpiprof-runtime PRIVATE LINKER:-z,initfirst)

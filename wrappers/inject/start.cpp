@@ -30,6 +30,7 @@ constinit bool has_started = false;
     start_regions();
     start_mpi_detours();
     meet_new_objects();
+    start_sampler();  // last: the time until here counts as loading
 }
 
 }  // namespace

@@ -32,7 +32,6 @@ void refuse_wrong_forced_files(const LoaderPlan& plan) {
 std::string listable_preloads(const LoaderContext& context, bool redirect_dlopen) {
     std::vector<std::string> preloads{own_library(context, runtime_name)};
     if (redirect_dlopen) preloads.push_back(own_library(context, dlopen_redirector_name));
-    for (const std::string& library : context.preloads) preloads.push_back(listable_path(library));
     return join(preloads, ":");
 }
 

@@ -19,7 +19,6 @@ struct LoaderContext {
     std::filesystem::path rank_folder;
     std::filesystem::path library_folder;  ///< holds mpiprof's own shared libraries
     std::filesystem::path program;         ///< as found on PATH
-    std::vector<std::string> preloads;     ///< further libraries that the tool needs in the program
 };
 
 /// Sets the loader's variables, the user's --env and the recorder's variables. Returns warnings.

@@ -6,6 +6,7 @@
 #include "wrappers/inject/runtime/freestanding/system_call.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/rank/spawned.hpp"
+#include "wrappers/rundir/sample_block.hpp"
 #include "wrappers/rundir/shared_blocks.hpp"
 
 namespace mpiprof {
@@ -64,7 +65,7 @@ void check_unmeasured(const RankFolder& folder, RankEnd& end) {
         add_warning(
             end,
             {.what =
-                 "a process could not reach mpiprof-rank, so its MPI times, pauses, regions and pprof samples are missing",
+                 "a process could not reach mpiprof-rank, so its MPI times, pauses, regions and samples are missing",
              .cause =
                  "it ran in another network namespace, installed a seccomp filter, or ran out of descriptors",
              .remedy = "enter the namespace first and start `mpiprof exec` inside it, or raise ulimit -n"});

@@ -1,14 +1,15 @@
 #include <algorithm>
-#include <fstream>
 
 #include "wrappers/collector/call_paths.hpp"
 #include "wrappers/container/container_service.hpp"
+#include "wrappers/loader/library_file.hpp"
 #include "wrappers/loader/loader_setup.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/rank/collectors.hpp"
 #include "wrappers/rank/keeper.hpp"
 #include "wrappers/rundir/protocol.hpp"
 #include "wrappers/rundir/rank_identity.hpp"
+#include "wrappers/rundir/unseen_program.hpp"
 #include "wrappers/system/processes.hpp"
 #include "wrappers/tools/pause_switch.hpp"
 #include "wrappers/tools/tool.hpp"
@@ -83,9 +84,8 @@ std::unique_ptr<Collector> serve_containers(const ThisRank& rank, const Tool& to
                          .enclosing_tool = enclosing_tool});
 }
 
-Session open_under(const Tool& tool, const ThisRank& rank, bool has_alternative = false) {
+Session open_under(const Tool& tool, const ThisRank& rank) {
     ToolContext context = tool_context(rank);
-    context.has_alternative = has_alternative;
     if (const std::optional<Problem> missing = tool.find_missing()) throw ToolRefusal{*missing};
     Launch launch{context.program, rank.command, Environment::current()};
     Session session{.tool = &tool,
@@ -107,7 +107,7 @@ Session open_under(const Tool& tool, const ThisRank& rank, bool has_alternative 
         collectors.add(collect_mpi_times(context, launch.environment));
 
     // Containers get the variables that are set up to here.
-    const LoaderContext loader{rank.folder, context.library_folder, context.program, launch.preloads};
+    const LoaderContext loader{rank.folder, context.library_folder, context.program};
     collectors.add(serve_containers(rank, tool, loader, launch));
     collectors.add(collect_loads(rank.plan, rank.folder));
     collectors.add(std::move(call_paths));  // last, since the others may name new modules as they save
@@ -119,75 +119,40 @@ Session open_under(const Tool& tool, const ThisRank& rank, bool has_alternative 
     return session;
 }
 
-// Under --tool=auto, ranks whose hosts differ must still agree, since two tools' costs do not add up.
-// They vote with empty files in RUN/votes: one for each host that can use the best tool, or a veto.
-
-constexpr std::chrono::seconds voting_time{3};
-
-bool spans_hosts(const RankIdentity& identity) {
-    return identity.size && identity.local_size && *identity.local_size < *identity.size;
-}
-
-/// A vote that cannot be cast costs only the agreement.
-void cast_vote(const std::filesystem::path& run, const std::string& name) {
-    std::error_code ignored;
-    std::filesystem::create_directory(run / "votes", ignored);
-    const std::ofstream vote{run / "votes" / name};
-}
-
-/// Votes for the host, if this is its first rank.
-void vote_for_best_tool(const std::filesystem::path& run, const RankIdentity& identity) {
-    if (!spans_hosts(identity) || identity.local_rank != 0U) return;
-    cast_vote(run, std::to_string(identity.rank) + '.' + std::to_string(identity.local_size.value_or(0)));
-}
-
-void veto_best_tool(const std::filesystem::path& run) {
-    cast_vote(run, "veto");
-}
-
-/// Waits a few seconds at most for the other hosts. Those that do not share the folder never answer.
-bool is_best_tool_vetoed(const std::filesystem::path& run, const RankIdentity& identity) {
-    bool vetoed = false;
-    wait_until(std::chrono::steady_clock::now() + voting_time, [&] {
-        std::uint64_t ranks_in_favour = 0;
-        std::error_code no_votes;
-        for (const auto& vote : std::filesystem::directory_iterator{run / "votes", no_votes}) {
-            const std::string name = vote.path().filename();
-            vetoed = vetoed || name == "veto";
-            ranks_in_favour += parse_integer<RankNumber>(name.substr(name.find('.') + 1)).value_or(0);
-        }
-        return vetoed || !spans_hosts(identity) || ranks_in_favour >= identity.size;
+/// Also one that a script, or a command such as numactl, gets as an argument.
+bool runs_static_program(const ThisRank& rank) {
+    const std::filesystem::path first = tool_context(rank).program;
+    const ProgramKind kind = inspect_program(first).kind;
+    if (kind != ProgramKind::other && !is_mere_starter(first.native()))
+        return kind == ProgramKind::statically_linked;
+    return std::ranges::any_of(rank.command, [](const std::string& word) {
+        const std::optional<std::filesystem::path> file = find_on_path(word);
+        return file && inspect_program(*file).kind == ProgramKind::statically_linked;
     });
-    return vetoed;
 }
 
-Session open_under_either(const Tool& best, const Tool& second, const ThisRank& rank) {
-    Problem refusal{.what = std::string{best.name} + " cannot run on some other rank"};
+/// Only perf can sample it. The other programs of the job keep the sampler: both measure cpu-clock, so their
+/// costs add up. Without perf the job still runs.
+Session open_for_static_program(const ThisRank& rank) {
     try {
-        Session session = open_under(best, rank, true);
-        vote_for_best_tool(rank.run, rank.identity);
-        if (!is_best_tool_vetoed(rank.run, rank.identity)) return session;
-    } catch (const ToolRefusal& error) {
-        refusal = error.problem();
-        veto_best_tool(rank.run);
+        return open_under(perf_tool, rank);
+    } catch (const ToolRefusal& refusal) {
+        Session session = open_under(sample_tool, rank);
+        Problem problem = refusal.problem();
+        problem.what = "only perf can sample a static program, but " + problem.what;
+        session.warnings.push_back(problem);
+        return session;
     }
-    Session session = open_under(second, rank);
-    session.warnings.push_back({.what = "profiled with " + std::string{second.name} + ": " + refusal.what,
-                                .cause = refusal.cause,
-                                .remedy = refusal.remedy});
-    return session;
 }
 
 }  // namespace
 
 Session open_session(const ThisRank& rank) {
-    const std::vector<const Tool*> tools = candidate_tools(rank.plan.tool);
-    const bool has_choice = tools.size() > 1 && !tools[1]->find_missing();
-    if (rank.is_skipped()) {
-        if (has_choice) vote_for_best_tool(rank.run, rank.identity);
-        return open_under(none_tool, rank);
-    }
-    return has_choice ? open_under_either(*tools[0], *tools[1], rank) : open_under(*tools[0], rank);
+    if (rank.is_skipped()) return open_under(none_tool, rank);
+    const Tool& tool = planned_tool(rank.plan.tool);
+    const bool is_free_to_choose = rank.plan.tool.name == "auto" && &tool == &sample_tool;
+    return is_free_to_choose && runs_static_program(rank) ? open_for_static_program(rank)
+                                                          : open_under(tool, rank);
 }
 
 }  // namespace mpiprof

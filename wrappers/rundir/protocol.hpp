@@ -7,12 +7,11 @@
 
 namespace mpiprof {
 
-// The libraries that enter the program. wrappers/inject/CMakeLists.txt says why there are four.
+// The libraries that enter the program. wrappers/inject/CMakeLists.txt says why there are three.
 
 inline constexpr const char* auditor_name = "libmpiprof-audit.so";
 inline constexpr const char* runtime_name = "libmpiprof-runtime.so";
 inline constexpr const char* dlopen_redirector_name = "libmpiprof-force.so";
-inline constexpr const char* gperftools_driver_name = "libmpiprof-gperftools.so";
 
 // The rank.
 
@@ -31,7 +30,6 @@ enum class RankRequest : char {
     pause = 'p',         ///< has the process's Usage as numbers, and so has the next one
     resume = 'c',
     save = 's',           ///< the job is about to be killed, so all that was measured must be written now
-    take_samples = 't',   ///< the ring of samples is full
     note_mappings = 'm',  ///< has /proc/self/maps as text, and as a number the loader's changes so far
     start_runtime = 'r',  ///< how is this container runtime to go on?
     enter = 'e',          ///< how is this process in a container to go on? It carries the C library
@@ -52,16 +50,6 @@ enum class WordTag : char {
     forced = 'f',  ///< the forced libraries that the program needs, as a list for LD_PRELOAD
 };
 inline constexpr std::string_view word_end{"\0", 1};
-
-// gperftools.
-
-inline constexpr const char* libprofiler_name = "libprofiler.so.0";
-
-/// Names the copy of libprofiler that mpiprof-rank has found.
-inline constexpr const char* libprofiler_variable = "MPIPROF_LIBPROFILER";
-
-inline constexpr std::uint32_t pprof_frequency = 100;
-inline constexpr std::uint32_t highest_pprof_frequency = 4000;
 
 // The loader.
 

@@ -31,32 +31,6 @@ struct PauseBlock {
     bool is_paused() const { return switches % 2 == 1; }
 };
 
-/// One for each process that is sampled with gperftools.
-struct SampleBlock {
-    static constexpr const char* variable = "MPIPROF_GPERFTOOLS";
-    static constexpr unsigned depth_bits = 16;
-
-    // mpiprof-rank writes these.
-    std::atomic<bool> drops_samples;
-    std::atomic<bool> wants_mappings;  ///< a sample lay in code that the loader did not map
-    std::atomic<std::uint64_t> words_read;
-
-    // The process writes these.
-    std::atomic<std::uint64_t> words_claimed;
-    std::atomic<std::int64_t> period_ns;
-    std::atomic<std::int64_t> cpu_ns;
-    std::atomic<std::int64_t> reached_ns;  ///< how much of the CPU time the timers' signals stood for
-    std::atomic<bool> walker_failed;
-    std::atomic<bool> walks_by_frame_pointers;
-    std::array<char, 512> load_error;
-
-    /// A sample is a header and then its addresses. The header is written last. It has the stack's depth, and
-    /// above that the number of loads and unloads so far, or 0 where that is unknown. Free words are 0.
-    std::array<std::atomic<std::uint64_t>, 32 << 10> ring;
-
-    std::atomic<std::uint64_t>& word(std::uint64_t position) { return ring[position % ring.size()]; }
-};
-
 /// With the wall time.
 inline constexpr std::size_t most_counted_events = 64;
 inline constexpr std::size_t most_regions = 2048;

@@ -22,17 +22,17 @@ enum class ToolOutput {
 struct ToolInfo {
     std::string_view name;  ///< as --tool spells it
     ToolOutput output = ToolOutput::unknown;
-    std::string_view files;  ///< how the names of its files begin
+    std::string_view files;  ///< how the names of its files begin; empty where measured.txt has it all
     bool uses_valgrind = false;
     bool checked_by_doctor = false;
-    std::string_view stacks_option = "--tool=perf";  ///< records call stacks, if a run has none
+    std::string_view stacks_option = "--tool=sample";  ///< records call stacks, if a run has none
 };
 
 struct Tool;        // runs the tool on a rank; see wrappers/tools/recording.hpp
 struct FileFormat;  // reads the tool's files; see resolver/import/recording.hpp
 
-extern const Tool perf_tool, pprof_tool, callgrind_tool, cachegrind_tool, memcheck_tool, massif_tool,
-    stat_tool, strace_tool, none_tool;
+extern const Tool sample_tool, perf_tool, pprof_tool, callgrind_tool, cachegrind_tool, memcheck_tool,
+    massif_tool, stat_tool, strace_tool, none_tool;
 extern const FileFormat perf_format, gperftools_format, callgrind_format, memcheck_format, massif_format,
     counts_format, strace_format;
 
@@ -45,6 +45,8 @@ struct ToolRow {
 consteval auto tool_table() {
     // clang-format off
     return std::to_array<ToolRow>({
+        {{.name = "sample", .output = ToolOutput::profile, .checked_by_doctor = true},
+         &sample_tool},
         {{.name = "perf", .output = ToolOutput::profile, .files = "perf.data", .checked_by_doctor = true,
           .stacks_option = "--call-graph=dwarf"},
          &perf_tool, &perf_format},

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <fstream>
 
-#include "wrappers/loader/library_file.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/system/processes.hpp"
@@ -63,7 +62,6 @@ public:
     void attach(pid_t program, const Environment& /*environment*/) override {
         for (;;) {
             choose_capture();
-            if (writes_plain_stacks() && has_better_alternative()) throw Error{cannot_compress()};
             if (start_perf(program)) return;
             const std::string log = file_text(log_file());
             if (perf_lacked_locked_memory(log)) {
@@ -135,7 +133,7 @@ private:
     void choose_capture() {
         const StackCapture wanted = wanted_capture(context_.plan);
         const std::optional<StackCapture> fitting = fit_capture(wanted, ring_);
-        if (!fitting || (context_.has_alternative && fitting->call_graph != wanted.call_graph)) {
+        if (!fitting) {
             throw Error{locked_memory_problem("perf's buffers for " + count_of(context_.local_ranks, "rank") +
                                                   " on one host do not fit into locked memory",
                                               memory_, context_.local_ranks)};
@@ -145,13 +143,6 @@ private:
 
     bool writes_plain_stacks() const {
         return capture_.call_graph == CallGraph::dwarf && std::ranges::count(newer_options_, "-z") == 0;
-    }
-
-    /// gperftools cannot enter a static or setuid program.
-    bool has_better_alternative() const {
-        if (!context_.has_alternative) return false;
-        const ProgramKind kind = inspect_program(context_.program).kind;
-        return kind != ProgramKind::statically_linked && kind != ProgramKind::privileged;
     }
 
     Problem cannot_compress() const {
@@ -273,8 +264,7 @@ bool perf_can_compress() {
 }
 
 std::uint64_t perf_bytes_per_minute(const ToolPlan& plan) {
-    const bool gives_way = candidate_tools(plan).size() > 1 && !pprof_tool.find_missing();
-    return data_rate(plan, wanted_capture(plan), gives_way || perf_can_compress());
+    return data_rate(plan, wanted_capture(plan), perf_can_compress());
 }
 
 }  // namespace

@@ -50,7 +50,7 @@ Problem over_budget(std::string what, const LockedMemory& memory) {
             .cause = "each rank's perf locks a buffer for each of the host's " +
                      count_of(memory.cpus, "CPU") + ", and mpiprof takes at most " +
                      format_size(host_budget) + " of a host's memory for them",
-            .remedy = "use --tool=pprof, or profile at most " + count_of(fitting, "rank") + ": --ranks=0-" +
+            .remedy = "use --tool=sample, or profile at most " + count_of(fitting, "rank") + ": --ranks=0-" +
                       std::to_string(fitting - 1)};
 }
 
@@ -99,7 +99,7 @@ Problem locked_memory_problem(std::string what, const LockedMemory& memory, Rank
     return {.what = std::move(what),
             .cause = "all of a user's perf processes on a host share " +
                      format_size(memory.user_bytes_per_cpu) + " of locked memory for each CPU" + limit,
-            .remedy = "use --tool=pprof, profile fewer ranks with --ranks, or raise the limit: ulimit -l " +
+            .remedy = "use --tool=sample, profile fewer ranks with --ranks, or raise the limit: ulimit -l " +
                       std::to_string(memory.cpus * (4 * comfortable_ring + memory.page_size) / kibibyte)};
 }
 

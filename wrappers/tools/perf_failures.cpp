@@ -19,7 +19,7 @@ Problem forbidden_perf() {
         .cause = "kernel.perf_event_paranoid is " + text.substr(0, text.find('\n')) +
                  ": above 2 it forbids perf, and at 2 the kernel's events;\n"
                  "a container's seccomp filter can forbid it too",
-        .remedy = "use --tool=pprof, or ask an administrator to run: sysctl kernel.perf_event_paranoid=1"};
+        .remedy = "use --tool=sample, or ask an administrator to run: sysctl kernel.perf_event_paranoid=1"};
 }
 
 Problem explain_refused_events(std::string_view log, std::string_view list) {
@@ -52,7 +52,7 @@ bool perf_lacked_locked_memory(std::string_view log) {
 Problem explain_perf_refusal(std::string_view log, std::string_view events) {
     if (unknown_perf_option(log) == "control") {
         return {.what = "this perf is too old: it has no --control, which came with Linux 5.10",
-                .remedy = "use --tool=pprof, or put a newer perf on PATH"};
+                .remedy = "use --tool=sample, or put a newer perf on PATH"};
     }
     if (perf_said(log, {"perf_event_paranoid", "No permission", "Operation not permitted"})) {
         return forbidden_perf();
@@ -62,19 +62,19 @@ Problem explain_perf_refusal(std::string_view log, std::string_view events) {
     }
     return {.what = "perf did not start to record",
             .cause = quote_perf(log),
-            .remedy = "check any --tool-arg against `perf record -h`, or use --tool=pprof"};
+            .remedy = "check any --tool-arg against `perf record -h`, or use --tool=sample"};
 }
 
 Problem perf_cannot_pause() {
     return {.what = "this perf cannot pause, so the profile covers the pauses too",
-            .remedy = "use --tool=pprof, or put a perf of Linux 5.12 or later on PATH"};
+            .remedy = "use --tool=sample, or put a perf of Linux 5.12 or later on PATH"};
 }
 
 Problem perf_cannot_compress(std::uint64_t bytes_per_minute) {
     return {.what = "this perf cannot compress, so it writes about " + format_size(bytes_per_minute) +
                     " per minute for each busy thread",
             .cause = "it was built without zstd, and each sample holds a copy of the stack",
-            .remedy = "put a perf with zstd on PATH, such as conda's linux-perf, or use --tool=pprof"};
+            .remedy = "put a perf with zstd on PATH, such as conda's linux-perf, or use --tool=sample"};
 }
 
 std::string quote_perf(std::string_view log) {

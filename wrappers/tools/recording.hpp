@@ -28,7 +28,6 @@ struct ToolContext {
     RankNumber local_ranks = 1;            ///< how many are profiled on this host, at most
     std::chrono::seconds flush_interval{30};
     bool has_private_variables = false;   ///< those of --env, whose values no file may get
-    bool has_alternative = false;         ///< `auto` has another tool to try, so refuse rather than do badly
     const PauseSwitch* pauses = nullptr;  ///< set before the recording is made
     CallPaths* call_paths = nullptr;      ///< likewise
 
@@ -41,7 +40,6 @@ struct Launch {
     std::filesystem::path file;
     std::vector<std::string> command;
     Environment environment;
-    std::vector<std::string> preloads;
 };
 
 /// The collector that runs one rank under one tool. The base class records nothing.
@@ -51,7 +49,6 @@ public:
     virtual void prepare(Launch& /*launch*/) {}
 
     /// The process exists and waits before its exec, to run in `environment`. Throws likewise.
-    /// Under `auto`, the ranks may still agree on another tool after this.
     virtual void attach(pid_t /*program*/, const Environment& /*environment*/) {}
 
     /// For a tool that pauses. The program waits until this returns.

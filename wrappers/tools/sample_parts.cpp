@@ -35,9 +35,10 @@ void SampleParts::add_mappings(std::uint64_t loader_changes, std::string_view ma
     if (!code.empty()) latest_ = std::move(code);
 }
 
-bool SampleParts::add_sample(std::uint64_t loader_changes, const Stack& stack) {
+bool SampleParts::add_sample(std::uint64_t loader_changes, const Stack& stack, std::uint64_t count) {
     Part& samples = state(loader_changes);
-    if (samples.counts[stack]++ == 0) pending_bytes_ += (2 + stack.size()) * sizeof(std::uint64_t);
+    if ((samples.counts[stack] += count) == count)
+        pending_bytes_ += (2 + stack.size()) * sizeof(std::uint64_t);
     return stack.empty() || find_overlap(samples.mappings, stack.front(), stack.front() + 1) != nullptr;
 }
 

@@ -21,7 +21,7 @@ public:
     void add_mappings(std::uint64_t loader_changes, std::string_view maps);
 
     /// False where the sample's own instruction lies in no known mapping.
-    bool add_sample(std::uint64_t loader_changes, const Stack& stack);
+    bool add_sample(std::uint64_t loader_changes, const Stack& stack, std::uint64_t count = 1);
 
     /// Roughly the size of the files that take_files would return.
     std::size_t pending_bytes() const { return pending_bytes_; }

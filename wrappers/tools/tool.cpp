@@ -18,24 +18,15 @@ std::string name_tools_that_pause() {
     return join(names, ", ") + " or " + last;
 }
 
-bool accepts(const Tool& tool, const ToolPlan& plan) {
-    try {
-        tool.validate(plan);
-        return true;
-    } catch (const Error&) {
-        return false;
-    }
-}
-
 }  // namespace
 
-std::vector<const Tool*> candidate_tools(const ToolPlan& plan) {
+const Tool& planned_tool(const ToolPlan& plan) {
     if (plan.name == "auto") {
-        if (accepts(pprof_tool, plan)) return {&perf_tool, &pprof_tool};
-        return {&perf_tool};
+        const bool needs_perf = !plan.events.empty() || plan.call_graph || plan.stack_size;
+        return needs_perf ? perf_tool : sample_tool;
     }
     for (const Tool* tool : all_tools) {
-        if (tool->name == plan.name) return {tool};
+        if (tool->name == plan.name) return *tool;
     }
     throw usage_error("there is no tool called " + shell_quote(plan.name),
                       "--tool takes one of: " + join(tool_names(), ", "));
@@ -48,7 +39,7 @@ std::vector<std::string> tool_names() {
 }
 
 void validate_tool_plan(const ToolPlan& plan) {
-    const Tool& tool = *candidate_tools(plan).front();
+    const Tool& tool = planned_tool(plan);
     if (plan.name == "auto" && !plan.arguments.empty()) {
         throw usage_error("--tool-arg needs --tool", "name the tool, as in --tool=perf");
     }
@@ -68,23 +59,15 @@ void validate_tool_plan(const ToolPlan& plan) {
 }
 
 std::optional<Problem> find_missing_tool(const ToolPlan& plan) {
-    std::vector<Problem> missing;
-    for (const Tool* tool : candidate_tools(plan)) {
-        const std::optional<Problem> problem = tool->find_missing();
-        if (!problem) return std::nullopt;
-        missing.push_back(*problem);
-    }
-    if (missing.size() == 1) return missing.front();
-    return Problem{.what = missing[0].what + ", and " + missing[1].what,
-                   .remedy = missing[0].remedy + "\nor " + missing[1].remedy};
+    return planned_tool(plan).find_missing();
 }
 
 std::string tool_notice(const ToolPlan& plan) {
-    return std::string{candidate_tools(plan).front()->notice};
+    return std::string{planned_tool(plan).notice};
 }
 
 std::uint64_t expected_bytes_per_minute(const ToolPlan& plan) {
-    return candidate_tools(plan).front()->bytes_per_minute(plan);
+    return planned_tool(plan).bytes_per_minute(plan);
 }
 
 }  // namespace mpiprof

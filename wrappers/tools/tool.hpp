@@ -33,8 +33,8 @@ std::uint64_t expected_bytes_per_minute(const ToolPlan& plan);
 /// How long a rank may go on, to finish its profile, after the launcher has killed it.
 inline constexpr int grace_seconds = 10;
 
-/// The tool that the plan names; for `auto`, those that can honour its options, best first.
-/// Throws a usage Error for an unknown name.
-std::vector<const Tool*> candidate_tools(const ToolPlan& plan);
+/// The tool that the plan names. `auto` means sample, or perf where an option is only for perf. A rank also
+/// takes perf for a static program. Throws a usage Error for an unknown name.
+const Tool& planned_tool(const ToolPlan& plan);
 
 }  // namespace mpiprof

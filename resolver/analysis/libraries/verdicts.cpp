@@ -121,7 +121,7 @@ void judge_unseen(const LoadedLibraries& loads, Verdicts& verdicts) {
             {Kind::unseen, "", ranks,
              escaped_program("the program behind " + starter + ", if any, was not seen on " +
                              name_ranks(loads, ranks) +
-                             ": its libraries are neither listed nor forced, and pprof misses it")});
+                             ": its libraries are neither listed nor forced, and only perf samples it")});
     }
 }
 

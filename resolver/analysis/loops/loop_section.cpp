@@ -132,7 +132,7 @@ Report loop_report(std::shared_ptr<const NamedMeasurements> job, const View& vie
     section.fields = {{"metric", or_null(analysis->metric.name)}, {"total", analysis->summary.cost.total}};
     if (!analysis->summary.metric) {
         section.blocks.emplace_back(Note{
-            "This run has no profile to tell which loops are hot. Record one with --tool=perf or callgrind."});
+            "This run has no profile to tell which loops are hot. Record one with --tool=sample or callgrind."});
     } else if (found.loops.empty() && found.warnings.empty()) {
         section.blocks.emplace_back(Note{"No loop of the most expensive functions has any cost."});
     }

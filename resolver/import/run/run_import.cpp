@@ -198,6 +198,7 @@ private:
                 ++outcome.damaged;
             }
         }
+        if (record->find("unsampled") != nullptr) ++outcome.whole;  // the sampler has no file of its own
         if (record->find("whole") == nullptr) ++outcome.damaged;
     }
 

@@ -12,7 +12,7 @@ namespace mpiprof {
 /// Returns whether `work` came to its end. It must take no lock. Inside other guarded work this makes no
 /// system call. Where the runtime would not get to see a fault, as under Go's handlers, the work does not
 /// begin.
-MPIPROF_EXPORTED bool run_guarded(void (*work)(void*), void* argument);
+bool run_guarded(void (*work)(void*), void* argument);
 
 template <class Work>
 bool run_guarded(Work work) {

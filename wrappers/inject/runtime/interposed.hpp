@@ -9,14 +9,21 @@
 
 #define MPIPROF_INTERPOSER extern "C" [[gnu::visibility("default")]]
 
-/// A function of the runtime that a user in another library may call. It is null there without the runtime.
-#define MPIPROF_EXPORTED [[gnu::weak, gnu::visibility("default")]]
-
 namespace mpiprof {
 
 /// Makes it as if the library that holds the address `inside` did not define `name`: for the loader, for
 /// dlsym, and for the weak references that are bound already.
-MPIPROF_EXPORTED void withdraw_interposer(const char* name, const void* inside);
+void withdraw_interposer(const char* name, const void* inside);
+
+/// Makes the C library's own definition of `name` lead to `replacement`, for all who look it up from now on
+/// past the interposers: with dlsym, or from a library that is loaded with RTLD_DEEPBIND. Returns where it
+/// led, or null.
+void* redirect_in_libc(const char* name, void* replacement);
+
+template <class Function>
+Function* redirect_in_libc(const char* name, Function* replacement) {
+    return reinterpret_cast<Function*>(redirect_in_libc(name, reinterpret_cast<void*>(replacement)));
+}
 
 /// The definition that ours hides. Another library's constructor may call it before ours has run.
 template <class Signature>

@@ -125,6 +125,25 @@ void ObjectWriter::protect() {
     open_ = {};
 }
 
+/// Before glibc 2.34, some of its functions lie in libpthread.
+void* redirect_in_libc(const char* name, void* replacement) {
+    Word original = 0;
+    for_each_object([&](const dl_phdr_info& info) {
+        const std::string_view file = file_name_of(info.dlpi_name);
+        if (file != "libc.so.6" && file != "libpthread.so.0") return true;
+        const LinkedObject object{info};
+        ObjectWriter writer{object};
+        for (Elf64_Sym& symbol : object.symbols()) {
+            const char* const own = object.name_of(symbol);
+            if (*own != *name || symbol.st_shndx == SHN_UNDEF || std::string_view{own} != name) continue;
+            original = object.address_of(symbol);
+            writer.write(symbol.st_value, reinterpret_cast<Word>(replacement) - object.elf().bias());
+        }
+        return original == 0;
+    });
+    return reinterpret_cast<void*>(original);
+}
+
 void withdraw_interposer(const char* name, const void* inside) {
     const std::optional<LinkedObject> own = LinkedObject::containing(reinterpret_cast<Word>(inside));
     const Word definition = own ? own->definition(name) : 0;

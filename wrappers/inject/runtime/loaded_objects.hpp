@@ -37,9 +37,9 @@ inline Bytes own_memory() {
 void follow_loaded_objects();
 
 /// Nothing for generated code. Only for guarded work (guard.hpp), as are the object's name and headers.
-MPIPROF_EXPORTED std::optional<CodeObject> object_at(Word address);
+std::optional<CodeObject> object_at(Word address);
 
 /// Never 0. It rises whenever code may lie at new addresses. Read it after the walk, which may find some.
-MPIPROF_EXPORTED std::uint64_t code_changes();
+std::uint64_t code_changes();
 
 }  // namespace mpiprof

@@ -69,6 +69,19 @@ inline Word undo_call(const mcontext_t& state, Registers& registers) {
     return top[0];
 }
 
+/// Whether the signal came as a system call returned. The kernel leaves the address to return to in rcx.
+inline bool ends_system_call(const mcontext_t& state) {
+    const greg_t behind = state.gregs[REG_RCX];
+    return behind == state.gregs[REG_RIP] || behind == state.gregs[REG_RIP] + 2;  // it is to start again
+}
+
+/// Whether that call was rt_sigprocmask. Its number is gone, but its arguments are still there.
+inline bool has_changed_mask(const mcontext_t& state) {
+    const auto how = static_cast<int>(state.gregs[REG_RDI]);
+    return state.gregs[REG_RAX] == 0 && state.gregs[REG_R10] == 8 &&
+           (how == SIG_UNBLOCK || how == SIG_SETMASK);
+}
+
 /// sigaltstack for a thread that runs on its alternate stack, which the kernel tells by the stack pointer.
 /// All signals must be blocked.
 inline void set_alternate_stack(const stack_t& stack) {
@@ -139,6 +152,17 @@ inline Registers registers_of(const mcontext_t& state) {
 inline Word undo_call(const mcontext_t& state, Registers& /*registers*/) {
     const Word link = state.regs[aarch64_register::link];
     return link != state.pc ? link : 0;
+}
+
+/// It looks only within the page, which is sure to be mapped.
+inline bool ends_system_call(const mcontext_t& state) {
+    constexpr std::uint32_t system_call = 0xd4000001;  // svc 0
+    const auto* const next = reinterpret_cast<const std::uint32_t*>(state.pc);
+    return state.pc % 4096 != 0 && (next[-1] == system_call || next[0] == system_call);
+}
+
+inline bool has_changed_mask(const mcontext_t& state) {
+    return state.regs[8] == SYS_rt_sigprocmask;
 }
 
 inline void set_alternate_stack(const stack_t& stack) {

@@ -72,7 +72,6 @@ void call_hooks(void (*Hooks::*hook)()) {
 }
 
 bool start_runtime(char** arguments, char** environment) {
-    if (mpiprof_process_begins != nullptr) mpiprof_process_begins();
     find_all(next_posix_exit, next_c_exit);
     find_signal_functions();
     find_thread_functions();

@@ -24,7 +24,7 @@ struct Hooks {
     /// New objects are relocated, and their constructors have not run. The loader's lock is held.
     void (*objects_loaded)() = nullptr;
 
-    /// In each thread but the first, once it has its signal stack. This may be inside a signal handler.
+    /// In each thread but the first, once it has its signal stack.
     void (*thread_begins)() = nullptr;
 
     /// In each thread that ends before the process does.
@@ -38,7 +38,7 @@ struct Hooks {
 };
 
 /// Hooks are called in the order in which they were added.
-MPIPROF_EXPORTED void add_hooks(const Hooks& hooks);
+void add_hooks(const Hooks& hooks);
 void call_hooks(void (*Hooks::*hook)());
 
 /// False outside a run. The interposers then only pass their calls on.
@@ -47,7 +47,7 @@ bool start_runtime(char** arguments, char** environment);
 /// Only for start functions: the program may change its environment later.
 const ProcessStart& process_start();
 
-MPIPROF_EXPORTED const RankLink& rank_link();
+const RankLink& rank_link();
 
 bool under_valgrind();
 
@@ -55,9 +55,9 @@ bool under_valgrind();
 bool is_first_process();
 
 /// True in a child of vfork, which borrows its parent's memory and must leave it alone.
-MPIPROF_EXPORTED bool borrows_memory();
+bool borrows_memory();
 
-MPIPROF_EXPORTED void* map_shared_pages(const char* name, std::size_t size);
+void* map_shared_pages(const char* name, std::size_t size);
 
 /// For start functions. `Block` is one of wrappers/rundir/shared_blocks.hpp.
 template <class Block>
@@ -82,8 +82,6 @@ void start_crash_recorder();
 void start_load_recorder();
 void start_mpi_detours();
 void start_regions();
+void start_sampler();
 
 }  // namespace mpiprof
-
-/// A user in a library of its own may define this. It is called as early as the runtime starts.
-extern "C" MPIPROF_EXPORTED void mpiprof_process_begins();

@@ -17,6 +17,7 @@ namespace mpiprof {
 namespace {
 
 using Action = struct sigaction;
+using MaskChanger = int(int, const sigset_t*, sigset_t*);
 using Installer = Interposed<sighandler_t(int, sighandler_t)>;
 
 constexpr std::array crash_signals{SIGILL, SIGABRT, SIGBUS, SIGFPE, SIGSEGV};
@@ -32,11 +33,16 @@ struct ProgramAction {
 constinit std::array<ProgramAction, NSIG> program_actions{};
 constinit SignalHandler crash_handler = nullptr;
 constinit int reserved_signal = 0;
-constinit Action reserved_action{};  ///< what the program believes that signal to do
+constinit Action reserved_action{};                         ///< what the program believes that signal to do
+constinit std::atomic<SignalMask> changed_handler_masks{};  ///< the signals whose sa_mask differs in that one
 
 constinit Interposed<int(int, const Action*, Action*)> next_sigaction{"sigaction"};
 /// For our own calls. They are not meant for other interposers, and come before a sanitizer's is ready.
 constinit Interposed<int(int, const Action*, Action*)> libc_sigaction{"__sigaction"};
+constinit Interposed<MaskChanger> next_sigprocmask{"sigprocmask"};
+constinit Interposed<MaskChanger> next_pthread_sigmask{"pthread_sigmask"};
+constinit MaskChanger* libc_sigprocmask = nullptr;
+constinit MaskChanger* libc_pthread_sigmask = nullptr;
 #define MPIPROF_DECLARE_NEXT(name) constinit Installer next_##name{#name};
 MPIPROF_FOR_EACH_INSTALLER(MPIPROF_DECLARE_NEXT)  // NOLINT(bugprone-reserved-identifier)
 
@@ -52,6 +58,8 @@ void on_other_signal(int signal, siginfo_t* info, void* interrupted) {
     if (redeliver_for_program(true, *info, context)) return;
     const Disposition disposition = program_disposition(signal);
     if (disposition.once) stop_intercepting(signal);
+    if (reserved_signal != 0 && has_room_for_signal(context))
+        change_mask(SIG_UNBLOCK, mask_of(reserved_signal));
     disposition.handler(signal, info, interrupted);
 }
 
@@ -110,15 +118,57 @@ sighandler_t install(Installer& installer, int signal, sighandler_t handler) {
     if (is_reserved(signal)) return std::exchange(reserved_action.sa_handler, handler);
     Action previous{};
     previous.sa_handler = installer(signal, handler);
+    if (previous.sa_handler != SIG_ERR && !borrows_memory()) changed_handler_masks &= ~mask_of(signal);
     show_program_action(signal, previous);
     step_in_front(signal);
     return previous.sa_handler;
 }
 
+int change_program_mask(MaskChanger* change, int how, const sigset_t* set, sigset_t* previous) {
+    if (reserved_signal == 0) return change(how, set, previous);
+    sigset_t allowed;
+    if (set != nullptr && how != SIG_UNBLOCK) {
+        allowed = *set;
+        allowed.__val[0] &= ~mask_of(reserved_signal);
+        set = &allowed;
+    }
+    const int result = change(how, set, previous);
+    // Programs block all real-time signals or none. The neighbour's state follows threads and longjmp.
+    if (result == 0 && previous != nullptr && (previous->__val[0] & mask_of(reserved_signal - 1)) != 0)
+        previous->__val[0] |= mask_of(reserved_signal);
+    return result;
+}
+
+int hidden_sigprocmask(int how, const sigset_t* set, sigset_t* previous) {
+    return change_program_mask(libc_sigprocmask, how, set, previous);
+}
+
+int hidden_pthread_sigmask(int how, const sigset_t* set, sigset_t* previous) {
+    return change_program_mask(libc_pthread_sigmask, how, set, previous);
+}
+
+/// The reserved signal interrupts the program's handlers whatever their masks, or their time would go to the
+/// code that they interrupted. But one on an alternate stack begins with it blocked; see on_other_signal.
+int set_program_action(int signal, const Action* action, Action* previous) {
+    if (reserved_signal == 0 || signal < 1 || signal >= NSIG) return next_sigaction(signal, action, previous);
+    const SignalMask reserved = mask_of(reserved_signal);
+    const bool was_changed = (changed_handler_masks & mask_of(signal)) != 0;
+    Action own = action != nullptr ? *action : Action{};
+    const bool blocks = (own.sa_mask.__val[0] & reserved) != 0;
+    const bool changes = (own.sa_flags & SA_ONSTACK) != 0 ? !blocks && !is_crash_signal(signal) : blocks;
+    if (changes) own.sa_mask.__val[0] ^= reserved;
+    const int result = next_sigaction(signal, action != nullptr ? &own : nullptr, previous);
+    if (result == 0 && previous != nullptr && was_changed) previous->sa_mask.__val[0] ^= reserved;
+    if (result == 0 && action != nullptr && changes != was_changed && !borrows_memory())
+        changed_handler_masks ^= mask_of(signal);
+    return result;
+}
+
 }  // namespace
 
 void find_signal_functions() {
-    find_all(next_sigaction, libc_sigaction);
+    find_all(next_sigaction, libc_sigaction, next_sigprocmask);
+    next_pthread_sigmask.find_or_withdraw();
 #define MPIPROF_FIND_NEXT(name) next_##name.find();
     MPIPROF_FOR_EACH_INSTALLER(MPIPROF_FIND_NEXT)
 }
@@ -133,9 +183,11 @@ void reserve_signal(int number, SignalHandler handler) {
     action.sa_sigaction = handler;
     action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
     action.sa_mask.__val[0] = all_signals;
-    next_sigaction(number, &action, &reserved_action);
+    libc_sigaction(number, &action, &reserved_action);
     show_program_action(number, reserved_action);
     reserved_signal = number;
+    libc_sigprocmask = redirect_in_libc("sigprocmask", hidden_sigprocmask);
+    libc_pthread_sigmask = redirect_in_libc("pthread_sigmask", hidden_pthread_sigmask);
 }
 
 void pass_to_program(siginfo_t* info, ucontext_t* context) {
@@ -178,10 +230,18 @@ MPIPROF_INTERPOSER int sigaction(int number, const Action* action, Action* previ
     }
     const SignalHandler stack_user =
         action != nullptr && (action->sa_flags & SA_ONSTACK) != 0 ? action->sa_sigaction : nullptr;
-    const int result = next_sigaction(number, action, previous);
+    const int result = set_program_action(number, action, previous);
     if (result == 0 && previous != nullptr) show_program_action(number, *previous);
     if (result == 0 && action != nullptr) step_in_front(number, stack_user);
     return result;
+}
+
+MPIPROF_INTERPOSER int sigprocmask(int how, const sigset_t* set, sigset_t* previous) noexcept {
+    return change_program_mask(next_sigprocmask.find(), how, set, previous);
+}
+
+MPIPROF_INTERPOSER int pthread_sigmask(int how, const sigset_t* set, sigset_t* previous) noexcept {
+    return change_program_mask(next_pthread_sigmask.find(), how, set, previous);
 }
 
 #define MPIPROF_INTERPOSE_INSTALLER(name)                                             \

@@ -25,11 +25,12 @@ void find_signal_functions();
 /// From now on `handler` gets the five signals of a crash, unless the program ignores them.
 void intercept_crash_signals(SignalHandler handler);
 
-/// Takes one signal for a user's timers. Its handler runs with all signals blocked.
-MPIPROF_EXPORTED void reserve_signal(int number, SignalHandler handler);
+/// Takes one signal for a user's timers. Its handler runs with all signals blocked. The program cannot block
+/// that signal, and does not notice this.
+void reserve_signal(int number, SignalHandler handler);
 
 /// For that handler, where none of those timers sent the signal: does what the program has asked for.
-MPIPROF_EXPORTED void pass_to_program(siginfo_t* info, ucontext_t* context);
+void pass_to_program(siginfo_t* info, ucontext_t* context);
 
 /// False where the program ignores the signal, or has got a handler past the interposers.
 bool is_intercepted(int signal);

@@ -15,13 +15,13 @@ namespace mpiprof {
 
 /// For a sample: from where a signal interrupted the thread. The stack has at least that frame. Of many
 /// thousands of frames it passes over most, so `omitted` may be too small.
-MPIPROF_EXPORTED WalkedStack walk_interrupted(const ucontext_t& context, std::span<Word> room);
+WalkedStack walk_interrupted(const ucontext_t& context, std::span<Word> room);
 
 /// Counts every frame. `is_wild` says that a call or return has gone to an address without code.
 WalkedStack walk_crashed(const ucontext_t& context, bool is_wild, std::span<Word> room);
 
 /// The first frames are the runtime's own.
-MPIPROF_EXPORTED WalkedStack walk_from_here(std::span<Word> room);
+WalkedStack walk_from_here(std::span<Word> room);
 
 /// The top of the outermost nearby frame of the function with this entry, or 0.
 Word outermost_frame_of(Word function);

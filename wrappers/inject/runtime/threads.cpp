@@ -17,6 +17,7 @@ namespace mpiprof {
 namespace {
 
 using ThreadRoutine = void* (*)(void*);
+using ThreadCreator = int(pthread_t*, const pthread_attr_t*, ThreadRoutine, void*);
 
 /// What an unwinder and its list of addresses need, and a second signal's frame on top of that.
 constexpr std::ptrdiff_t profiler_room = 48 << 10;
@@ -33,8 +34,9 @@ struct ThreadStart {
 };
 
 constinit Interposed<int(const stack_t*, stack_t*)> next_sigaltstack{"sigaltstack"};
-constinit Interposed<int(pthread_t*, const pthread_attr_t*, ThreadRoutine, void*)> next_pthread_create{
-    "pthread_create"};
+constinit Interposed<ThreadCreator> next_pthread_create{"pthread_create"};
+constinit Interposed<int(pthread_t*, ThreadRoutine, void*)> next_thrd_create{"thrd_create"};
+constinit ThreadCreator* libc_pthread_create = nullptr;
 
 // Before glibc 2.34 these lie in libpthread. Linking that would tell the program that it has threads.
 constinit Interposed<int(pthread_key_t*, void (*)(void*))> create_key{"pthread_key_create"};
@@ -49,7 +51,7 @@ constinit pthread_key_t release_at_exit{};
 constinit bool sees_thread_ends = false;
 constinit thread_local std::byte* own_room = nullptr;
 constinit thread_local stack_t thread_stack{};  ///< roughly; empty where it is not known
-constinit thread_local bool is_known_thread = false;
+constinit thread_local bool is_creating_thread = false;
 
 /// With its guard, at most 128 KiB at every page size: it counts against ulimit -v and mlockall.
 /// valgrind cannot deliver a fault twice, so there the program's handlers need room here as well.
@@ -122,22 +124,16 @@ void end_thread(void* /*unused*/) {
 }
 
 void take_room(std::byte* room) {
-    is_known_thread = true;
     own_room = room;
     expect_thread_end();
     use_own_stack_if_none();
 }
 
-void begin_thread(std::byte* room) {
-    if (std::exchange(is_known_thread, true)) return unmap_room(room);
-    take_room(room);
-    call_hooks(&Hooks::thread_begins);
-}
-
 [[gnu::noinline]] ThreadCall enter_thread(void* room) {
     const auto [call, stack_size] = *static_cast<ThreadStart*>(room);
     note_thread_stack(stack_size);
-    begin_thread(static_cast<std::byte*>(room));
+    take_room(static_cast<std::byte*>(room));
+    call_hooks(&Hooks::thread_begins);
     return call;
 }
 
@@ -157,6 +153,25 @@ const pthread_attr_t* with_reserve_added(const pthread_attr_t* attributes, pthre
     if (brings_its_memory || size == 0 || size > small_stack_size) return attributes;
     copy = *attributes;  // shares what the original owns, and so is never destroyed
     return set_stack_size(&copy, size + static_tls_reserve) == 0 ? &copy : attributes;
+}
+
+/// The next definition may be a sanitizer's, which then calls libc's, and so comes here a second time.
+int create_thread(ThreadCreator* create, pthread_t* thread, const pthread_attr_t* attributes,
+                  ThreadCall call) {
+    std::byte* const room = sees_thread_ends && !is_creating_thread ? map_room() : nullptr;
+    if (room == nullptr) return create(thread, attributes, call.routine, call.argument);
+    *reinterpret_cast<ThreadStart*>(room) = {call, stack_size_of(attributes)};
+    pthread_attr_t copy;
+    is_creating_thread = true;
+    const int error = create(thread, with_reserve_added(attributes, copy), start_thread_with, room);
+    is_creating_thread = false;
+    if (error != 0) unmap_room(room);
+    return error;
+}
+
+int create_hidden_thread(pthread_t* thread, const pthread_attr_t* attributes, ThreadRoutine routine,
+                         void* argument) {
+    return create_thread(libc_pthread_create, thread, attributes, {routine, argument});
 }
 
 struct FirstDelivery {
@@ -216,6 +231,7 @@ SignalMask finish_redelivery(siginfo_t& info, ucontext_t& context) {
 void find_thread_functions() {
     next_sigaltstack.find();
     next_pthread_create.find_or_withdraw();
+    next_thrd_create.find_or_withdraw();
 }
 
 void provide_signal_stacks() {
@@ -233,6 +249,13 @@ void provide_signal_stacks() {
 
 bool is_program_stack(const stack_t& stack) {
     return (stack.ss_flags & SS_DISABLE) == 0 && stack.ss_size != 0 && !is_own(stack);
+}
+
+bool has_room_for_signal(const ucontext_t& context) {
+    const stack_t& alternate = context.uc_stack;
+    return !lies_on(alternate, &context) ||
+           reinterpret_cast<const std::byte*>(&context) - static_cast<std::byte*>(alternate.ss_sp) >=
+               profiler_room;
 }
 
 bool redeliver_for_program(bool wants_alternate_stack, const siginfo_t& info, ucontext_t& context) {
@@ -254,9 +277,6 @@ void run_on_signal_stack(void (*work)(const siginfo_t&, ucontext_t&), siginfo_t*
     const auto* const frame = static_cast<const std::byte*>(__builtin_frame_address(0));
     if (lies_on(own_stack(), frame)) {
         if (frame - own_room >= profiler_room) work(*info, *context);
-    } else if (context->uc_stack.ss_size != 0 && !lies_on(context->uc_stack, frame)) {
-        // ThreadSanitizer has held the signal back, and this frame is not the kernel's.
-        work(*info, *context);
     } else if (!is_redelivered()) {
         // The program's own alternate stack may be too small, and has no guard.
         redeliver_on(own_stack(), *info, *context);
@@ -265,12 +285,8 @@ void run_on_signal_stack(void (*work)(const siginfo_t&, ucontext_t&), siginfo_t*
     if (is_redelivered()) finish_redelivery(*info, *context);
 }
 
-void adopt_thread(ucontext_t* context) {
-    std::byte* const room = is_known_thread ? nullptr : map_room();
-    if (room == nullptr) return;
-    begin_thread(room);
-    // The return from the handler sets the stack that its context names.
-    if (!is_program_stack(context->uc_stack)) context->uc_stack = own_stack();
+void follow_hidden_threads() {
+    libc_pthread_create = redirect_in_libc("pthread_create", create_hidden_thread);
 }
 
 MPIPROF_INTERPOSER int sigaltstack(const stack_t* stack, stack_t* previous) noexcept {
@@ -282,14 +298,15 @@ MPIPROF_INTERPOSER int sigaltstack(const stack_t* stack, stack_t* previous) noex
 
 MPIPROF_INTERPOSER int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                                       ThreadRoutine routine, void* argument) noexcept {
-    std::byte* const room = sees_thread_ends ? map_room() : nullptr;
-    if (room == nullptr) return next_pthread_create(thread, attributes, routine, argument);
-    *reinterpret_cast<ThreadStart*>(room) = {{routine, argument}, stack_size_of(attributes)};
-    pthread_attr_t copy;
-    const int error = next_pthread_create(thread, with_reserve_added(attributes, copy), start_thread_with,
-                                          static_cast<void*>(room));
-    if (error != 0) unmap_room(room);
-    return error;
+    return create_thread(next_pthread_create.find(), thread, attributes, {routine, argument});
+}
+
+/// C11's threads do not pass through pthread_create. Their routine returns an int, which the tail call keeps.
+MPIPROF_INTERPOSER int thrd_create(pthread_t* thread, ThreadRoutine routine, void* argument) {
+    const auto create = [](pthread_t* id, const pthread_attr_t* /*none*/, ThreadRoutine start, void* data) {
+        return next_thrd_create(id, start, data);
+    };
+    return create_thread(create, thread, nullptr, {routine, argument});
 }
 
 }  // namespace mpiprof

@@ -25,16 +25,18 @@ void provide_signal_stacks();
 /// Makes sure of the thread_ends hooks, also in a thread that did not come through pthread_create.
 void expect_thread_end();
 
-/// For a handler in such a thread: gives it a signal stack, and calls the thread_begins hooks.
-MPIPROF_EXPORTED void adopt_thread(ucontext_t* context);
+/// From now on, also follows the threads of a library that binds to libc itself, past the interposers.
+void follow_hidden_threads();
 
 /// For the handler of the reserved signal: calls `work` where it has room, on the runtime's signal stack.
 /// The signal may have to come a second time for that, or be dropped.
-MPIPROF_EXPORTED void run_on_signal_stack(void (*work)(const siginfo_t&, ucontext_t&), siginfo_t* info,
-                                          ucontext_t* context);
+void run_on_signal_stack(void (*work)(const siginfo_t&, ucontext_t&), siginfo_t* info, ucontext_t* context);
 
 /// Whether this thread's alternate stack is one that the program has set.
 bool is_program_stack(const stack_t& stack);
+
+/// For a handler: false where it runs on an alternate stack that a second signal's frame might overflow.
+bool has_room_for_signal(const ucontext_t& context);
 
 /// For a handler that stands in front of the program's. Where the kernel has left the stack on which that one
 /// would have run, this sends the signal there; after true, the handler must return at once.

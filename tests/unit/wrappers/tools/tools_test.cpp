@@ -52,6 +52,8 @@ TEST(Tools, OptionsThatAToolCannotHonourAreRefused) {
     for (const ToolPlan& plan : std::initializer_list<ToolPlan>{
              {.name = "gprof"},
              {.name = "auto", .arguments = {"-g"}},
+             {.name = "sample", .arguments = {"-g"}},
+             {.name = "sample", .stack_size = 4096},
              {.name = "perf", .arguments = {"--output=x"}},
              {.name = "perf", .stack_size = 70000},
              {.name = "pprof", .frequency = 5000},
@@ -66,13 +68,16 @@ TEST(Tools, OptionsThatAToolCannotHonourAreRefused) {
 
 TEST(Tools, EachRowOfTheTableHoldsTheToolOfItsName) {
     for (const ToolInfo& tool : tool_infos)
-        EXPECT_EQ(candidate_tools({.name = std::string{tool.name}}).front()->name, tool.name);
+        EXPECT_EQ(planned_tool({.name = std::string{tool.name}}).name, tool.name);
     EXPECT_EQ(tool_info("auto").output, ToolOutput::unknown);
 }
 
 TEST(Tools, AutoNeverDropsAnOption) {
-    EXPECT_EQ(candidate_tools({.frequency = 99}).size(), 2U);
-    EXPECT_EQ(candidate_tools({.events = {"cycles"}}), std::vector{&perf_tool});
+    EXPECT_EQ(&planned_tool({}), &sample_tool);
+    EXPECT_EQ(&planned_tool({.frequency = 99}), &sample_tool);
+    EXPECT_EQ(&planned_tool({.events = {"cycles"}}), &perf_tool);
+    EXPECT_EQ(&planned_tool({.call_graph = CallGraph::none}), &perf_tool);
+    EXPECT_EQ(&planned_tool({.stack_size = 4096}), &perf_tool);
 }
 
 }  // namespace

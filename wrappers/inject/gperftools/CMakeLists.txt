@@ -1,1 +1,0 @@
-mpiprof_injected(mpiprof-gperftools MODULE USES runtime)

@@ -1,0 +1,1 @@
+mpiprof_injected(mpiprof_sampler OBJECT USES runtime)

@@ -1,0 +1,118 @@
+// Samples each thread of this process by its CPU time, for --tool=sample and pprof.
+//
+// A thread has a timer on its own CPU clock, whose signal goes to that thread alone. So a thread that sleeps
+// is never woken, and no thread's time goes to another. The handler puts the stack into a ring in shared
+// memory, which mpiprof-rank empties. Nothing has to be saved when the process exits, execs or is killed, and
+// the process gets no further thread and no descriptor.
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "wrappers/inject/runtime/kernel_signals.hpp"
+#include "wrappers/inject/runtime/machine.hpp"
+#include "wrappers/inject/runtime/runtime.hpp"
+#include "wrappers/inject/runtime/signals.hpp"
+#include "wrappers/inject/runtime/threads.hpp"
+#include "wrappers/inject/sampler/stacks.hpp"
+
+namespace mpiprof {
+namespace {
+
+/// A real-time signal that programs do not use, which leaves SIGPROF to their own profilers.
+constexpr int sample_signal = 60;
+
+/// A thread that runs in short bursts may slip between several ticks, but not between this many.
+constexpr std::int64_t most_missed_ticks = 12;
+
+constinit SampleBlock* block = nullptr;
+constinit char sample_tag = 0;
+
+constinit std::atomic<std::uint32_t> timers_started{};
+constinit thread_local ThreadTimer own_timer;
+constinit thread_local pid_t own_id = 0;
+
+/// Spreads the first samples of threads evenly over a period, so that short threads and processes get their
+/// share. The kernel looks at CPU timers once a tick, and would otherwise be half a tick late for each.
+std::int64_t next_first_expiry_ns() {
+    constexpr std::uint32_t golden_step = 0x9e3779b9;
+    const std::int64_t phase_ns = std::int64_t{++timers_started * golden_step} * block->period_ns >> 32;
+    return phase_ns - phase_ns % std::max<std::int64_t>(block->tick_ns, 1) + 1;
+}
+
+void start_timer(clockid_t clock) {
+    own_id = this_thread();
+    own_timer.start({own_id, clock, sample_signal, &sample_tag, next_first_expiry_ns(), block->period_ns});
+    change_mask(SIG_UNBLOCK, mask_of(sample_signal));
+}
+
+/// The wall clock interrupts every sleep, so gperftools applies it to the first thread only.
+void start_thread_timer() {
+    if (block != nullptr && !block->by_wall_clock) start_timer(CLOCK_THREAD_CPUTIME_ID);
+}
+
+/// A late signal stands for several periods. After a long system call, they were spent in that call. But if
+/// the signal was blocked, nobody knows where: that time must stay without a sample.
+std::int64_t time_of_sample(const siginfo_t& info, const mcontext_t& state) {
+    const std::int64_t delay_ns = info.si_overrun * block->period_ns;
+    if (delay_ns == 0) return block->period_ns;
+    const bool was_blocked = machine::ends_system_call(state) ? machine::has_changed_mask(state)
+                                                              : delay_ns > most_missed_ticks * block->tick_ns;
+    return block->period_ns + (was_blocked ? 0 : delay_ns);
+}
+
+void take_sample(const siginfo_t& info, ucontext_t& context) {
+    if (block == nullptr) return;
+    const std::int64_t ns = time_of_sample(info, context.uc_mcontext);
+    block->reached_ns += ns;
+    if (block->drops_samples) return;
+    const SampleHead head{.thread = static_cast<std::uint64_t>(own_id),
+                          .moment_ns = static_cast<std::uint64_t>(clock_ns(CLOCK_MONOTONIC)),
+                          .ns = static_cast<std::uint64_t>(ns)};
+    const bool had_room = block->wants_addresses ? add_addresses(*block, head, context)
+                                                 : add_places(block->ring, head, context);
+    if (!had_room) block->lost_ns += ns;
+}
+
+void on_sample_signal(int /*number*/, siginfo_t* info, void* interrupted) {
+    auto* const context = static_cast<ucontext_t*>(interrupted);
+    if (ThreadTimer::sent(*info, &sample_tag)) return run_on_signal_stack(take_sample, info, context);
+    pass_to_program(info, context);
+}
+
+void begin_process() {
+    timers_started = static_cast<std::uint32_t>(getpid());
+    block->first_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    start_timer(block->by_wall_clock ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID);
+}
+
+/// The child of a fork inherits no timer.
+void sample_child() {
+    own_timer = {};
+    forget_described_code();
+    unmap_shared_block(block);
+    block = map_shared_block<SampleBlock>();
+    if (block != nullptr) begin_process();
+}
+
+void end_process(int /*status*/) {
+    if (block == nullptr || borrows_memory()) return;
+    describe_last_mappings(*block);
+    block->last_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+}  // namespace
+
+void start_sampler() {
+    if (is_offered<SampleBlock>()) block = map_shared_block<SampleBlock>();
+    if (block == nullptr) return;
+    prepare_stacks();
+    reserve_signal(sample_signal, on_sample_signal);
+    follow_hidden_threads();
+    add_hooks({.thread_begins = start_thread_timer,
+               .thread_ends = [] { own_timer.stop(); },
+               .forked = sample_child,
+               .exits = end_process});
+    begin_process();
+}
+
+}  // namespace mpiprof
