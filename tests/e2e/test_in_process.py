@@ -73,10 +73,9 @@ def test_time_that_no_signal_reaches_is_said_to_be_missing_and_goes_to_nobody(wo
 
 
 def test_short_threads_get_their_share(work):
-    """On a busy machine they begin just after a tick and end before the next. That is then shown as a gap."""
+    """Also on a busy machine, where they begin just after a tick and mostly end before the next."""
     document = sampled(process(), "short_threads")
-    gap = sum(row["self"] for row in document["functions"] if row["name"] == "[not sampled]")
-    assert 0.55 < (function(document, "other_work")["total"] + gap) / samples(document) < 0.8, "two thirds"
+    assert 0.5 < function(document, "other_work")["total"] / samples(document) < 0.75, "two thirds"
     assert function(document, "burn")["total"] == pytest.approx(0.5e9, rel=0.15)
 
 

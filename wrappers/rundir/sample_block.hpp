@@ -15,6 +15,7 @@ enum class SampleEntry : std::uint32_t {
     sample = 1,   ///< a SampleHead, then the stack, innermost first
     module,       ///< its number, then as text its build-id, a space and its path
     thread_name,  ///< the thread's id, then text
+    thread_end,   ///< the thread's id, the function that it was started with, and its CPU time
 };
 
 struct SampleHead {

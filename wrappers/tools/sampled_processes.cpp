@@ -39,7 +39,8 @@ void read_cpu_clock(SampledProcess& process) {
 
 /// What its CPU clock would show if the signals had reached all of its time.
 std::int64_t reached_cpu_ns(const SampledProcess& process) {
-    return credible_ns(process.block->first_cpu_ns) + credible_ns(process.block->reached_ns);
+    return credible_ns(process.block->first_cpu_ns) + credible_ns(process.block->reached_ns) +
+           process.short_threads_ns;
 }
 
 /// By chance it may be a little below zero.
@@ -110,9 +111,7 @@ OwnedDescriptor SamplerRecording::add_process(const Request& request) {
     const auto before_exec = std::ranges::find(processes_, request.sender, &SampledProcess::host_pid);
     if (before_exec != processes_.end()) earlier_ns = reached_cpu_ns(*before_exec);
 
-    SampledProcess& process = processes_.emplace_front();
-    process.pid = request.own_pid();
-    process.host_pid = request.sender;
+    SampledProcess& process = processes_.emplace_front(request, ShortThreads{tick_ns_, period_ns_});
     process.earlier_cpu_ns = earlier_ns;
     SampleBlock& block = *process.block;
     block.period_ns = period_ns_;
@@ -158,11 +157,23 @@ void SamplerRecording::take_entry(SampledProcess& process, SampleEntry kind,
         if (credible_ns(static_cast<std::int64_t>(head.ns)) == 0) return;
         measured_ns_ += static_cast<std::int64_t>(head.ns);
         take_sample(process, head, words.subspan(head_words.size()));
+        process.short_threads.note_sample(head, words.subspan(head_words.size()));
+    } else if (kind == SampleEntry::thread_end && words.size() == 3) {
+        end_thread(process, words.first<3>());
     } else if (kind != SampleEntry::sample && !words.empty()) {
         const std::string_view text{reinterpret_cast<const char*>(words.data() + 1),
                                     words.size_bytes() - sizeof words[0]};
         take_name(process, kind, words[0], text.substr(0, text.find('\0')));
     }
+}
+
+void SamplerRecording::end_thread(SampledProcess& process, std::span<const std::uint64_t, 3> words) {
+    const std::optional<ShortThreads::Sample> again =
+        process.short_threads.note_end(words[0], words[1], credible_ns(static_cast<std::int64_t>(words[2])));
+    if (!again) return;
+    measured_ns_ += static_cast<std::int64_t>(again->head.ns);
+    process.short_threads_ns += static_cast<std::int64_t>(again->head.ns);
+    take_sample(process, again->head, again->stack);
 }
 
 void SamplerRecording::retire_ended_processes() {
@@ -241,7 +252,7 @@ std::optional<Problem> SamplerRecording::explain_unsampled_time() const {
     return Problem{
         .what = what,
         .cause =
-            "a thread blocked signals without the C library, or short threads fell between the timer's ticks,\n"
+            "a thread blocked signals without the C library, or short processes fell between the timer's ticks,\n"
             "or a process ran without mpiprof in it, as a static program does",
         .remedy = "perf samples those too: --tool=perf"};
 }

@@ -9,13 +9,19 @@
 #include "wrappers/collector/shared_memory.hpp"
 #include "wrappers/rundir/sample_block.hpp"
 #include "wrappers/tools/recording.hpp"
+#include "wrappers/tools/short_threads.hpp"
 
 namespace mpiprof {
 
 /// From its start or exec to its end or next exec.
 struct SampledProcess {
-    std::uint32_t pid = 0;  ///< as it sees itself
-    pid_t host_pid = 0;
+    SampledProcess(const Request& request, ShortThreads threads)
+        : pid{request.own_pid()}, host_pid{request.sender}, short_threads{std::move(threads)} {}
+
+    std::uint32_t pid;  ///< as it sees itself
+    pid_t host_pid;
+    ShortThreads short_threads;
+    std::int64_t short_threads_ns = 0;  ///< what their samples have gained
     SharedMemory<SampleBlock> block;
     std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();
     std::int64_t earlier_cpu_ns = 0;  ///< what its CPU clock showed before the exec, as far as is known
@@ -71,6 +77,7 @@ protected:
 private:
     OwnedDescriptor add_process(const Request& request);
     void take_entry(SampledProcess& process, SampleEntry kind, std::span<const std::uint64_t> words);
+    void end_thread(SampledProcess& process, std::span<const std::uint64_t, 3> words);
     void retire_ended_processes();
     void end_process(SampledProcess& process);
     std::optional<Problem> explain_unsampled_time() const;

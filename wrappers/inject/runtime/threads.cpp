@@ -51,6 +51,7 @@ constinit pthread_key_t release_at_exit{};
 constinit bool sees_thread_ends = false;
 constinit thread_local std::byte* own_room = nullptr;
 constinit thread_local stack_t thread_stack{};  ///< roughly; empty where it is not known
+constinit thread_local ThreadRoutine own_routine = nullptr;
 constinit thread_local bool is_creating_thread = false;
 
 /// With its guard, at most 128 KiB at every page size: it counts against ulimit -v and mlockall.
@@ -131,6 +132,7 @@ void take_room(std::byte* room) {
 
 [[gnu::noinline]] ThreadCall enter_thread(void* room) {
     const auto [call, stack_size] = *static_cast<ThreadStart*>(room);
+    own_routine = call.routine;
     note_thread_stack(stack_size);
     take_room(static_cast<std::byte*>(room));
     call_hooks(&Hooks::thread_begins);
@@ -266,6 +268,10 @@ bool redeliver_for_program(bool wants_alternate_stack, const siginfo_t& info, uc
     // A runtime with small stacks of its own, such as Go's, sees ours by a raw system call and relies on it.
     if (wants_alternate_stack && (!is_own(alternate) || !lies_on(thread_stack, interrupted))) return false;
     return redeliver_on({.ss_flags = SS_DISABLE}, info, context);
+}
+
+std::uintptr_t thread_routine() {
+    return reinterpret_cast<std::uintptr_t>(own_routine);
 }
 
 void expect_thread_end() {

@@ -22,6 +22,9 @@ void find_thread_functions();
 /// For the calling thread, and for all that start later.
 void provide_signal_stacks();
 
+/// The address of the function that the calling thread was started with; 0 for the first thread.
+std::uintptr_t thread_routine();
+
 /// Makes sure of the thread_ends hooks, also in a thread that did not come through pthread_create.
 void expect_thread_end();
 

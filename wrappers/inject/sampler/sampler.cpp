@@ -50,6 +50,15 @@ void start_thread_timer() {
     if (block != nullptr && !block->by_wall_clock) start_timer(CLOCK_THREAD_CPUTIME_ID);
 }
 
+void end_thread_timer() {
+    if (!own_timer.is_on()) return;
+    own_timer.stop();
+    const std::array<std::uint64_t, 3> end{static_cast<std::uint64_t>(own_id), thread_routine(),
+                                           static_cast<std::uint64_t>(clock_ns(CLOCK_THREAD_CPUTIME_ID))};
+    const SignalsBlocked blocked;  // a handler that never returned would leave the entry open for ever
+    if (!block->drops_samples) block->ring.add(SampleEntry::thread_end, end, {});
+}
+
 /// A late signal stands for several periods. After a long system call, they were spent in that call. But if
 /// the signal was blocked, nobody knows where: that time must stay without a sample.
 std::int64_t time_of_sample(const siginfo_t& info, const mcontext_t& state) {
@@ -109,7 +118,7 @@ void start_sampler() {
     reserve_signal(sample_signal, on_sample_signal);
     follow_hidden_threads();
     add_hooks({.thread_begins = start_thread_timer,
-               .thread_ends = [] { own_timer.stop(); },
+               .thread_ends = end_thread_timer,
                .forked = sample_child,
                .exits = end_process});
     begin_process();

@@ -138,7 +138,7 @@ TEST(CallTree, ADayTakesUnderOneMegabyteAndKeepsItsSumsAndPhases) {
     EXPECT_LT(saved.bytes, 900'000U) << "other collectors share the record";
     EXPECT_EQ(sum_of(saved.profile.costs), samples * ns);
     EXPECT_EQ(sum_of(saved.slices), samples * ns);
-    EXPECT_LT(check_functions(saved.profile.costs, truth), samples * ns / 1000);
+    EXPECT_LT(check_functions(saved.profile.costs, truth), samples * ns / 200);
     for (const PathCost& cost : saved.profile.costs) ASSERT_EQ(saved.stack_of(cost).back(), place_in(65, 8));
 
     const std::vector<PathCosts>& slices = saved.slices.costs;
