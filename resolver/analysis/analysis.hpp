@@ -4,6 +4,7 @@
 #pragma once
 
 #include "resolver/analysis/costs/summary.hpp"
+#include "resolver/analysis/waits/waits.hpp"
 #include "resolver/import/loads/libraries.hpp"
 #include "resolver/model/measurements.hpp"
 #include "resolver/report/report.hpp"
@@ -11,12 +12,15 @@
 
 namespace mpiprof {
 
+struct WaitGraph;
+
 /// All that is known of a job.
 struct NamedMeasurements {
     std::unique_ptr<ModuleStore> modules;
     Measurements measured;
     Symbols symbols;
     unsigned jobs = 0;
+    mutable std::shared_ptr<const WaitGraph> wait_graph;  ///< the first view makes it for all
 };
 
 /// The measurements as one view sees them. It lives as long as the report, so a table's cells may refer to
@@ -29,6 +33,7 @@ struct Analysis {
     const Profile& profile = measured.profile;
     const Symbols& symbols = job->symbols;
     Summary summary = summarize(profile, symbols, view);
+    std::shared_ptr<const Waits> waits = find_waits(*job, summary);
     Metric metric = summary.metric ? profile.metrics[summary.metric] : Metric{};
     Unit cost_unit = unit_of(metric.unit);
     double whole_cost = static_cast<double>(summary.cost.total);

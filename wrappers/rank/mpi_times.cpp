@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <map>
 
+#include "wrappers/collector/kept_instances.hpp"
 #include "wrappers/rank/collectors.hpp"
 #include "wrappers/rank/mpi_processes.hpp"
 #include "wrappers/rundir/mpi_record.hpp"
@@ -88,6 +89,12 @@ public:
         for (MpiProcess& process : processes_.all) {
             if (process.block.is_in_use()) process.last_alive = last_tick_;
         }
+        take_instances();
+    }
+
+    void save(Record& measured) override {
+        take_instances();
+        instances_.save(measured);
     }
 
     /// A process that has ended is saved for the last time. If that fails, it stays for the next try.
@@ -95,6 +102,7 @@ public:
         tick();
         for (auto process = processes_.all.begin(); process != processes_.all.end();) {
             const bool has_ended = !process->block.is_in_use();
+            if (has_ended) take_instances_of(*process);
             save_calls(*process, process->last_alive, has_ended);
             process = has_ended ? processes_.all.erase(process) : std::next(process);
         }
@@ -122,6 +130,16 @@ public:
     }
 
 private:
+    void take_instances() {
+        for (MpiProcess& process : processes_.all) take_instances_of(process);
+        instances_.take_samples(*context_.call_paths, std::chrono::steady_clock::now());
+    }
+
+    void take_instances_of(MpiProcess& process) {
+        instances_.take(process.block->instances, process.pid,
+                        static_cast<std::uint32_t>(process.block->world_size));
+    }
+
     /// The calls that have not returned count with their time up to `until`.
     SiteSums open_calls(const MpiBlock& block, Moment until) const {
         SiteSums sums;
@@ -169,6 +187,7 @@ private:
     Moment last_tick_;
     std::size_t blocks_lent_ = 0;
     MpiProcesses processes_;
+    KeptInstances instances_;
     std::map<std::uint32_t, SiteSums> earlier_images_;
 };
 

@@ -190,7 +190,7 @@ struct MessageCount {
 /// The messages to one rank, or those from it.
 struct MpiDirection {
     std::array<Shown<std::uint32_t>, channels_of_peer> started;  ///< the last number, also during a pause
-    ThreadMoment last_end;
+    SpanStart spans;
 };
 
 struct MpiPeer {
@@ -219,7 +219,7 @@ struct MpiCommunicator {
     std::int32_t remote_size = 0;  ///< 0 but for an inter-communicator
     bool is_window = false;
     Shown<std::uint64_t> collectives;  ///< that this rank has entered
-    ThreadMoment last_end;             ///< of a collective
+    SpanStart spans;                   ///< of its collectives
 
     std::int32_t peers() const { return remote_size != 0 ? remote_size : size; }
 };

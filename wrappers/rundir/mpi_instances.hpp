@@ -31,6 +31,57 @@ struct ThreadMoment {
     std::int64_t mpi_ns = 0;  ///< the thread's time in MPI until then
 };
 
+/// Whether no member can leave the collective before all have started it.
+constexpr bool needs_all_members(MpiFunction function, bool has_data) {
+    using enum MpiFunction;
+    switch (function) {
+        case Barrier:
+        case Ibarrier: return true;
+        case Allreduce:
+        case Iallreduce:
+        case Allgather:
+        case Iallgather:
+        case Alltoall:
+        case Ialltoall: return has_data;
+        default: return false;
+    }
+}
+
+/// Says where the spans begin in one sequence: of a communicator's collectives, or of the messages to or from
+/// one peer. It starts as zeros.
+///
+/// A span begins where the instance before it ended. But a rank that is late for a call in which nobody waits
+/// for it, is as late for one that follows at once. So a few of those share the span.
+class SpanStart {
+public:
+    ThreadMoment of_next(ThreadMoment started) const {
+        const bool follows_at_once = outside_between(last_end_, started) < step_ns_ / 16;
+        return follows_at_once && sharers_left_ > 0 ? last_since_ : last_end_;
+    }
+
+    void note_end(ThreadMoment since, ThreadMoment end, bool has_synchronized = false) {
+        const bool was_shared = since.ns == last_since_.ns && sharers_left_ > 0;
+        sharers_left_ = has_synchronized ? 0 : was_shared ? sharers_left_ - 1 : most_sharers;
+        step_ns_ = outside_between(since, end);
+        last_since_ = since;
+        last_end_ = end;
+    }
+
+    std::int64_t last_end_ns() const { return last_end_.ns; }
+
+private:
+    static constexpr int most_sharers = 3;
+
+    static std::int64_t outside_between(ThreadMoment from, ThreadMoment to) {
+        return to.ns - from.ns - (to.mpi_ns - from.mpi_ns);
+    }
+
+    ThreadMoment last_since_;
+    ThreadMoment last_end_;
+    std::int64_t step_ns_ = 0;
+    int sharers_left_ = 0;
+};
+
 /// One rank's part in a collective, or one end of a message.
 struct MpiInstance {
     InstanceKind kind{};
@@ -43,7 +94,7 @@ struct MpiInstance {
     std::uint64_t number = 0;        ///< in its sequence, from 1
     std::uint64_t site = 0;          ///< the MpiSite of the call that completed it
 
-    ThreadMoment since;        ///< when the one before it had ended, as known when this one was started
+    ThreadMoment since;        ///< see SpanStart
     ThreadMoment started;      ///< when the call that started it began
     ThreadMoment entered;      ///< when the call or polling loop that completed it began
     std::int64_t left_ns = 0;  ///< when that call returned

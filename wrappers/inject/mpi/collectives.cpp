@@ -104,7 +104,7 @@ MpiOperation number_collective(const Call& call, Word handle) {
                             .members = communicator->size + communicator->remote_size,
                             .communicator = communicator->identity,
                             .number = communicator->collectives += 1,
-                            .since = communicator->last_end,
+                            .since = communicator->spans.of_next(call_timer.entered()),
                             .started = call_timer.entered()};
     if (call.signature.root) {
         const int root = call.integer(call.signature.root);

@@ -86,7 +86,7 @@ void add_duplicate(const Call& call, Word handle, const MpiCommunicator& parent,
     copy.made_at = call_timer.site();
     copy.is_window = call.function >= MpiFunction::Win_allocate;
     copy.collectives = 0;
-    copy.last_end = call_timer.left();
+    copy.spans.note_end({}, call_timer.left(), true);
     keep(handle, copy);
 }
 
@@ -122,7 +122,7 @@ void add_made_communicator(const Call& call, const MpiOperation& making) {
     }
     MpiCommunicator made = describe(handle);
     made.made_at = call_timer.site();
-    made.last_end = call_timer.left();
+    made.spans.note_end({}, call_timer.left(), true);
     const bool has_common_parent = parent != nullptr && (made.remote_size == 0 || parent->remote_size != 0);
     if (const std::uint64_t members = hash_of_members(made, handle); members == 0) {
         made.identity = unknown_communicator;

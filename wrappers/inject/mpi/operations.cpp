@@ -15,7 +15,7 @@ void number(MpiOperation& message, MpiDirection& direction) {
     Shown<std::uint32_t>& last = direction.started[channel_of(message.communicator, message.tag)];
     message.number = std::uint64_t{last} + 1;
     if (message.kind != OperationKind::probe) last += 1;
-    message.since = direction.last_end;
+    message.since = direction.spans.of_next(message.started);
 }
 
 InstanceKind instance_kind(OperationKind kind) {
@@ -25,6 +25,10 @@ InstanceKind instance_kind(OperationKind kind) {
         case OperationKind::probe: return InstanceKind::probe;
         default: return InstanceKind::collective;
     }
+}
+
+ThreadMoment span_start(const MpiOperation& operation) {
+    return operation.since.ns != 0 ? operation.since : ThreadMoment{ledger().init_ended_ns};
 }
 
 struct Completion {
@@ -37,7 +41,7 @@ struct Completion {
                                          const Completion& end) {
     MpiBlock& block = ledger();
     const InstanceKind kind = instance_kind(operation.kind);
-    const ThreadMoment since = operation.since.ns != 0 ? operation.since : ThreadMoment{block.init_ended_ns};
+    const ThreadMoment since = span_start(operation);
     if (!block.instances.wants(kind, operation.number, end.left_ns - since.ns)) return;
     const bool is_collective = kind == InstanceKind::collective;
     const bool is_alone = is_collective ? operation.members == 1 : operation.peer == block.world_rank;
@@ -118,7 +122,7 @@ void end_send(const MpiOperation& message) {
     MpiDirection* const direction = direction_of(message);
     if (direction == nullptr) return;
     end_now(message, message.bytes > 0);
-    direction->last_end = message.started;
+    direction->spans.note_end(span_start(message), message.started);
 }
 
 void end_receive(MpiOperation message, Word communicator, const ReceivedMessage& received) {
@@ -127,14 +131,15 @@ void end_receive(MpiOperation message, Word communicator, const ReceivedMessage&
     if (direction == nullptr) return;
     if (message.number == 0) number(message, *direction);
     const ThreadMoment left = end_now(message, received.bytes > 0);
-    if (message.kind != OperationKind::probe) direction->last_end = left;
+    if (message.kind != OperationKind::probe) direction->spans.note_end(span_start(message), left);
 }
 
 void end_collective(const MpiOperation& collective, Word communicator, bool has_data) {
     if (collective.kind != OperationKind::collective) return;
     const ThreadMoment left = end_now(collective, has_data);
     MpiCommunicator* const known = known_communicator(communicator);
-    if (known != nullptr && known->identity == collective.communicator) known->last_end = left;
+    if (known != nullptr && known->identity == collective.communicator)
+        known->spans.note_end(span_start(collective), left, needs_all_members(collective.function, has_data));
 }
 
 void end_unseen_request(const MpiRequest& request) {
@@ -142,7 +147,8 @@ void end_unseen_request(const MpiRequest& request) {
     MpiDirection* const direction = message.kind == OperationKind::send ? direction_of(message) : nullptr;
     if (direction == nullptr || !request.is_active) return;
     offer(message, message.bytes > 0, {request.site, message.started, request.start_left_ns});
-    if (message.started.ns > direction->last_end.ns) direction->last_end = message.started;
+    if (message.started.ns > direction->spans.last_end_ns())
+        direction->spans.note_end(span_start(message), message.started);
 }
 
 }  // namespace mpiprof

@@ -1,19 +1,18 @@
 #include <gtest/gtest.h>
 
-#include <csignal>
-
 #include "tests/unit/resolver/analysis/profile_sketch.hpp"
 
 namespace mpiprof {
 namespace {
 
-void add_working_rank(ProfileSketch& sketch, Cost work, Cost stripped) {
-    sketch.add_rank();
-    sketch.spend("main;work", work);
+Rank& add_working_rank(ProfileSketch& sketch, Cost work, Cost stripped) {
+    Rank& rank = sketch.add_rank();
+    for (Cost spent = 0; spent < work; spent += 2) sketch.spend("main;work", 2);
     sketch.spend("main;fft@libfft.so", stripped);
     sketch.spend("main;PMPI_Barrier@libmpi.so.40;poll@libmpi.so.40", 1000 - work - stripped);
     sketch.strip("fft@libfft.so");
     sketch.strip("poll@libmpi.so.40");
+    return rank;
 }
 
 TEST(Findings, AHealthyJobHasNone) {
@@ -24,8 +23,8 @@ TEST(Findings, AHealthyJobHasNone) {
 
 TEST(Findings, PlantedOnesComeInOrderWithTheirCost) {
     ProfileSketch sketch;
-    for (const Cost work : {200, 800, 200}) add_working_rank(sketch, work, 100);
-    sketch.add_rank(RankData::missing).signal = SIGSEGV;
+    for (const Cost work : {200, 800, 200}) add_working_rank(sketch, work, 100).exit_code = 0;
+    sketch.add_rank(RankData::missing).exit_code = 3;
     const Json findings = sketch.report()["findings"];
     ASSERT_EQ(findings.size(), 3U) << findings;
     EXPECT_EQ(findings[0]["kind"], "crash");

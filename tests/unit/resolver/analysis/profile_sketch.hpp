@@ -12,9 +12,9 @@ namespace mpiprof {
 /// A function is written "name" or "name@module"; a stack as "main;solve;memcpy@libc.so.6".
 class ProfileSketch {
 public:
-    explicit ProfileSketch(CostShape shape = CostShape::stacks) {
+    explicit ProfileSketch(CostShape shape = CostShape::stacks, const std::optional<Metric>& metric = {}) {
         resolved_.profile.shape = shape;
-        resolved_.profile.metrics.add({"cost", "ns", shape != CostShape::arcs});
+        resolved_.profile.metrics.add(metric.value_or(Metric{"cost", "ns", shape != CostShape::arcs}));
     }
 
     /// Costs that follow belong to this rank.
@@ -61,12 +61,12 @@ public:
     Summary summary(const View& view = {}) { return summarize(resolved().profile, resolved().symbols, view); }
 
     /// The report's JSON. The sketch is used up.
-    Json report() {
+    Json report(const View& view = {}) {
         resolved();
         NamedMeasurements job{std::make_unique<ModuleStore>(SymbolSearch{}),
                               {std::move(resolved_.profile)},
                               std::move(resolved_.symbols)};
-        Report made = analyse(std::make_shared<NamedMeasurements>(std::move(job)), {});
+        Report made = analyse(std::make_shared<NamedMeasurements>(std::move(job)), view);
         return Json::parse(json_report(made, {}));
     }
 

@@ -87,12 +87,12 @@ TEST(Imbalance, FollowsWallTimeWhereSamplesMissTheWaiting) {
     ProfileSketch sketch;
     for (const std::int64_t waited : {600, 600, 0, 600}) {
         Rank& rank = sketch.add_rank();
-        rank.wall_ns = 1000;
-        add_tally(rank, mpi_tallies, {"MPI_Init", {}, 1, 100});
-        add_tally(rank, mpi_tallies, {"MPI_Barrier", sketch.location("solve"), 1, waited});
-        sketch.spend("solve", 250);
+        rank.wall_ns = 1000'000'000;
+        add_tally(rank, mpi_tallies, {"MPI_Init", {}, 1, 100'000'000});
+        add_tally(rank, mpi_tallies, {"MPI_Barrier", sketch.location("solve"), 1, waited * 1000'000});
+        sketch.spend("solve", 250'000'000);
     }
-    EXPECT_EQ(sketch.summary().ranks[0].unsampled_ns, 750);
+    EXPECT_EQ(sketch.summary().ranks[0].unsampled_ns, 750'000'000);
     const Json imbalance = sketch.report()["imbalance"];
     EXPECT_EQ(imbalance["rank"], 2);
     EXPECT_EQ(imbalance["ratio"], 2.0);
