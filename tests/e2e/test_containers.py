@@ -266,12 +266,18 @@ def test_where_nothing_can_be_forced_the_program_does_not_start(work):
     assert result.stdout == "" and "no library can be forced there" in result.stderr
 
 
-@pytest.mark.parametrize("option", ["--writable", "--net"])
-def test_options_that_keep_mpiprof_out_leave_the_program_running(image, option):
-    result = as_user("--tool=none", "apptainer", "exec", "--no-mount=home,cwd", "--network=none", option,
-                     image, "solver", 1)
+def test_a_container_with_a_network_of_its_own_is_followed(image):
+    as_user("-o", "run", "--tool=perf", "apptainer", "exec", "--containall", "--net", "--network=none", image,
+            "solver", STEPS, "pause")
+    names = function_names(report("run"))
+    assert "image_kernel" in names and "in_the_pause" not in names
+
+
+def test_an_option_that_keeps_mpiprof_out_leaves_the_program_running(image):
+    result = as_user("--tool=none", "apptainer", "exec", "--no-mount=home,cwd", "--writable", image,
+                     "solver", 1)
     assert result.stdout == "image\n" and "into the container image" in result.stderr
-    assert option in result.stderr.partition("into the container")[2]
+    assert "--writable" in result.stderr.partition("into the container")[2]
 
 
 def test_the_values_of_env_outlast_cleanenv(work):

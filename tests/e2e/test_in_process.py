@@ -3,7 +3,6 @@
 import ctypes.util
 import resource
 import signal
-import sys
 
 import pytest
 
@@ -144,15 +143,3 @@ def test_a_program_that_profiles_itself_keeps_its_own_profile(work):
 def test_gperftools_variable_for_the_wall_clock_still_applies(work):
     mpiprof("--tool=pprof", "--tool-arg=CPUPROFILE_REALTIME=1", "--no-report", "-o", "run", "sleep", 0.5)
     assert samples(report("run", "--no-match")) > 0
-
-
-def test_an_interrupted_request_holds_up_no_other(work):
-    """A sample can interrupt a request to mpiprof-rank, and its handler then makes one of its own."""
-    script = """import os, socket, subprocess
-link = socket.socket(socket.AF_UNIX)
-link.connect("\\0" + os.environ["MPIPROF_SOCKET"])
-link.send(b"s")
-subprocess.run("true")
-link.shutdown(socket.SHUT_WR)
-print(link.recv(1)[0])"""
-    assert mpiprof("--tool=pprof", "--no-report", sys.executable, "-c", script).stdout == "1\n"

@@ -3,7 +3,8 @@
 // Collector and add a line to open_under in wrappers/rank/session.cpp.
 //
 // The calls of all collectors come one after the other, so a collector needs no lock. A shared file system is
-// slow at metadata: open few files, and list no folder while the program runs.
+// slow at metadata: open few files, list no folder while the program runs, and leave the writing to
+// file_writer.hpp.
 #pragma once
 
 #include <cstdint>
@@ -66,7 +67,8 @@ public:
     /// after each flush, and after finish. resolver/import/run/measured.hpp lists the readers.
     virtual void save(Record& /*measured*/) {}
 
-    /// Every collector sees every request, and the process waits until they have. One may give it a file.
+    /// Every collector sees every request. One may give the process a file. The process waits until they
+    /// have, except where it only tells of its loads.
     /// An Error becomes a warning.
     virtual OwnedDescriptor answer(const Request& /*request*/) { return {}; }
 

@@ -2,14 +2,12 @@
 // It has a thread of its own, so that a slow file system does not hold up a signal on its way to the program.
 #pragma once
 
-#include <pthread.h>
-
 #include <atomic>
-#include <list>
 #include <memory>
 
 #include "wrappers/collector/collector.hpp"
-#include "wrappers/rundir/environment.hpp"
+#include "wrappers/collector/file_writer.hpp"
+#include "wrappers/collector/inbox.hpp"
 
 namespace mpiprof {
 
@@ -30,6 +28,9 @@ public:
         return static_cast<Kind&>(*collectors_.emplace_back(std::move(collector)));
     }
 
+    /// For what collectors write while the program runs. All of it is done before `finish` is called.
+    FileWriter& files() { return files_; }
+
     void start(pid_t program);
 
     /// Flushes at the next tick.
@@ -41,27 +42,20 @@ public:
     void finish(const ProgramEnd& program, RankEnd& end);
 
 private:
-    struct Caller {
-        OwnedDescriptor link;
-        Request request;  ///< as much as has arrived
-    };
-
     void run();
     void tick();
     void flush();
     void save();
-    void take_requests(int patience_ms);
-    void accept_caller();
-    void serve(const Request& request, int link);
+    Inbox::Answer serve(const Request& request);
     void stop_thread();
 
     std::vector<std::unique_ptr<Collector>> collectors_;
     std::filesystem::path rank_folder_;
     std::chrono::seconds flush_interval_;
     Deadline next_flush_;
-    OwnedDescriptor listener_;
-    std::list<Caller> callers_;
-    std::optional<pthread_t> thread_;
+    Inbox inbox_;
+    FileWriter files_;
+    std::optional<SmallThread> thread_;
     std::optional<Problem> failure_;  ///< the first of a request
     std::atomic<bool> wants_flush_ = false;
     std::atomic<bool> is_ticking_ = true;

@@ -27,6 +27,8 @@ public:
     Block& operator*() const { return *static_cast<Block*>(mapped_); }
     Block* operator->() const { return static_cast<Block*>(mapped_); }
 
+    int descriptor() const { return file_.get(); }
+
     static bool is_asked_for(const Request& request) {
         return request.kind == RankRequest::share_block && request.word(WordTag::block) == Block::variable;
     }

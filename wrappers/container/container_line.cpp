@@ -31,11 +31,9 @@ struct ClosingOption {
     std::string_view remedy;
 };
 
-constexpr std::array<ClosingOption, 3> closing_options{{
+constexpr std::array<ClosingOption, 2> closing_options{{
     {"--writable -w", "WRITABLE", "with --writable, the image has no place to mount mpiprof's folders",
      "use --writable-tmpfs or --overlay in its place"},
-    {"--net -n --netns-path", "NET", "the container has its own network, so it cannot connect to mpiprof",
-     "leave out --net and --netns-path"},
     {"--sharens", "SHARENS", "with --sharens, the ranks join a container that is already running",
      "leave out --sharens"},
 }};

@@ -77,7 +77,7 @@ std::vector<std::string> runtime_options(const ContainerSetting& setting, Enviro
     environment.set(rank_folder_variable, rank_folder_inside);
     environment.set(container_variable, container_entering);
     for (const char* name :
-         {"LD_AUDIT", rank_folder_variable, container_variable, rank_socket_variable, forcing_variable}) {
+         {"LD_AUDIT", rank_folder_variable, container_variable, keeper_variable, forcing_variable}) {
         if (const auto value = environment.get(name))
             options.insert(options.end(), {"--env", name + ('=' + *value)});
     }

@@ -1,6 +1,7 @@
 #include "wrappers/rank/collectors.hpp"
 
 #include <algorithm>
+#include <future>
 #include <map>
 
 #include "wrappers/inject/runtime/freestanding/system_call.hpp"
@@ -34,18 +35,19 @@ public:
             !reason_for_stop_ && now >= next_look_ ? recording_.recorded_bytes() : std::nullopt;
         if (!recorded) return;
         const std::uint64_t limit = context_.plan.max_size;
-        const std::uint64_t on_disk = free_bytes(context_.rank_folder);
+        const std::optional<std::uint64_t> on_disk = ask_for_free_bytes();
         if (*recorded >= limit) {
             reason_for_stop_ = {
                 .what = "the recording ended at its limit of " + format_size(limit) +
                         "; the program kept running",
                 .remedy =
                     "raise --max-size, or choose a shorter run; perf and pprof also write less at a lower --frequency"};
-        } else if (on_disk < disk_reserve) {
+        } else if (on_disk && *on_disk < disk_reserve) {
             reason_for_stop_ = unwritten_profile("the disk is full");
         }
         if (reason_for_stop_) return recording_.stop();
-        const std::chrono::seconds safe_for{std::min(limit - *recorded, on_disk) / fastest_bytes_per_second};
+        const std::chrono::seconds safe_for{std::min(limit - *recorded, on_disk.value_or(0)) /
+                                            fastest_bytes_per_second};
         next_look_ = now + std::min(safe_for, context_.flush_interval);
     }
 
@@ -54,9 +56,23 @@ public:
     }
 
 private:
+    /// Nothing while a slow file system has not answered.
+    std::optional<std::uint64_t> ask_for_free_bytes() {
+        if (!free_bytes_.valid()) {
+            const auto answer = std::make_shared<std::promise<std::uint64_t>>();
+            free_bytes_ = answer->get_future();
+            context_.files->add(
+                [answer, folder = context_.rank_folder] { answer->set_value(free_bytes(folder)); });
+        }
+        if (free_bytes_.wait_for(std::chrono::milliseconds{5}) != std::future_status::ready)
+            return std::nullopt;
+        return free_bytes_.get();
+    }
+
     ToolRecording& recording_;
     ToolContext context_;
     Deadline next_look_{};
+    std::future<std::uint64_t> free_bytes_;
     std::optional<Problem> reason_for_stop_;
 };
 
@@ -67,8 +83,8 @@ void check_unmeasured(const RankFolder& folder, RankEnd& end) {
             {.what =
                  "a process could not reach mpiprof-rank, so its MPI times, pauses, regions and samples are missing",
              .cause =
-                 "it ran in another network namespace, installed a seccomp filter, or ran out of descriptors",
-             .remedy = "enter the namespace first and start `mpiprof exec` inside it, or raise ulimit -n"});
+                 "it ran out of descriptors, ran as another user, or ran in a sandbox with a seccomp filter and a user namespace",
+             .remedy = "raise ulimit -n, or start `mpiprof exec` as that user or inside that sandbox"});
         const std::string blocks = file_text(file);
         for (const char* block : {SampleBlock::variable, RegionBlock::variable}) {
             if (blocks.empty() || blocks.find(block) != std::string::npos) end.profile_complete = false;
@@ -78,26 +94,24 @@ void check_unmeasured(const RankFolder& folder, RankEnd& end) {
 
 class LoadRecords : public Collector {
 public:
-    LoadRecords(Plan plan, std::filesystem::path folder)
-        : plan_{std::move(plan)}, folder_{std::move(folder)} {}
+    LoadRecords(Plan plan, std::filesystem::path folder, FileWriter& writer)
+        : plan_{std::move(plan)}, folder_{std::move(folder)}, writer_{writer} {}
 
-    /// The process waits for this, so a load is on record before any of its code runs.
     OwnedDescriptor answer(const Request& request) override {
-        if (request.kind != RankRequest::append_loads) return {};
-        const int file = file_of(request.own_pid());
-        if (file < 0) {
-            throw Error{{.what = "cannot record a library that was loaded: " + system_message(errno),
-                         .remedy = "check the space in the run directory, and ulimit -n"}};
-        }
-        write_all(file, request.word(WordTag::text));
+        if (request.kind == RankRequest::append_loads)
+            writer_.add(
+                [this, pid = request.own_pid(), lines = request.word(WordTag::text)] { append(pid, lines); });
         return {};
     }
 
     /// Other hosts see what is written to a network file system when the file is closed.
-    void flush() override { files_.clear(); }
+    void flush() override {
+        writer_.add([this] { files_.clear(); });
+    }
 
     void finish(const ProgramEnd& /*program*/, RankEnd& end) override {
-        flush();
+        files_.clear();
+        if (failure_) add_warning(end, *failure_);
         const RankFolder folder = RankFolder::listed(folder_);
         check_unmeasured(folder, end);
         for (const LoaderOutcome& outcome :
@@ -108,10 +122,18 @@ public:
     }
 
 private:
+    void append(std::uint32_t pid, std::string_view lines) {
+        const int file = file_of(pid);
+        const int error = file >= 0 ? write_all(file, lines) : errno;
+        if (error == 0 || failure_) return;
+        failure_ = {.what = "cannot record a library that was loaded: " + system_message(error),
+                    .remedy = "check the space in the run directory, and ulimit -n"};
+    }
+
     int file_of(std::uint32_t pid) {
         constexpr std::size_t most_open_files = 16;
         if (const auto known = files_.find(pid); known != files_.end()) return known->second.get();
-        if (files_.size() == most_open_files) flush();
+        if (files_.size() == most_open_files) files_.clear();
         const std::filesystem::path path = folder_ / ("process." + std::to_string(pid) + ".txt");
         const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
         if (file >= 0) files_.emplace(pid, file);
@@ -120,7 +142,11 @@ private:
 
     Plan plan_;
     std::filesystem::path folder_;
+    FileWriter& writer_;
+
+    // While the program runs, only the writer's thread uses these.
     std::map<std::uint32_t, OwnedDescriptor> files_;
+    std::optional<Problem> failure_;
 };
 
 }  // namespace
@@ -129,8 +155,9 @@ std::unique_ptr<Collector> limit_size(ToolRecording& recording, const ToolContex
     return std::make_unique<SizeLimit>(recording, context);
 }
 
-std::unique_ptr<Collector> collect_loads(const Plan& plan, const std::filesystem::path& rank_folder) {
-    return std::make_unique<LoadRecords>(plan, rank_folder);
+std::unique_ptr<Collector> collect_loads(const Plan& plan, const std::filesystem::path& rank_folder,
+                                         FileWriter& writer) {
+    return std::make_unique<LoadRecords>(plan, rank_folder, writer);
 }
 
 }  // namespace mpiprof

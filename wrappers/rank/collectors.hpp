@@ -1,6 +1,7 @@
 // The collectors that belong to no tool. wrappers/collector/collector.hpp says what a collector is.
 #pragma once
 
+#include "wrappers/collector/file_writer.hpp"
 #include "wrappers/tools/recording.hpp"
 
 namespace mpiprof {
@@ -12,6 +13,7 @@ std::unique_ptr<Collector> limit_size(ToolRecording& recording, const ToolContex
 std::unique_ptr<Collector> collect_mpi_times(ToolContext& context, Environment& environment);
 
 /// Appends the loads that each process reports to process.<pid>.txt, and checks them against the plan.
-std::unique_ptr<Collector> collect_loads(const Plan& plan, const std::filesystem::path& rank_folder);
+std::unique_ptr<Collector> collect_loads(const Plan& plan, const std::filesystem::path& rank_folder,
+                                         FileWriter& writer);
 
 }  // namespace mpiprof

@@ -97,7 +97,7 @@ public:
         instances_.save(measured);
     }
 
-    /// A process that has ended is saved for the last time. If that fails, it stays for the next try.
+    /// A process that has ended is saved for the last time.
     void flush() override {
         tick();
         for (auto process = processes_.all.begin(); process != processes_.all.end();) {
@@ -163,15 +163,17 @@ private:
         for (const auto& [key, sum] : open) add_to(sums, key.first, key.second, sum);
 
         const std::int64_t so_far_ns = std::chrono::nanoseconds{until - started_}.count();
-        write_mpi_record(context_.rank_folder,
-                         {.pid = process.pid,
-                          .so_far_ns = is_final ? std::nullopt : std::optional{so_far_ns},
-                          .world_size = block.world_size,
-                          .world_rank = block.world_rank,
-                          .arguments = arguments_of(block),
-                          .calls = as_list(sums),
-                          .open_calls = as_list(open),
-                          .peers = peers_of(block)});
+        MpiRecord record{.pid = process.pid,
+                         .so_far_ns = is_final ? std::nullopt : std::optional{so_far_ns},
+                         .world_size = block.world_size,
+                         .world_rank = block.world_rank,
+                         .arguments = arguments_of(block),
+                         .calls = as_list(sums),
+                         .open_calls = as_list(open),
+                         .peers = peers_of(block)};
+        context_.files->replace("mpi." + std::to_string(process.pid), [this, whole = std::move(record)] {
+            write_mpi_record(context_.rank_folder, whole);
+        });
         if (is_final) keep_for_next_image(process.pid, sums);
     }
 

@@ -96,6 +96,7 @@ Session open_under(const Tool& tool, const ThisRank& rank) {
     PauseSwitch& pauses =
         collectors.add(std::make_unique<PauseSwitch>(tool.pauses && context.plan.start_paused));
     context.pauses = &pauses;
+    context.files = &collectors.files();
     auto call_paths = std::make_unique<CallPaths>();
     context.call_paths = call_paths.get();
     ToolRecording& recording = collectors.add(tool.record(context));
@@ -109,7 +110,7 @@ Session open_under(const Tool& tool, const ThisRank& rank) {
     // Containers get the variables that are set up to here.
     const LoaderContext loader{rank.folder, context.library_folder, context.program};
     collectors.add(serve_containers(rank, tool, loader, launch));
-    collectors.add(collect_loads(rank.plan, rank.folder));
+    collectors.add(collect_loads(rank.plan, rank.folder, collectors.files()));
     collectors.add(std::move(call_paths));  // last, since the others may name new modules as they save
     session.warnings = prepare_loader(rank.plan.loader, loader, launch.environment);
 

@@ -1,6 +1,8 @@
 #include "wrappers/rundir/process_record.hpp"
 
 #include <algorithm>
+#include <iterator>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -92,6 +94,21 @@ void read_images_of(std::uint32_t pid, Record record, std::vector<ParsedImage>& 
     }
 }
 
+/// What a process has written itself follows what mpiprof-rank has written for it.
+std::map<std::uint32_t, Record> read_process_records(const RankFolder& folder, std::vector<Problem>* damage) {
+    constexpr RecordKind continued_kind{process_kind.name, process_kind.loss, {"load"}};
+    std::map<std::uint32_t, Record> records;
+    for (const char* stem : {"process", "process.own"}) {
+        for (const auto& [pid, file] : folder.process_records(stem)) {
+            const auto [known, is_new] = records.try_emplace(pid);
+            Record more =
+                salvage_record(file, is_new ? process_kind : continued_kind, damage).value_or(Record{});
+            std::ranges::move(more.lines, std::back_inserter(known->second.lines));
+        }
+    }
+    return records;
+}
+
 void inherit_from_parent(ParsedImage& child, std::vector<ParsedImage>& images) {
     const std::optional<std::uint32_t> pid = std::exchange(child.parent, std::nullopt);
     if (!pid) return;
@@ -114,9 +131,8 @@ std::string Load::name() const {
 
 std::vector<ProcessImage> read_process_images(const RankFolder& folder, std::vector<Problem>* damage) {
     std::vector<ParsedImage> parsed;
-    for (const auto& [pid, file] : folder.process_records("process")) {
-        read_images_of(pid, salvage_record(file, process_kind, damage).value_or(Record{}), parsed);
-    }
+    for (auto& [pid, record] : read_process_records(folder, damage))
+        read_images_of(pid, std::move(record), parsed);
     for (ParsedImage& image : parsed) inherit_from_parent(image, parsed);
     std::vector<ProcessImage> images;
     images.reserve(parsed.size());

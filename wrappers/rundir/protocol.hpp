@@ -18,10 +18,10 @@ inline constexpr const char* dlopen_redirector_name = "libmpiprof-force.so";
 /// The variable through which code inside the program finds its rank's folder.
 inline constexpr const char* rank_folder_variable = "MPIPROF_RANK_DIR";
 
-/// The name of mpiprof-rank's socket in the abstract namespace.
-inline constexpr const char* rank_socket_variable = "MPIPROF_SOCKET";
+/// Tells a process how to reach mpiprof-rank; see request_piece.hpp.
+inline constexpr const char* keeper_variable = "MPIPROF_KEEPER";
 
-/// The first byte of a request on that socket, which may carry a descriptor. The answer is one descriptor, or
+/// The kind of a request. One from a container may carry a descriptor. The answer is one descriptor, or
 /// none. A process that asks how to go on gets a file with its new arguments and variables. If that file is
 /// empty the process ends, and without a file it goes on as it is.
 enum class RankRequest : char {

@@ -1,8 +1,10 @@
 // The samples of wrappers/inject/sampler as files in the format of gperftools' CPU profiler, which pprof
 // reads.
 #include <algorithm>
+#include <atomic>
 #include <map>
 
+#include "wrappers/collector/file_writer.hpp"
 #include "wrappers/inject/runtime/freestanding/system_call.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
@@ -51,6 +53,7 @@ public:
     }
 
     void tick() override {
+        if (write_error_ != 0) stop();
         SamplerRecording::tick();
         for (const SampledProcess& process : processes()) {
             if (parts_[&process].pending_bytes() > largest_part) save_part(process);
@@ -95,19 +98,26 @@ private:
         if (write_error_ != 0) return;
         const std::filesystem::path path = context().rank_folder / ("cpu.prof." + std::to_string(pid) + '.' +
                                                                     std::to_string(++part_counts_[pid]));
-        const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-        write_error_ = file < 0 ? errno : write_all(file, contents);
-        if (file >= 0 && close(file) != 0 && write_error_ == 0) write_error_ = errno;
         written_bytes_ += contents.size();
-        if (write_error_ == 0) return;
-        if (file >= 0) unlink(path.c_str());
-        stop();
+        context().files->add([this, path, contents] {
+            if (write_error_ == 0) write_error_ = write_new_file(path, contents);
+        });
+    }
+
+    /// Returns the number of the error, or 0.
+    static int write_new_file(const std::filesystem::path& path, std::string_view contents) {
+        const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+        if (file < 0) return errno;
+        int error = write_all(file, contents);
+        if (close(file) != 0 && error == 0) error = errno;
+        if (error != 0) unlink(path.c_str());
+        return error;
     }
 
     std::map<const SampledProcess*, SampleParts> parts_;
     std::map<std::uint32_t, int> part_counts_;
     std::uint64_t written_bytes_ = 0;
-    int write_error_ = 0;
+    std::atomic<int> write_error_ = 0;
 
     /// A file without samples, and its pid, for the last process that was retired.
     std::optional<std::pair<std::uint32_t, std::string>> empty_part_;

@@ -17,6 +17,7 @@
 namespace mpiprof {
 
 class CallPaths;
+class FileWriter;
 class PauseSwitch;
 struct MpiProcesses;
 
@@ -30,6 +31,7 @@ struct ToolContext {
     bool has_private_variables = false;   ///< those of --env, whose values no file may get
     const PauseSwitch* pauses = nullptr;  ///< set before the recording is made
     CallPaths* call_paths = nullptr;      ///< likewise
+    FileWriter* files = nullptr;          ///< likewise
 
     /// For the collectors after that of MPI times; null where there is none.
     const MpiProcesses* mpi = nullptr;

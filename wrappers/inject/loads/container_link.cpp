@@ -33,7 +33,7 @@ void go_on_as_told(RankCall& call, const ProcessStart& start, std::string_view p
 
 void ContainerLink::open(const RankLink& rank, const ProcessStart& start, std::string_view program) {
     rank_ = &rank;
-    if (rank.socket_name.view().empty()) return;
+    if (rank.keeper.pid == 0) return;
     is_entering_ = start.variable(container_variable) == container_entering;
     is_inside_ = start.variable(container_variable) == container_entered;
     if (!is_container_runtime(file_name_of(program)) || start.through_loader) return;

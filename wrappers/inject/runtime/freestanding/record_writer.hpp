@@ -26,9 +26,10 @@ public:
     }
 
     /// For process.<pid>.txt, which grows with each load. mpiprof-rank keeps that file open, which a process
-    /// of the program must not do. Where it is out of reach, the process appends the lines itself.
+    /// of the program must not do. Where it is out of reach, the process appends the lines to a file of its
+    /// own, since mpiprof-rank may not have written the earlier ones yet.
     RecordWriter& begin_loads(const RankLink& rank) {
-        begin(rank.folder.view(), "process");
+        begin(rank.folder.view(), "process.own");
         through_ = &rank;
         return *this;
     }
@@ -52,7 +53,7 @@ public:
     }
     RecordWriter& hex(std::uint64_t field) { return text(Digits{}.add_number(field, 16).view()); }
 
-    /// Returns when the lines are in the file.
+    /// Returns when the lines are in the file, or with mpiprof-rank.
     void save() {
         if (std::exchange(in_line_, false)) put('\n');
         flush();
@@ -77,8 +78,7 @@ private:
     void flush() {
         const std::string_view lines{buffer_.data(), std::exchange(size_, 0)};
         if (through_ != nullptr && !has_given_up_) {
-            if (RankCall{*through_, RankRequest::append_loads}.add(WordTag::text, lines).finish_in_time())
-                return;
+            if (RankCall{*through_, RankRequest::append_loads}.add(WordTag::text, lines).post()) return;
             has_given_up_ = true;
         }
         write_all(RawFile{path(), O_WRONLY | O_CREAT | O_APPEND}.descriptor(), lines);
@@ -89,7 +89,7 @@ private:
     std::array<char, 16 << 10> buffer_{};
     std::size_t size_ = 0;
     bool in_line_ = false;
-    bool has_given_up_ = false;  ///< so that the program waits for a stalled mpiprof-rank only once
+    bool has_given_up_ = false;  ///< so that the lines stay in their order
 };
 
 }  // namespace mpiprof
