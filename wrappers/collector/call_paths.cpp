@@ -45,7 +45,10 @@ CodePlace CallPaths::place_of(pid_t process, std::uint64_t address) {
         const auto holder = ranges.upper_bound(address);
         return holder != ranges.end() && holder->second.begin <= address ? &holder->second : nullptr;
     };
-    if (find() == nullptr) ranges = read_code_ranges(process);
+    if (find() == nullptr) {
+        // Of a process that has ended, the last list is all there is.
+        if (CodeRanges now = read_code_ranges(process); !now.empty()) ranges = std::move(now);
+    }
     CodeRange* const range = find();
     if (range == nullptr) return marks::unknown_code;
     if (range->number == 0) range->number = module_number(range->module);
@@ -102,8 +105,13 @@ OwnedDescriptor CallPaths::answer(const Request& request) {
 }
 
 void CallPaths::save(Record& measured) {
+    const std::size_t first_line = measured.lines.size();
     add_code_modules(measured, modules_);
     if (!tree_.empty()) tree_.save(measured, period_ns_);
+    saved_bytes_ = 0;
+    for (const RecordLine& line : std::span{measured.lines}.subspan(first_line)) {
+        for (const std::string& field : line.fields) saved_bytes_ += field.size() + 1;
+    }
 }
 
 }  // namespace mpiprof

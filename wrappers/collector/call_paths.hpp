@@ -48,6 +48,9 @@ public:
     /// The last sample of any thread; null where there is none.
     const PathSample* latest(ThreadId thread) const;
 
+    /// The size of its lines when it last saved them.
+    std::uint64_t saved_bytes() const { return saved_bytes_; }
+
     OwnedDescriptor answer(const Request& request) override;
     void save(Record& measured) override;
 
@@ -64,6 +67,7 @@ private:
 
     CallTree tree_{std::chrono::steady_clock::now()};
     std::int64_t period_ns_ = 0;
+    std::uint64_t saved_bytes_ = 0;
     std::vector<CodeModule> modules_;
     std::map<CodeModule, std::size_t> module_numbers_;
     std::map<pid_t, CodeRanges> code_;

@@ -130,9 +130,11 @@ void CallTree::save(Record& measured, std::int64_t period_ns) {
     PathSlices slices{slices_.start_ns(), slices_.slice_ns()};
     for (Slice& slice : slices_.values()) {
         add_up_equals(slice.costs);
-        slices.costs.push_back(slice.costs);
+        slices.costs.push_back(std::move(slice.costs));  // a copy would take much of the memory
     }
     add_call_paths(measured, profile_, slices, period_ns);
+    for (std::size_t slice = 0; slice < slices.costs.size(); ++slice)
+        slices_.values()[slice].costs = std::move(slices.costs[slice]);
 }
 
 std::uint16_t CallTree::number_of(ThreadId thread) {

@@ -5,6 +5,7 @@
 #include "wrappers/loader/library_file.hpp"
 #include "wrappers/loader/loader_setup.hpp"
 #include "wrappers/message/numbers.hpp"
+#include "wrappers/message/words.hpp"
 #include "wrappers/rank/collectors.hpp"
 #include "wrappers/rank/keeper.hpp"
 #include "wrappers/rundir/protocol.hpp"
@@ -120,19 +121,28 @@ Session open_under(const Tool& tool, const ThisRank& rank) {
     return session;
 }
 
-/// Also one that a script, or a command such as numactl, gets as an argument.
-bool runs_static_program(const ThisRank& rank) {
+/// A static program, or one for another C library.
+bool keeps_sampler_out(const std::filesystem::path& file) {
+    const ProgramFile program = inspect_program(file);
+    return program.kind == ProgramKind::statically_linked ||
+           base_name(program.interpreter).starts_with("ld-musl");
+}
+
+/// Also where such a program is an argument of a script, of a container's runtime, or of a command like
+/// numactl.
+bool needs_perf(const ThisRank& rank) {
     const std::filesystem::path first = tool_context(rank).program;
-    const ProgramKind kind = inspect_program(first).kind;
-    if (kind != ProgramKind::other && !is_mere_starter(first.native()))
-        return kind == ProgramKind::statically_linked;
-    return std::ranges::any_of(rank.command, [](const std::string& word) {
+    const bool starts_others = is_mere_starter(first.native()) ||
+                               is_container_runtime(first.filename().native()) ||
+                               inspect_program(first).kind == ProgramKind::other;
+    if (!starts_others) return keeps_sampler_out(first);
+    return std::ranges::any_of(std::span{rank.command}.subspan(1), [](const std::string& word) {
         const std::optional<std::filesystem::path> file = find_on_path(word);
-        return file && inspect_program(*file).kind == ProgramKind::statically_linked;
+        return file && keeps_sampler_out(*file);
     });
 }
 
-/// Only perf can sample it. The other programs of the job keep the sampler: both measure cpu-clock, so their
+/// The other programs of the job keep the sampler: both measure cpu-clock, so their
 /// costs add up. Without perf the job still runs.
 Session open_for_static_program(const ThisRank& rank) {
     try {
@@ -152,8 +162,7 @@ Session open_session(const ThisRank& rank) {
     if (rank.is_skipped()) return open_under(none_tool, rank);
     const Tool& tool = planned_tool(rank.plan.tool);
     const bool is_free_to_choose = rank.plan.tool.name == "auto" && &tool == &sample_tool;
-    return is_free_to_choose && runs_static_program(rank) ? open_for_static_program(rank)
-                                                          : open_under(tool, rank);
+    return is_free_to_choose && needs_perf(rank) ? open_for_static_program(rank) : open_under(tool, rank);
 }
 
 }  // namespace mpiprof

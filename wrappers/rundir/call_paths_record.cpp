@@ -45,6 +45,7 @@ public:
     /// In groups of one thread and state.
     std::string costs(const PathCosts& costs) const {
         PathNumbers numbers;
+        numbers.reserve(5 * costs.size());
         const PathCost* previous = nullptr;
         std::size_t group_size = 0;  // its place in `numbers`
         std::int64_t caller = 0;

@@ -7,7 +7,7 @@ namespace mpiprof {
 namespace {
 
 constexpr RecordKind measured_kind{
-    measured_name, "samples and measurements of time and memory may be missing", {"whole"}};
+    "measured.txt", "samples and measurements of time and memory may be missing", {"whole"}};
 
 }  // namespace
 

@@ -8,8 +8,6 @@
 
 namespace mpiprof {
 
-inline constexpr std::string_view measured_name = "measured.txt";
-
 /// Throws an Error.
 void write_measured(const std::filesystem::path& rank_folder, Record record);
 

@@ -4,10 +4,12 @@
 #include <atomic>
 #include <map>
 
+#include "wrappers/collector/call_paths.hpp"
 #include "wrappers/collector/file_writer.hpp"
 #include "wrappers/inject/runtime/freestanding/system_call.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/rundir/gperftools_part.hpp"
 #include "wrappers/tools/sample_parts.hpp"
 #include "wrappers/tools/sampled_processes.hpp"
 #include "wrappers/tools/tool.hpp"
@@ -81,6 +83,14 @@ private:
         const std::uint64_t count = head.ns / static_cast<std::uint64_t>(period_ns());
         if (!parts_[&process].add_sample(head.detail, {stack.begin(), stack.end()}, count))
             process.block->wants_mappings = true;
+
+        // The waits in MPI and a hung job's stacks are explained by recent samples.
+        CallPaths& paths = *context().call_paths;
+        const bool is_whole = stack.back() != cut_stack_mark;
+        paths.remember(
+            {process.thread_id(head.thread), ThreadState::running, process.moment_of(head),
+             static_cast<std::int64_t>(head.ns),
+             paths.stack_of(process.host_pid, stack.first(stack.size() - (is_whole ? 0 : 1)), is_whole)});
     }
 
     void retire(SampledProcess& process) override {

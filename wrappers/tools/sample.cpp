@@ -4,7 +4,7 @@
 #include <map>
 
 #include "wrappers/collector/call_paths.hpp"
-#include "wrappers/rundir/measured_record.hpp"
+#include "wrappers/rundir/record.hpp"
 #include "wrappers/tools/sampled_processes.hpp"
 #include "wrappers/tools/tool.hpp"
 
@@ -22,9 +22,7 @@ public:
         paths().set_period(period_ns());
     }
 
-    std::optional<std::uint64_t> recorded_bytes() const override {
-        return size_of_file(context().rank_folder / measured_name);
-    }
+    std::optional<std::uint64_t> recorded_bytes() const override { return paths().saved_bytes(); }
 
     void save(Record& measured) override {
         if (has_profile_) measured.add_number("unsampled", unsampled_ns());
@@ -48,7 +46,7 @@ private:
         has_profile_ = true;
         loading_ns_ += loading_ns;
         if (loading_ns_ < period_ns()) return;
-        paths().add({.thread = thread_of(process, process.pid),
+        paths().add({.thread = process.thread_id(process.pid),
                      .moment = process.started,
                      .ns = std::exchange(loading_ns_, 0),
                      .stack = {marks::loading}});
@@ -68,9 +66,8 @@ private:
     void take_sample(SampledProcess& process, const SampleHead& head,
                      std::span<const std::uint64_t> stack) override {
         Names& names = names_[&process];
-        const Moment moment{std::chrono::nanoseconds{head.moment_ns}};
-        PathSample sample{.thread = thread_of(process, head.thread),
-                          .moment = std::clamp(moment, process.started, std::chrono::steady_clock::now()),
+        PathSample sample{.thread = process.thread_id(head.thread),
+                          .moment = process.moment_of(head),
                           .ns = static_cast<std::int64_t>(head.ns),
                           .function = place_in_rank(process, names, head.detail)};
         sample.stack.reserve(stack.size());
@@ -91,11 +88,6 @@ private:
                                    : own < names.modules.size() ? names.modules[own]
                                                                 : 0;
         return number != 0 ? code_place(number, offset_of(place)) : marks::unknown_code;
-    }
-
-    static ThreadId thread_of(const SampledProcess& process, std::uint64_t thread) {
-        const auto pid = static_cast<std::uint32_t>(process.host_pid);
-        return {pid, thread == process.pid ? pid : static_cast<std::uint32_t>(thread)};
     }
 
     std::map<const SampledProcess*, Names> names_;

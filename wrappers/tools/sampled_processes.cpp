@@ -66,6 +66,16 @@ std::optional<std::string> find_escaped_program(const std::filesystem::path& ran
 
 }  // namespace
 
+ThreadId SampledProcess::thread_id(std::uint64_t thread) const {
+    const auto process = static_cast<std::uint32_t>(host_pid);
+    return {process, thread == pid ? process : static_cast<std::uint32_t>(thread)};
+}
+
+Moment SampledProcess::moment_of(const SampleHead& head) const {
+    return std::clamp(Moment{std::chrono::nanoseconds{head.moment_ns}}, started,
+                      std::chrono::steady_clock::now());
+}
+
 SamplerRecording::SamplerRecording(ToolContext context)
     : context_{std::move(context)}, is_paused_{context_.plan.start_paused} {}
 

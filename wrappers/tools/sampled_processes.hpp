@@ -6,6 +6,7 @@
 #include <list>
 #include <span>
 
+#include "wrappers/collector/call_tree.hpp"
 #include "wrappers/collector/shared_memory.hpp"
 #include "wrappers/rundir/sample_block.hpp"
 #include "wrappers/tools/recording.hpp"
@@ -18,12 +19,18 @@ struct SampledProcess {
     SampledProcess(const Request& request, ShortThreads threads)
         : pid{request.own_pid()}, host_pid{request.sender}, short_threads{std::move(threads)} {}
 
+    /// For a thread as the process numbers it.
+    ThreadId thread_id(std::uint64_t thread) const;
+
+    /// The process's clock may be another, in a time namespace.
+    Moment moment_of(const SampleHead& head) const;
+
     std::uint32_t pid;  ///< as it sees itself
     pid_t host_pid;
     ShortThreads short_threads;
     std::int64_t short_threads_ns = 0;  ///< what their samples have gained
     SharedMemory<SampleBlock> block;
-    std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();
+    Moment started = std::chrono::steady_clock::now();
     std::int64_t earlier_cpu_ns = 0;  ///< what its CPU clock showed before the exec, as far as is known
     std::int64_t cpu_ns = 0;          ///< its CPU clock, when that was last read
     bool has_begun = false;

@@ -6,10 +6,11 @@
 namespace mpiprof {
 namespace {
 
-/// A frame that is no code has a name in brackets.
+/// A frame that is no code has a name in brackets, also in the view by module.
 LocationId named_mark(std::string_view name, Interner& tables) {
-    return tables.location(
-        {tables.module({.kind = ModuleKind::unknown, .path = "[unknown]"}), {}, tables.label(name, "", 0)});
+    return tables.location({tables.module({.kind = ModuleKind::unknown, .path = std::string{name}}),
+                            {},
+                            tables.label(name, "", 0)});
 }
 
 LocationId locate_mark(CodePlace mark, Interner& tables) {
