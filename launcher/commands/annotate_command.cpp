@@ -17,7 +17,8 @@ int run_annotate(const Command& self, Arguments arguments) {
     const View view = basic_view(options);
     TerminalProgress progress;
     const Analysis analysis{
-        load_measurements(load_request(options, {operands.begin(), operands.end() - 1}), progress), view};
+        load_measurements(load_request(options, {operands.begin(), operands.end() - 1}), progress, view),
+        view};
     const std::string text = annotate(analysis, operands.back(), options.has("asm"), output_style(options));
     progress.finish();
     write_output(text, options.value("output"));

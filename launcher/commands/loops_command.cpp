@@ -20,8 +20,8 @@ int run_loops(const Command& self, Arguments arguments) {
     const View view = basic_view(options);
 
     TerminalProgress progress;
-    Report report =
-        loop_report(load_measurements(load_request(options, options.operands()), progress), view, wanted);
+    Report report = loop_report(load_measurements(load_request(options, options.operands()), progress, view),
+                                view, wanted);
     progress.finish();
     write_output(format.write(report, {output_style(options)}), options.value("output"));
     return 0;

@@ -11,7 +11,7 @@ namespace mpiprof {
 
 OptionGroup with_view_options(OptionGroup own) {
     own.options.insert(own.options.end(),
-                       {{"metric", "NAME", "show this event, if the profile has several"},
+                       {{"metric", "NAME", "show wall-time, or another event of the profile"},
                         {"ranks", "LIST", "include only these ranks, such as 0,4-7"},
                         {"output", "FILE", "write to FILE instead of standard output", 'o'},
                         {"jobs", "N", "use N threads (default: one for each CPU)"}});

@@ -3,6 +3,7 @@
 
 #include "resolver/analysis/costs/annotation.hpp"
 #include "resolver/analysis/sections.hpp"
+#include "resolver/analysis/time/main_thread.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/tool_table.hpp"
@@ -54,6 +55,8 @@ std::string offer_other_metrics(const Analysis& analysis) {
     for (const MetricId id : analysis.profile.metrics.ids()) {
         if (id != analysis.summary.metric) others.push_back(analysis.profile.metrics[id].name);
     }
+    if (analysis.summary.is_watched && analysis.metric.name != wall_time_metric)
+        others.emplace_back(wall_time_metric);
     return others.empty() ? "" : " (--metric also takes " + join(others, ", ") + ")";
 }
 

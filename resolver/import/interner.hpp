@@ -36,6 +36,8 @@ public:
     /// Stays at its address while the interner lives, as unwinders need.
     Module& operator[](ModuleId id) { return modules_[id.index]; }
 
+    const StackNode& operator[](StackId id) const { return stacks_[id]; }
+
     const std::deque<Module>& modules() const { return modules_; }
 
     LabelId label(std::string_view function, std::string_view file, std::uint32_t line);

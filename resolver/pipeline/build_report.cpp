@@ -5,6 +5,7 @@
 #include "resolver/analysis/counts/count_difference.hpp"
 #include "resolver/analysis/counts/counts.hpp"
 #include "resolver/analysis/sections.hpp"
+#include "resolver/analysis/time/wall_metric.hpp"
 #include "resolver/import/loads/libraries.hpp"
 #include "wrappers/rundir/tool_table.hpp"
 
@@ -27,18 +28,20 @@ LoadedModules loaded_by(const std::string& input, const RankSelection& selection
 
 }  // namespace
 
-std::shared_ptr<const NamedMeasurements> load_measurements(const LoadRequest& request, Progress& progress) {
+std::shared_ptr<const NamedMeasurements> load_measurements(const LoadRequest& request, Progress& progress,
+                                                           const View& view) {
     auto modules = std::make_unique<ModuleStore>(request.search, progress);
     Measurements measured = import_inputs(request.inputs, *modules, request.jobs, *request.shared_reading);
     Symbols symbols = symbolize(measured, *modules, request.jobs);
     rename_mpi_aliases(measured.profile, symbols);
+    if (view.metric == wall_time_metric) add_wall_time_metric(measured.profile, symbols);
     progress.update("adding up the ranks", 0, 0);
     return std::make_shared<NamedMeasurements>(
         NamedMeasurements{std::move(modules), std::move(measured), std::move(symbols), request.jobs});
 }
 
 Report build_report(const ReportRequest& request, Progress& progress) {
-    return analyse(load_measurements(request.load, progress), request.view);
+    return analyse(load_measurements(request.load, progress, request.view), request.view);
 }
 
 Report module_report(ResolvedProfile resolved, bool verbose) {
@@ -54,7 +57,8 @@ Report module_report(ResolvedProfile resolved, bool verbose) {
 
 Difference compare_inputs(const LoadRequest& before, const LoadRequest& after, const View& view,
                           Progress& progress) {
-    const std::array jobs{load_measurements(before, progress), load_measurements(after, progress)};
+    const std::array jobs{load_measurements(before, progress, view),
+                          load_measurements(after, progress, view)};
     const auto only_counts = [](const auto& job) {
         return tool_info(job->measured.profile.job.tool).output == ToolOutput::counts;
     };

@@ -15,8 +15,10 @@ struct ReportRequest {
 /// `progress` must last as long as the result is used. Throws an Error where an input cannot be read at all.
 Report build_report(const ReportRequest& request, Progress& progress = Progress::silent());
 
-/// Its first steps, for commands that analyse in their own way.
-std::shared_ptr<const NamedMeasurements> load_measurements(const LoadRequest& request, Progress& progress);
+/// Its first steps, for commands that analyse in their own way. The metric wall-time is made only for a
+/// `view` that asks for it.
+std::shared_ptr<const NamedMeasurements> load_measurements(const LoadRequest& request, Progress& progress,
+                                                           const View& view = {});
 
 /// Only the modules, and where their names came from.
 Report module_report(ResolvedProfile resolved, bool verbose);

@@ -91,7 +91,8 @@ inline constexpr std::array report_formats{
 
 /// A gzipped profile.proto with a sample type for each metric. It carries its names, so pprof needs no
 /// binaries. Samples are labelled with their rank, host and thread. The format has no call arcs, so such a
-/// profile gives its self costs.
-std::string pprof_profile(const Profile& profile, const Symbols& symbols, std::span<const RankId> ranks);
+/// profile gives its self costs. A viewer opens with the metric `shown`, or else with the first.
+std::string pprof_profile(const Profile& profile, const Symbols& symbols, std::span<const RankId> ranks,
+                          const std::optional<std::string>& shown = {});
 
 }  // namespace mpiprof

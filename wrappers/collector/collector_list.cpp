@@ -1,5 +1,8 @@
 #include "wrappers/collector/collector_list.hpp"
 
+#include <algorithm>
+#include <random>
+
 #include "wrappers/rundir/measured_record.hpp"
 
 namespace mpiprof {
@@ -21,6 +24,28 @@ std::optional<Problem> problem_of(const std::function<void()>& work) {
         return Problem{.what = std::string{"a measurement failed in mpiprof-rank: "} + error.what()};
     }
 }
+
+/// A short run needs looks at short intervals. A long one gets enough of them anyway.
+class LookTimes {
+public:
+    Deadline next() const { return next_; }
+
+    /// One falls on each tick, which spares the rank's core an interruption.
+    void advance(Deadline next_tick) {
+        const Deadline now = Clock::now();
+        const Clock::duration usual =
+            std::clamp<Clock::duration>((now - started_) / 200, shortest, longest_look_interval);
+        const Deadline next = now + usual * std::uniform_int_distribution{50, 150}(random_) / 100;
+        next_ = next + usual / 2 > next_tick ? next_tick : next;
+    }
+
+private:
+    static constexpr std::chrono::milliseconds shortest{10};
+
+    Deadline started_ = Clock::now();
+    Deadline next_ = started_ + shortest;
+    std::minstd_rand random_{static_cast<std::minstd_rand::result_type>(getpid())};
+};
 
 bool needs_running_program(RankRequest request) {
     return request == RankRequest::pause || request == RankRequest::resume || request == RankRequest::save;
@@ -53,14 +78,28 @@ void CollectorList::finish(const ProgramEnd& program, RankEnd& end) {
 }
 
 void CollectorList::run() {
+    LookTimes looks;
     for (Deadline next_tick = Clock::now() + tick_interval; !is_stopping_;) {
-        const auto wait = std::chrono::ceil<std::chrono::milliseconds>(next_tick - Clock::now());
+        const auto wait = std::chrono::ceil<std::chrono::milliseconds>(looks.next() - Clock::now());
         inbox_.take_requests(std::max(static_cast<int>(wait.count()), 0),
                              std::bind_front(&CollectorList::serve, this));
-        if (Clock::now() < next_tick) continue;
-        if (is_ticking_) tick();
-        next_tick = Clock::now() + tick_interval;
+        if (Clock::now() < looks.next()) continue;
+        const std::scoped_lock turn{turn_};
+        if (is_ticking_) look();
+        const bool ticks = Clock::now() >= next_tick;
+        if (ticks && is_ticking_) tick();
+        if (ticks) next_tick = Clock::now() + tick_interval;
+        looks.advance(next_tick);
     }
+}
+
+void CollectorList::look_now() {
+    constexpr std::chrono::milliseconds patience{5};
+    if (const std::unique_lock turn{turn_, patience}; turn) look();
+}
+
+void CollectorList::look() {
+    for (const auto& collector : collectors_) problem_of([&] { collector->look(); });
 }
 
 void CollectorList::tick() {
@@ -83,6 +122,7 @@ void CollectorList::save() {
 }
 
 Inbox::Answer CollectorList::serve(const Request& request) {
+    const std::scoped_lock turn{turn_};
     if (!is_ticking_ && needs_running_program(request.kind)) return {};
     if (request.kind == RankRequest::save) flush();
     // The answer to the second adds to the process's record of its loads.

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 
 #include "wrappers/collector/collector.hpp"
 #include "wrappers/collector/file_writer.hpp"
@@ -36,6 +37,10 @@ public:
     /// Flushes at the next tick.
     void flush_soon() { wants_flush_ = true; }
 
+    /// Lets the collectors look at once, from the caller's thread, unless they stay busy. For a program that
+    /// has ended, whose counters last only until it is reaped.
+    void look_now();
+
     /// The program has ended. What it has left running may still record its loads and samples.
     void stop_ticking() { is_ticking_ = false; }
 
@@ -43,6 +48,7 @@ public:
 
 private:
     void run();
+    void look();
     void tick();
     void flush();
     void save();
@@ -57,6 +63,7 @@ private:
     FileWriter files_;
     std::optional<SmallThread> thread_;
     std::optional<Problem> failure_;  ///< the first of a request
+    std::timed_mutex turn_;           ///< held while a collector is called
     std::atomic<bool> wants_flush_ = false;
     std::atomic<bool> is_ticking_ = true;
     std::atomic<bool> is_stopping_ = false;

@@ -107,6 +107,7 @@ Session open_under(const Tool& tool, const ThisRank& rank) {
     collectors.add(limit_size(recording, context));
     if (tool.samples && context.plan.mpi_timing)
         collectors.add(collect_mpi_times(context, launch.environment));
+    if (tool.samples) collectors.add(watch_main_thread(context));
 
     // Containers get the variables that are set up to here.
     const LoaderContext loader{rank.folder, context.library_folder, context.program};

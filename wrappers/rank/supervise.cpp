@@ -70,6 +70,9 @@ public:
 private:
     /// True once the program has ended. Orphans come here too, since the keeper is their reaper.
     bool reap(int options) {
+        siginfo_t ended{};
+        waitid(P_PID, static_cast<id_t>(program_.pid()), &ended, WEXITED | WNOHANG | WNOWAIT);
+        if (ended.si_pid != 0) collectors_.look_now();
         int status = 0;
         rusage usage{};
         for (pid_t child = 0; (child = wait4(-1, &status, options | WUNTRACED | WCONTINUED, &usage)) > 0;) {

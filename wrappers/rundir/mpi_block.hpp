@@ -16,6 +16,7 @@
 #include "wrappers/rundir/mpi_functions.hpp"
 #include "wrappers/rundir/mpi_instances.hpp"
 #include "wrappers/rundir/mpi_sizes.hpp"
+#include "wrappers/rundir/outside_mpi.hpp"
 
 namespace mpiprof {
 
@@ -280,6 +281,7 @@ struct MpiBlock {
     /// The first is the main thread's. The calls of further threads are counted only when they return.
     Shown<std::uint32_t> threads_used;
     std::array<MpiThread, 256> threads;
+    OutsideMpi outside;  ///< of the main thread
 
     InstanceRing instances;
     MpiSites main_sites;

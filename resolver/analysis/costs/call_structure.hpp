@@ -47,6 +47,9 @@ struct Cause {
     LocationId call_site;
 };
 
+/// For a frame of a sampled stack, below frames that have the cause `above`. `call_site` is its caller's.
+Cause cause_of_frame(const Subject& subject, const Cause& above, LocationId location, LocationId call_site);
+
 struct Overhead {
     Cause cause;
     Cost cost = 0;

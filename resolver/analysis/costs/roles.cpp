@@ -5,6 +5,7 @@
 #include <cctype>
 #include <initializer_list>
 
+#include "resolver/model/marks.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/mpi_functions.hpp"
 
@@ -61,6 +62,7 @@ Role function_role(const Function& function, Role of_module) {
         const bool is_reserved = !function.name.starts_with("mpi_") || function.name.ends_with('_');
         if (of_module == Role::mpi_inside || (is_watched(*call) && is_reserved)) return Role::mpi_call;
     }
+    if (function.name == loading_name) return Role::loader;
     // Where the profile names no modules, as cachegrind's, mpiprof's own recorders are known by name.
     if (function.name.starts_with("mpiprof::") && of_module == Role::program) return Role::loader;
     const bool linked_in_openmp = starts_with_any(function.name, {"gomp_", "GOMP_barrier", "__kmp_"});

@@ -58,6 +58,11 @@ private:
     std::unordered_map<std::uint64_t, CallNodeId> known_;
 };
 
+/// Whether nothing under a frame with this cause can change it.
+bool is_settled(const Cause& cause) {
+    return cause.call || cause.activity == Activity::startup;
+}
+
 class StackStructure final : public CallStructure {
 public:
     StackStructure(const Subject& subject, const CombinedCosts& costs) : subject_{subject} {
@@ -95,25 +100,10 @@ public:
     std::vector<TreeRow> tree() const override { return rows_; }
 
 private:
-    /// Whether nothing under a frame with this cause can change it.
-    static bool is_settled(const Cause& cause) { return cause.call || cause.activity == Activity::startup; }
-
     Cause cause_of(const StackNode& node) const {
-        const Cause above = node.caller ? causes_[node.caller] : Cause{};
-        if (!node.location || is_settled(above)) return above;
-        const LocationId call_site =
-            node.caller ? subject_.profile.stacks[node.caller].location : LocationId{};
-        const FunctionId function = subject_.physical_function(node.location);
-        switch (subject_.roles[function]) {
-            case Role::mpi_call: return {subject_.activity_of_call(function), function, call_site};
-            case Role::mpi_inside: return {Activity::mpi};
-            case Role::openmp: return above.activity == Activity::mpi ? above : Cause{Activity::openmp_wait};
-            // Under the program's own frames the loader is binding a call, or serving dlopen.
-            case Role::loader: return call_site ? above : Cause{Activity::startup};
-            case Role::system: return above;
-            case Role::program: break;
-        }
-        return above.activity == Activity::openmp_wait ? Cause{} : above;
+        if (!node.caller) return cause_of_frame(subject_, {}, node.location, {});
+        return cause_of_frame(subject_, causes_[node.caller], node.location,
+                              subject_.profile.stacks[node.caller].location);
     }
 
     CallTree merge_stacks(const CombinedCosts& costs) const {
@@ -142,6 +132,21 @@ private:
 };
 
 }  // namespace
+
+Cause cause_of_frame(const Subject& subject, const Cause& above, LocationId location, LocationId call_site) {
+    if (!location || is_settled(above)) return above;
+    const FunctionId function = subject.physical_function(location);
+    switch (subject.roles[function]) {
+        case Role::mpi_call: return {subject.activity_of_call(function), function, call_site};
+        case Role::mpi_inside: return {Activity::mpi};
+        case Role::openmp: return above.activity == Activity::mpi ? above : Cause{Activity::openmp_wait};
+        // Under the program's own frames the loader is binding a call, or serving dlopen.
+        case Role::loader: return call_site ? above : Cause{Activity::startup};
+        case Role::system: return above;
+        case Role::program: break;
+    }
+    return above.activity == Activity::openmp_wait ? Cause{} : above;
+}
 
 std::unique_ptr<CallStructure> structure_of_stacks(const Subject& subject, const CombinedCosts& costs) {
     return std::make_unique<StackStructure>(subject, costs);

@@ -4,6 +4,7 @@
 
 #include "resolver/analysis/costs/code_costs.hpp"
 #include "resolver/analysis/mpi/mpi_time.hpp"
+#include "resolver/analysis/time/main_thread.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/tool_table.hpp"
 
@@ -17,6 +18,7 @@ MetricId choose_metric(const Profile& profile, const std::optional<std::string>&
         names.push_back(profile.metrics[id].name);
     }
     if (!name) return {};
+    if (has_watched_ranks(profile)) names.emplace_back(wall_time_metric);
     if (tool_info(profile.job.tool).output == ToolOutput::counts)
         throw usage_error("the report of --tool=stat shows all its events at once", "leave out --metric");
     throw usage_error("this profile has no metric '" + *name + "'",
@@ -67,6 +69,7 @@ bool has_measured(const Subject& subject, const Rank& rank, const RankCosts& cos
     if (!subject.metric || rank.data == RankData::missing || rank.data == RankData::skipped) return false;
     const auto is_gperftools = [&](MetricId id) { return subject.profile.metrics[id].unit == "samples"; };
     const Metric& wanted = subject.profile.metrics[subject.metric];
+    if (wanted.name == wall_time_metric) return rank.tallies.contains(watch_tallies.name);
     for (const Stream& stream : costs) {
         if (stream.stacks.empty()) continue;
         const MetricId own = stream.stacks.front().metric;
@@ -83,6 +86,15 @@ void add_threads(Summary& summary, RankId rank, const RankCosts& costs) {
             thread.total += entry.metric == summary.metric ? entry.cost : 0;
         if (thread.total != 0) summary.threads.push_back(thread);
     }
+}
+
+/// In place of what the times of the MPI calls alone have told.
+void take_watched_time(RankCost& row, const MainThreads& threads, const Rank& rank, const RankCosts& costs) {
+    const std::optional<MainThread> thread =
+        row.untimed_call.empty() ? threads.of(rank, costs) : std::nullopt;
+    if (!thread) return;
+    row.wall = divide_wall_time(*thread, rank);
+    row.is_watched = true;
 }
 
 void add_up_ranks(Summary& summary) {
@@ -137,14 +149,14 @@ Summary summarize(const Profile& profile, const Symbols& symbols, const View& vi
 
     CodeCosts code{subject, *structure};
     MpiTime mpi{subject, *structure};
+    const MainThreads threads{subject};
     for (const RankId id : ranks) {
         const RankCosts costs = profile.costs.get(id);
-        if (!has_measured(subject, profile.ranks[id], costs)) {
-            summary.ranks.push_back(mpi.add_unprofiled_rank(id));
-            continue;
-        }
+        const bool is_measured = has_measured(subject, profile.ranks[id], costs);
+        summary.ranks.push_back(is_measured ? mpi.add_rank(id, costs) : mpi.add_unprofiled_rank(id));
+        take_watched_time(summary.ranks.back(), threads, profile.ranks[id], costs);
+        if (!is_measured) continue;
         code.add_rank(profile.ranks[id], costs);
-        summary.ranks.push_back(mpi.add_rank(id, costs));
         if (view.needs(Grouping::thread)) add_threads(summary, id, costs);
     }
 

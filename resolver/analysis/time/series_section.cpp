@@ -14,6 +14,11 @@ struct Curve {
     const Series* series;
 };
 
+/// Amounts that only grow, such as "time.compute", have a dot in their names. They say little as curves.
+bool is_level(const Series& series) {
+    return series.name.find('.') == std::string::npos;
+}
+
 /// The level stays until the next point, and is unknown outside the series.
 Json level_at(const std::vector<SeriesPoint>& points, std::int64_t time) {
     const auto after = std::ranges::upper_bound(points, time, {}, &SeriesPoint::time);
@@ -98,7 +103,7 @@ Section series_section(const Analysis& analysis) {
     for (const RankCost& row : analysis.summary.ranks) {
         const Rank& rank = analysis.profile.ranks[row.rank];
         for (const Series& series : rank.series) {
-            if (!series.points.empty())
+            if (!series.points.empty() && is_level(series))
                 by_name[series.name].push_back(all.emplace_back(Curve{rank.number, &series}));
         }
     }

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "resolver/analysis/sections.hpp"
+#include "resolver/import/run/watch_kinds.hpp"
 #include "resolver/report/wording.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
@@ -305,6 +306,14 @@ TableOf<RankCost> rank_table(const Analysis& analysis) {
     table.add({"startup_wall_ns", "", Unit::nanoseconds}, timed(&WallTime::startup));
     table.add({"lost_samples", "", Unit::count}, fact(&Rank::lost_samples));
     table.add({"spawned_by", "", Unit::id}, fact(&Rank::spawned_by));
+    for (const auto& [key, bytes] : {std::pair{"read_bytes", &FileTraffic::read_bytes},
+                                     {"written_bytes", &FileTraffic::written_bytes}}) {
+        table.add({key, "", Unit::bytes}, fact([bytes = bytes](const Rank& rank) {
+                      const std::optional<FileTraffic> traffic =
+                          watch_of(rank).value_or(WatchRecord{}).traffic;
+                      return traffic ? Json((*traffic).*bytes) : Json();
+                  }));
+    }
     table.csv_columns =
         "rank,host,data,exit_code,signal,wall_ns,unsampled_ns,total,mpi,startup,openmp_wait,mpi_wall_ns,startup_wall_ns";
     return table;

@@ -78,7 +78,7 @@ std::string gzipped(std::string_view data) {
 /// Writes each string, function and location when a sample first needs it: the format allows any order.
 class PprofWriter {
 public:
-    PprofWriter(const Profile& profile, const Symbols& symbols)
+    PprofWriter(const Profile& profile, const Symbols& symbols, const std::optional<std::string>& shown)
         : profile_{profile}, symbols_{symbols}, mapping_limits_{profile.modules.size()} {
         string_id("");
         for (const Metric& metric : profile.metrics) {
@@ -88,7 +88,8 @@ public:
                          ProtoMessage{}.number(of_value_type::type, type).number(of_value_type::unit, unit));
         }
         if (!profile.metrics.empty()) {
-            out_.number(of_profile::default_sample_type, string_id(profile.metrics.begin()->name));
+            out_.number(of_profile::default_sample_type,
+                        string_id(shown.value_or(profile.metrics.begin()->name)));
         }
     }
 
@@ -214,14 +215,15 @@ private:
 
 }  // namespace
 
-std::string pprof_profile(const Profile& profile, const Symbols& symbols, std::span<const RankId> ranks) {
-    PprofWriter writer{profile, symbols};
+std::string pprof_profile(const Profile& profile, const Symbols& symbols, std::span<const RankId> ranks,
+                          const std::optional<std::string>& shown) {
+    PprofWriter writer{profile, symbols, shown};
     for (const RankId rank : ranks) writer.add_rank(rank);
     return std::move(writer).finish();
 }
 
 std::string pprof_report(Report& report, const OutputOptions& /*options*/) {
-    return pprof_profile(*report.profile, *report.symbols, report.ranks);
+    return pprof_profile(*report.profile, *report.symbols, report.ranks, report.view.metric);
 }
 
 }  // namespace mpiprof

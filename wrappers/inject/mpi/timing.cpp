@@ -117,6 +117,14 @@ void CallTimer::add_time(std::int64_t ns, std::int64_t next_entered_ns) {
     if (is_counted_) add(tally_->wall_ns, ns);
 }
 
+[[gnu::noinline]] void CallTimer::read_cpu_clock(std::int64_t now_ns) {
+    MpiBlock* const block = mpi_block.load(std::memory_order_relaxed);
+    next_reading_ns_ =
+        is_main_ && block != nullptr
+            ? block->outside.take_reading(now_ns, shown_->mpi_ns + shown_->startup_ns, ThisThread::cpu_ns())
+            : INT64_MAX;
+}
+
 void CallTimer::begin_timed(MpiSiteKey site, bool polls) {
     began_ns_ = now_ns();
     if (shown_ == nullptr) take_place();
@@ -133,6 +141,7 @@ void CallTimer::begin_timed(MpiSiteKey site, bool polls) {
         shown_->started_ns = began_ns_;
     }
     shown_->entered_ns = began_ns_;
+    if (began_ns_ >= next_reading_ns_) read_cpu_clock(began_ns_);
 }
 
 ThreadMoment CallTimer::left() {
@@ -166,6 +175,7 @@ void CallTimer::end_timed(bool is_failed_poll) {
         shown_->progress += 1;
     }
     largest_ = messages_ = 0;
+    if (end_ns >= next_reading_ns_) read_cpu_clock(end_ns);
 }
 
 void CallTimer::abandon() {

@@ -93,11 +93,13 @@ private:
     void begin_timed(MpiSiteKey site, bool polls);
     void end_timed(bool is_failed_poll);
     void add_time(std::int64_t ns, std::int64_t next_entered_ns);
+    void read_cpu_clock(std::int64_t now_ns);
     bool is_small_call(std::int64_t ns) const;
 
     MpiSiteKey site_ = 0;
     MpiTally* tally_ = nullptr;
     MpiThread* shown_ = nullptr;
+    std::int64_t next_reading_ns_ = 0;
     bool is_main_ = false;
     bool is_timed_ = false;
     bool is_counted_ = false;

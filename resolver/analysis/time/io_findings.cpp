@@ -1,0 +1,351 @@
+#include "resolver/analysis/time/io_findings.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "resolver/analysis/losses.hpp"
+#include "resolver/analysis/time/main_thread.hpp"
+#include "resolver/report/wording.hpp"
+#include "wrappers/message/numbers.hpp"
+#include "wrappers/message/words.hpp"
+
+namespace mpiprof {
+namespace {
+
+/// Below this size, a call costs more than its bytes.
+constexpr std::int64_t small_transfer_bytes = 16 << 10;
+constexpr std::int64_t many_transfers = 1000;
+
+/// The time that some ranks could do without, and what the job would gain by that.
+struct Delay {
+    std::int64_t lost_ns = 0;
+    RankId worst;
+    std::vector<RankNumber> ranks;  ///< those that spend at least half as much as the worst
+    std::size_t all_ranks = 0;
+};
+
+/// The job takes as long as its busiest rank. A rank that only serves the others may wait for free.
+std::optional<Delay> find_delay(const Analysis& analysis,
+                                const std::function<std::int64_t(const RankCost&)>& avoidable) {
+    std::vector<std::pair<RankId, std::int64_t>> amounts;
+    std::int64_t busiest_ns = 0;
+    std::int64_t busiest_after_ns = 0;
+    for (const RankCost& row : analysis.summary.ranks) {
+        if (!row.wall || !row.is_watched) continue;
+        amounts.emplace_back(row.rank, avoidable(row));
+        busiest_ns = std::max(busiest_ns, row.wall->outside_mpi());
+        busiest_after_ns = std::max(busiest_after_ns, row.wall->outside_mpi() - amounts.back().second);
+    }
+    if (amounts.empty()) return std::nullopt;
+    const auto [worst, most_ns] =
+        std::ranges::max(amounts, {}, [](const auto& amount) { return amount.second; });
+    Delay delay{.lost_ns = busiest_ns - busiest_after_ns, .worst = worst, .all_ranks = amounts.size()};
+    if (!is_worth_a_finding(delay.lost_ns, job_wall_ns(analysis)) || delay.lost_ns < most_ns / 4)
+        return std::nullopt;
+    for (const auto& [rank, ns] : amounts) {
+        if (ns >= most_ns / 2) delay.ranks.push_back(analysis.profile.ranks[rank].number);
+    }
+    return delay;
+}
+
+/// Where the user's own code asks for something.
+struct Origin {
+    Frame site;
+    FunctionId callee;  ///< none where the site itself waits, as for a page
+};
+
+bool is_system_file(std::string_view path) {
+    return path.starts_with("/usr/include/") || path.starts_with("/usr/lib") || path.starts_with("/lib");
+}
+
+/// Libraries for input and output, and those of the languages, only pass a request on.
+bool is_users_code(const Analysis& analysis, const Frame& frame) {
+    const Function& function = analysis.symbols.functions[frame.function];
+    const std::string& module = analysis.profile.modules[function.module].path;
+    const auto names = [file = base_name(module)](std::string_view stem) { return file.starts_with(stem); };
+    const std::string source = source_path(analysis.symbols, frame.file);
+    return !is_system_file(module) && !is_system_file(source) &&
+           source.find("/include/c++/") == std::string::npos &&
+           std::ranges::none_of(std::array<std::string_view, 6>{"libstdc++", "libc++", "libgfortran",
+                                                                "libifcore", "libhdf5", "libnetcdf"},
+                                names);
+}
+
+/// `stack` is innermost first. Where all code is the system's, its innermost part outside libc has to do.
+std::optional<Origin> origin_of(const Analysis& analysis, const std::vector<LocationId>& stack) {
+    std::optional<Origin> in_library;
+    FunctionId callee;
+    for (const LocationId location : stack) {
+        if (!location) break;
+        if (analysis.profile.modules[analysis.profile.locations[location].module].kind == ModuleKind::unknown)
+            continue;
+        for (const Frame& frame : analysis.symbols.locations[location].frames) {
+            const bool is_program = analysis.summary.roles[frame.function] == Role::program;
+            if (is_program && is_users_code(analysis, frame)) return Origin{frame, callee};
+            if (is_program && !in_library) in_library = {frame, callee};
+            callee = frame.function;
+        }
+    }
+    return in_library;
+}
+
+/// As the source has it.
+std::string callee_name(const Analysis& analysis, FunctionId callee) {
+    const std::string& name = analysis.symbols.functions[callee].name;
+    return analysis.summary.roles[callee] == Role::system ? std::string{plain_libc_name(name)} : name;
+}
+
+/// Adds up the time by the place that asked for it.
+class Origins {
+public:
+    explicit Origins(const Analysis& analysis) : analysis_{analysis} {}
+
+    void add(const std::vector<LocationId>& stack, std::int64_t ns) {
+        total_ns_ += ns;
+        const std::optional<Origin> origin = origin_of(analysis_, stack);
+        if (!origin) return;
+        auto& [first, sum] = sites_[{origin->site.function, origin->site.line}];
+        if (sum == 0) first = *origin;
+        sum += ns;
+    }
+
+    /// ", most of it in checkpoint at io.c:44, which calls write". Nothing unless one place stands out.
+    std::string describe_longest(std::string& function) const {
+        const auto longest =
+            std::ranges::max_element(sites_, {}, [](const auto& site) { return site.second.second; });
+        if (longest == sites_.end() || longest->second.second < total_ns_ / 5) return "";
+        const auto& [origin, ns] = longest->second;
+        const Symbols& symbols = analysis_.symbols;
+        function = symbols.functions[origin.site.function].name;
+        const std::string source = short_source(symbols, origin.site.file, origin.site.line);
+        const bool names_callee =
+            origin.callee && symbols.functions[origin.callee].named_by != NamedBy::address;
+        return fmt::format(
+            "{} in {}{}{}",
+            ns > total_ns_ / 10 * 9 ? ""
+            : ns > total_ns_ / 2    ? ", most of it"
+                                    : ", much of it",
+            shorten_name(marked_name(symbols, origin.site.function), 60),
+            source.empty() ? "" : " at " + source,
+            names_callee ? ", which calls " + shorten_name(callee_name(analysis_, origin.callee), 40) : "");
+    }
+
+private:
+    const Analysis& analysis_;
+    std::map<std::pair<FunctionId, std::uint32_t>, std::pair<Origin, std::int64_t>> sites_;
+    std::int64_t total_ns_ = 0;
+};
+
+std::vector<LocationId> locations_of(const Profile& profile, StackId stack) {
+    std::vector<LocationId> locations;
+    for (; stack; stack = profile.stacks[stack].caller) locations.push_back(profile.stacks[stack].location);
+    return locations;
+}
+
+/// " on rank 0", where not all ranks are concerned.
+std::string describe_who(const Delay& delay) {
+    return delay.ranks.size() == delay.all_ranks ? "" : " on " + name_ranks(delay.ranks);
+}
+
+/// What the measurements show, and what to do about that.
+struct Diagnosis {
+    std::string evidence;
+    std::string remedy;
+};
+
+std::int64_t time_doing(const MainThread& thread, Doing doing) {
+    std::int64_t sum = 0;
+    for (const RunningTime& time : thread.running) sum += time.doing == doing ? time.ns : 0;
+    return sum;
+}
+
+std::optional<Diagnosis> diagnose_small_transfers(const FileTraffic& traffic) {
+    const bool writes = traffic.writes >= traffic.reads;
+    const std::int64_t calls = writes ? traffic.writes : traffic.reads;
+    const std::int64_t bytes = writes ? traffic.written_bytes : traffic.read_bytes;
+    if (calls < many_transfers || bytes / calls >= small_transfer_bytes) return std::nullopt;
+    return Diagnosis{
+        fmt::format("It makes {} {} of {} on average.", format_count(calls), writes ? "writes" : "reads",
+                    format_size(static_cast<std::uint64_t>(bytes / calls))),
+        writes
+            ? "Collect the data in a buffer and write a megabyte or more at a time; do not flush after each piece."
+            : "Read a megabyte or more at a time, or the whole file at once."};
+}
+
+/// `io_ns` is without the waiting for a core.
+Diagnosis diagnose_io(const MainThread& thread, std::int64_t io_ns, const Delay& delay) {
+    const WatchRecord& watch = thread.watch;
+    const FileTraffic traffic = watch.traffic.value_or(FileTraffic{});
+    const std::optional<Diagnosis> small = diagnose_small_transfers(traffic);
+    const std::int64_t naming_ns = watch.waited(WaitReason::metadata) + time_doing(thread, Doing::naming);
+    if (watch.waited(WaitReason::syncing) > std::max(io_ns / 4, watch.time.file_wait / 2)) {
+        return {
+            "The writes are synchronous: each waits until the data is on the disk." +
+                (small ? ' ' + small->evidence : ""),
+            "Leave out O_SYNC, O_DSYNC, O_DIRECT and fsync, or call fsync only once, when the file is complete."};
+    }
+    if (naming_ns > io_ns / 2) {
+        return {"Most of the time goes into opening, closing and looking up files.",
+                "Keep the files open, and use a few large files instead of many small ones."};
+    }
+    if (time_doing(thread, Doing::formatting) > io_ns / 2) {
+        return {"Most of the time goes into converting and copying values, and not into the disk.",
+                "Read and write whole arrays in a binary format, such as unformatted Fortran or HDF5."};
+    }
+    if (watch.waited(WaitReason::paging) > io_ns / 2 && !watch.was_forbidden) {
+        return {"It waits for pages of a mapped file, or of memory that was swapped out.",
+                "Check that the job fits into memory; read a mapped file ahead with madvise(MADV_WILLNEED)."};
+    }
+    if (small) return *small;
+    if (delay.ranks.size() == 1 && delay.all_ranks > 1) {
+        return {
+            "One rank does it all, and the others cannot go on meanwhile.",
+            "Let every rank read and write its own part, with MPI-IO or parallel HDF5, or do it less often."};
+    }
+    return {
+        "",
+        traffic.read_bytes > traffic.written_bytes
+            ? "Read the data once and keep it in memory, or put the files on a faster or node-local file system."
+            : "Write less or less often, or put the files on a faster or node-local file system."};
+}
+
+std::string describe_longest_file(const WatchRecord& watch) {
+    return watch.files.empty()
+               ? ""
+               : " The file that takes longest is " + printable(watch.files.front().path) + '.';
+}
+
+Finding io_finding(const Analysis& analysis, const MainThreads& threads, const Delay& delay) {
+    const Rank& rank = analysis.profile.ranks[delay.worst];
+    const MainThread thread =
+        threads.of(rank, analysis.profile.costs.get(delay.worst)).value_or(MainThread{});
+    Origins origins{analysis};
+    for (const RunningTime& time : thread.running) {
+        if (thread.part_of(time) == &WallTime::io)
+            origins.add(locations_of(analysis.profile, time.stack), time.ns);
+    }
+    for (const WaitingTime& time : thread.waiting) {
+        if (thread.part_of(time) == &WallTime::io) origins.add(thread.stack_of(time), time.ns);
+    }
+    Finding finding{.kind = "io", .lost_ns = delay.lost_ns, .ranks = delay.ranks};
+    const auto [evidence, remedy] =
+        diagnose_io(thread, divide_wall_time(thread, rank).io - thread.watch.time.file_core_wait, delay);
+    finding.problem = {
+        .what = fmt::format("{} in I/O{}{}.{}{}", describe_loss(delay.lost_ns, job_wall_ns(analysis)),
+                            describe_who(delay), origins.describe_longest(finding.function),
+                            describe_longest_file(thread.watch), evidence.empty() ? "" : ' ' + evidence),
+        .remedy = remedy};
+    return finding;
+}
+
+/// Whether it waits for a mutex or for a lock on a file, and not for another thread's result.
+bool is_contention(const Analysis& analysis, const std::vector<LocationId>& stack) {
+    return std::ranges::any_of(stack, [&](LocationId location) {
+        if (!location) return false;
+        const FunctionId function = analysis.symbols.locations[location].frames.back().function;
+        const std::string& name = analysis.symbols.functions[function].name;
+        const auto has = [&](std::string_view word) { return name.find(word) != std::string::npos; };
+        return analysis.summary.roles[function] == Role::system &&
+               std::ranges::any_of(
+                   std::array<std::string_view, 5>{"mutex_", "rwlock_", "flock", "fcntl", "lockf"}, has);
+    });
+}
+
+/// The waits that cost the rank something. A main thread may well wait while its other threads do the work.
+std::vector<WaitingTime> idle_waits(const Analysis& analysis, const MainThread& thread, const Rank& rank) {
+    const WatchRecord& watch = thread.watch;
+    const bool has_workers = !rank.cpu_ns || *rank.cpu_ns - watch.cpu_ns > watch.time.blocked / 4;
+    std::vector<WaitingTime> waits = thread.waiting;
+    std::erase_if(waits, [&](const WaitingTime& wait) {
+        if (thread.part_of(wait) != &WallTime::blocked) return true;
+        if (wait.state == ThreadState::lock)
+            return has_workers && !is_contention(analysis, thread.stack_of(wait));
+        return has_workers && watch.was_forbidden;
+    });
+    return waits;
+}
+
+Diagnosis diagnose_blocking(ThreadState state, const WatchRecord& watch) {
+    if (state == ThreadState::sleep)
+        return {"sleeping", "Take the sleep out, or wait for the event itself instead of for a fixed time."};
+    if (state == ThreadState::lock) {
+        return {
+            "waiting for a lock or for another thread",
+            "Hold the lock for a shorter time, or give each thread data of its own; mpiprof stacks shows what the other threads do."};
+    }
+    if (state == ThreadState::child) {
+        return {"waiting for a child process",
+                "Do that work inside the program, or go on computing while the child runs."};
+    }
+    const std::int64_t others_ns = watch.waited(WaitReason::channel) + watch.waited(WaitReason::stopped) +
+                                   watch.waited(WaitReason::other);
+    if (watch.waited(WaitReason::stopped) > others_ns / 2) {
+        return {"while the program was stopped",
+                "A signal or a debugger did that. Measure a run that is not suspended."};
+    }
+    if (watch.waited(WaitReason::channel) > others_ns / 2) {
+        return {
+            "waiting for a pipe, a socket or a terminal",
+            "See why the other end is slow. If it is the program's output, print less, or write it to a file."};
+    }
+    return {"while the main thread is blocked", "See what it waits for with --tool=strace."};
+}
+
+Finding blocked_finding(const Analysis& analysis, const MainThreads& threads, const Delay& delay) {
+    const Rank& rank = analysis.profile.ranks[delay.worst];
+    const MainThread thread = threads.of(rank, {}).value_or(MainThread{});
+    const std::vector<WaitingTime> waits = idle_waits(analysis, thread, rank);
+    std::map<ThreadState, std::int64_t> by_state;
+    std::int64_t total_ns = 0;
+    for (const WaitingTime& wait : waits) {
+        by_state[wait.state] += wait.ns;
+        total_ns += wait.ns;
+    }
+    const auto [state, ns] =
+        *std::ranges::max_element(by_state, {}, [](const auto& entry) { return entry.second; });
+    Origins origins{analysis};
+    for (const WaitingTime& wait : waits) {
+        if (wait.state == state) origins.add(thread.stack_of(wait), wait.ns);
+    }
+    Finding finding{.kind = "blocked", .lost_ns = delay.lost_ns, .ranks = delay.ranks};
+    const auto [activity, remedy] = diagnose_blocking(state, thread.watch);
+    finding.problem = {
+        .what = fmt::format("{} {}{}{}{}.", describe_loss(delay.lost_ns, job_wall_ns(analysis)),
+                            ns > total_ns / 10 * 9 ? "" : "while blocked, mainly ", activity,
+                            describe_who(delay), origins.describe_longest(finding.function)),
+        .remedy = remedy};
+    return finding;
+}
+
+}  // namespace
+
+std::vector<Finding> find_io_and_blocking(const Analysis& analysis) {
+    const std::int64_t wall_ns = job_wall_ns(analysis);
+    const auto is_notable = [&](const RankCost& row) {
+        return row.is_watched && row.wall &&
+               is_worth_a_finding(std::max(row.wall->io, row.wall->blocked), wall_ns);
+    };
+    if (std::ranges::none_of(analysis.summary.ranks, is_notable)) return {};
+
+    const MainThreads threads{
+        {analysis.profile, analysis.symbols, analysis.view, {}, analysis.summary.roles}};
+    const auto idle_ns = [&](const RankCost& row) {
+        const Rank& rank = analysis.profile.ranks[row.rank];
+        std::int64_t sum = 0;
+        for (const WaitingTime& wait :
+             idle_waits(analysis, threads.of(rank, {}).value_or(MainThread{}), rank))
+            sum += wait.ns;
+        return std::min(sum, row.wall.value_or(WallTime{}).blocked);
+    };
+    std::vector<Finding> findings;
+    if (const auto delay =
+            find_delay(analysis, [](const RankCost& row) { return row.wall.value_or(WallTime{}).io; }))
+        findings.push_back(io_finding(analysis, threads, *delay));
+    if (const auto delay = find_delay(analysis, idle_ns))
+        findings.push_back(blocked_finding(analysis, threads, *delay));
+    return findings;
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,233 @@
+#include "resolver/analysis/time/wall_metric.hpp"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "resolver/analysis/time/main_thread.hpp"
+#include "resolver/import/kinds.hpp"
+#include "resolver/model/marks.hpp"
+
+namespace mpiprof {
+namespace {
+
+constexpr std::string_view io_name = "[I/O]";
+
+/// Finds stacks and names in a profile, and adds those that it lacks.
+class StackMaker {
+public:
+    StackMaker(Profile& profile, Symbols& symbols) : profile_{profile}, symbols_{symbols} {
+        for (const StackId id : profile.stacks.ids()) {
+            const auto [caller, location] = profile.stacks[id];
+            stacks_.try_emplace(key_of(caller, location), id);
+            if (location) first_stack_at_.try_emplace(location, id);
+        }
+        const Roles roles = find_roles(profile, symbols);
+        for (const LocationId id : profile.locations.ids()) {
+            const FunctionId function = symbols.locations[id].frames.back().function;
+            const std::string& name = symbols.functions[function].name;
+            if (roles[function] == Role::mpi_call || name == not_sampled_name) named_.try_emplace(name, id);
+        }
+    }
+
+    StackId stack(StackId caller, LocationId location) {
+        StackId& id = stacks_[key_of(caller, location)];
+        if (!id) id = profile_.stacks.add({caller, location});
+        return id;
+    }
+
+    /// `locations` are innermost first.
+    StackId stack(const std::vector<LocationId>& locations) {
+        StackId id;
+        for (auto location = locations.rbegin(); location != locations.rend(); ++location)
+            id = stack(id, *location);
+        return id;
+    }
+
+    StackId named_frame(StackId caller, std::string_view name) {
+        return stack(caller, location_named(std::string{name}));
+    }
+
+    /// For a call that no sample of its rank has seen. Other ranks may show the way to its site.
+    StackId mpi_call(const MpiTiming& timing) {
+        const auto seen = first_stack_at_.find(timing.call_site);
+        const StackId cut = stack({}, {});
+        const StackId site = seen != first_stack_at_.end() ? seen->second
+                             : timing.call_site            ? stack(cut, timing.call_site)
+                                                           : cut;
+        return named_frame(site, timing.function);
+    }
+
+private:
+    static std::uint64_t key_of(StackId caller, LocationId location) {
+        return std::uint64_t{caller.index} << 32 | location.index;
+    }
+
+    LocationId location_named(const std::string& name) {
+        LocationId& id = named_[name];
+        if (id) return id;
+        if (!module_) {
+            module_ = profile_.modules.add({.kind = ModuleKind::unknown, .path = "[wall time]"});
+            symbols_.modules.add({.verified = true});
+        }
+        const FunctionId function =
+            symbols_.functions.add({.name = name, .module = module_, .named_by = NamedBy::profile});
+        symbols_.locations.add({.frames = {{function}}});
+        return id = profile_.locations.add({module_, {}, profile_.labels.add({name})});
+    }
+
+    Profile& profile_;
+    Symbols& symbols_;
+    std::unordered_map<std::uint64_t, StackId> stacks_;
+    std::map<LocationId, StackId> first_stack_at_;
+    std::map<std::string, LocationId> named_;
+    ModuleId module_;
+};
+
+using StackTimes = std::vector<StackCost>;
+
+Cost sum_of(const StackTimes& times) {
+    Cost sum = 0;
+    for (const StackCost& time : times) sum += time.cost;
+    return sum;
+}
+
+/// Makes the costs add up to exactly `whole`, unless they are all 0.
+StackTimes scaled_to(StackTimes times, Cost whole) {
+    Cost weights = sum_of(times);
+    for (StackCost& time : times) {
+        const Cost weight = time.cost;
+        time.cost = weights > 0 ? portion_of(whole, weight, weights) : 0;
+        whole -= time.cost;
+        weights -= weight;
+    }
+    return times;
+}
+
+/// The wall time of one rank, by stack.
+class WallStacks {
+public:
+    WallStacks(const MainThreads& threads, const MainThread& thread, const Symbols& symbols,
+               StackMaker& maker)
+        : threads_{threads}, thread_{thread}, symbols_{symbols}, maker_{maker} {}
+
+    StackTimes of(const Rank& rank) && {
+        const WallTime wall = divide_wall_time(thread_, rank);
+        const std::vector<MpiTiming> timings = tallies_of(rank, mpi_tallies);
+        add_computing(wall);
+        add_part(wall.mpi, with_timed_calls(&WallTime::mpi, timings), "[MPI]");
+        add_part(wall.startup, with_timed_calls(&WallTime::startup, timings), loading_name);
+        add_part(wall.io, seen_in(&WallTime::io), io_name);
+        add_part(wall.blocked, seen_in(&WallTime::blocked), "[blocked]");
+        add_part(wall.openmp_wait, seen_in(&WallTime::openmp_wait), "[OpenMP waiting]");
+        add_part(wall.unmeasured, {}, "[unmeasured]");
+        std::erase_if(costs_, [](const StackCost& cost) { return cost.cost == 0; });
+        return std::move(costs_);
+    }
+
+private:
+    StackTimes seen_in(std::int64_t WallTime::*part) const {
+        StackTimes times;
+        for (const RunningTime& time : thread_.running) {
+            if (thread_.part_of(time) == part) times.push_back({time.stack, {}, time.ns, time.samples});
+        }
+        for (const WaitingTime& time : thread_.waiting) {
+            if (thread_.part_of(time) != part) continue;
+            const std::vector<LocationId> stack = thread_.stack_of(time);
+            // Where the kernel forbids the look, a wait has only a frame in no module.
+            const bool has_stack = stack.size() > 1 && stack.front();
+            if (has_stack || part == &WallTime::io)
+                times.push_back({has_stack ? maker_.stack(stack) : maker_.named_frame({}, io_name),
+                                 {},
+                                 time.ns,
+                                 time.samples});
+        }
+        return times;
+    }
+
+    /// The samples of a call tell how its time is shared among the ways to its site.
+    StackTimes with_timed_calls(std::int64_t WallTime::*part, const std::vector<MpiTiming>& timings) const {
+        std::map<std::pair<std::string, LocationId>, StackTimes> by_site;
+        for (const RunningTime& time : thread_.running) {
+            const Cause& cause = threads_.cause_at(time.stack);
+            if (thread_.part_of(time) != nullptr || !cause.call) continue;
+            by_site[{symbols_.functions[cause.call].name, cause.call_site}].push_back(
+                {time.stack, {}, time.ns, time.samples});
+        }
+        StackTimes times = seen_in(part);
+        for (const MpiTiming& timing : timings) {
+            if (starts_mpi(timing.function) != (part == &WallTime::startup)) continue;
+            const auto sampled = by_site.find({timing.function, timing.call_site});
+            const StackTimes ways =
+                sampled != by_site.end() ? sampled->second : StackTimes{{maker_.mpi_call(timing), {}, 1}};
+            std::ranges::copy(scaled_to(ways, timing.wall_ns), std::back_inserter(times));
+        }
+        return times;
+    }
+
+    void add_part(Cost ns, const StackTimes& seen, std::string_view name) {
+        if (ns == 0) return;
+        if (sum_of(seen) > 0) {
+            std::ranges::copy(scaled_to(seen, ns), std::back_inserter(costs_));
+        } else {
+            costs_.push_back({maker_.named_frame({}, name), {}, ns});
+        }
+    }
+
+    /// A function loses its core in proportion to the time that it has one, so its total is what a timer
+    /// around it would show. Time that the samples lack beyond chance is given to no function.
+    void add_computing(const WallTime& wall) {
+        const StackTimes seen = seen_in(&WallTime::compute);
+        const Cost sampled_ns = wall.compute > sum_of(seen) / 10 * 11 ? sum_of(seen) : wall.compute;
+        StackTimes on_core = scaled_to(seen, sampled_ns);
+        if (sampled_ns < wall.compute)
+            on_core.push_back({maker_.named_frame({}, not_sampled_name), {}, wall.compute - sampled_ns});
+        std::ranges::copy(on_core, std::back_inserter(costs_));
+        constexpr std::string_view core_wait_name = "[waiting for a core]";
+        if (wall.core_wait == 0) return;
+        for (StackCost& time : on_core)
+            time = {maker_.named_frame(time.stack, core_wait_name), {}, time.cost};
+        add_part(wall.core_wait, on_core, core_wait_name);
+    }
+
+    const MainThreads& threads_;
+    const MainThread& thread_;
+    const Symbols& symbols_;
+    StackMaker& maker_;
+    StackTimes costs_;
+};
+
+/// The main thread's stream. A profiler that tells no threads apart has none yet.
+Stream& stream_of(std::uint32_t thread, RankCosts& costs) {
+    const auto known = std::ranges::find(costs, thread, &Stream::tid);
+    return known != costs.end() ? *known : costs.emplace_back(Stream{thread, thread});
+}
+
+}  // namespace
+
+void add_wall_time_metric(Profile& profile, Symbols& symbols) {
+    if (!has_watched_ranks(profile)) {
+        throw usage_error(
+            "this profile does not hold the wall time by function",
+            "record the job with this mpiprof, and with --tool=sample, perf or pprof; or leave out --metric");
+    }
+    const Roles roles = find_roles(profile, symbols);
+    const View view;
+    const MainThreads threads{{profile, symbols, view, {}, roles}};
+    StackMaker maker{profile, symbols};
+    if (profile.metrics.empty()) profile.shape = CostShape::stacks;
+    const MetricId metric = profile.metrics.add({wall_time_metric, "ns", true});
+    for (const RankId id : profile.ranks.ids()) {
+        RankCosts costs = profile.costs.get(id);
+        const std::optional<MainThread> thread = threads.of(profile.ranks[id], costs);
+        if (!thread || thread->watch.threads.empty()) continue;
+        std::vector<StackCost>& stacks = stream_of(thread->watch.threads.back(), costs).stacks;
+        for (StackCost& cost : WallStacks{threads, *thread, symbols, maker}.of(profile.ranks[id])) {
+            cost.metric = metric;
+            stacks.push_back(cost);
+        }
+        profile.costs.put(id, std::move(costs));
+    }
+}
+
+}  // namespace mpiprof

@@ -1,0 +1,1 @@
+mpiprof_library(watch USES collector unwinder)
