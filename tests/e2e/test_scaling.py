@@ -38,6 +38,16 @@ def test_the_losses_add_up_to_what_the_wall_times_show(runs):
     assert sum(two[f"lost_{cause}_ns"] or 0 for cause in CAUSES) == pytest.approx(two["lost_ns"], abs=100)
 
 
+def test_work_that_does_not_divide_is_named(runs):
+    document = scaling(*runs)
+    lost = {row["name"]: row["lost_ns"] for row in document["functions"]}
+    assert list(lost.values()) == sorted(lost.values(), reverse=True)
+    assert document["runs"][1]["lost_work_ns"] == pytest.approx(400e6, rel=0.3)
+    assert lost["on_every_rank"] == pytest.approx(400e6, rel=0.3)
+    assert abs(lost["divided"]) < 100e6
+    assert [row["function"] for row in document["findings"] if row["kind"] == "work"] == ["on_every_rank"]
+
+
 def test_the_call_in_which_ranks_wait_is_named(runs):
     (barrier,) = [row for row in scaling(*runs)["call_sites"] if row["call"] == "MPI_Barrier"]
     assert (barrier["function"], barrier["line"]) == ("main", line_of("scaling/stages.c", "the end of all"))

@@ -60,8 +60,10 @@ public:
                     "Send fewer and larger messages, overlap them with computing, or give each rank "
                     "more work.");
             case TimeUse::mpi:
-                return in_mpi("mpi", "in MPI", lost_ns, spent,
-                              "To tell waiting from transfer, record these runs again with this mpiprof.");
+                return in_mpi(
+                    "mpi", "in MPI", lost_ns, spent,
+                    "These runs do not show whether that is waiting or transfer. To see the calls: " +
+                        report());
             case TimeUse::io:
                 return {"io",
                         {"reading and writing files", "",
@@ -84,7 +86,9 @@ private:
     using Part = double (*)(const CodeTime&);
     static double spent(const CodeTime& time) { return time.mean_ns; }
     static double waited(const CodeTime& time) { return time.wait_ns.value_or(0); }
-    static double transferred(const CodeTime& time) { return time.mean_ns - time.wait_ns.value_or(0); }
+    static double transferred(const CodeTime& time) {
+        return time.mean_ns - time.wait_ns.value_or(time.mean_ns);
+    }
 
     std::string report() const { return "mpiprof report " + shell_quote(judged_.run.name); }
 

@@ -30,13 +30,13 @@ constexpr std::array<UseNames, time_use_count> use_names{{
     {"blocked", "blocked", "Sleeping and waiting for locks"},
     {"core_wait", "no core", "Ready to run, and waiting for a core"},
     {"openmp_wait", "OpenMP", "Waiting for OpenMP threads"},
-    {"startup", "start-up", "Loading the program and starting MPI"},
+    {"startup", "start-up", "Loading the program, and starting and finalizing MPI"},
     {"other", "other", "Not measured, or a rank has ended before the last one"},
 }};
 
 std::optional<double> loss_of(const ScaledRun& scaled, TimeUse use) {
     const bool needs_waits = use == TimeUse::waiting || use == TimeUse::transfer;
-    const bool is_unknown = scaled.run.knows_waits ? use == TimeUse::mpi : needs_waits;
+    const bool is_unknown = needs_waits && !scaled.run.knows_waits;
     return !scaled.losses || is_unknown ? std::nullopt : std::optional{(*scaled.losses)[use]};
 }
 

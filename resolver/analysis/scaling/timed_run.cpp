@@ -87,13 +87,17 @@ public:
         uses[TimeUse::startup] = mean(sum.startup);
         uses[TimeUse::other] = static_cast<double>(run_.wall_ns) - mean(sum.total() - sum.unmeasured);
 
-        const std::optional<double> wait_ns = time_calls();
-        const double waited_ns = std::min(wait_ns.value_or(mean(sum.mpi)), mean(sum.mpi));
-        run_.knows_waits = wait_ns.has_value();
+        run_.knows_waits = analysis_.waits->total_ns || run_.ranks == 1;
+        time_calls(uses);
+        // Local calls, such as MPI_Pack, have no timed site.
+        const double timed_ns = uses[TimeUse::waiting] + uses[TimeUse::transfer] + uses[TimeUse::mpi] +
+                                uses[TimeUse::startup] - mean(sum.startup);
+        uses[run_.knows_waits ? TimeUse::transfer : TimeUse::mpi] += mean(sum.mpi) - timed_ns;
+
+        double& waited_ns = uses[run_.knows_waits ? TimeUse::waiting : TimeUse::mpi];
         uses[TimeUse::imbalance] =
             std::min(static_cast<double>(most_compute_) - mean(sum.compute), waited_ns);
-        uses[wait_ns ? TimeUse::waiting : TimeUse::mpi] = waited_ns - uses[TimeUse::imbalance];
-        uses[TimeUse::transfer] = mean(sum.mpi) - waited_ns;
+        waited_ns -= uses[TimeUse::imbalance];
         time_functions(uses);
     }
 
@@ -108,21 +112,33 @@ private:
         return time;
     }
 
-    /// Returns the mean waiting of a rank, where the run shows it.
-    std::optional<double> time_calls() {
-        const Symbols& symbols = analysis_.symbols;
-        std::optional<double> all_wait_ns;
+    void time_calls(TimeUses& uses) {
         for (const MpiCall& call : analysis_.summary.mpi_calls) {
             for (const MpiSite& site : call.sites) {
-                if (call.is_startup || !site.amounts.wall_ns) continue;
-                const Frame caller = site.caller.value_or(Frame{});
-                const std::string function = caller.function ? symbols.functions[caller.function].name : "";
-                CodeTime& time = time_of(
-                    {call.name, function, source_path(symbols, caller.file), caller.line}, caller.function);
-                time.mean_ns += mean(*site.amounts.wall_ns);
+                if (!call.is_startup && site.amounts.wall_ns) time_site(call.name, site, uses);
             }
         }
-        return all_wait_ns;
+    }
+
+    /// What MPI_Finalize needs once all have arrived is as fixed a cost as the start.
+    void time_site(const std::string& call, const MpiSite& site, TimeUses& uses) {
+        const Symbols& symbols = analysis_.symbols;
+        const std::optional<std::int64_t> waited =
+            run_.ranks == 1 ? 0 : analysis_.waits->wait_ns(call, site.caller);
+        const double all_ns = mean(site.amounts.wall_ns.value_or(0));
+        const double wait_ns = std::min(mean(waited.value_or(0)), all_ns);
+        const TimeUse rest = !waited                  ? TimeUse::mpi
+                             : call == "MPI_Finalize" ? TimeUse::startup
+                                                      : TimeUse::transfer;
+        uses[TimeUse::waiting] += wait_ns;
+        uses[rest] += all_ns - wait_ns;
+
+        const Frame caller = site.caller.value_or(Frame{});
+        const std::string function = caller.function ? symbols.functions[caller.function].name : "";
+        CodeTime& time =
+            time_of({call, function, source_path(symbols, caller.file), caller.line}, caller.function);
+        time.mean_ns += rest == TimeUse::startup ? wait_ns : all_ns;
+        if (waited) time.wait_ns = time.wait_ns.value_or(0) + wait_ns;
     }
 
     /// Samples are of all threads, and may be counted in other units. So they only share out the measured
