@@ -16,6 +16,7 @@ Command symbolize_command();
 Command annotate_command();
 Command loops_command();
 Command diff_command();
+Command stacks_command();
 Command scaling_command();
 Command events_command();
 Command doctor_command();

@@ -16,9 +16,9 @@ constexpr std::array command_table{
     NamedCommand{"libs", libs_command},         NamedCommand{"report", report_command},
     NamedCommand{"resolve", resolve_command},   NamedCommand{"symbolize", symbolize_command},
     NamedCommand{"annotate", annotate_command}, NamedCommand{"loops", loops_command},
-    NamedCommand{"diff", diff_command},         NamedCommand{"scaling", scaling_command},
-    NamedCommand{"events", events_command},     NamedCommand{"doctor", doctor_command},
-    NamedCommand{"gather", gather_command},
+    NamedCommand{"diff", diff_command},         NamedCommand{"stacks", stacks_command},
+    NamedCommand{"scaling", scaling_command},   NamedCommand{"events", events_command},
+    NamedCommand{"doctor", doctor_command},     NamedCommand{"gather", gather_command},
 };
 
 constexpr const char* manual_start = ".TH MPIPROF 1 \"\" \"mpiprof " MPIPROF_VERSION R"("
@@ -36,6 +36,7 @@ constexpr const char* manual_end = R"(.SH EXIT STATUS
 run and exec exit with the status of the job.
 They exit with 125 if mpiprof fails before the program starts, or if a rank cannot load a library that was
 given with \-\-lib; with 126 if the program is not executable; and with 127 if it is not found.
+run exits with 124 if \-\-hang\-timeout has ended the job.
 .PP
 The other commands exit with 0 on success, with 1 if an input cannot be read, and with 3 if a check fails.
 .PP

@@ -55,7 +55,10 @@ int profile_job(const Command& self, Arguments arguments) {
     std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size may cost the page, but not the job's status
     const bool is_large = result.ranks > large_job_ranks;
     if (!is_large) repack_profiles(job, result);
-    if (is_large || options.has("no-report")) {
+    const bool reports_later = is_large || options.has("no-report");
+    if (result.has_hung && (reports_later || job.quiet))
+        print_last_stacks({.inputs = {result.run}, .search = search});
+    if (reports_later) {
         leave_report_for_later(result, options);
     } else if (job.quiet) {
         print_recorded_problems(result.run);
@@ -91,6 +94,8 @@ Command run_command() {
                       "mpiprof --ranks=0-3 -o run1 srun --mpi=pmix -n 512 ./a.out"},
                      {"Make every rank load your own build of a library",
                       "mpiprof --lib ~/lib64/libfftw3.so.3 -np 8 -H node1:4,node2:4 ./a.out"},
+                     {"End the job, and show where each rank stands, if it hangs for five minutes",
+                      "mpiprof --hang-timeout=300 -np 4 ./a.out"},
                      {"Profile two programs in one job", "mpiprof mpirun -np 1 ./master : -np 7 ./worker"}},
         .ends_in_program = true,
         .failure_status = exit_status::cannot_start,

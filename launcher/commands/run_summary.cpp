@@ -6,6 +6,7 @@
 
 #include "launcher/cli/terminal.hpp"
 #include "resolver/pipeline/build_report.hpp"
+#include "resolver/pipeline/live_stacks.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/tool_table.hpp"
 
@@ -51,6 +52,15 @@ void summarize_run(const LoadRequest& request, const std::optional<View>& view) 
 
 void print_run_summary(const LoadRequest& request, bool verbose) {
     summarize_run(request, View{.fold = true, .verbose = verbose});
+}
+
+void print_last_stacks(const LoadRequest& request) {
+    try {
+        Report report = build_stack_report({.load = request});
+        std::fputs(('\n' + text_report(report, {.style = text_style(STDERR_FILENO)})).c_str(), stderr);
+    } catch (const Error& error) {
+        print_problem(error.problem());
+    }
 }
 
 void store_run_summary(const LoadRequest& request) {

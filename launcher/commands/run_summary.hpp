@@ -12,4 +12,7 @@ void print_run_summary(const LoadRequest& request, bool verbose);
 /// Only writes the page, and the cache that keeps the names when the program is rebuilt.
 void store_run_summary(const LoadRequest& request);
 
+/// Prints only where the ranks stood, for a job that hung and gets no summary.
+void print_last_stacks(const LoadRequest& request);
+
 }  // namespace mpiprof

@@ -7,6 +7,7 @@
 //     const JobResult result = run_job(plan_job(given));
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <functional>
 #include <optional>
@@ -39,6 +40,7 @@ struct Job {
     std::vector<std::filesystem::path> programs;  ///< those that this host has
     std::vector<Problem> notes;                   ///< printed before the start, unless quiet
     std::uint32_t repetitions = 1;
+    std::optional<std::chrono::seconds> hang_timeout;
     bool output_to_stderr = false;  ///< moves the program's standard output
     bool quiet = false;
     bool verbose = false;
@@ -61,6 +63,7 @@ struct JobResult {
     int status = 0;
     std::size_t ranks = 0;  ///< that left a record; with none, `run` may be gone
     bool stopped = false;   ///< mpiprof stopped the job, and has said why
+    bool has_hung = false;  ///< --hang-timeout has ended it
 };
 
 /// Returns when the ranks' records are complete and in the run directory.

@@ -9,6 +9,7 @@
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/layout.hpp"
+#include "wrappers/tools/recording.hpp"
 #include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {
@@ -65,6 +66,21 @@ RankSelection selected_ranks(const JobLine& given) {
                           "the ranks are numbered from 0 to " + std::to_string(*size - 1));
     }
     return ranks;
+}
+
+/// A rank that spins in an MPI call looks busy, unless its calls are timed.
+std::optional<std::chrono::seconds> hang_timeout(const Options& options, const Plan& plan) {
+    const auto seconds = options.number("hang-timeout", 1);
+    if (!seconds) return std::nullopt;
+    const auto refuse = [](const std::string& other) {
+        return usage_error(
+            "--hang-timeout must see the MPI calls of every rank, and " + other + " hides them",
+            "leave out " + other);
+    };
+    if (!plan.ranks.is_all()) throw refuse("--ranks");
+    if (!plan.tool.mpi_timing) throw refuse("--no-mpi-timing");
+    if (!planned_tool(plan.tool).samples) throw refuse("--tool=" + plan.tool.name);
+    return std::chrono::seconds{*seconds};
 }
 
 /// A program that this host lacks may still exist on the nodes.
@@ -126,6 +142,9 @@ OptionGroup running_options() {
             {{"output", "DIR",
               "write the run to this new or empty folder (default: mpiprof.PROGRAM.DATE-TIME)", 'o'},
              {"repeat", "N", "run the job N times, and report the median and spread of its counts and times"},
+             {"hang-timeout", "SECONDS",
+              "end the job with status 124, and show its stacks, when no rank has computed, used a file or "
+              "finished an MPI call for this long"},
              remote_prefix_option(),
              {"dry-run", "", "print the command that would start the job, and do not run it"},
              {"no-report", "", "only record; run `mpiprof report` later to see the results"},
@@ -165,6 +184,7 @@ Job plan_job(const JobLine& given) {
     job.output = options.value("output");
     job.remote_prefix = remote_prefix(options);
     job.repetitions = options.number("repeat", 1, most_repetitions).value_or(1);
+    job.hang_timeout = hang_timeout(options, job.plan);
     if (job.quiet && job.verbose)
         throw usage_error("--quiet and --verbose contradict each other", "give only one of them");
     if (job.output == "") throw usage_error("--output is empty", "name a new or empty folder");

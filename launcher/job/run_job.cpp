@@ -6,11 +6,13 @@
 #include <chrono>
 
 #include "launcher/hosts/agents.hpp"
+#include "launcher/job/hang_watch.hpp"
 #include "launcher/job/job.hpp"
 #include "launcher/job/job_end.hpp"
 #include "launcher/job/loader_options.hpp"
 #include "launcher/job/run_directory.hpp"
 #include "launcher/process/child_process.hpp"
+#include "resolver/analysis/hangs/hangs.hpp"
 #include "wrappers/agent/protocol.hpp"
 #include "wrappers/container/container_line.hpp"
 #include "wrappers/message/words.hpp"
@@ -18,6 +20,7 @@
 #include "wrappers/rundir/run_record.hpp"
 #include "wrappers/rundir/sealed_variables.hpp"
 #include "wrappers/system/processes.hpp"
+#include "wrappers/tools/recording.hpp"
 #include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {
@@ -137,10 +140,17 @@ ChildEnd launch(const Job& job, const fs::path& run) {
     const JobCommand command = command_for(job, run);
     if (job.verbose) print_problem({.what = "running " + shell_line(command.words)});
     const KeyFile key_file{run, command.key};
+    HangWatch watch;
+    const auto meanwhile = [&] {
+        note_expected_libraries(job, run);
+        if (job.plan.tool.mpi_timing && planned_tool(job.plan.tool).samples)
+            watch.start(run, job.plan.ranks, job.hang_timeout);
+    };
     return run_child({.words = command.words,
                       .environment = command.environment,
                       .output_to_stderr = job.output_to_stderr,
-                      .meanwhile = [&] { note_expected_libraries(job, run); }});
+                      .meanwhile = meanwhile,
+                      .must_end = [&] { return watch.has_timed_out(); }});
 }
 
 void throw_if_launcher_is_broken(const Job& job, const fs::path& run) {
@@ -187,7 +197,10 @@ JobResult run_job(const Job& job) {
 
     const ChildEnd end = launch(job, run);
     if (end.status() != 0 && !end.interrupt && list_ranks(run).empty()) throw_if_launcher_is_broken(job, run);
-    return finish_job(job, run, std::move(record), end);
+    JobResult result =
+        finish_job(job, run, std::move(record), end.timed_out ? ChildEnd{exit_status::hung} : end);
+    result.has_hung = end.timed_out;
+    return result;
 }
 
 void exec_rank(Job job) {

@@ -216,8 +216,10 @@ private:
     }
 
     void enforce_timeout() {
-        if (!request_.idle_timeout || awaited_.empty()) return;
-        const auto overdue = Clock::now() - last_output_ - *request_.idle_timeout;
+        if (request_.idle_timeout) due_ = last_output_ + *request_.idle_timeout;
+        if (!due_ && !ended() && request_.must_end && request_.must_end()) due_ = Clock::now();
+        if (!due_ || awaited_.empty()) return;
+        const auto overdue = Clock::now() - *due_;
         if (overdue > termination_grace) {
             for (const pid_t process : with_their_commands(awaited_)) kill(process, SIGKILL);
         }
@@ -237,6 +239,7 @@ private:
     Clock::time_point job_last_seen_;
     ChildEnd end_;
     Clock::time_point last_output_ = Clock::now();
+    std::optional<Clock::time_point> due_;  ///< when the child is to be ended
 };
 
 }  // namespace

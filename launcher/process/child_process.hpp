@@ -27,6 +27,9 @@ struct ChildRequest {
 
     /// Brief work that can be done while the child starts.
     std::function<void()> meanwhile;
+
+    /// Is asked twice a second. Once it says yes, the child is ended as by a timeout.
+    std::function<bool()> must_end;
 };
 
 struct ChildEnd {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "resolver/analysis/costs/annotation.hpp"
+#include "resolver/analysis/hangs/hangs.hpp"
 #include "resolver/analysis/sections.hpp"
 #include "resolver/analysis/time/main_thread.hpp"
 #include "wrappers/message/numbers.hpp"
@@ -130,6 +131,7 @@ Report analyse(std::shared_ptr<const NamedMeasurements> job, const View& view) {
     report.title = shell_line(analysis->profile.job.command);
     report.subtitle += offer_other_metrics(*analysis);
     report.sections = make_sections(summary_sections, *analysis);
+    drop_misleading_findings(report, *analysis);
     report.without_findings = describe_health(*analysis);
     report.further_sections = [analysis] { return make_sections(further_sections, *analysis); };
     report.ranks_in_detail = representative_ranks(analysis->summary);

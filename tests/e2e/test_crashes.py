@@ -102,7 +102,7 @@ def test_failed_ranks_are_told_from_killed_ones(work, launcher):
     summary, document = job("wait", "segv", "wait", launcher=launcher)
     assert [(crash["ranks"], crash["signal"]) for crash in document["crashes"]] == [([1], "SIGSEGV")]
     assert (document["failures"], document["killed_ranks"]) == ([], [0, 2])
-    assert re.search(r"ranks 0,2 \S+ did not fail: killed by the launcher", summary)
+    assert re.search(r"ranks 0,2 \S+ were still running, and the launcher", summary)
     if launcher != "mpich":
         assert "*** Process received signal ***" in summary, "Open MPI's own backtrace"
 
@@ -264,7 +264,7 @@ def test_the_failing_host_is_named(cluster, work):  # noqa: F811
 def test_a_rank_that_leaves_without_finalize_is_named(work):
     summary, _ = job("wait", "return")
     assert re.search(r"rank 1 \S+ ended first, with status 0\. .* without MPI_Finalize", summary)
-    assert re.search(r"rank 0 \S+ did not fail: killed by the launcher", summary)
+    assert re.search(r"rank 0 \S+ was still running, and the launcher", summary)
 
 
 @pytest.mark.parametrize("tool", ["none", "memcheck"])

@@ -72,6 +72,11 @@ std::size_t CallPaths::module_number(const CodeModule& module) {
     return module_numbers_[module] = modules_.size();
 }
 
+std::string_view CallPaths::file_of(CodePlace place) const {
+    const std::size_t number = module_of(place);
+    return number == 0 || number > modules_.size() ? std::string_view{} : modules_[number - 1].path;
+}
+
 void CallPaths::add(const PathSample& sample, std::string_view thread_name) {
     tree_.add(sample, thread_name);
     remember(sample);

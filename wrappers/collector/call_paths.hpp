@@ -26,6 +26,9 @@ public:
     /// For a process that has named its module itself. 0 where the table of modules is full.
     std::size_t module_number(const CodeModule& module);
 
+    /// The path of its module; empty for a mark and for generated code.
+    std::string_view file_of(CodePlace place) const;
+
     /// Adds it to the profile, and remembers it.
     void add(const PathSample& sample, std::string_view thread_name = {});
 

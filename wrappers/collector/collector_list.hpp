@@ -41,6 +41,10 @@ public:
     /// has ended, whose counters last only until it is reaped.
     void look_now();
 
+    /// A signal is about to end the program, and a SIGKILL to every process may follow.
+    void note_stop_signal() { is_told_to_stop_ = wants_flush_ = true; }
+    bool is_told_to_stop() const { return is_told_to_stop_; }
+
     /// The program has ended. What it has left running may still record its loads and samples.
     void stop_ticking() { is_ticking_ = false; }
 
@@ -65,6 +69,7 @@ private:
     std::optional<Problem> failure_;  ///< the first of a request
     std::timed_mutex turn_;           ///< held while a collector is called
     std::atomic<bool> wants_flush_ = false;
+    std::atomic<bool> is_told_to_stop_ = false;
     std::atomic<bool> is_ticking_ = true;
     std::atomic<bool> is_stopping_ = false;
 };

@@ -12,6 +12,7 @@
 #include "wrappers/rank/spawned.hpp"
 #include "wrappers/rundir/plan.hpp"
 #include "wrappers/rundir/rank_identity.hpp"
+#include "wrappers/tools/recording.hpp"
 
 namespace mpiprof {
 
@@ -32,6 +33,10 @@ struct Session {
     std::unique_ptr<Program> program;
     std::unique_ptr<CollectorList> collectors;
 };
+
+/// The collector that saves where the rank stands, for `mpiprof stacks`. It reads `context.mpi`.
+std::unique_ptr<Collector> keep_rank_state(const ThisRank& rank, const ToolContext& context,
+                                           CollectorList& collectors);
 
 /// Throws an Error where the program must not, or cannot, start.
 Session open_session(const ThisRank& rank);

@@ -113,6 +113,7 @@ Session open_under(const Tool& tool, const ThisRank& rank) {
     const LoaderContext loader{rank.folder, context.library_folder, context.program};
     collectors.add(serve_containers(rank, tool, loader, launch));
     collectors.add(collect_loads(rank.plan, rank.folder, collectors.files()));
+    if (tool.samples) collectors.add(keep_rank_state(rank, context, collectors));
     collectors.add(std::move(call_paths));  // last, since the others may name new modules as they save
     session.warnings = prepare_loader(rank.plan.loader, loader, launch.environment);
 

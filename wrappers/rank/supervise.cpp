@@ -106,7 +106,7 @@ private:
             number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT;
         if (asks_to_end && !end_.stop_signal) {
             end_.stop_signal = number;
-            collectors_.flush_soon();  // a SIGKILL to every process may follow
+            collectors_.note_stop_signal();
         }
         if (!reached_every_process(relayed)) program_.relay(relayed);
         return true;

@@ -7,20 +7,11 @@
 
 #include "resolver/model/marks.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/rundir/library_kind.hpp"
 #include "wrappers/rundir/mpi_functions.hpp"
 
 namespace mpiprof {
 namespace {
-
-using Words = std::initializer_list<std::string_view>;
-
-bool is_one_of(std::string_view word, Words words) {
-    return std::ranges::find(words, word) != words.end();
-}
-
-bool starts_with_any(std::string_view word, Words prefixes) {
-    return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return word.starts_with(prefix); });
-}
 
 std::optional<MpiFunction> function_named(std::string_view call) {
     const std::optional<MpiSymbol> symbol = MpiSymbol::parse(call);
@@ -34,25 +25,13 @@ bool is_watched(std::string_view call) {
 
 Role module_role(const Module& module) {
     if (module.kind == ModuleKind::kernel || module.kind == ModuleKind::vdso) return Role::system;
-    const std::string_view file = base_name(module.path);
-    const std::size_t suffix = file.find(".so");
-    if (suffix == std::string_view::npos) return Role::program;
-    const std::string_view stem = file.substr(0, suffix);
-    if (is_one_of(stem, {"libmpi", "libmpi_abi", "libmpich", "libmpifort", "libmpichfort", "libmpicxx",
-                         "libmpichcxx", "libopen-pal", "libopen-rte", "libpmix", "libucp", "libuct", "libucs",
-                         "libfabric", "libpsm2"}) ||
-        starts_with_any(
-            stem, {"libmpi_mpifh", "libmpi_usempi", "libmpi_cxx", "libmpi_gnu", "libmpi_cray", "libmpi_intel",
-                   "libmpi_ibm", "libmpifort_", "mca_", "libmca_common", "libuct_"})) {
-        return Role::mpi_inside;
+    switch (library_kind(module.path)) {
+        case LibraryKind::mpi: return Role::mpi_inside;
+        case LibraryKind::openmp: return Role::openmp;
+        case LibraryKind::loader: return Role::loader;
+        case LibraryKind::libc: return Role::system;
+        default: return Role::program;
     }
-    if (is_one_of(stem, {"libgomp", "libomp", "libiomp5", "libnvomp"}) || stem.starts_with("libgomp-")) {
-        return Role::openmp;
-    }
-    if (starts_with_any(stem, {"ld-linux", "ld-2.", "ld-musl"}) || stem == "ld64") return Role::loader;
-    const bool is_libc =
-        is_one_of(stem, {"libc", "libpthread"}) || starts_with_any(stem, {"libc-2.", "libpthread-2."});
-    return is_libc ? Role::system : Role::program;
 }
 
 /// Outside MPI's libraries only a standard name counts, spelled as C or Fortran reserve it:

@@ -5,8 +5,8 @@
 #include <set>
 #include <utility>
 
-#include "resolver/analysis/code_columns.hpp"
 #include "resolver/analysis/crashes/failures.hpp"
+#include "resolver/analysis/crashes/shown_stack.hpp"
 #include "resolver/analysis/sections.hpp"
 #include "resolver/report/wording.hpp"
 #include "wrappers/message/numbers.hpp"
@@ -16,7 +16,6 @@ namespace mpiprof {
 namespace {
 
 constexpr std::size_t longest_stack = 24;
-constexpr std::size_t longest_cycle = 16;
 
 template <class Value>
 std::vector<Value> sorted_once(const std::vector<Value>& values) {
@@ -36,62 +35,6 @@ std::string what_happened(const Failure& failure) {
     return text + (crash && crash->tid != crash->pid ? " in a thread" : "");
 }
 
-void add_frames(const Analysis& analysis, LocationId location, std::vector<StackLine>& lines) {
-    const Symbols& symbols = analysis.symbols;
-    const std::span<const Frame> frames = symbols.locations[location].frames;
-    for (const Frame& frame : frames) {
-        const Function& function = symbols.functions[frame.function];
-        lines.push_back(
-            {function.name, short_source(symbols, frame.file, frame.line),
-             &frame == &frames.back() ? short_module(analysis.profile, function.module) : "(inlined)",
-             trust_mark(symbols, frame.function)});
-    }
-}
-
-/// The length of the cycle of frames that starts at `start` and comes at least three times; or 0.
-std::size_t cycle_length(std::span<const LocationId> stack, std::size_t start) {
-    for (std::size_t length = 1; length <= longest_cycle && start + 3 * length <= stack.size(); ++length) {
-        if (std::ranges::equal(stack.subspan(start, 2 * length), stack.subspan(start + length, 2 * length)))
-            return length;
-    }
-    return 0;
-}
-
-/// A recursion is shown once, with the number of its further frames.
-std::vector<StackLine> stack_lines(const Analysis& analysis, std::span<const LocationId> stack,
-                                   const CrashFacts& crash) {
-    std::uint64_t omitted = crash.omitted_frames;
-    std::vector<StackLine> lines;
-    for (std::size_t next = 0; next < stack.size();) {
-        const std::size_t cycle = cycle_length(stack, next);
-        const auto shown = stack.subspan(next, std::max<std::size_t>(cycle, 1));
-        for (const LocationId location : shown) add_frames(analysis, location, lines);
-        next += shown.size();
-        std::uint64_t skipped = 0;
-        for (; cycle != 0 && next < stack.size() && std::ranges::count(shown, stack[next]) != 0; ++next)
-            ++skipped;
-        if (next >= crash.omitted_at) skipped += std::exchange(omitted, 0);
-        if (skipped != 0) lines.push_back({"... " + count_of(skipped, "more frame")});
-    }
-    return lines;
-}
-
-DataTable short_stack(const Analysis& analysis, std::span<const LocationId> stack, const CrashFacts& crash) {
-    std::vector<StackLine> lines = stack_lines(analysis, stack, crash);
-    const auto main = std::ranges::find(lines, "main", &StackLine::function);
-    if (main != lines.end()) {
-        lines.erase(main + 1, lines.end());
-    } else if (!crash.stack_complete) {
-        lines.push_back({"... the stack cannot be followed further"});
-    }
-    if (lines.size() > longest_stack && !analysis.view.verbose) {
-        const auto outer =
-            lines.erase(lines.begin() + longest_stack * 2 / 3, lines.end() - longest_stack / 3);
-        lines.insert(outer, {"... --verbose shows more"});
-    }
-    return stack_table(std::move(lines));
-}
-
 Finding failure_finding(const Analysis& analysis, const Failure& failure, bool is_first_of_several) {
     const auto& [cause, remedy, instruction, extension] = failure.diagnosis;
     const std::string who =
@@ -108,22 +51,12 @@ Finding failure_finding(const Analysis& analysis, const Failure& failure, bool i
         const Symbols& symbols = analysis.symbols;
         finding.function =
             symbols.functions[symbols.locations[failure.stack.front()].frames.front().function].name;
-        finding.evidence.emplace_back(short_stack(analysis, failure.stack, *failure.crash));
+        const CrashFacts& crash = *failure.crash;
+        finding.evidence.emplace_back(short_stack(
+            analysis, {failure.stack, crash.omitted_frames, crash.omitted_at, crash.stack_complete},
+            longest_stack));
     }
     return finding;
-}
-
-Json stack_json(const Analysis& analysis, std::span<const LocationId> stack) {
-    Json frames = Json::array();
-    for (const LocationId id : stack) {
-        const ResolvedLocation& location = analysis.symbols.locations[id];
-        for (const Frame& frame : location.frames) {
-            Json& record = frames.emplace_back(code_record(analysis, frame));
-            record["address"] = location.address ? Json(format_hex(value(*location.address))) : Json();
-            record["inlined"] = &frame != &location.frames.back();
-        }
-    }
-    return frames;
 }
 
 DataTable failure_table(const Analysis& analysis, std::vector<Failure> failures, bool of_crashes) {
@@ -190,7 +123,7 @@ Section crash_section(const Analysis& analysis) {
              "ended first, with status 0. Unless you or a time limit stopped the job, "
              "the likely cause is a return or exit without MPI_Finalize");
     add_note(job.stopped, is_unprovoked ? "{} still running when the job was interrupted"
-                                        : "did not fail: killed by the launcher afterwards");
+                                        : "{} still running, and the launcher then ended the job");
     add_note(job.silent, "recorded no end, and {} either killed with SIGKILL or still running");
     return section;
 }

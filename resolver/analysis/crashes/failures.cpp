@@ -66,11 +66,6 @@ FailureKey key_of(const Failure& failure, const Profile& profile) {
     return {failure.ending, failure.number, failure.diagnosis.extension, places};
 }
 
-/// Some launchers and batch systems signal the program directly, unseen by mpiprof-rank.
-bool looks_stopped(const Failure& failure) {
-    return failure.ending == Ending::signal && is_stop_signal(failure.number);
-}
-
 /// Where calls were not timed, nothing shows it.
 bool has_finalized(const Rank& rank) {
     return std::ranges::count(tallies_of(rank, mpi_tallies), "MPI_Finalize", &MpiTiming::function) != 0;
@@ -96,6 +91,10 @@ bool is_crash(const Failure& failure) {
     const int signal = failure.number;
     return failure.ending == Ending::signal && (signal == SIGILL || signal == SIGABRT || signal == SIGBUS ||
                                                 signal == SIGFPE || signal == SIGSEGV);
+}
+
+bool looks_stopped(const Failure& failure) {
+    return failure.ending == Ending::signal && is_stop_signal(failure.number);
 }
 
 JobFailures find_failures(const Profile& profile) {

@@ -41,4 +41,7 @@ JobFailures find_failures(const Profile& profile);
 /// Whether it is a death by SIGILL, SIGABRT, SIGBUS, SIGFPE or SIGSEGV.
 bool is_crash(const Failure& failure);
 
+/// Some launchers and batch systems signal the program directly, unseen by mpiprof-rank.
+bool looks_stopped(const Failure& failure);
+
 }  // namespace mpiprof

@@ -1,0 +1,177 @@
+"""Jobs that stand still: mpiprof stacks, deadlocks, and --hang-timeout."""
+
+import json
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from cluster import LAUNCHERS, build_for_peer, cluster, peer_variables  # noqa: F401
+from harness import MPIPROF, build, line_of, mpiprof, report
+from running import await_ready, eventually, processes_in, rank_folder, started
+
+SOURCE = "hangs/standstills.c"
+
+
+def job(way, ranks=2, options=()):
+    return started(MPIPROF, *options, "-o", "run", "-np", ranks, build(SOURCE, "-pthread"), way)
+
+
+def stacks(run=mpiprof):
+    return json.loads(run("stacks", "--format=json", "run").stdout)
+
+
+def stacks_after(seconds, waiting, run=mpiprof):
+    """Once so many ranks have been in their calls for so long."""
+    def look():
+        document = stacks(run)
+        ranks = {row["rank"] for row in document["open_calls"] if (row["wall_ns"] or 0) > seconds * 1e9}
+        return len(ranks) >= waiting and document
+    return eventually(look)
+
+
+def stack_of(document, rank):
+    (stack,) = [stack for stack in document["stacks"] if rank in stack["ranks"]]
+    return stack
+
+
+def names(stack):
+    return [frame["name"] for frame in stack["frames"]]
+
+
+def kinds(document):
+    return [finding["kind"] for finding in document["findings"]]
+
+
+def errors():
+    """With each message on one line."""
+    return " ".join(Path("stderr.txt").read_text().split())
+
+
+def test_a_deadlock_is_announced_and_shown_and_only_the_user_ends_it(work):
+    with job("sends", ranks=3) as process:
+        await_ready(process)
+        eventually(lambda: "ranks 0-1 are in a deadlock: rank 0 waits in MPI_Ssend for rank 1" in errors())
+        live = stacks_after(1, waiting=3)
+        assert process.poll() is None
+        process.send_signal(signal.SIGINT)
+        assert process.wait() not in (0, 124)
+
+    for document in (live, stacks(), report("run")):
+        assert document["deadlock"] == [0, 1] and kinds(document)[0] == "deadlock"
+        first = stack_of(document, 0)
+        assert (first["call"], first["waits_for"]) == ("MPI_Ssend", [1])
+        assert names(first)[:2] == ["send_first", "main"]
+        assert first["frames"][0]["line"] == line_of(SOURCE, "head to head")
+        assert stack_of(document, 2)["waits_for"] == [0, 1]
+        call = document["open_calls"][0]
+        assert (call["rank"], call["peer"], call["tag"], call["communicator"]) == (0, 1, 42, "MPI_COMM_WORLD")
+    assert [row for row in report("run")["findings"][1:] if row["lost_ns"]] == []
+    assert "Ranks 0-1 are in a deadlock" in errors() and "rank 1: sending to rank 0, tag 42" in errors()
+
+
+@pytest.mark.parametrize("way, shown", [
+    ("tags", "receiving from rank 1, tag 5"),
+    ("communicators", "a communicator of 2 ranks from MPI_Comm_split at standstills.c"),
+    ("finalize", "Rank 1 has reached MPI_Finalize"),
+    ("parked-thread", "receiving from rank 0, tag 0")])
+def test_the_timeout_ends_a_deadlock_and_keeps_the_profiles(work, way, shown):
+    with job(way, options=["--hang-timeout=2"]) as process:
+        assert process.wait() == 124
+    document = report("run")
+    assert document["deadlock"] == [0, 1] and shown in errors()
+    assert [rank["data"] for rank in document["ranks"]] == ["complete"] * 2
+    eventually(lambda: not processes_in(work))
+
+
+def test_a_mutex_is_a_hang_and_the_stacks_come_without_a_summary_too(work):
+    with job("mutex", options=["--hang-timeout=2", "--no-report"]) as process:
+        assert process.wait() == 124
+    assert "Rank 1 was waiting for a mutex or another thread, in" in errors()
+    document = report("run")
+    assert document["deadlock"] is None and kinds(document)[0] == "hang"
+    assert document["findings"][0]["ranks"] == [1] and "lock_twice" in names(document["stacks"][0])
+
+
+def test_polling_is_no_progress_and_no_proof(work):
+    with job("polls", options=["--hang-timeout=2"]) as process:
+        assert process.wait() == 124
+    document = report("run")
+    assert document["deadlock"] is None and "polls in a loop" in document["findings"][0]["text"]
+
+
+def test_a_long_computation_is_no_hang(work):
+    with job("slow", ranks=3, options=["--hang-timeout=1"]) as process:
+        await_ready(process)
+        document = stacks_after(4, waiting=2)
+        Path("go").touch()
+        assert process.wait() == 0
+    assert (document["deadlock"], document["findings"], document["awaited_ranks"]) == (None, [], [2])
+    assert stack_of(document, 0)["waits_for"] == [2]
+    odd = document["stacks"][0]
+    assert odd["activity"] == "computing" and "compute_until_go" in names(odd)
+    assert "deadlock" not in errors() and report("run")["stacks"] == []
+    assert "have ended" in mpiprof("stacks", "run").stdout
+
+
+def test_a_slow_file_is_no_hang(work):
+    os.mkfifo("input")
+    with job("file", options=["--hang-timeout=1"]) as process:
+        await_ready(process)
+        with open("input", "w"):
+            document = stacks_after(4, waiting=1)
+        assert process.wait() == 0
+    assert document["findings"] == [] and document["stacks"][0]["file"] == str(work / "input")
+
+
+def test_a_thread_that_could_still_send_prevents_the_proof(work):
+    with job("sending-thread") as process:
+        await_ready(process)
+        document = stacks_after(3, waiting=2)
+        Path("go").touch()
+        assert process.wait() == 0
+    assert document["deadlock"] is None and "deadlock" not in errors()
+
+
+def test_a_job_that_was_killed_outright_has_its_stacks(work):
+    with job("sends") as process:
+        await_ready(process)
+        stacks_after(2, waiting=2)
+        for pid in processes_in(work):
+            os.kill(pid, signal.SIGSTOP)
+        for pid in processes_in(work):
+            os.kill(pid, signal.SIGKILL)
+    assert not (rank_folder("run") / "end.txt").exists()
+    assert report("run")["deadlock"] == [0, 1]
+    assert "are not of the present" in mpiprof("stacks", "run").stdout
+
+
+@pytest.mark.parametrize("option", ["--hang-timeout=0", "--tool=none", "--no-mpi-timing", "--ranks=0"])
+def test_a_timeout_that_could_not_work_is_refused(work, option):
+    timeout = [] if "hang" in option else ["--hang-timeout=5"]
+    assert "--hang-timeout" in mpiprof(*timeout, option, "true", status=2).stderr
+
+
+def test_stacks_needs_a_run(work):
+    assert "one run directory" in mpiprof("stacks", status=2).stderr
+    assert "no-such-run" in mpiprof("stacks", "no-such-run", status=1).stderr
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("launcher", [*LAUNCHERS, "intelmpi"])
+def test_the_login_node_sees_a_deadlock_on_other_hosts(cluster, work, launcher):  # noqa: F811
+    if launcher == "intelmpi":
+        line, env = ["mpirun", "-hosts", "node1,node2", "-ppn", 1, "-np", 2], peer_variables(launcher)
+        program = build_for_peer(launcher, SOURCE)
+    else:
+        line, env = cluster.line(launcher), {}
+        program = build(SOURCE, "-pthread", compiler=LAUNCHERS[launcher].compiler)
+    command = [MPIPROF, "--hang-timeout=4", "-o", "run", *line, program, "sends"]
+    with started(*cluster.words(*command, user="mpiuser", env=env)) as process:
+        await_ready(process)
+        live = stacks_after(1.5, waiting=2, run=lambda *words: cluster.mpiprof(*words, user="mpiuser"))
+        assert process.wait() == 124
+    for document in (live, report("run")):
+        assert document["deadlock"] == [0, 1] and names(stack_of(document, 1))[:2] == ["send_first", "main"]
+    assert "ranks 0-1 (node[1-2]): in MPI_Ssend" in errors()
