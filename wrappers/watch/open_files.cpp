@@ -45,6 +45,12 @@ bool gives_endless_bytes(std::string_view name) {
     return name == "/dev/zero" || name == "/dev/urandom" || name == "/dev/random";
 }
 
+std::int64_t proven_bytes(const CountedTransfers& counted, const DescriptorChanges& changes,
+                          Direction direction) {
+    const TransferCounts& all = counted.all[direction];
+    return std::min(all.bytes, std::max(changes.moved_bytes[direction], all.disk_bytes));
+}
+
 std::int64_t calls_for(std::int64_t bytes, const TransferCounts& all) {
     return all.bytes == 0 ? 0 : portion_of(all.calls, bytes, all.bytes);
 }
@@ -75,6 +81,34 @@ std::optional<OpenFile> open_file_of(const std::filesystem::path& process, int d
     return file;
 }
 
+bool shows_mpi_sockets(const CountedTransfers& counted, const DescriptorChanges& changes) {
+    const auto unproven = [&](Direction direction) {
+        return counted.all[direction].bytes -
+               std::max(proven_bytes(counted, changes, direction), counted.quiet_bytes[direction]);
+    };
+    const TransferSetting& setting = counted.setting;
+    if (setting.mpi_ns > setting.wall_ns / 10 * 9)
+        return unproven(inward) + unproven(outward) >= least_listed_bytes;
+    return setting.mpi_ns > 0 && !changes.may_hide_writes && unproven(outward) >= least_listed_bytes;
+}
+
+FileTraffic traffic_of_files(const CountedTransfers& counted, const DescriptorChanges& changes,
+                             bool mpi_uses_sockets) {
+    const auto& [all, quiet_bytes, setting] = counted;
+    const bool has_other_traffic = setting.waits_for_channel || (mpi_uses_sockets && setting.mpi_ns > 0);
+    std::array<std::int64_t, 2> likely{};
+    if (!changes.has_other_source)
+        likely = has_other_traffic ? quiet_bytes : std::array{all[inward].bytes, all[outward].bytes};
+
+    const bool hides_writes = changes.may_hide_writes || setting.waits_for_file;
+    const std::int64_t written =
+        std::max(proven_bytes(counted, changes, outward), hides_writes ? likely[outward] : 0);
+    // What went into a pipe has most likely come out of it.
+    const std::int64_t piped = std::max<std::int64_t>(likely[outward] - written, 0);
+    const std::int64_t read = std::max(proven_bytes(counted, changes, inward), likely[inward] - piped);
+    return {read, written, calls_for(read, all[inward]), calls_for(written, all[outward])};
+}
+
 OpenFiles::OpenFiles(std::filesystem::path process, const Transfers& counts)
     : process_{std::move(process)}, descriptors_{list()}, counts_{counts} {
     for (const auto& [number, file] : descriptors_) inherited_.insert(file.name);
@@ -102,8 +136,8 @@ bool OpenFiles::has_other_source() const {
     return std::ranges::any_of(pipe_ends, [](const auto& pipe) { return pipe.second == 1; });
 }
 
-OpenFiles::Changes OpenFiles::find_changes() {
-    Changes changes{.has_other_source = has_other_source()};
+DescriptorChanges OpenFiles::find_changes() {
+    DescriptorChanges changes{.has_other_source = has_other_source()};
     std::map<int, OpenFile> before = std::exchange(descriptors_, list());
     changes.has_other_source = changes.has_other_source || has_other_source();
     const std::int64_t since_ns =
@@ -114,10 +148,11 @@ OpenFiles::Changes OpenFiles::find_changes() {
         const bool is_known = earlier != before.end() && earlier->second.name == file.name;
         const std::int64_t moved = std::abs(file.position - (is_known ? earlier->second.position : 0));
         if (is_known) before.erase(earlier);
-        for (const Direction direction : {inward, outward})
-            changes.moved_bytes[direction] += allows(file, direction) ? moved : 0;
+        const bool has_changed = allows(file, outward) && file.written_ns >= since_ns;
+        const Direction direction = has_changed || !allows(file, inward) ? outward : inward;
+        changes.moved_bytes[direction] += moved;
         // pwrite and pread leave the position where it is.
-        const bool is_written = allows(file, outward) && file.written_ns >= since_ns && moved == 0;
+        const bool is_written = has_changed && moved == 0;
         const bool may_be_read =
             file.is_file && !allows(file, outward) && file.position == 0 && !inherited_.contains(file.name);
         changes.may_hide_writes = changes.may_hide_writes || is_written;
@@ -129,67 +164,49 @@ OpenFiles::Changes OpenFiles::find_changes() {
     return changes;
 }
 
-/// Positions and the disk's counts prove most bytes. Reads from the page cache may leave no trace, so they
-/// count unless there is a sign of another source.
 void OpenFiles::settle(FileTraffic& sum) {
-    if (bytes_of(unsettled_) == 0) return;
-    const Transfers all = std::exchange(unsettled_, {});
-    const TransferSetting setting = std::exchange(setting_, {});
-    const std::array quiet = std::exchange(quiet_bytes_, {});
-    const Changes changes = find_changes();
-    const auto proven = [&](Direction direction) {
-        return std::min(all[direction].bytes,
-                        std::max(changes.moved_bytes[direction], all[direction].disk_bytes));
-    };
-    const std::int64_t unproven_writes = all[outward].bytes - proven(outward);
-    const std::int64_t unproven_reads = all[inward].bytes - proven(inward);
-    const bool was_in_mpi = setting.mpi_ns > setting.wall_ns / 10 * 9;
-    const std::int64_t bytes_of_mpi = was_in_mpi                ? unproven_reads + unproven_writes
-                                      : changes.may_hide_writes ? 0
-                                                                : unproven_writes;
-    if (setting.mpi_ns > 0 && bytes_of_mpi >= least_listed_bytes) mpi_uses_sockets_ = true;
-
-    const bool has_other_traffic = setting.waits_for_channel || (mpi_uses_sockets_ && setting.mpi_ns > 0);
-    const auto likely = [&](Direction direction) {
-        return changes.has_other_source ? 0 : has_other_traffic ? quiet[direction] : all[direction].bytes;
-    };
-    const bool hides_writes = changes.may_hide_writes || setting.waits_for_file;
-    const std::int64_t written = std::max(proven(outward), hides_writes ? likely(outward) : 0);
-    // What went into a pipe has most likely come out of it.
-    const std::int64_t read =
-        std::max(proven(inward), likely(inward) - std::max<std::int64_t>(likely(outward) - written, 0));
-    sum.read_bytes += read;
-    sum.written_bytes += written;
-    sum.reads += calls_for(read, all[inward]);
-    sum.writes += calls_for(written, all[outward]);
-    uses_files_ = 2 * (read + written) > bytes_of(all);
+    if (bytes_of(unsettled_.all) == 0) return;
+    const CountedTransfers counted = std::exchange(unsettled_, {});
+    const DescriptorChanges changes = find_changes();
+    mpi_uses_sockets_ = mpi_uses_sockets_ || shows_mpi_sockets(counted, changes);
+    const FileTraffic more = traffic_of_files(counted, changes, mpi_uses_sockets_);
+    sum = {sum.read_bytes + more.read_bytes, sum.written_bytes + more.written_bytes, sum.reads + more.reads,
+           sum.writes + more.writes};
+    uses_files_ = 2 * (more.read_bytes + more.written_bytes) > bytes_of(counted.all);
 }
 
-TransferCounts OpenFiles::take_counts(const Transfers& counts, bool is_quiet) {
+TransferCounts OpenFiles::take_counts(const Transfers& counts, const TransferSetting& setting) {
     TransferCounts passed;
     for (const Direction direction : {inward, outward}) {
-        if (is_quiet) quiet_bytes_[direction] += counts[direction].bytes - counts_[direction].bytes;
         for (const auto count :
              {&TransferCounts::bytes, &TransferCounts::calls, &TransferCounts::disk_bytes}) {
             const std::int64_t more =
                 std::max<std::int64_t>(counts[direction].*count - counts_[direction].*count, 0);
-            unsettled_[direction].*count += more;
+            unsettled_.all[direction].*count += more;
             passed.*count += more;
         }
+        if (setting.mpi_ns == 0 && !setting.waits_for_channel)
+            unsettled_.quiet_bytes[direction] += counts[direction].bytes - counts_[direction].bytes;
     }
     counts_ = counts;
+    if (passed.calls == 0) return passed;
+    TransferSetting& sum = unsettled_.setting;
+    sum = {.wall_ns = sum.wall_ns + setting.wall_ns,
+           .mpi_ns = sum.mpi_ns + setting.mpi_ns,
+           .waits_for_file = sum.waits_for_file || setting.waits_for_file,
+           .waits_for_channel = sum.waits_for_channel || setting.waits_for_channel};
     return passed;
 }
 
 /// The lists may cost a rank 0.5% while it may be using files, and else 0.05%.
 void OpenFiles::settle_if_due(Moment now, FileTraffic& sum) {
     constexpr std::chrono::milliseconds longest_pause{250};
-    const bool is_much = bytes_of(unsettled_) >= least_listed_bytes ||
-                         unsettled_[inward].calls + unsettled_[outward].calls >= least_listed_calls;
-    const bool is_promising =
-        uses_files_ || quiet_bytes_[inward] + quiet_bytes_[outward] >= least_listed_bytes;
-    if (!is_much || now - last_list_ <
-                        std::min<Moment::duration>(list_cost_ * (is_promising ? 200 : 2000), longest_pause))
+    const auto& [all, quiet_bytes, setting] = unsettled_;
+    if (bytes_of(all) < least_listed_bytes && all[inward].calls + all[outward].calls < least_listed_calls)
+        return;
+    const bool is_promising = uses_files_ || quiet_bytes[inward] + quiet_bytes[outward] >= least_listed_bytes;
+    if (now - last_list_ <
+        std::min<Moment::duration>(list_cost_ * (is_promising ? 200 : 2000), longest_pause))
         return;
     last_list_ = std::chrono::steady_clock::now();
     settle(sum);
@@ -203,13 +220,7 @@ FileCalls OpenFiles::add_traffic(const Transfers& counts, const TransferSetting&
         skip_to(counts);
         return {};
     }
-    const TransferCounts passed = take_counts(counts, setting.mpi_ns == 0 && !setting.waits_for_channel);
-    if (passed.calls > 0) {
-        setting_ = {.wall_ns = setting_.wall_ns + setting.wall_ns,
-                    .mpi_ns = setting_.mpi_ns + setting.mpi_ns,
-                    .waits_for_file = setting_.waits_for_file || setting.waits_for_file,
-                    .waits_for_channel = setting_.waits_for_channel || setting.waits_for_channel};
-    }
+    const TransferCounts passed = take_counts(counts, setting);
     settle_if_due(now, sum);
     return uses_files_ || passed.disk_bytes > 0
                ? FileCalls{passed.calls, std::max(passed.bytes, passed.disk_bytes)}

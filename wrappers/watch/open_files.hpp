@@ -41,6 +41,28 @@ struct FileCalls {
     std::int64_t bytes = 0;
 };
 
+/// What the kernel has counted since the last list of descriptors.
+struct CountedTransfers {
+    Transfers all{};
+    std::array<std::int64_t, 2> quiet_bytes{};  ///< those that moved outside MPI and outside waits for pipes
+    TransferSetting setting;
+};
+
+/// What two lists of descriptors show of the time between them.
+struct DescriptorChanges {
+    std::array<std::int64_t, 2> moved_bytes{};  ///< by direction
+    bool may_hide_writes = false;               ///< a file was closed, or is written at given offsets
+    bool has_other_source = false;              ///< a pipe from another process, or a device
+};
+
+/// Whether MPI has moved bytes with calls that the kernel counts, as Open MPI does over TCP.
+bool shows_mpi_sockets(const CountedTransfers& counted, const DescriptorChanges& changes);
+
+/// Positions and the disk's counts prove most bytes. Reads from the page cache may leave no trace, so they
+/// count unless there is a sign of another source.
+FileTraffic traffic_of_files(const CountedTransfers& counted, const DescriptorChanges& changes,
+                             bool mpi_uses_sockets);
+
 class OpenFiles {
 public:
     OpenFiles(std::filesystem::path process, const Transfers& counts);
@@ -59,17 +81,10 @@ public:
     const std::string& busiest() const { return busiest_; }
 
 private:
-    /// What two lists of descriptors show of the time between them.
-    struct Changes {
-        std::array<std::int64_t, 2> moved_bytes{};  ///< by direction
-        bool may_hide_writes = false;               ///< a file was closed, or is written at given offsets
-        bool has_other_source = false;              ///< a pipe from another process, or a device
-    };
-
-    TransferCounts take_counts(const Transfers& counts, bool is_quiet);
+    TransferCounts take_counts(const Transfers& counts, const TransferSetting& setting);
     void settle_if_due(Moment now, FileTraffic& sum);
     std::map<int, OpenFile> list() const;
-    Changes find_changes();
+    DescriptorChanges find_changes();
     bool has_other_source() const;
 
     std::filesystem::path process_;
@@ -78,14 +93,12 @@ private:
     std::string busiest_;
 
     Transfers counts_;
-    Transfers unsettled_{};
-    TransferSetting setting_;  ///< of those
+    CountedTransfers unsettled_;
     Moment unsettled_since_ = std::chrono::steady_clock::now();
-    std::array<std::int64_t, 2> quiet_bytes_{};  ///< those of them that moved outside MPI and waits for pipes
     Moment last_list_;
     Moment::duration list_cost_{};
-    bool uses_files_ = false;        ///< as of the last list
-    bool mpi_uses_sockets_ = false;  ///< with the calls that the kernel counts
+    bool uses_files_ = false;  ///< as of the last list
+    bool mpi_uses_sockets_ = false;
 };
 
 }  // namespace mpiprof

@@ -111,6 +111,32 @@ TEST(ThreadFiles, AKernelWithoutSchedulerStatisticsStillTellsTheCpuTime) {
     EXPECT_FALSE(files.transfers());
 }
 
+constexpr std::int64_t mebibyte = 1 << 20;
+
+std::pair<std::int64_t, std::int64_t> mebibytes_of(const FileTraffic& traffic) {
+    return {traffic.read_bytes / mebibyte, traffic.written_bytes / mebibyte};
+}
+
+TEST(FileBytes, ReadsFromTheCacheCountUnlessTheyMayBeFromAPipe) {
+    const CountedTransfers reads{.all = {{{8 * mebibyte, 8}, {}}}, .quiet_bytes = {8 * mebibyte, 0}};
+    EXPECT_EQ(traffic_of_files(reads, {}, true).reads, 8);
+    EXPECT_EQ(traffic_of_files(reads, {.has_other_source = true}, false).read_bytes, 0);
+    EXPECT_EQ(
+        traffic_of_files(reads, {.moved_bytes = {mebibyte, 0}, .has_other_source = true}, false).read_bytes,
+        mebibyte);
+
+    const CountedTransfers through_own_pipe{.all = {{{8 * mebibyte}, {8 * mebibyte}}}};
+    EXPECT_EQ(mebibytes_of(traffic_of_files(through_own_pipe, {}, false)), std::pair(0L, 0L));
+}
+
+TEST(FileBytes, ThoseOfMpiOverSocketsAreLeftOut) {
+    const CountedTransfers counted{.all = {{{50 * mebibyte}, {44 * mebibyte, 0, 4 * mebibyte}}},
+                                   .quiet_bytes = {2 * mebibyte, 4 * mebibyte},
+                                   .setting = {.wall_ns = 100, .mpi_ns = 40}};
+    EXPECT_TRUE(shows_mpi_sockets(counted, {}));
+    EXPECT_EQ(mebibytes_of(traffic_of_files(counted, {}, true)), std::pair(2L, 4L));
+}
+
 TEST(WaitReason, ADescriptorTellsAFileFromAPipe) {
     const ScratchFolder folder;
     const std::string path = std::filesystem::canonical(folder.path()) / "out";
