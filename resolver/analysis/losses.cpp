@@ -9,7 +9,8 @@ namespace mpiprof {
 std::int64_t job_wall_ns(const Analysis& analysis) {
     std::int64_t longest = 0;
     for (const RankCost& row : analysis.summary.ranks)
-        longest = std::max(longest, analysis.profile.ranks[row.rank].wall_ns.value_or(0));
+        longest = std::max(longest, analysis.profile.ranks[row.rank].wall_ns.value_or(
+                                        row.wall.value_or(WallTime{}).total()));
     return longest;
 }
 

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <utility>
 
 namespace mpiprof {
 
@@ -20,16 +21,23 @@ public:
         return std::min(cpu_ns - on_core_inside_ns_, now_ns - mpi_ns - off_core_outside_ns_);
     }
 
-    /// Returns the moment from which the next one is due.
-    std::int64_t take_reading(std::int64_t now_ns, std::int64_t mpi_ns, std::int64_t cpu_ns) {
-        const std::int64_t on_core = on_core_ns(now_ns, mpi_ns, cpu_ns);
-        on_core_inside_ns_.store(cpu_ns - on_core, std::memory_order_relaxed);
-        off_core_outside_ns_.store(now_ns - mpi_ns - on_core, std::memory_order_relaxed);
+    /// `switches` is how often the thread has left a core. Returns the moment from which the next one is due.
+    std::int64_t take_reading(std::int64_t now_ns, std::int64_t mpi_ns, std::int64_t switches,
+                              const auto& read_cpu_ns) {
+        // Reading the CPU clock may end the thread's turn on a shared core, and so would move the waiting for
+        // a core to the calls. While the thread keeps its core, the wall clock tells the same.
+        const bool has_left_core = std::exchange(switches_, switches) != switches;
+        if (has_left_core || now_ns - last_cpu_reading_ns_ > longest_guess_ns) {
+            off_core_ns_ = now_ns - read_cpu_ns();
+            last_cpu_reading_ns_ = now_ns;
+        }
+        const std::int64_t cpu_ns = now_ns - off_core_ns_;
+        on_core_outside_ns_ = std::max(on_core_outside_ns_, on_core_ns(now_ns, mpi_ns, cpu_ns));
+        on_core_inside_ns_.store(cpu_ns - on_core_outside_ns_, std::memory_order_relaxed);
+        off_core_outside_ns_.store(now_ns - mpi_ns - on_core_outside_ns_, std::memory_order_relaxed);
 
-        const bool lacked_core = now_ns - cpu_ns > off_core_ns_ + shortest_pause_ns;
-        off_core_ns_ = now_ns - cpu_ns;
-        pause_ns_ = lacked_core ? shortest_pause_ns
-                                : std::clamp(pause_ns_ + pause_ns_ / 16, shortest_pause_ns, longest_pause_ns);
+        pause_ns_ =
+            std::clamp(has_left_core ? 0 : pause_ns_ + pause_ns_ / 8, shortest_pause_ns, longest_pause_ns);
         return now_ns + pause_ns_;
     }
 
@@ -38,8 +46,14 @@ private:
     static constexpr std::int64_t shortest_pause_ns = 100'000;
     static constexpr std::int64_t longest_pause_ns = 2'000'000;
 
+    /// A hypervisor takes time from a thread without a switch.
+    static constexpr std::int64_t longest_guess_ns = 20'000'000;
+
     std::int64_t pause_ns_ = 0;
+    std::int64_t switches_ = 0;
+    std::int64_t last_cpu_reading_ns_ = 0;
     std::int64_t off_core_ns_ = 0;
+    std::int64_t on_core_outside_ns_ = 0;
     std::atomic<std::int64_t> on_core_inside_ns_{};
     std::atomic<std::int64_t> off_core_outside_ns_{};  ///< with all the time before the thread began
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <utility>
 
 #include "resolver/import/run/mpi_kinds.hpp"
 
@@ -73,13 +74,27 @@ MpiTime::Site& MpiTime::site_of(const std::string& call, LocationId call_site) {
     const Frame frame = call_site ? subject_.symbols.locations[call_site].frames.front() : Frame{};
     const auto [entry, is_new] = sites_.try_emplace({call, frame.function, frame.file, frame.line});
     if (is_new) {
-        entry->second = {.call = call, .by_rank = Table<Rank, MpiAmounts>(subject_.profile.ranks.size())};
+        entry->second = {.call = call, .is_startup = starts_mpi(call)};
         if (call_site) entry->second.site.caller = frame;
     }
     return entry->second;
 }
 
-Split MpiTime::divide_cost(RankId id, const RankCosts& costs) {
+void MpiTime::add_to(Site& site, const MpiAmounts& amounts) {
+    add_amounts(site.site.amounts, amounts);
+    add_amounts(site.of_rank, amounts);
+    if (!std::exchange(site.is_of_rank, true)) sites_of_rank_.push_back(&site);
+}
+
+void MpiTime::begin_rank() {
+    for (Site* const site : sites_of_rank_) {
+        site->of_rank = {};
+        site->is_of_rank = false;
+    }
+    sites_of_rank_.clear();
+}
+
+Split MpiTime::divide_cost(const RankCosts& costs) {
     Split split;
     std::vector<Overhead> overheads;
     for (const Stream& stream : costs) {
@@ -98,8 +113,7 @@ Split MpiTime::divide_cost(RankId id, const RankCosts& costs) {
                             cause.call_site);
         }
         const bool counted = cause.call && !subject_.profile.metrics[subject_.metric].sampled;
-        add_amounts(site->by_rank[id],
-                    {.cost = cost, .calls = counted ? std::optional{calls} : std::nullopt});
+        add_to(*site, {.cost = cost, .calls = counted ? std::optional{calls} : std::nullopt});
     }
     return split;
 }
@@ -108,9 +122,9 @@ std::optional<WallTime> MpiTime::divide_wall_time(RankId id) {
     const Rank& rank = subject_.profile.ranks[id];
     WallTime wall;
     for (const MpiTiming& timing : tallies_of(rank, mpi_tallies)) {
-        (starts_mpi(timing.function) ? wall.startup : wall.mpi) += timing.wall_ns;
-        add_amounts(site_of(timing.function, timing.call_site).by_rank[id],
-                    {0, timing.calls, timing.wall_ns});
+        Site& site = site_of(timing.function, timing.call_site);
+        (site.is_startup ? wall.startup : wall.mpi) += timing.wall_ns;
+        add_to(site, {0, timing.calls, timing.wall_ns});
     }
     if (!rank.wall_ns) return std::nullopt;
     wall.compute = std::max<std::int64_t>(*rank.wall_ns - wall.total(), 0);  // threads may be in MPI at once
@@ -122,8 +136,9 @@ std::map<std::string, MpiTime::Clocks> MpiTime::clocks_by_call(RankId id) const 
     for (const MpiTiming& timing : tallies_of(subject_.profile.ranks[id], mpi_thread_tallies))
         clocks[timing.function].timed_ns +=
             timing.wall_ns + static_cast<std::int64_t>(timing.calls) * most_timer_ns;
-    for (const auto& [key, site] : sites_) {
-        const auto& [cost, calls, wall_ns] = site.by_rank[id];
+    for (const Site* const used : sites_of_rank_) {
+        const Site& site = *used;
+        const auto& [cost, calls, wall_ns] = site.of_rank;
         const std::int64_t timed_ns =
             wall_ns.value_or(0) + static_cast<std::int64_t>(calls.value_or(0)) * most_timer_ns;
         clocks[site.call].timed_ns += timed_ns;
@@ -140,8 +155,9 @@ std::map<std::string, MpiTime::Clocks> MpiTime::clocks_by_call(RankId id) const 
 
 RankCost MpiTime::add_rank(RankId id, const RankCosts& costs) {
     const Rank& rank = subject_.profile.ranks[id];
-    const Split cost = divide_cost(id, costs);
-    RankCost row = add_unprofiled_rank(id);
+    begin_rank();
+    const Split cost = divide_cost(costs);
+    RankCost row = add_timings(id);
     row.cost = cost;
     row.unsampled_ns = unsampled_time(subject_, rank, costs);
     if (!row.wall) return row;
@@ -165,6 +181,11 @@ RankCost MpiTime::add_rank(RankId id, const RankCosts& costs) {
 }
 
 RankCost MpiTime::add_unprofiled_rank(RankId id) {
+    begin_rank();
+    return add_timings(id);
+}
+
+RankCost MpiTime::add_timings(RankId id) {
     const bool is_timed = subject_.profile.ranks[id].tallies.contains(mpi_tallies.name);
     return {.rank = id, .wall = is_timed ? divide_wall_time(id) : std::nullopt, .is_mpi_timed = is_timed};
 }
@@ -172,11 +193,9 @@ RankCost MpiTime::add_unprofiled_rank(RankId id) {
 std::vector<MpiCall> MpiTime::calls() const {
     std::vector<MpiCall> calls;
     for (const auto& [key, site] : sites_) {
-        if (calls.empty() || calls.back().name != site.call)
-            calls.push_back({site.call, starts_mpi(site.call)});
-        MpiSite& row = calls.back().sites.emplace_back(site.site);
-        for (const MpiAmounts& of_rank : site.by_rank) add_amounts(row.amounts, of_rank);
-        add_amounts(calls.back().amounts, row.amounts);
+        if (calls.empty() || calls.back().name != site.call) calls.push_back({site.call, site.is_startup});
+        calls.back().sites.push_back(site.site);
+        add_amounts(calls.back().amounts, site.site.amounts);
     }
     for (MpiCall& call : calls) sort_by_amount(call.sites);
     sort_by_amount(calls);

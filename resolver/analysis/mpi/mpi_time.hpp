@@ -25,7 +25,9 @@ private:
     struct Site {
         std::string call;
         MpiSite site;
-        Table<Rank, MpiAmounts> by_rank;
+        bool is_startup = false;
+        MpiAmounts of_rank;  ///< the one that is being added
+        bool is_of_rank = false;
     };
 
     /// One MPI function on one rank, as the two clocks saw it.
@@ -35,7 +37,10 @@ private:
     };
 
     Site& site_of(const std::string& call, LocationId call_site);
-    Split divide_cost(RankId id, const RankCosts& costs);
+    void add_to(Site& site, const MpiAmounts& amounts);
+    void begin_rank();
+    RankCost add_timings(RankId id);
+    Split divide_cost(const RankCosts& costs);
     std::optional<WallTime> divide_wall_time(RankId id);
     std::map<std::string, Clocks> clocks_by_call(RankId id) const;
 
@@ -43,6 +48,7 @@ private:
     const CallStructure& structure_;
     std::map<std::tuple<std::string, FunctionId, SourceFileId, std::uint32_t>, Site> sites_;
     std::map<std::pair<FunctionId, LocationId>, Site*> site_by_cause_;
+    std::vector<Site*> sites_of_rank_;
 };
 
 }  // namespace mpiprof

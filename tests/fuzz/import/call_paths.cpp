@@ -7,4 +7,5 @@ void mpiprof::fuzz(Bytes input) {
         parse_path_slices(record, *profile);
     Recording recording;
     read_call_paths({record, {}, {}}, recording);
+    read_watch({record, {}, {}}, recording);
 }

@@ -119,10 +119,12 @@ void CallTimer::add_time(std::int64_t ns, std::int64_t next_entered_ns) {
 
 [[gnu::noinline]] void CallTimer::read_cpu_clock(std::int64_t now_ns) {
     MpiBlock* const block = mpi_block.load(std::memory_order_relaxed);
-    next_reading_ns_ =
-        is_main_ && block != nullptr
-            ? block->outside.take_reading(now_ns, shown_->mpi_ns + shown_->startup_ns, ThisThread::cpu_ns())
-            : INT64_MAX;
+    next_reading_ns_ = INT64_MAX;
+    if (!is_main_ || block == nullptr) return;
+    rusage usage{};
+    system_call(SYS_getrusage, RUSAGE_THREAD, &usage);
+    next_reading_ns_ = block->outside.take_reading(now_ns, shown_->mpi_ns + shown_->startup_ns,
+                                                   usage.ru_nvcsw + usage.ru_nivcsw, ThisThread::cpu_ns);
 }
 
 void CallTimer::begin_timed(MpiSiteKey site, bool polls) {

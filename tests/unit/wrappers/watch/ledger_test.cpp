@@ -43,11 +43,12 @@ public:
 private:
     void enter(const Phase& phase) {
         if (phase.is_in_mpi != phase_.is_in_mpi && now_ >= next_reading_) {
-            next_reading_ = outside_.take_reading(now_, true_.mpi, cpu_);
-            shown_cpu_ = cpu_;
+            next_reading_ =
+                outside_.take_reading(now_, true_.mpi, switches_, [this] { return shown_cpu_ = cpu_; });
         }
         if (phase.state != phase_.state) shown_cpu_ = cpu_;
         if (phase.state == State::running) shown_wait_ = wait_;
+        switches_ += phase.state == State::ready || phase.state == State::asleep ? 1 : 0;
         has_slept_ = has_slept_ || phase.state == State::asleep;
         phase_ = phase;
     }
@@ -99,6 +100,7 @@ private:
     std::int64_t next_look_ = start_ + 10 * millisecond;
     Phase phase_{State::running, false, 0};
     std::int64_t next_reading_ = 0;
+    std::int64_t switches_ = 0;
     std::int64_t cpu_ = 0;
     std::int64_t wait_ = 0;
     std::int64_t shown_cpu_ = 0;
@@ -131,6 +133,13 @@ TEST(Ledger, ALongWaitForACoreIsNoSleep) {
 
 TEST(Ledger, TimeThatAHypervisorTakesIsWaitingForACore) {
     MadeThread{{{running, false, 3 * millisecond}, {stolen, false, millisecond}}}.expect_right_within(1.5);
+}
+
+TEST(Ledger, TimeThatAHypervisorTakesInMpiStaysThere) {
+    MadeThread{{{running, false, 100 * microsecond},
+                {running, true, 400 * microsecond},
+                {stolen, true, 30 * microsecond}}}
+        .expect_right_within(1.5);
 }
 
 TEST(Ledger, AnMpiThatYieldsTakesTheWaitingForACoreWithIt) {
