@@ -95,10 +95,9 @@ bool shows_mpi_sockets(const CountedTransfers& counted, const DescriptorChanges&
 FileTraffic traffic_of_files(const CountedTransfers& counted, const DescriptorChanges& changes,
                              bool mpi_uses_sockets) {
     const auto& [all, quiet_bytes, setting] = counted;
-    const bool has_other_traffic = setting.waits_for_channel || (mpi_uses_sockets && setting.mpi_ns > 0);
-    std::array<std::int64_t, 2> likely{};
-    if (!changes.has_other_source)
-        likely = has_other_traffic ? quiet_bytes : std::array{all[inward].bytes, all[outward].bytes};
+    std::array likely{all[inward].bytes, all[outward].bytes};
+    if (mpi_uses_sockets) likely = quiet_bytes;
+    if (changes.has_other_source || setting.waits_for_channel) likely = {};
 
     const bool hides_writes = changes.may_hide_writes || setting.waits_for_file;
     const std::int64_t written =
@@ -185,7 +184,7 @@ TransferCounts OpenFiles::take_counts(const Transfers& counts, const TransferSet
             unsettled_.all[direction].*count += more;
             passed.*count += more;
         }
-        if (setting.mpi_ns == 0 && !setting.waits_for_channel)
+        if (setting.mpi_ns == 0)
             unsettled_.quiet_bytes[direction] += counts[direction].bytes - counts_[direction].bytes;
     }
     counts_ = counts;

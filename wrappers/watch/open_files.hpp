@@ -44,7 +44,7 @@ struct FileCalls {
 /// What the kernel has counted since the last list of descriptors.
 struct CountedTransfers {
     Transfers all{};
-    std::array<std::int64_t, 2> quiet_bytes{};  ///< those that moved outside MPI and outside waits for pipes
+    std::array<std::int64_t, 2> quiet_bytes{};  ///< those that moved outside MPI
     TransferSetting setting;
 };
 

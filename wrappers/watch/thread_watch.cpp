@@ -54,7 +54,8 @@ void ThreadWatch::restart(Moment now, const std::optional<MpiClocks>& mpi) {
     last_look_ = now;
     clocks_ = clocks_of(now, counts, mpi);
     turns_ = counts.turns;
-    was_asleep_ = slept_in_mpi_ = waited_for_file_ = false;
+    was_asleep_ = slept_in_mpi_ = false;
+    last_reason_ = WaitReason::other;
     const std::optional<Transfers> transfers = files_.transfers();
     if (transfers && open_files_) open_files_->skip_to(*transfers);
     if (transfers && !open_files_) open_files_.emplace(folder_of(process_), *transfers);
@@ -126,17 +127,18 @@ void ThreadWatch::add_files(Interval& interval, std::int64_t on_core_ns, WatchRe
     if (!transfers || !open_files_) return;
     const Stretch& time = interval.time;
     const WaitReason reason = interval.sighting ? interval.sighting->wait.reason : WaitReason::other;
-    const TransferSetting setting{.wall_ns = std::chrono::nanoseconds{interval.end - interval.begin}.count(),
-                                  .mpi_ns = time.mpi,
-                                  .is_starting = time.startup > 0,
-                                  .waits_for_file = is_file_wait(reason),
-                                  .waits_for_channel = reason == WaitReason::channel};
+    const WaitReason earlier = std::exchange(last_reason_, reason);
+    const TransferSetting setting{
+        .wall_ns = std::chrono::nanoseconds{interval.end - interval.begin}.count(),
+        .mpi_ns = time.mpi,
+        .is_starting = time.startup > 0,
+        .waits_for_file = is_file_wait(reason) || is_file_wait(earlier),
+        .waits_for_channel = reason == WaitReason::channel || earlier == WaitReason::channel};
     FileTraffic& traffic = record.traffic ? *record.traffic : record.traffic.emplace();
     const FileCalls calls = open_files_->add_traffic(*transfers, setting, interval.end, traffic);
     interval.hardly_computes = on_core_ns <= (calls.count + 2) * most_ns_per_call;
     std::int64_t most_ns = calls.count * most_ns_per_call + calls.bytes * most_ns_per_byte;
-    if (std::exchange(waited_for_file_, setting.waits_for_file) || setting.waits_for_file)
-        most_ns = time.on_core;
+    if (setting.waits_for_file) most_ns = time.on_core;
     if (most_ns == 0 || time.on_core == 0) return;
 
     const std::int64_t kernel_ns = files_.status().value_or(ThreadStatus{}).kernel_ns;

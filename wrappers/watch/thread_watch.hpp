@@ -66,7 +66,7 @@ private:
     std::int64_t turns_ = 0;
     bool was_asleep_ = false;
     bool slept_in_mpi_ = false;
-    bool waited_for_file_ = false;
+    WaitReason last_reason_ = WaitReason::other;
 
     // As of the last time that they were needed.
     std::int64_t sleeps_ = 0;
