@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -132,6 +133,20 @@ def test_a_thread_that_could_still_send_prevents_the_proof(work):
         Path("go").touch()
         assert process.wait() == 0
     assert document["deadlock"] is None and "deadlock" not in errors()
+
+
+def test_a_job_that_was_suspended_does_not_hang(work):
+    os.mkfifo("input")
+    with job("file", options=["--hang-timeout=2"]) as process:
+        await_ready(process)
+        suspended = processes_in(work)
+        for number in (signal.SIGSTOP, signal.SIGCONT):
+            for pid in suspended:
+                if number == signal.SIGCONT or "mpiprof-rank" not in suspended[pid][0]:
+                    os.kill(pid, number)
+            time.sleep(5 if number == signal.SIGSTOP else 2)
+        Path("input").write_text("")
+        assert process.wait() == 0
 
 
 def test_a_job_that_was_killed_outright_has_its_stacks(work):

@@ -115,6 +115,15 @@ pid_t host_thread(const MpiProcess& process, pid_t thread) {
     return thread == 0 || thread == static_cast<pid_t>(process.pid) ? process.host_pid : thread;
 }
 
+/// Work between two polls ends their loop. So a young loop may be one poll in the middle of a computation.
+MpiState waits_of(const MpiProcess& process, Moment now) {
+    MpiState state = mpi_state(*process.block, now);
+    std::erase_if(state.calls, [&](const OpenMpiCall& call) {
+        return call.is_polling && now - call.started < tick_interval;
+    });
+    return state;
+}
+
 std::int64_t in_ns(Moment::duration length) {
     return std::max<std::int64_t>(std::chrono::nanoseconds{length}.count(), 0);
 }
@@ -196,7 +205,7 @@ private:
         if (collectors_.is_told_to_stop() && !before_stop_) before_stop_ = latest_;
         const Moment now = std::chrono::steady_clock::now();
         const MpiProcess* const process = mpi_process();
-        const MpiState mpi = process != nullptr ? mpi_state(*process->block, now) : MpiState{};
+        const MpiState mpi = process != nullptr ? waits_of(*process, now) : MpiState{};
         const pid_t pid = process != nullptr ? process->host_pid : program_;
         const pid_t main_thread =
             process != nullptr ? host_thread(*process, process->main_thread().tid) : pid;
