@@ -135,6 +135,15 @@ def test_a_thread_that_could_still_send_prevents_the_proof(work):
     assert document["deadlock"] is None and "deadlock" not in errors()
 
 
+def test_a_stopped_rank_is_shown_as_it_was_before_the_launcher_woke_it(work):
+    os.mkfifo("input")
+    with job("file", options=["--hang-timeout=2"]) as process:
+        (pid,) = await_ready(process)
+        os.kill(pid, signal.SIGSTOP)
+        assert process.wait() == 124
+    assert "Rank 1 was stopped by a signal or a debugger" in errors()
+
+
 def test_a_job_that_was_suspended_does_not_hang(work):
     os.mkfifo("input")
     with job("file", options=["--hang-timeout=2"]) as process:

@@ -45,6 +45,10 @@ public:
     void note_stop_signal() { is_told_to_stop_ = wants_flush_ = true; }
     bool is_told_to_stop() const { return is_told_to_stop_; }
 
+    /// Launchers send SIGCONT up to a second before they end a job.
+    void note_continue_signal() { is_told_to_continue_ = true; }
+    bool take_continue_signal() { return is_told_to_continue_.exchange(false); }
+
     /// The program has ended. What it has left running may still record its loads and samples.
     void stop_ticking() { is_ticking_ = false; }
 
@@ -70,6 +74,7 @@ private:
     std::timed_mutex turn_;           ///< held while a collector is called
     std::atomic<bool> wants_flush_ = false;
     std::atomic<bool> is_told_to_stop_ = false;
+    std::atomic<bool> is_told_to_continue_ = false;
     std::atomic<bool> is_ticking_ = true;
     std::atomic<bool> is_stopping_ = false;
 };

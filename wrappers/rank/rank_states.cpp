@@ -163,6 +163,7 @@ public:
     /// A script tells of a program that was killed with a status above 128.
     void finish(const ProgramEnd& program, RankEnd& /*end*/) override {
         is_asked_after_stop_ = false;
+        if (program.stop_signal) keep_state_before_stop();
         if (!program.stop_signal && WIFEXITED(program.status) && WEXITSTATUS(program.status) <= 128)
             latest_.reset();
     }
@@ -200,9 +201,18 @@ private:
         return found != context_.mpi->all.rend() ? &*found : nullptr;
     }
 
+    /// A SIGCONT that belongs to the stop may have ended the very standstill that was the reason for it.
+    void keep_state_before_stop() {
+        if (before_stop_) return;
+        const bool was_just_continued =
+            before_continue_ && latest_ && latest_->taken_ns - before_continue_->taken_ns < in_ns(2s);
+        before_stop_ = was_just_continued ? before_continue_ : latest_;
+    }
+
     /// The last state stays where the program is gone.
     void take_state() {
-        if (collectors_.is_told_to_stop() && !before_stop_) before_stop_ = latest_;
+        if (collectors_.take_continue_signal()) before_continue_ = latest_;
+        if (collectors_.is_told_to_stop()) keep_state_before_stop();
         const Moment now = std::chrono::steady_clock::now();
         const MpiProcess* const process = mpi_process();
         const MpiState mpi = process != nullptr ? waits_of(*process, now) : MpiState{};
@@ -333,6 +343,7 @@ private:
     bool was_stopped_ = false;
 
     std::optional<RankState> latest_;
+    std::optional<RankState> before_continue_;
     std::optional<RankState> before_stop_;
     bool is_asked_after_stop_ = false;
     std::chrono::seconds saved_standstill_ = first_saved_standstill;

@@ -108,6 +108,7 @@ private:
             end_.stop_signal = number;
             collectors_.note_stop_signal();
         }
+        if (number == SIGCONT) collectors_.note_continue_signal();
         if (!reached_every_process(relayed)) program_.relay(relayed);
         return true;
     }

@@ -19,7 +19,7 @@ namespace {
 /// After a rank has died, a launcher lets the others wait for up to a second or so.
 constexpr std::int64_t noticeable_ns = 2'000'000'000;
 
-/// A healthy job may sleep for a while. It hangs after so long, or after this part of its run.
+/// A job hangs after so long without progress. Unless a rank sleeps, this part of its run is enough too.
 constexpr std::int64_t long_idle_ns = 60'000'000'000;
 constexpr std::int64_t idle_part_of_run = 10;
 
@@ -220,8 +220,13 @@ bool is_idle_for_long(const Profile& profile, const Standstill& standstill) {
     const std::int64_t idle_ns = *standstill.idle_ns;
     if (profile.job.exit_status == exit_status::hung && idle_ns >= settling_ns) return true;
     std::int64_t running_ns = 0;
-    for (const RankWait& rank : standstill.ranks)
-        running_ns = std::max(running_ns, rank.state ? rank.state->running_ns : 0);
+    bool may_wake = false;
+    for (const RankWait& rank : standstill.ranks) {
+        if (!rank.state) continue;
+        running_ns = std::max(running_ns, rank.state->running_ns);
+        may_wake = may_wake || rank.state->threads.front().activity == ThreadActivity::sleep;
+    }
+    if (may_wake && !is_job_over(profile)) return idle_ns >= long_idle_ns;
     return idle_ns >= std::clamp(running_ns / idle_part_of_run, noticeable_ns, long_idle_ns);
 }
 

@@ -241,9 +241,11 @@ private:
         std::map<std::string, std::size_t> places;
         std::vector<std::tuple<bool, std::string, std::vector<RankNumber>>> lines;
         for (const RankWait* rank : group) {
+            const bool is_held_up = rank->waits_for_ranks();
             for (const OpenCall& call : open_calls(rank)) {
                 std::string text = describe_operation(call);
                 if (text.empty()) continue;
+                if (!call.awaited && is_held_up) text += " (perhaps complete)";
                 if (call.thread != &main_thread_of(rank)) text += ", in another thread";
                 const auto [known, is_new] = places.try_emplace(text, lines.size());
                 if (is_new) lines.emplace_back(!call.awaited, text, std::vector<RankNumber>{});
