@@ -22,6 +22,19 @@ std::optional<double> allowed_growth(const Options& options) {
     throw usage_error("--fail-above cannot be '" + *text + "'", "give a percentage, as in --fail-above=2.5");
 }
 
+int judge_growth(const Difference& difference, double limit) {
+    int status = 0;
+    for (const auto& [what, change] :
+         {std::pair{"the total", std::optional{difference.total}},
+          {"the wall time, without the waiting for cores,", difference.undisturbed_wall}}) {
+        if (!change || !change->grew_beyond(limit)) continue;
+        print_problem({.what = std::string{what} + " changed by " + relative_change(*change) +
+                               ", more than --fail-above allows"});
+        status = exit_status::check_failed;
+    }
+    return status;
+}
+
 int run_diff(const Command& self, Arguments arguments) {
     const Options options{self.groups, arguments};
     if (options.operands().size() != 2) {
@@ -42,10 +55,7 @@ int run_diff(const Command& self, Arguments arguments) {
     Report report = difference_report(difference);
     write_output(format.write(report, {output_style(options), top}), options.value("output"));
 
-    if (!limit || !difference.total.grew_beyond(*limit)) return 0;
-    print_problem({.what = "the total changed by " + relative_change(difference.total) +
-                           ", more than --fail-above allows"});
-    return exit_status::check_failed;
+    return limit ? judge_growth(difference, *limit) : 0;
 }
 
 }  // namespace
@@ -55,14 +65,14 @@ Command diff_command() {
         "Comparing",
         {text_or_json_option(),
          {"fail-above", "PERCENT",
-          "exit with status 3 if the total cost grew by more than PERCENT, and by more than the noise"},
+          "exit with status 3 if the total cost, or the wall time of sampled runs, grew by more than PERCENT and by more than the noise"},
          {"no-fold", "", "also compare the functions inside MPI, the OpenMP runtime and program start-up"},
          {"top", "N", "show N rows; 0 shows all"}}};
     return {
         .summary = "show what changed between two profiles",
         .usage = {"mpiprof diff [OPTIONS] BEFORE AFTER"},
         .description =
-            "Compares the self cost of each function, summed over all ranks, and lists the libraries that changed. "
+            "Compares the wall time and the self cost of each function, summed over all ranks, and lists the libraries that changed. "
             "Functions are matched by name, so you may rebuild the program or change the number of ranks. A difference that is "
             "small enough to come from sampling is marked as noise. For two runs of --tool=stat, it compares the event counts and the regions.",
         .groups = {with_view_options(comparing), symbol_options()},

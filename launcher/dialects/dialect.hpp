@@ -55,6 +55,9 @@ struct LauncherAdvice {
 
     /// A command that reaches given nodes from another allocation; empty where the job's own line does that.
     std::string_view on_given_nodes;
+
+    /// Binds each rank to {} cores of its own.
+    std::string_view binding;
 };
 
 struct Dialect {

@@ -53,7 +53,8 @@ constexpr Dialect dialects::hydra{
     .host_file_variables = {"HYDRA_HOST_FILE"},
     .read_option = read_hydra_option,
     .variables = hydra_variables,
-    .let_through = let_through_hydra};
+    .let_through = let_through_hydra,
+    .advice = {.binding = "-bind-to core:{}"}};
 
 constexpr Dialect dialects::intel_hydra{
     .title = "Hydra (Intel MPI)",
@@ -86,7 +87,8 @@ constexpr Dialect dialects::intel_hydra{
     .host_file_variables = {"HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE"},
     .read_option = read_intel_option,
     .variables = hydra_variables,
-    .let_through = let_through_hydra};
+    .let_through = let_through_hydra,
+    .advice = {.binding = "-genv I_MPI_PIN_DOMAIN {}"}};
 
 std::optional<LauncherOption> read_hydra_option(const Dialect& dialect, Arguments words) {
     auto option = read_tabled_option(dialect, words);

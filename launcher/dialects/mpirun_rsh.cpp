@@ -59,6 +59,7 @@ constexpr Dialect dialects::mpirun_rsh{
     .end_of_options = "MPIPROF=1",  // no host follows a variable, however many words mpiprof adds
     .read_option = read_tabled_option,
     .variables = mpirun_rsh_variables,
-    .read_operands = read_hosts_and_variables};
+    .read_operands = read_hosts_and_variables,
+    .advice = {.binding = "MV2_CPU_BINDING_POLICY=hybrid MV2_THREADS_PER_PROCESS={}"}};
 
 }  // namespace mpiprof

@@ -78,7 +78,8 @@ constexpr Dialect dialects::open_mpi_4{
     .key_variable = open_mpi_key_variable,
     .open_mpi_version = 4,
     .read_option = read_tabled_option,
-    .variables = open_mpi_variables};
+    .variables = open_mpi_variables,
+    .advice = {.binding = "--map-by slot:PE={} --bind-to core"}};
 
 // --display-topo is in no table: it takes a value under mpirun, and none under prterun.
 constexpr Dialect dialects::open_mpi_5{
@@ -118,6 +119,7 @@ constexpr Dialect dialects::open_mpi_5{
     .key_variable = open_mpi_key_variable,
     .open_mpi_version = 5,
     .read_option = read_tabled_option,
-    .variables = open_mpi_variables};
+    .variables = open_mpi_variables,
+    .advice = {.binding = "--map-by slot:PE={} --bind-to core"}};
 
 }  // namespace mpiprof

@@ -22,6 +22,7 @@ constexpr Dialect dialects::pals{
     .rank_variables = {"PALS_RANKID"},
     .finds_hosts_itself = true,
     .read_option = read_hydra_option,
-    .variables = hydra_variables};
+    .variables = hydra_variables,
+    .advice = {.binding = "--depth={} --cpu-bind=depth"}};
 
 }  // namespace mpiprof

@@ -91,6 +91,7 @@ constexpr Dialect dialects::slurm{
         .for_open_mpi = "give srun --mpi=pmix",
         .for_mpich = "give srun --mpi=pmi2",
         .for_unknown_mpi = "give srun --mpi=pmix for Open MPI, or --mpi=pmi2 for MPICH",
-        .on_given_nodes = "srun -w NODES"}};
+        .on_given_nodes = "srun -w NODES",
+        .binding = "--cpus-per-task={} --cpu-bind=cores"}};
 
 }  // namespace mpiprof

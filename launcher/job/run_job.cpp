@@ -17,6 +17,7 @@
 #include "wrappers/container/container_line.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/layout.hpp"
+#include "wrappers/rundir/rank_identity.hpp"
 #include "wrappers/rundir/run_record.hpp"
 #include "wrappers/rundir/sealed_variables.hpp"
 #include "wrappers/system/processes.hpp"
@@ -63,6 +64,13 @@ JobCommand command_for(const Job& job, const fs::path& run) {
     return command;
 }
 
+/// Under `mpiprof exec` the line has no launcher, and the rank's variables show which one it is.
+std::string binding_option(const Job& job) {
+    if (job.line.has_launcher()) return std::string{job.line.dialect->advice.binding};
+    return std::string{
+        job.plan.launched ? dialect_of_rank_variable(identify_own_rank().variable).advice.binding : ""};
+}
+
 RunRecord new_run_record(const Job& job) {
     const auto now = std::chrono::system_clock::now().time_since_epoch();
     return {.id = job.plan.run_id,
@@ -71,7 +79,8 @@ RunRecord new_run_record(const Job& job) {
             .tool = job.plan.tool.name,
             .size = job.plan.launched && !job.line.has_launcher() ? std::nullopt : stated_size(job.line),
             .started_ns = std::chrono::duration_cast<std::chrono::nanoseconds>(now).count(),
-            .repetitions = job.repetitions};
+            .repetitions = job.repetitions,
+            .binding_option = binding_option(job)};
 }
 
 /// Asks valgrind about the user's --tool-arg, where this host has valgrind.

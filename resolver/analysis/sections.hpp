@@ -7,17 +7,39 @@ namespace mpiprof {
 
 using SectionMaker = Section(const Analysis& analysis);
 
-SectionMaker library_findings, job_section, crash_section, stack_section, time_section, count_section,
-    memory_error_section, system_call_section, io_section, rank_section, mpi_section, wait_section,
-    tree_section, heat_section, function_section, thread_section, module_section, series_section,
-    loop_section, library_section;
+// clang-format off
+SectionMaker count_section, crash_section, function_section, heat_section, job_section;
+SectionMaker library_findings, library_section, loop_section, module_section;
+SectionMaker memory_error_section, system_call_section;
+SectionMaker memory_section, placement_section, thread_balance_section;
+SectionMaker mpi_section, stack_section, wait_section;
+SectionMaker io_section, rank_section, series_section, thread_section, time_section, tree_section;
 
 /// In the order of reading.
 inline constexpr std::array summary_sections{
-    library_findings, job_section,          crash_section,       stack_section, time_section,
-    count_section,    memory_error_section, system_call_section, io_section,    rank_section,
-    mpi_section,      wait_section,         tree_section,        heat_section,  function_section,
-    thread_section,   module_section,       series_section};
+    library_findings,
+    job_section,
+    crash_section,
+    stack_section,
+    time_section,
+    placement_section,
+    thread_balance_section,
+    count_section,
+    memory_error_section,
+    system_call_section,
+    io_section,
+    rank_section,
+    mpi_section,
+    wait_section,
+    tree_section,
+    heat_section,
+    function_section,
+    thread_section,
+    module_section,
+    memory_section,
+    series_section,
+};
+// clang-format on
 
 /// See Report::further_sections. Both open the files that ran.
 inline constexpr std::array further_sections{loop_section, library_section};

@@ -190,6 +190,7 @@ void attach_run(Measurements& measured, const Run& run) {
     job.run_directory = run.folder;
     job.exit_status = run.record.exit_status;
     job.repetitions = run.record.repetitions;
+    job.binding_option = run.record.binding_option;
     for (Module& module : measured.profile.modules) attach_saved_copy(module, run.saved_copies);
     if (!measured.libraries) return;
     for (LoadedObject& object : measured.libraries->objects)

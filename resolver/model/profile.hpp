@@ -61,6 +61,7 @@ struct JobDescription {
     std::optional<std::uint32_t> stack_size;  ///< the bytes of stack that perf copied for each sample
     std::optional<int> exit_status;           ///< of a run whose launcher has ended
     std::uint32_t repetitions = 1;            ///< as --repeat asked
+    std::string binding_option;               ///< see RunRecord
 };
 
 struct Profile {

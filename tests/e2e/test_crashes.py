@@ -133,7 +133,7 @@ def test_failures_without_a_signal(work, launcher, death, field, number, words, 
 def test_a_rank_that_was_killed_first_is_the_failure(work):
     summary, document = job("wait", "kill")
     assert [(failure["ranks"], failure["signal"]) for failure in document["failures"]] == [([1], "SIGKILL")]
-    assert document["killed_ranks"] == [0] and "when memory runs out" in summary
+    assert document["killed_ranks"] == [0] and "was the largest" in summary
 
 
 @pytest.mark.parametrize("mpi, launcher", [("openmpi", "mpirun.openmpi"), ("mpich", "mpiexec.mpich")])

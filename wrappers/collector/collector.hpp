@@ -45,7 +45,8 @@ struct ProgramEnd {
     std::int64_t ended_ns = 0;  ///< the same moment, since the epoch
     std::int64_t wall_ns = 0;
     Usage usage;
-    Deadline deadline;  ///< for finishing the profile
+    std::int64_t peak_rss_bytes = 0;  ///< of the program, or of the largest child that it waited for
+    Deadline deadline;                ///< for finishing the profile
 };
 
 inline constexpr std::chrono::milliseconds longest_look_interval{50};

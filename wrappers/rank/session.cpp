@@ -8,11 +8,13 @@
 #include "wrappers/message/words.hpp"
 #include "wrappers/rank/collectors.hpp"
 #include "wrappers/rank/keeper.hpp"
+#include "wrappers/rank/resources.hpp"
 #include "wrappers/rundir/protocol.hpp"
 #include "wrappers/rundir/rank_identity.hpp"
 #include "wrappers/rundir/unseen_program.hpp"
 #include "wrappers/system/processes.hpp"
 #include "wrappers/tools/pause_switch.hpp"
+#include "wrappers/tools/regions.hpp"
 #include "wrappers/tools/tool.hpp"
 
 namespace mpiprof {
@@ -107,7 +109,12 @@ Session open_under(const Tool& tool, const ThisRank& rank) {
     collectors.add(limit_size(recording, context));
     if (tool.samples && context.plan.mpi_timing)
         collectors.add(collect_mpi_times(context, launch.environment));
-    if (tool.samples) collectors.add(watch_main_thread(context));
+    if (tool.samples) {
+        collectors.add(watch_main_thread(context));
+        collectors.add(collect_placement(context));
+        collectors.add(collect_region_times(launch.environment));
+    }
+    if (!rank.is_skipped()) collectors.add(collect_memory());
 
     // Containers get the variables that are set up to here.
     const LoaderContext loader{rank.folder, context.library_folder, context.program};

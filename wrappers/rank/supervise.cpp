@@ -84,6 +84,7 @@ private:
             end_.time = Clock::now();
             end_.wall_ns = std::chrono::nanoseconds{end_.time - started_}.count();
             end_.usage = Usage::from(usage);
+            end_.peak_rss_bytes = usage.ru_maxrss * 1024;
             collectors_.stop_ticking();
             return true;
         }

@@ -56,4 +56,28 @@ void write_count_record(const std::filesystem::path& rank_folder, const CountRec
     write_record(rank_folder / count_kind.name, lines);
 }
 
+void add_timed_region(Record& measured, const ScopeCounts& region) {
+    using std::to_string;
+    if (region.counts.empty()) return;
+    const RawCount& time = region.counts.front();
+    std::vector fields{to_string(region.calls), to_string(region.threads), to_string(time.value),
+                       to_string(time.overhead)};
+    fields.insert(fields.end(), region.path.begin(), region.path.end());
+    measured.add("region", std::move(fields));
+}
+
+std::optional<ScopeCounts> parse_timed_region(const RecordLine& line) {
+    constexpr std::size_t first_name = 4;
+    const auto number = [&](std::size_t field) { return line.number<std::uint64_t>(field); };
+    const std::optional calls = number(0);
+    const std::optional threads = number(1);
+    const std::optional wall_ns = number(2);
+    const std::optional overhead = number(3);
+    if (!calls || !threads || !wall_ns || !overhead || line.fields.size() <= first_name) return std::nullopt;
+    return ScopeCounts{{line.fields.begin() + first_name, line.fields.end()},
+                       *calls,
+                       *threads,
+                       {{.event = wall_time_event, .value = *wall_ns, .overhead = *overhead}}};
+}
+
 }  // namespace mpiprof

@@ -1,4 +1,5 @@
-// What --tool=stat counted on one rank, in all and in each marked region: counts.txt.
+// What --tool=stat counted on one rank, in all and in each marked region: counts.txt. Under other tools a
+// region has only its wall time, as a line of measured.txt.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +10,9 @@
 #include <vector>
 
 namespace mpiprof {
+
+struct Record;
+struct RecordLine;
 
 /// The name under which the elapsed time stands among the events.
 inline constexpr const char* wall_time_event = "wall-time";
@@ -54,5 +58,10 @@ struct CountRecord {
 std::optional<CountRecord> parse_count_record(std::string_view text);
 
 void write_count_record(const std::filesystem::path& rank_folder, const CountRecord& record);
+
+void add_timed_region(Record& measured, const ScopeCounts& region);
+
+/// Nothing for a damaged line.
+std::optional<ScopeCounts> parse_timed_region(const RecordLine& line);
 
 }  // namespace mpiprof

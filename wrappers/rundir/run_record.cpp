@@ -43,7 +43,8 @@ RunRecord read_run_record(const std::filesystem::path& run) {
             .started_ns = record.number<std::int64_t>("started_ns").value_or(0),
             .exit_status = record.number<int>("exit_status"),
             .warnings = std::move(warnings),
-            .repetitions = record.number<std::uint32_t>("repetitions").value_or(1)};
+            .repetitions = record.number<std::uint32_t>("repetitions").value_or(1),
+            .binding_option = record.text("binding_option")};
 }
 
 void write_run_record(const std::filesystem::path& run, const RunRecord& record) {
@@ -57,6 +58,7 @@ void write_run_record(const std::filesystem::path& run, const RunRecord& record)
     lines.add_number("started_ns", record.started_ns);
     if (record.exit_status) lines.add_number("exit_status", *record.exit_status);
     if (record.repetitions > 1) lines.add_number("repetitions", record.repetitions);
+    if (!record.binding_option.empty()) lines.add_text("binding_option", record.binding_option);
     for (const Problem& warning : record.warnings) lines.add_problem("warning", warning);
     write_record(run_record_path(run), lines);
 }

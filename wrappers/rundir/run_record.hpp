@@ -24,6 +24,8 @@ struct RunRecord {
     std::optional<int> exit_status;  ///< once the launcher has ended
     std::vector<Problem> warnings;   ///< repeated by every report
     std::uint32_t repetitions = 1;   ///< that --repeat asked for; only the first one's record says so
+    std::string
+        binding_option;  ///< of the launcher, to bind each rank to {} cores; empty where none is known
 };
 
 /// Throws an Error where `run` is no run directory, or has a newer format.

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "resolver/import/run/resources.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/tool_table.hpp"
 
@@ -215,6 +216,54 @@ std::vector<Problem> doubts(const Sides& sides, const Metric& metric) {
     return warnings;
 }
 
+/// A job's wall time, and how much of it is due to waiting for cores. That is at least the longest wait of
+/// one rank. Ranks hold each other up, so it is at most the sum of all their waits.
+struct JobTime {
+    std::int64_t wall_ns = 0;
+    std::int64_t longest_wait_ns = 0;
+    std::int64_t all_waits_ns = 0;
+    std::int64_t longest_mpi_ns = 0;
+    bool knows_waits = true;
+
+    double doubt_ns() const {
+        return static_cast<double>(std::min(all_waits_ns - longest_wait_ns, longest_mpi_ns));
+    }
+};
+
+JobTime job_time(const Side& side) {
+    JobTime job;
+    for (const RankCost& row : side.summary.ranks) {
+        const Rank& rank = side.profile.ranks[row.rank];
+        if (!rank.wall_ns) continue;
+        job.wall_ns = std::max(job.wall_ns, *rank.wall_ns);
+        if (rank.data == RankData::skipped) continue;
+        const std::optional<CorePlacement> placement = placement_of(rank);
+        job.knows_waits = job.knows_waits && placement;
+        const WallTime time = row.wall.value_or(WallTime{});
+        const std::int64_t wait_ns = std::max(time.core_wait, placement ? placement->wait_ns : 0);
+        job.longest_wait_ns = std::max(job.longest_wait_ns, std::min(wait_ns, *rank.wall_ns));
+        job.all_waits_ns += wait_ns;
+        job.longest_mpi_ns = std::max(job.longest_mpi_ns, time.mpi + time.startup);
+    }
+    return job;
+}
+
+void compare_wall_times(Difference& difference, const Sides& sides) {
+    // Two runs of one job differ by so much on a quiet host.
+    constexpr double usual_share = 0.02;
+    constexpr double usual_start_ns = 100e6;
+    const JobTime before = job_time(sides[0]);
+    const JobTime after = job_time(sides[1]);
+    if (before.wall_ns == 0 || after.wall_ns == 0) return;
+    const double noise = usual_start_ns + usual_share * static_cast<double>(before.wall_ns);
+    difference.wall = {before.wall_ns, after.wall_ns, noise};
+    if (!before.knows_waits || !after.knows_waits) return;
+    const JobTime& longer =
+        after.wall_ns - after.longest_wait_ns > before.wall_ns - before.longest_wait_ns ? after : before;
+    difference.undisturbed_wall = {before.wall_ns - before.longest_wait_ns,
+                                   after.wall_ns - after.longest_wait_ns, noise + longer.doubt_ns()};
+}
+
 std::size_t measured_rank_count(const Summary& summary) {
     return static_cast<std::size_t>(
         std::ranges::count_if(summary.ranks, [](const RankCost& rank) { return rank.cost.has_value(); }));
@@ -253,6 +302,7 @@ Difference compare(const ComparedProfile& before, const ComparedProfile& after, 
     difference.functions = changed_functions(sides, difference.libraries);
     difference.warnings = doubts(sides, difference.metric);
 
+    compare_wall_times(difference, sides);
     judge_noise(difference.total, sides);
     for (FunctionChange& row : difference.functions) judge_noise(row.self, sides);
     std::ranges::stable_sort(difference.functions, std::greater{},

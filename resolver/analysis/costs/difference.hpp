@@ -68,6 +68,9 @@ struct Difference {
     std::size_t ranks_before = 0;
     std::size_t ranks_after = 0;
     Change total;
+    std::optional<Change> wall;  ///< of the longest rank, where both are runs
+    /// The same without the time that the ranks waited for cores; only of sampled runs, which measure that.
+    std::optional<Change> undisturbed_wall;
     std::vector<FunctionChange> functions;  ///< by falling importance
     std::vector<LibraryChange> libraries;
     std::vector<CountChange> events;   ///< only of counting runs, which have no functions or libraries

@@ -109,6 +109,26 @@ std::string describe_total(const Difference& difference) {
         relative_change(total), total.within_noise() ? noise : "");
 }
 
+Json change_record(const std::optional<Change>& change) {
+    if (!change) return nullptr;
+    DataTable table{.size = 1};
+    add_change_columns(table, [&](std::size_t) { return std::pair{*change, Unit::amount}; });
+    return table.records().front();
+}
+
+/// It mentions the waiting for cores only where that changes the answer.
+Note describe_wall(const Change& wall, const std::optional<Change>& undisturbed) {
+    const auto verdict = [](const Change& change) {
+        return relative_change(change) + (change.within_noise() ? ", within the usual variation" : "");
+    };
+    std::string text = fmt::format("{} before, {} after: {}", format_duration(wall.before),
+                                   format_duration(wall.after), verdict(wall));
+    if (undisturbed &&
+        static_cast<double>(std::abs(undisturbed->difference() - wall.difference())) > wall.noise)
+        text += "; without the waiting for cores " + verdict(*undisturbed);
+    return {.text = text, .label = "Wall time"};
+}
+
 }  // namespace
 
 std::string relative_change(const Change& change) {
@@ -119,13 +139,15 @@ std::string relative_change(const Change& change) {
 }
 
 Report difference_report(const Difference& difference) {
-    DataTable total{.size = 1};
-    add_change_columns(total, [&](std::size_t) { return std::pair{difference.total, Unit::amount}; });
     Section section{.warnings = difference.warnings};
     section.fields = {{"metric", difference.metric.name},
                       {"unit", difference.metric.unit},
                       {"ranks", {{"before", difference.ranks_before}, {"after", difference.ranks_after}}},
-                      {"total", total.records().front()}};
+                      {"total", change_record(difference.total)},
+                      {"wall", change_record(difference.wall)},
+                      {"wall_without_core_wait", change_record(difference.undisturbed_wall)}};
+    if (difference.wall && difference.events.empty())
+        section.blocks.emplace_back(describe_wall(*difference.wall, difference.undisturbed_wall));
 
     for (const auto& [table, otherwise] :
          {std::pair{function_changes(difference), "No function's cost changed."},

@@ -324,6 +324,9 @@ DataTable region_table(const SharedCounts& counts) {
                   [](Region region) { return ranks_with(region->figures.front()); });
     table.add({"threads", has_threads ? "threads" : "", Unit::id}, &CountedScope::threads);
     for (const std::size_t i : counted_figures(*counts)) {
+        if (std::ranges::none_of(regions,
+                                 [i](Region region) { return region->figures[i].total.has_value(); }))
+            continue;
         table.add({"", counts->program.figures[i].name, Unit::amount},
                   [i](Region region) { return figure_cell(region->figures[i], region->figures[i].total); });
         if (i > 0) continue;
@@ -355,11 +358,12 @@ Section count_section(const Analysis& analysis) {
     const auto counts = std::make_shared<const Counts>(std::move(*found));
     const bool is_counting_run = tool_info(job.tool).output == ToolOutput::counts;
     const bool has_many_ranks = counts->ranks.size() > 1;
+    const bool has_only_regions = !is_counting_run && job.repetitions <= 1;
 
     DataTable of_job = count_table(counts);
     DataTable of_ranks = rank_count_table(counts);
     (view.by == Grouping::rank ? of_ranks : of_job).is_main = is_counting_run;
-    if (counts->ranks.empty()) of_job.widget = Widget::hidden;
+    if (counts->ranks.empty() || has_only_regions) of_job.widget = Widget::hidden;
     section.fields["repetitions"] = counts->repetitions;
     section.blocks = {scope_table(counts, counts->program, false), scope_table(counts, counts->program, true),
                       of_job, of_ranks};
@@ -370,7 +374,7 @@ Section count_section(const Analysis& analysis) {
         section.blocks.emplace_back(regions_by_rank(counts, view));
     if (counts->ranks.empty()) {
         section.blocks.emplace_back(Note{"Rank " + view.ranks.text() + " was not counted."});
-    } else if (!is_counting_run) {
+    } else if (!is_counting_run && !has_only_regions) {
         section.blocks.emplace_back(
             Note{"The rest of this report shows the first repetition. The others are separate runs, in " +
                  shell_quote(job.run_directory + "/repeats") + '.'});

@@ -205,10 +205,12 @@ CountRecord counts_of(const Rank& rank, bool tool_counts) {
     if (tool_counts)
         return {tallies_of(rank, event_tallies), tallies_of(rank, ratio_tallies),
                 tallies_of(rank, region_tallies)};
-    if (!rank.wall_ns || !rank.cpu_ns) return {};
-    return {.events = {{"task-clock", "ns"}},
-            .scopes = {{.counts = {{wall_time_event, static_cast<std::uint64_t>(*rank.wall_ns)},
-                                   {"task-clock", static_cast<std::uint64_t>(*rank.cpu_ns)}}}}};
+    CountRecord times{.scopes = tallies_of(rank, region_tallies)};
+    if (!rank.wall_ns || !rank.cpu_ns) return times;
+    times.events = {{"task-clock", "ns"}};
+    times.scopes.push_back({.counts = {{wall_time_event, static_cast<std::uint64_t>(*rank.wall_ns)},
+                                       {"task-clock", static_cast<std::uint64_t>(*rank.cpu_ns)}}});
+    return times;
 }
 
 RepetitionCounts counts_of(const Profile& run, const std::vector<CountedRank>& ranks, bool tool_counts) {
@@ -252,7 +254,10 @@ std::optional<Counts> count_events(const Measurements& measured, const RankSelec
                                    std::vector<Problem>& warnings) {
     const JobDescription& job = measured.profile.job;
     const bool tool_counts = tool_info(job.tool).output == ToolOutput::counts;
-    if (job.run_directory.empty() || (!tool_counts && job.repetitions <= 1)) return std::nullopt;
+    const auto has_regions = [](const Rank& rank) { return !tallies_of(rank, region_tallies).empty(); };
+    if (job.run_directory.empty()) return std::nullopt;
+    if (!tool_counts && job.repetitions <= 1 && std::ranges::none_of(measured.profile.ranks, has_regions))
+        return std::nullopt;
 
     std::vector<CountedRank> chosen;
     for (const Rank& rank : measured.profile.ranks) {

@@ -60,8 +60,8 @@ struct Counts {
     std::size_t repetitions = 1;
 };
 
-/// For a run under --tool=stat. Under another tool, a run with --repeat gets the times of its ranks, and any
-/// other input gets nothing. Adds to `warnings`.
+/// For a run under --tool=stat. Under another tool, a run with --repeat or with marked regions gets their
+/// times, and any other input gets nothing. Adds to `warnings`.
 std::optional<Counts> count_events(const Measurements& measured, const RankSelection& ranks,
                                    std::vector<Problem>& warnings);
 

@@ -39,7 +39,7 @@ Finding failure_finding(const Analysis& analysis, const Failure& failure, bool i
     const auto& [cause, remedy, instruction, extension] = failure.diagnosis;
     const std::string who =
         (is_first_of_several ? "First, " : "") + name_ranks(failure.group.ranks, failure.group.hosts);
-    Finding finding{.kind = "crash",
+    Finding finding{.kind = failure.is_out_of_memory ? "memory" : "crash",
                     .problem = {who + ' ' + what_happened(failure), cause, remedy},
                     .is_failure = true,
                     .ranks = sorted_once(failure.group.ranks)};

@@ -123,9 +123,6 @@ Diagnosis diagnose(const CrashFacts& crash, std::string_view tool) {
 
 Diagnosis diagnose_signal(int signal) {
     switch (signal) {
-        case SIGKILL:
-            return {"that is how the kernel ends a process when memory runs out",
-                    "on that host, look at dmesg | grep -i 'killed process'; then use fewer ranks per node"};
         case SIGXCPU:
             return {"it used up its CPU time", "raise the limit on every node: ulimit -t unlimited"};
         case SIGXFSZ: return {"a file grew too large", "raise the limit on every node: ulimit -f unlimited"};

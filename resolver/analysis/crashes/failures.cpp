@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "resolver/analysis/memory/memory.hpp"
 #include "resolver/import/kinds.hpp"
 
 namespace mpiprof {
@@ -64,6 +65,13 @@ FailureKey key_of(const Failure& failure, const Profile& profile) {
     }
     if (failure.crash && failure.crash->stack_overflow) keep_recursion(places);
     return {failure.ending, failure.number, failure.diagnosis.extension, places};
+}
+
+void add_kill_evidence(Failure& failure, const Profile& profile) {
+    const std::optional<KillEvidence> evidence = explain_kill(profile, *failure.first);
+    if (!evidence) return;
+    failure.diagnosis = {evidence->cause, evidence->remedy};
+    failure.is_out_of_memory = evidence->oom_kill == OomKill::counted;
 }
 
 /// Where calls were not timed, nothing shows it.
@@ -127,6 +135,7 @@ JobFailures find_failures(const Profile& profile) {
     }
     if (job.failures.empty()) job.silent = {};
     if (job.failures.empty() && !job.stopped.ranks.empty()) job.left_early = find_early_leavers(profile);
+    for (Failure& failure : job.failures) add_kill_evidence(failure, profile);
     return job;
 }
 

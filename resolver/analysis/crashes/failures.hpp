@@ -26,6 +26,7 @@ struct Failure {
     Diagnosis diagnosis;
     std::optional<CrashFacts> crash;  ///< where the earliest rank has recorded its failure
     std::vector<LocationId> stack;    ///< of that record, innermost first
+    bool is_out_of_memory = false;
 };
 
 struct JobFailures {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "resolver/analysis/sections.hpp"
+#include "wrappers/rundir/resource_lines.hpp"
 
 namespace mpiprof {
 namespace {
@@ -112,7 +113,8 @@ Section series_section(const Analysis& analysis) {
     for (const auto& [name, curves] : by_name) {
         if (analysis.view.explore) {
             section.blocks.emplace_back(chart(curves));
-        } else if (analysis.view.shows(Grouping::function)) {
+        } else if (analysis.view.shows(Grouping::function) &&
+                   name != memory_series) {  // that has its own line
             section.blocks.emplace_back(describe_peak(curves));
         }
     }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 
+#include "resolver/analysis/placement/rank_columns.hpp"
 #include "resolver/analysis/sections.hpp"
 #include "resolver/import/run/watch_kinds.hpp"
 #include "resolver/report/wording.hpp"
@@ -314,6 +315,7 @@ TableOf<RankCost> rank_table(const Analysis& analysis) {
                       return traffic ? Json((*traffic).*bytes) : Json();
                   }));
     }
+    add_resource_columns(table, analysis);
     table.csv_columns =
         "rank,host,data,exit_code,signal,wall_ns,unsampled_ns,total,mpi,startup,openmp_wait,mpi_wall_ns,startup_wall_ns";
     return table;

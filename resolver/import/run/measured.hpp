@@ -20,12 +20,13 @@ using MeasuredReader = void(const MeasuredSource& source, Recording& recording);
 
 MeasuredReader read_call_paths;
 MeasuredReader read_instances;
+MeasuredReader read_resources;
 MeasuredReader read_series;
 MeasuredReader read_state;
 MeasuredReader read_watch;
 
 /// They run in this order, after the tool's own files were read.
-inline constexpr std::array measured_readers{read_call_paths, read_watch, read_instances, read_series,
-                                             read_state};
+inline constexpr std::array measured_readers{read_call_paths, read_watch, read_instances,
+                                             read_series,     read_state, read_resources};
 
 }  // namespace mpiprof

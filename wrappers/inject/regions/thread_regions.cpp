@@ -11,7 +11,8 @@ namespace mpiprof {
 namespace {
 
 constinit Interposed<std::size_t(int, char*, std::size_t)> next_confstr{"confstr"};
-constinit RegionBlock* region_block = nullptr;
+constinit std::atomic<bool> has_block = false;
+constinit std::atomic<RegionBlock*> mapped_regions = nullptr;
 constinit thread_local RegionStack* own_regions = nullptr;
 
 void release_stack() {
@@ -24,9 +25,23 @@ void restart_stack_in_child() {
     if (own_regions != nullptr) own_regions->restart_in_child();
 }
 
-/// Null without --tool=stat. It is off the heap, since the region may be inside the allocator.
+/// The block is large, and most programs mark no region. So it is mapped at the first one.
+RegionBlock* block_of_regions() {
+    if (mapped_regions == nullptr && has_block) {
+        auto* const block = map_shared_block<RegionBlock>();
+        RegionBlock* first = nullptr;
+        if (block == nullptr) has_block = false;
+        if (!mapped_regions.compare_exchange_strong(first, block)) unmap_shared_block(block);
+    }
+    return mapped_regions;
+}
+
+/// Null under a tool that measures no regions. It is off the heap, since the region may be inside the
+/// allocator.
 RegionStack* this_threads_stack() {
-    if (own_regions != nullptr || region_block == nullptr) return own_regions;
+    if (own_regions != nullptr) return own_regions;
+    RegionBlock* const region_block = block_of_regions();
+    if (region_block == nullptr) return nullptr;
     own_regions = map_pages<RegionStack>();
     if (own_regions == nullptr) {
         region_block->overflowed = true;
@@ -42,7 +57,7 @@ RegionStack* this_threads_stack() {
 void start_regions() {
     next_confstr.find();
     start_pausing();
-    if (is_offered<RegionBlock>()) region_block = map_shared_block<RegionBlock>();
+    has_block = is_offered<RegionBlock>();
     add_hooks({.thread_ends = release_stack, .forked = restart_stack_in_child});
 }
 
