@@ -33,13 +33,13 @@ set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} mpiprof Unspecified /) # without mpiprof-merge
 set(CPACK_PACKAGE_CONTACT "The mpiprof authors")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "MPI-aware profiler launcher and symbol resolver")
-set(CPACK_PACKAGE_DESCRIPTION "Runs each rank of an MPI job under perf, gperftools or valgrind, shows which
+set(CPACK_PACKAGE_DESCRIPTION "Runs each rank of an MPI job under a sampler, perf or valgrind, shows which
 libraries the ranks loaded, and turns addresses into names.")
 set(CPACK_PACKAGE_FILE_NAME mpiprof-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PRE_BUILD_SCRIPTS ${here}/bundle.cmake)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "linux-perf, libgoogle-perftools4, valgrind, libdebuginfod1")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "linux-perf, valgrind, libdebuginfod1")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openmpi-bin | mpich, strace")
 include(CPack)

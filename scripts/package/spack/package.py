@@ -5,9 +5,7 @@ Copy it to packages/mpiprof/package.py of a repository of your own. Then, in mpi
     spack dev-build mpiprof@0.2.0
 """
 
-import os
-
-from spack.package import conflicts, depends_on, license, run_after, variant, version
+from spack.package import conflicts, depends_on, license, variant, version
 from spack_repo.builtin.build_systems.cmake import CMakePackage
 
 
@@ -38,7 +36,6 @@ class Mpiprof(CMakePackage):
     depends_on("xz")
     depends_on("zlib-api")
     depends_on("zstd")
-    depends_on("gperftools +libunwind", type="run")
     depends_on("libpfm4", when="+libpfm")
     depends_on("mpi", when="+mpi")
     depends_on("valgrind ~mpi", when="+valgrind", type="run")
@@ -53,9 +50,3 @@ class Mpiprof(CMakePackage):
             self.define_from_variant("MPIPROF_LIBPFM", "libpfm"),
             self.define("MPIPROF_ZYDIS", False),
         ]
-
-    @run_after("install")
-    def link_gperftools(self) -> None:
-        """mpiprof looks for it in its own lib folder."""
-        os.symlink(self.spec["gperftools"].prefix.lib.join("libprofiler.so.0"),
-                   self.prefix.lib.join("libprofiler.so.0"))

@@ -51,7 +51,7 @@ def test_nothing_bundled_enters_the_program(work):
     command = ["cat", "/proc/self/maps"]
     added = mapped_files(mpiprof("--tool=pprof", *command).stdout) - mapped_files(run(*command).stdout)
     own = {file for file in added if file.parent == BUNDLED.parent}
-    assert "libmpiprof-profiler.so" in {file.name for file in own}
+    assert "libmpiprof-runtime.so" in {file.name for file in own}
     assert {file.name.split(".")[0].split("-")[0] for file in added - own} <= {"libdl", "libpthread", "librt"}
     assert str(BUNDLED) not in mpiprof("--tool=pprof", "env").stdout
 
@@ -60,7 +60,7 @@ def test_nothing_bundled_enters_the_program(work):
 def hostile_path(work, monkeypatch):
     """An LD_LIBRARY_PATH with a broken file for each library that the tarball has, under any of its names."""
     names = {file.name for file in PREFIX.glob("lib/mpiprof/**/*.so*")}
-    names |= {name.replace("mpiprof-", "") for name in names} | {"libprofiler.so.0", "libunwind.so.8"}
+    names |= {name.replace("mpiprof-", "") for name in names}
     Path("hostile").mkdir()
     for name in names:
         Path("hostile", name).write_text("no library")

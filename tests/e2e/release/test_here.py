@@ -76,5 +76,5 @@ def test_a_moved_release_works_and_names_no_folder_of_its_build(work):
 def test_the_licences_are_there():
     folder = PREFIX / "share/doc/mpiprof/licences"
     names = " ".join(file.parent.name for file in folder.glob("*/*"))
-    for name in ("elfutils", "libarchive", "perftools", "libunwind", "zydis", "libpfm", "capstone", "ssl"):
+    for name in ("elfutils", "libarchive", "zydis", "libpfm", "capstone", "ssl"):
         assert name in names and name in (folder / "README").read_text()
