@@ -18,25 +18,6 @@ private:
     CopiedMemory header_;
 };
 
-/// Calls `visit(address, description)`. It reads a common entry once for those that follow each other, and
-/// ends where damage hides the way to the next entry.
-template <class Visit>
-void for_each_description(const FrameSection& section, const Visit& visit) {
-    const CopiedMemory memory{value(section.address), section.bytes};
-    std::optional<Word> common_address;
-    std::optional<CommonFrameEntry> common;
-    Word address = memory.start();
-    for (; const auto entry = read_frame_entry(memory, address, section.format); address = entry->end()) {
-        if (!entry->common_entry) continue;
-        if (entry->common_entry != common_address)
-            common = read_common_entry(memory, *entry->common_entry, section.format);
-        common_address = entry->common_entry;
-        if (!common) continue;
-        if (const auto description = read_description(*entry, *common, section.format))
-            visit(address, *description);
-    }
-}
-
 AddressRange range_of(const FrameDescription& description) {
     return {ElfAddress{description.begin}, ElfAddress{description.end}};
 }
@@ -58,9 +39,11 @@ std::vector<CallFrames::Entry> CallFrames::index(Sections chosen) const {
     std::vector<Entry> entries;
     for (std::size_t section = 0; section < sections_.size(); ++section) {
         if (chosen == Sections::without_table && sections_[section].table.rows != 0) continue;
-        for_each_description(sections_[section], [&](Word address, const FrameDescription& description) {
-            entries.push_back({range_of(description), section, address});
-        });
+        const CopiedMemory memory{value(sections_[section].address), sections_[section].bytes};
+        for_each_description(memory, sections_[section].format,
+                             [&](Word address, const FrameDescription& description) {
+                                 entries.push_back({range_of(description), section, address});
+                             });
     }
     std::ranges::stable_sort(entries, {}, [](const Entry& entry) { return entry.range.begin; });
     const auto overlaps = [](const Entry& kept, const Entry& next) {

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "wrappers/unwind/thread_state.hpp"
 
@@ -91,6 +92,23 @@ std::optional<FrameDescription> read_description(const FrameEntry& entry, const 
 /// The three steps in one.
 std::optional<FrameDescription> read_description(const ThreadMemory& memory, Word address,
                                                  FrameFormat format);
+
+/// Calls `visit(address, description)`. It reads a common entry once for those that follow each other, and
+/// ends where damage hides the way to the next entry.
+template <class Visit>
+void for_each_description(const CopiedMemory& section, FrameFormat format, const Visit& visit) {
+    std::optional<Word> common_address;
+    std::optional<CommonFrameEntry> common;
+    for (Word next = section.start(); const auto entry = read_frame_entry(section, next, format);) {
+        const Word address = std::exchange(next, entry->end());
+        if (!entry->common_entry) continue;
+        if (entry->common_entry != common_address)
+            common = read_common_entry(section, *entry->common_entry, format);
+        common_address = entry->common_entry;
+        if (!common) continue;
+        if (const auto description = read_description(*entry, *common, format)) visit(address, *description);
+    }
+}
 
 /// The linker's sorted table in .eh_frame_hdr.
 struct SearchTable {

@@ -54,7 +54,7 @@ public:
     /// A derived class remembers the answers.
     virtual FrameStop stop_at(Word address, Arrival arrival);
 
-    std::optional<FrameDescription> description_at(Word address);
+    virtual std::optional<FrameDescription> description_at(Word address);
 
 protected:
     ~WalkedProcess() = default;

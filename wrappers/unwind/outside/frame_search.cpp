@@ -10,7 +10,7 @@ namespace mpiprof {
 namespace {
 
 constexpr std::size_t longest_remote_walk = 1 << 16;  // in frames; the keeper has other work
-constexpr Word short_search = 64 << 10;
+constexpr Word short_search = 16 << 10;
 constexpr Word long_search = 64 << 20;
 
 BareInstruction instruction_at(const ThreadMemory& memory, Word address) {
@@ -79,14 +79,32 @@ CallVerdict judge_call(RemoteProcess& process, const FrameWalk& walk, Word calle
     return process.notes.calls[{return_address, callee}] = verdict;
 }
 
-/// `walk` stands in the supposed caller of `function`. Without proof of that call, a stack that comes to the
-/// same function again is what earlier calls of that function have left.
-bool leads_to_first_function(RemoteProcess& process, FrameWalk walk, Word function, CallVerdict first_call) {
+/// The stack pointer in the thread's first function, if `walk` gets there. It stands in the supposed caller
+/// of `function`. Without proof of that call, a stack that comes to the same function again is what earlier
+/// calls of that function have left.
+std::optional<Word> end_of_stack(RemoteProcess& process, FrameWalk walk, Word function,
+                                 CallVerdict first_call) {
     for (std::size_t depth = 0; depth < longest_remote_walk; ++depth) {
+        if (walk.is_outermost()) return walk.registers().get(native_conventions.stack_pointer);
         const Word callee = walk.function();
-        if (callee == function && function != 0 && first_call != CallVerdict::proven) return false;
-        if (!walk.leave_frame()) return walk.is_outermost();
-        if (judge_call(process, walk, callee) == CallVerdict::impossible) return false;
+        if (callee == function && function != 0 && first_call != CallVerdict::proven) break;
+        if (!walk.leave_frame() || judge_call(process, walk, callee) == CallVerdict::impossible) break;
+    }
+    return std::nullopt;
+}
+
+/// Whether the function moves the stack pointer by an amount that it computes. True where in doubt.
+bool has_variable_frame(RemoteProcess& process, Word function) {
+    const std::optional<FrameDescription> body = process.description_at(function);
+    if (!body) return true;
+    for (Word address = function; address < body->end;) {
+        const BareInstruction next = instruction_at(process, address);
+        const RegisterEffect& effect = next.effects[0];
+        const bool is_computed = effect.kind == RegisterEffect::Kind::forget ||
+                                 (effect.kind == RegisterEffect::Kind::add && effect.base != effect.subject &&
+                                  effect.base != native_conventions.frame_pointer);
+        if (is_computed && effect.subject == native_conventions.stack_pointer) return true;
+        address += std::max<Word>(next.length, native_conventions.link ? 4 : 1);
     }
     return false;
 }
@@ -125,57 +143,87 @@ public:
 
     /// Moves the walk outwards.
     bool run() {
+        // With all that its rules need, the frame is damaged, and no search would find the truth.
+        if (!loses_a_frame() && (base() >= rules_.registers.size() || registers_.get(base()))) return false;
         const Word top = registers_.get(native_conventions.stack_pointer).value_or(0);
         const Word lowest =
             top + (loses_a_frame() ? 0 : fixed_frame_size(process_, walk_.function(), base()));
-        if (!loses_a_frame() && registers_.get(base())) return false;
-        if (search(lowest, lowest + short_search)) return true;
 
-        // An array of variable size lies in between. The frame is often where it was, whatever that size is.
         constexpr unsigned walks_between_failures = 100;
-        const Word instruction = walk_.instruction();
-        const FarFrame far = process_.notes.far_frames[instruction];
-        if (far.record > lowest && try_record(far.record, CallVerdict::proven)) return true;
-        const bool is_found =
-            far.failures % walks_between_failures == 0 && search(lowest + short_search, lowest + long_search);
-        process_.notes.far_frames[instruction] = {is_found ? record_ : far.record,
-                                                  is_found ? 0 : far.failures + 1};
-        return is_found;
+        const FarFrame far = process_.notes.far_frames[walk_.instruction()];
+        const bool is_patient = far.failures % walks_between_failures == 0;
+        const std::optional<Find> find =
+            search(lowest, lowest + (is_patient ? long_search : 2 * short_search), far.record);
+        process_.notes.far_frames[walk_.instruction()] = {find ? find->record : far.record,
+                                                          find ? 0 : far.failures + 1};
+        return find && walk_.resume(find->return_address, find->caller);
     }
 
 private:
+    struct Find {
+        Word record;
+        Word return_address;
+        Registers caller;
+        CallVerdict call;
+        std::optional<Word> stack_end;  ///< nothing where it does not lead there
+    };
+
     std::uint64_t base() const {
         const FrameAddressRule& frame = rules_.frame_address;
         return frame.expression.empty() ? frame.base_register : native_conventions.frame_pointer;
     }
 
-    bool search(Word begin, Word end) {
-        for (record_ = begin; record_ < end; record_ += sizeof(Word)) {
-            if (!process_.read(record_ + sizeof(Word))) return false;
-            if (try_record(record_, least_verdict_)) return true;
+    /// Any call through a pointer might have led to the function. So without proof, a find counts only where
+    /// the prologue puts it, or where it is the only one.
+    std::optional<Find> search(Word lowest, Word end, Word last_record) {
+        constexpr Word pushes_and_alignment = 256;
+        std::optional<Find> unproven;
+        int rivals = 0;
+        for (Word record = lowest; record < end && process_.read(record + sizeof(Word));
+             record += sizeof(Word)) {
+            // A large array lies in between. The frame is often where it was, whatever that array's size is.
+            if (record == lowest + short_search && last_record > record) {
+                const std::optional<Find> again = examine(last_record);
+                if (again && again->stack_end && again->call == CallVerdict::proven) return again;
+            }
+            const std::optional<Find> find = examine(record);
+            if (!find || (!find->stack_end && find->call != CallVerdict::proven)) continue;
+            if (find->stack_end && find->call == CallVerdict::proven) return find;
+            if (find->stack_end && record < lowest + pushes_and_alignment &&
+                !has_variable_frame(process_, walk_.function()))
+                return find;
+            // Behind the first find, a call that names another function is one of that find's outer frames.
+            if (unproven && find->stack_end &&
+                called_before(process_, without_signature(find->return_address)) != 0)
+                continue;
+            ++rivals;
+            if (!find->stack_end || *find->stack_end > end) continue;
+            unproven = find;
+            end = *find->stack_end;
         }
-        return false;
+        return rivals == 1 ? unproven : std::nullopt;
     }
 
-    bool try_record(Word record, CallVerdict least_verdict) {
+    std::optional<Find> examine(Word record) {
         const Word stored = without_signature(process_.read(record + sizeof(Word)).value_or(0));
-        if (!process_.is_executable(stored) || base() > aarch64_register::link) return false;
+        if (!process_.is_executable(stored)) return std::nullopt;
         Registers caller = registers_;
         const std::optional<Word> return_address =
             loses_a_frame() ? step_from_record(record, stored, caller) : step_with_base(record, caller);
         FrameWalk trial = walk_;
-        if (!return_address || !trial.resume(*return_address, caller)) return false;
+        if (!return_address || !trial.resume(*return_address, caller)) return std::nullopt;
         const Word function = loses_a_frame() ? 0 : walk_.function();
-        const CallVerdict verdict = judge_call(process_, trial, function);
-        if (verdict < least_verdict) return false;
-        // If the true stack is cut further out, a call by pointer beyond the cut must not take its place.
-        least_verdict_ = std::max(least_verdict_, verdict);
-        return leads_to_first_function(process_, trial, function, verdict) &&
-               walk_.resume(*return_address, caller);
+        const CallVerdict call = judge_call(process_, trial, function);
+        if (call == CallVerdict::impossible) return std::nullopt;
+        return Find{record, *return_address, caller, call, end_of_stack(process_, trial, function, call)};
     }
 
     std::optional<Word> step_with_base(Word record, Registers& registers) const {
-        registers.set(base(), record);
+        // Hand-written code, such as libffi's, may keep its record elsewhere than at the frame pointer.
+        const FrameAddressRule& frame = rules_.frame_address;
+        const Word return_slot = static_cast<Word>(frame.offset) +
+                                 static_cast<Word>(rules_.registers[rules_.return_register].operand);
+        registers.set(base(), frame.expression.empty() ? record + sizeof(Word) - return_slot : record);
         return take_step(rules_, native_conventions.stack_pointer, registers, process_);
     }
 
@@ -198,8 +246,6 @@ private:
     FrameWalk& walk_;
     const Registers& registers_;
     const FrameRules& rules_;
-    CallVerdict least_verdict_ = CallVerdict::possible;
-    Word record_ = 0;
 };
 
 }  // namespace

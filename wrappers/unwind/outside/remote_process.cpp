@@ -6,17 +6,19 @@
 #include <algorithm>
 #include <cinttypes>
 #include <cstdio>
+#include <iterator>
 #include <sstream>
 #include <string_view>
 
 #include "wrappers/system/processes.hpp"
+#include "wrappers/unwind/outside/static_program.hpp"
 
 namespace mpiprof {
 namespace {
 
 constexpr std::size_t piece_size = 4096;  // no page is smaller, so a piece can be read whole or not at all
 constexpr std::size_t stack_top_size = 2 * piece_size;
-constexpr std::size_t largest_read = 1 << 20;
+constexpr std::size_t largest_read = 64 << 20;
 
 }  // namespace
 
@@ -125,6 +127,17 @@ RemoteProcess::Library* RemoteProcess::library_at(Word address) {
 const LoadedCode* RemoteProcess::code_at(Word address) {
     const Library* const library = library_at(address);
     return library != nullptr ? &library->code : nullptr;
+}
+
+std::optional<FrameDescription> RemoteProcess::description_at(Word address) {
+    Library* const library = library_at(address);
+    if (library == nullptr || library->code.table.rows != 0) return WalkedProcess::description_at(address);
+    if (!library->index) library->index = index_descriptions(folder_ + "/exe", library->code, *this);
+    const auto behind = library->index->upper_bound(address);
+    if (behind == library->index->begin()) return std::nullopt;
+    const std::optional<FrameDescription> description =
+        read_description(*this, std::prev(behind)->second, {});
+    return description && description->contains(address) ? description : std::nullopt;
 }
 
 bool RemoteProcess::is_loader(const LoadedCode& code) const {

@@ -40,6 +40,7 @@ public:
 
     const LoadedCode* code_at(Word address) override;
     FrameStop stop_at(Word address, Arrival arrival) override;
+    std::optional<FrameDescription> description_at(Word address) override;
 
     /// By the last list of mappings. It spares a search of the stack a read for each word.
     bool is_executable(Word address) const;
@@ -53,6 +54,7 @@ private:
         bool is_loader = false;
         std::uint64_t checked_in_walk = 0;
         std::unordered_map<Word, FrameStop> stops;  ///< by twice the address, plus 1 for a return address
+        std::optional<std::map<Word, Word>> index;  ///< where it has no search table
     };
 
     /// An executable one. Generated code has no header.

@@ -109,6 +109,17 @@ TEST(CallFrames, RulesChangeFromInstructionToInstruction) {
     EXPECT_FALSE(frames.rules_at(ElfAddress{0x1010}));
 }
 
+TEST(CallFrames, RememberedStatesNest) {
+    constexpr std::uint8_t next = DW_CFA_advance_loc | 1;
+    const Octets bytes =
+        eh_frame({DW_CFA_remember_state, DW_CFA_def_cfa_offset, 16, next, DW_CFA_remember_state,
+                  DW_CFA_def_cfa_offset, 24, next, DW_CFA_restore_state, next, DW_CFA_restore_state, next,
+                  DW_CFA_remember_state, DW_CFA_def_cfa_offset, 40});
+    Word address = 0x1000;
+    for (const int offset : {16, 24, 16, 8, 40, 40})
+        EXPECT_EQ(frames_of(bytes).rules_at(ElfAddress{address++}).value().frame_address.offset, offset);
+}
+
 TEST(CallFrames, DamageGivesNoRules) {
     EXPECT_FALSE(frames_of(eh_frame({DW_CFA_restore_state})).rules_at(ElfAddress{0x1000}));
     for (Octets bytes = eh_frame({}); !bytes.empty();) {

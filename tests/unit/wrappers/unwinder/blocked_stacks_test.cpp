@@ -114,6 +114,29 @@ TEST(BlockedStacks, AreNotMisledByWhatEarlierCallsHaveLeft) {
     expect_true_stack(seen_in(waiter, work), waiter);
 }
 
+[[gnu::noinline]] void call_by_pointer(int depth) {
+    void (*volatile const next)(int) = call_by_pointer;
+    if (depth > 0) next(depth - 1);
+    keep();
+}
+
+/// The remains of such calls might have led to any function.
+TEST(BlockedStacks, AreNotMisledByEarlierCallsThroughPointers) {
+    Waiter waiter;
+    const auto work = [&] {
+        void (*volatile const first)(int) = call_by_pointer;
+        void (*volatile const second)(Waiter&, std::size_t) = [](Waiter& own, std::size_t size) {
+            wait_below_array(own, size);
+            keep();
+        };
+        waiter.returns.reserve(8);
+        first(400);
+        second(waiter, 5000);
+        keep();
+    };
+    expect_true_stack(seen_in(waiter, work), waiter);
+}
+
 TEST(BlockedStacks, KeepBothEndsOfADeepStack) {
     Waiter waiter;
     const BlockedThread seen = seen_in(waiter, [&] { descend(waiter, 3000, 16); });
