@@ -35,8 +35,12 @@ bool run_with_way_out(void (*work)(void*), void* argument) {
 
 bool run_guarded(void (*work)(void*), void* argument) {
     if (way_out != nullptr) return run_with_way_out(work, argument);
-    if (!is_intercepted(SIGSEGV) || !is_intercepted(SIGBUS)) return false;
     const SignalsBlocked blocked;
+    return run_guarded_in_handler(work, argument);
+}
+
+bool run_guarded_in_handler(void (*work)(void*), void* argument) {
+    if (!is_intercepted(SIGSEGV) || !is_intercepted(SIGBUS)) return false;
     HeldSignals held{};
     held_signals = &held;
     change_mask(SIG_UNBLOCK, faults);

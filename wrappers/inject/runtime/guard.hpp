@@ -19,6 +19,14 @@ bool run_guarded(Work work) {
     return run_guarded([](void* closure) { (*static_cast<Work*>(closure))(); }, &work);
 }
 
+/// The same with two system calls less, for a handler in which all signals are blocked.
+bool run_guarded_in_handler(void (*work)(void*), void* argument);
+
+template <class Work>
+bool run_guarded_in_handler(Work work) {
+    return run_guarded_in_handler([](void* closure) { (*static_cast<Work*>(closure))(); }, &work);
+}
+
 std::optional<std::uint8_t> peek(std::uintptr_t address);
 
 /// For the signal handler. Does not return where it abandons work; true where it has dealt with the signal.

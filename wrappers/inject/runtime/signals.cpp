@@ -147,6 +147,16 @@ int hidden_pthread_sigmask(int how, const sigset_t* set, sigset_t* previous) {
     return change_program_mask(libc_pthread_sigmask, how, set, previous);
 }
 
+/// A sanitizer, or a library that was loaded with RTLD_DEEPBIND, gets here. Behind its handler for faults, no
+/// stack could be walked safely.
+int hidden_sigaction(int signal, const Action* action, Action* previous) {
+    const int result = libc_sigaction(signal, action, previous);
+    if (result != 0 || !is_crash_signal(signal)) return result;
+    if (previous != nullptr) show_program_action(signal, *previous);
+    if (action != nullptr) step_in_front(signal);
+    return result;
+}
+
 /// The reserved signal interrupts the program's handlers whatever their masks, or their time would go to the
 /// code that they interrupted. But one on an alternate stack begins with it blocked; see on_other_signal.
 int set_program_action(int signal, const Action* action, Action* previous) {
@@ -186,6 +196,7 @@ void reserve_signal(int number, SignalHandler handler) {
     libc_sigaction(number, &action, &reserved_action);
     show_program_action(number, reserved_action);
     reserved_signal = number;
+    redirect_in_libc("sigaction", hidden_sigaction);
     libc_sigprocmask = redirect_in_libc("sigprocmask", hidden_sigprocmask);
     libc_pthread_sigmask = redirect_in_libc("pthread_sigmask", hidden_pthread_sigmask);
 }

@@ -148,17 +148,17 @@ private:
 
 constinit thread_local DeepStack deep_stack;
 
-enum class Patience { sample, every_frame };
+enum class WalkGoal { sample, every_frame };
 
-WalkedStack walk_from(const Registers& registers, Word instruction, FrameKeeper& kept, Patience patience) {
+WalkedStack walk_from(const Registers& registers, Word instruction, FrameKeeper& kept, WalkGoal goal) {
     bool whole = false;
     Word function = 0;
     run_guarded([&] {
         OwnProcess process;
         FrameWalk walk{process, registers, instruction};
         function = walk.function();
-        whole = add_callers(walk, kept, patience == Patience::sample ? DeepStack::depth : longest_walk);
-        if (!whole && patience == Patience::sample && kept.depth() == DeepStack::depth)
+        whole = add_callers(walk, kept, goal == WalkGoal::sample ? DeepStack::depth : longest_walk);
+        if (!whole && goal == WalkGoal::sample && kept.depth() == DeepStack::depth)
             whole = deep_stack.add_outer_callers(process, walk, kept);
     });
     WalkedStack stack = kept.finish(whole);
@@ -172,7 +172,7 @@ WalkedStack walk_interrupted(const ucontext_t& context, std::span<Word> room) {
     const Word instruction = machine::instruction_pointer(context.uc_mcontext);
     FrameKeeper kept{room};
     kept.add(instruction);
-    return walk_from(machine::registers_of(context.uc_mcontext), instruction, kept, Patience::sample);
+    return walk_from(machine::registers_of(context.uc_mcontext), instruction, kept, WalkGoal::sample);
 }
 
 WalkedStack walk_crashed(const ucontext_t& context, bool is_wild, std::span<Word> room) {
@@ -180,14 +180,14 @@ WalkedStack walk_crashed(const ucontext_t& context, bool is_wild, std::span<Word
     Registers registers = machine::registers_of(context.uc_mcontext);
     FrameKeeper kept{room};
     kept.add(instruction);
-    if (!is_wild) return walk_from(registers, instruction, kept, Patience::every_frame);
+    if (!is_wild) return walk_from(registers, instruction, kept, WalkGoal::every_frame);
 
     // No table describes the address that the call has reached, so the walk begins in the moment before it.
     Word return_address = 0;
     run_guarded([&] { return_address = machine::undo_call(context.uc_mcontext, registers); });
     if (return_address == 0) return kept.finish(false);
     kept.add(return_address);
-    return walk_from(registers, return_address - 1, kept, Patience::every_frame);
+    return walk_from(registers, return_address - 1, kept, WalkGoal::every_frame);
 }
 
 WalkedStack walk_from_here(std::span<Word> room) {
@@ -195,7 +195,7 @@ WalkedStack walk_from_here(std::span<Word> room) {
     const Word instruction = machine::capture_registers(registers);
     FrameKeeper kept{room};
     kept.add(instruction);
-    return walk_from(registers, instruction, kept, Patience::every_frame);
+    return walk_from(registers, instruction, kept, WalkGoal::every_frame);
 }
 
 Word outermost_frame_of(Word function) {

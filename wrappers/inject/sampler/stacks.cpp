@@ -21,7 +21,7 @@ namespace {
 /// Of a deeper stack, the middle is left out.
 constexpr std::size_t deepest_whole_stack = 512;
 
-constinit PathText program_path;
+constinit PathText program_file;
 
 /// A hash table of the modules' names and build-ids, 0 where free. A module's number is its place plus 1.
 constinit std::array<std::atomic<std::uint64_t>, SampleBlock::most_modules> module_keys{};
@@ -72,7 +72,7 @@ std::size_t number_for_key(std::uint64_t key) {
 [[gnu::noinline]] std::size_t describe_module(SampleRing& ring, const CodeObject& object) {
     NameEntry<PATH_MAX + 256> entry;
     entry.add(ElfView::of_loaded(object.headers(), object.code.bias).build_id().view()).add(" ");
-    entry.add(*object.name != '\0' ? object.name : program_path.view());
+    entry.add(*object.name != '\0' ? object.name : program_file.view());
     const std::size_t number = number_for_key(entry.hash() | std::uint64_t{1} << 63);
     return number != 0 && entry.send(ring, SampleEntry::module, number) ? number : 0;
 }
@@ -161,7 +161,7 @@ void prepare_stacks() {
     const char* const program = process_start().program();
     const long size = system_call(SYS_readlinkat, AT_FDCWD, program, path.data(), path.size());
     const bool is_resolved = size > 0 && !process_start().through_loader;
-    program_path.add(is_resolved ? std::string_view{path.data(), static_cast<std::size_t>(size)} : program);
+    program_file.add(is_resolved ? std::string_view{path.data(), static_cast<std::size_t>(size)} : program);
 }
 
 void forget_described_code() {
@@ -175,7 +175,7 @@ bool add_places(SampleRing& ring, SampleHead head, const ucontext_t& context) {
     std::array<Word, deepest_whole_stack + 2> room;
     PlaceFinder finder{ring};
     std::span<const Word> places;
-    const bool is_named = run_guarded([&] {
+    const bool is_named = run_guarded_in_handler([&] {
         const WalkedStack stack = walk_interrupted(context, std::span{room}.first(deepest_whole_stack));
         head.detail = stack.function != 0 ? finder.place_of(stack.function) : 0;
         places = to_places(stack, room, finder);
