@@ -20,7 +20,7 @@ Option format_option() {
 
 /// In the order of Grouping.
 std::vector<std::string> grouping_names() {
-    return {"function", "line", "module", "rank", "thread"};
+    return {"function", "line", "module", "rank", "thread", "peer"};
 }
 
 View chosen_view(const Options& options, const ReportFormat& format) {
@@ -84,8 +84,9 @@ Command report_command() {
     const OptionGroup reporting{
         "Reporting",
         {format_option(),
-         {"by", "WHAT", "print one row for each function (default), line, module, rank or thread", 0, false,
-          grouping_names()},
+         {"by", "WHAT",
+          "print one row for each function (default), line, module, rank or thread; or, with peer, for each pair of ranks that exchange messages",
+          0, false, grouping_names()},
          {"inline", "",
           "list inlined functions separately, instead of adding their cost to the function that contains them"},
          {"tree", "", "show the call tree, starting at the outermost function"},

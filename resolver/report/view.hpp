@@ -8,7 +8,7 @@
 
 namespace mpiprof {
 
-enum class Grouping { function, line, module, rank, thread };
+enum class Grouping { function, line, module, rank, thread, peer };
 
 struct View {
     std::optional<std::string> metric;  ///< the profile's first where unset

@@ -40,6 +40,7 @@ MpiThreadTime time_in_mpi(const MpiThread& thread, Moment now) {
     MpiThreadTime time;
     for (int tries = 0; tries < most_tries; ++tries) {
         const std::uint32_t changes = thread.changes;
+        std::atomic_thread_fence(std::memory_order_acquire);
         time = {thread.mpi_ns, thread.startup_ns,
                 is_still_polling(thread, now_ns, longest_batch_of_polls_ns)};
         const MpiSiteKey site = thread.site;
@@ -49,6 +50,7 @@ MpiThreadTime time_in_mpi(const MpiThread& thread, Moment now) {
                 std::max<std::int64_t>(now_ns - entered_ns, 0);
             time.is_inside = true;
         }
+        std::atomic_thread_fence(std::memory_order_acquire);
         if (changes % 2 == 0 && changes == thread.changes) break;
     }
     return time;

@@ -41,6 +41,18 @@ void add_sites(SiteSums& sums, bool is_main, const MpiSites& sites) {
         add_to(sums, is_main, function, amounts_of(sites.without_room[function]));
 }
 
+void add_script_lines(SiteSums& sums, const MpiBlock& block) {
+    const auto text = [](const auto& room) {
+        return std::string{room.begin(), std::ranges::find(room, '\0')};
+    };
+    for (const auto& [key, next, line] : block.script_lines.entries()) {
+        const auto site = sums.find({true, line.site});
+        if (key == 0 || site == sums.end() || line.wall_ns <= 0) continue;
+        site->second.script_calls.push_back(
+            {text(line.function), text(line.file), std::max(line.line, 0), line.wall_ns});
+    }
+}
+
 std::vector<TimedMpiCall> as_list(const SiteSums& sums) {
     std::vector<TimedMpiCall> calls;
     for (const auto& [key, sum] : sums) calls.push_back(sum);
@@ -158,6 +170,7 @@ private:
         const MpiBlock& block = *process.block;
         SiteSums sums = earlier_images_[process.pid];
         add_sites(sums, true, block.main_sites);
+        add_script_lines(sums, block);
         if (block.threads_used > 1) add_sites(sums, false, block.thread_sites);
         const SiteSums open = open_calls(block, until);
         for (const auto& [key, sum] : open) add_to(sums, key.first, key.second, sum);

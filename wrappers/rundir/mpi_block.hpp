@@ -29,9 +29,9 @@ public:
     Shown(const Shown& other) : value_{Number{other}} {}
     Shown& operator=(const Shown& other) { return *this = Number{other}; }
 
-    operator Number() const { return value_.load(std::memory_order_acquire); }
+    operator Number() const { return value_.load(std::memory_order_relaxed); }
     Shown& operator=(Number value) {
-        value_.store(value, std::memory_order_release);
+        value_.store(value, std::memory_order_relaxed);
         return *this;
     }
     Shown& operator+=(Number more) { return *this = value_.load(std::memory_order_relaxed) + more; }
@@ -56,13 +56,15 @@ public:
 
     Value* find(std::uint64_t key) {
         for (std::uint32_t link = head_of(key); link != 0; link = at(link).next) {
-            if (at(link).key == key) return &at(link).value;
+            if (at(link).key == key) [[likely]]
+                return &at(link).value;
         }
         return nullptr;
     }
 
     /// For a key that is not there. Null where the table is full.
-    Value* insert(std::uint64_t key, const Value& value = {}) {
+    [[gnu::noinline]] Value* insert(std::uint64_t key) { return insert(key, {}); }
+    [[gnu::noinline]] Value* insert(std::uint64_t key, const Value& value) {
         if (free_ == 0 && used_ >= Capacity) return nullptr;
         const std::uint32_t link = free_ != 0 ? free_ : used_ + 1;
         Entry& entry = at(link);
@@ -71,6 +73,7 @@ public:
         entry.next = head_of(key);
         entry.key = key;
         used_ = std::max<std::uint32_t>(used_, link);
+        std::atomic_thread_fence(std::memory_order_release);
         head_of(key) = link;
         return &entry.value;
     }
@@ -135,6 +138,16 @@ struct MpiTally {
     Shown<std::int64_t> bytes_received;
     Shown<std::int64_t> small_ns;
     std::array<Shown<std::int64_t>, size_classes> sizes;
+    std::int64_t placed_ns = 0;  ///< the part of `wall_ns` that lines of a script have got
+};
+
+/// A line of Python that calls MPI through a site of the main thread.
+struct ScriptLine {
+    MpiSiteKey site = 0;
+    int line = 0;
+    Shown<std::int64_t> wall_ns;
+    std::array<char, 64> function{};
+    std::array<char, 256> file{};
 };
 
 struct MpiSites {
@@ -289,6 +302,7 @@ struct MpiBlock {
     SharedTable<MpiCommunicator, 4096> communicators;  ///< by handle
     SharedTable<MpiRequest, 16384> requests;           ///< by handle
     SharedTable<MpiPeer, 16384> peers;                 ///< by key_of_peer
+    SharedTable<ScriptLine, 512> script_lines;
 
     std::span<const MpiThread> used_threads() const {
         return {threads.data(), std::min<std::size_t>(threads_used, threads.size())};

@@ -76,6 +76,9 @@ void add_call_line(Record& record, const std::string& key, const TimedMpiCall& c
     record.add(key,
                {call.function, address.str(), std::to_string(check.add(call.calls)),
                 std::to_string(check.add(call.wall_ns)), pack_numbers(check.add(numbers_of(call.traffic)))});
+    for (const auto& [function, file, line, wall_ns] : call.script_calls)
+        record.add("script",
+                   {function, file, std::to_string(check.add(line)), std::to_string(check.add(wall_ns))});
 }
 
 TimedMpiCall parse_call_line(const RecordLine& line, AmountCheck& check) {
@@ -107,6 +110,11 @@ std::optional<MpiRecord> parse_mpi_record(const Record& record, std::uint32_t pi
     for (const RecordLine& line : record.lines) {
         if (line.key == "call" || line.key == "thread-call")
             mpi.calls.push_back(parse_call_line(line, check));
+        if (line.key == "script" && !mpi.calls.empty()) {
+            mpi.calls.back().script_calls.push_back({line.text(0), line.text(1),
+                                                     check.add(line.number<std::int64_t>(2)),
+                                                     check.add(line.number<std::int64_t>(3))});
+        }
     }
     const bool is_whole = record.find("total-follows") != nullptr || record.find("total") != nullptr
                               ? record.number<std::uint64_t>("total") == check.total

@@ -12,6 +12,14 @@
 
 namespace mpiprof {
 
+/// A line of Python, with its part of a site's time.
+struct ScriptCall {
+    std::string function;
+    std::string file;
+    std::int64_t line = 0;
+    std::int64_t wall_ns = 0;
+};
+
 struct TimedMpiCall {
     std::string function;              ///< "MPI_Barrier", whichever binding was called
     std::uint64_t return_address = 0;  ///< a run-time address in that process; 0 where not kept
@@ -19,6 +27,7 @@ struct TimedMpiCall {
     std::int64_t calls = 0;
     std::int64_t wall_ns = 0;
     MpiTraffic traffic;
+    std::vector<ScriptCall> script_calls;
 };
 
 struct MessageTotal {

@@ -143,7 +143,7 @@ Summary summarize(const Profile& profile, const Symbols& symbols, const View& vi
                     .metrics = Table<Metric, MetricTotal>(profile.metrics.size())};
     const std::vector<RankId> ranks = choose_ranks(profile, view.ranks);
     const Subject subject{profile, symbols, view, summary.metric, summary.roles};
-    const CombinedCosts combined = combine_ranks(profile, ranks, summary);
+    CombinedCosts combined = combine_ranks(profile, ranks, summary);
     const auto structure =
         (combined.arcs.empty() ? structure_of_stacks : structure_of_arcs)(subject, combined);
 
@@ -168,6 +168,7 @@ Summary summarize(const Profile& profile, const Symbols& symbols, const View& vi
     summary.modules = code.modules();
     summary.mpi_calls = mpi.calls();
     if (view.needs_tree()) summary.tree = structure->tree();
+    summary.stack_costs = std::move(combined.stacks);
     return summary;
 }
 

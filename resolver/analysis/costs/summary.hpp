@@ -135,6 +135,7 @@ struct Summary {
     std::vector<ThreadCost> threads;  ///< with Grouping::thread
     std::vector<TreeRow> tree;        ///< with a tree
     std::vector<MpiCall> mpi_calls;
+    Table<StackNode, Cost> stack_costs;  ///< of each stack itself, without those that continue it
 
     /// What ranks are compared by: wall time where all have it, since samples miss a rank that blocks.
     Cost compute_of(const RankCost& rank) const {

@@ -352,7 +352,8 @@ void choose_extreme_ranks(TableOf<RankCost>& table, const Summary& summary) {
 }
 
 bool shows_overview(const View& view) {
-    return view.needs_tree() || (view.by != Grouping::module && view.by != Grouping::thread);
+    return view.needs_tree() ||
+           (view.by != Grouping::module && view.by != Grouping::thread && view.by != Grouping::peer);
 }
 
 }  // namespace

@@ -19,6 +19,14 @@ struct SiteTraffic {
 };
 inline constexpr TallyKind<SiteTraffic> traffic_tallies{"mpi-traffic"};
 
+/// A line of Python that calls MPI through mpi4py.
+struct ScriptCaller {
+    std::uint32_t timing = 0;  ///< the place of its site among the rank's `mpi_tallies`
+    LocationId line;
+    std::int64_t wall_ns = 0;
+};
+inline constexpr TallyKind<ScriptCaller> script_caller_tallies{"mpi-script-callers"};
+
 /// One for each process that started MPI. Its peers have the numbers that the report gives to ranks.
 struct ProcessPeers {
     MpiArguments arguments{};

@@ -14,6 +14,19 @@ std::vector<PeerTraffic> peers_as_reported(const MpiRecord& record, const Rank& 
     return peers;
 }
 
+/// For the site that was added last.
+void add_script_callers(const TimedMpiCall& call, Recording& recording) {
+    if (call.script_calls.empty()) return;
+    Interner& tables = recording.tables;
+    const auto timing = static_cast<std::uint32_t>(tallies_of(recording.rank, mpi_tallies).size() - 1);
+    for (const auto& [function, file, line, wall_ns] : call.script_calls) {
+        const ModuleId module = tables.module({.kind = ModuleKind::unknown, .path = "[python]"});
+        const LabelId label = tables.label(function, file, static_cast<std::uint32_t>(line));
+        add_tally(recording.rank, script_caller_tallies,
+                  {timing, tables.location({module, {}, label}), wall_ns});
+    }
+}
+
 }  // namespace
 
 void add_mpi_tallies(const MpiRecord& record, std::span<const ProcessImage> images, Recording& recording) {
@@ -26,6 +39,7 @@ void add_mpi_tallies(const MpiRecord& record, std::span<const ProcessImage> imag
             space.find(site) != nullptr ? space.locate(site, recording.tables) : LocationId{};
         add_tally(rank, call.is_of_main_thread ? mpi_tallies : mpi_thread_tallies,
                   {call.function, location, static_cast<std::uint64_t>(call.calls), call.wall_ns});
+        if (call.is_of_main_thread) add_script_callers(call, recording);
         if (call.traffic != MpiTraffic{})
             add_tally(rank, traffic_tallies, {call.function, location, call.is_of_main_thread, call.traffic});
     }

@@ -2,8 +2,8 @@
 // of MPI, and this is a call on its way through one.
 //
 // No mpi.h is needed, so one build serves every MPI: each argument of the watched functions is an integer
-// or a pointer, which the 64-bit Linux calling conventions pass as one word, in order. Passing on
-// the most words that any of them takes passes on every real argument; the callee ignores the rest.
+// or a pointer, which the 64-bit Linux calling conventions pass as one word, in order. So the words
+// are passed on as they came, and a few more do no harm: the callee ignores them.
 //
 // One call of the program may pass several detours, as from a Fortran binding to the C function behind it.
 // The outermost is timed (timing.hpp). The arguments are read where the call enters the library's own C
@@ -29,6 +29,7 @@ struct Call {
                            : *reinterpret_cast<const int*>(arguments[index]);
     }
 
+    std::size_t words() const { return detour.is_c ? signature.words_in_c : signature.words_in_fortran; }
     Word word(Place place) const { return arguments[place.index()]; }
 
     // These are for the C binding. The upper half of a word that holds an int is undefined.
@@ -56,7 +57,8 @@ struct Call {
     [[gnu::always_inline]] Word run(Reals... reals) const {
         const auto target = reinterpret_cast<Word (*)(...)>(Word{detour.target});
         const auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, n] = arguments;
-        if (signature.words_in_fortran <= 6) return target(a, b, c, d, e, f, reals...);
+        if (words() <= 6) return target(a, b, c, d, e, f, reals...);
+        if (words() <= 8) return target(a, b, c, d, e, f, g, h, reals...);
         return target(a, b, c, d, e, f, g, h, i, j, k, l, m, n, reals...);
     }
 };

@@ -106,7 +106,7 @@ void add_predefined_communicators() {
     keep(constants.comm_self, self);
 }
 
-bool adopt_communicator(Word handle) {
+[[gnu::cold, gnu::noinline]] bool adopt_communicator(Word handle) {
     keep(handle, describe(handle));
     return known_communicator(handle) != nullptr;
 }
@@ -138,7 +138,7 @@ void forget_communicator(Word handle) {
     if (MpiCommunicator* const known = known_communicator(handle)) known->size = 0;
 }
 
-std::int32_t translate_rank(const MpiCommunicator& communicator, Word handle, int rank) {
+[[gnu::noinline]] std::int32_t translate_rank(const MpiCommunicator& communicator, Word handle, int rank) {
     const std::uint64_t key = communicator.numbering << 32 | static_cast<std::uint32_t>(rank);
     if (const std::int32_t* const known = translations.find(key)) return *known;
     const Group group = communicator.is_window          ? Group::of_window

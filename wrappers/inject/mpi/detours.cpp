@@ -103,6 +103,10 @@ Word behind_detour(Word address) {
     return detours[block * detours_per_function + offset / entry_size].target;
 }
 
+Word detour_code_of(MpiFunction function) {
+    return entry_address(function, 0);
+}
+
 void mark_detours_into(const LinkedObject& library) {
     for (Detour& detour : detours) {
         if (detour.is_c && library.contains(detour.target)) detour.is_of_library = true;

@@ -25,6 +25,9 @@ Word detour_to(MpiFunction function, Word target);
 /// The other way round.
 Word behind_detour(Word address);
 
+/// The start of the code that all detours of the function run, as stacks show it.
+Word detour_code_of(MpiFunction function);
+
 void mark_detours_into(const LinkedObject& library);
 
 const Detour& detour_numbered(unsigned number);

@@ -1,5 +1,6 @@
 // What the observers share: the library, its communicators, and the books on operations and requests.
-// All but mpi() and the lock itself need the lock.
+// All but mpi() and the lock itself need the lock. What is not inlined takes a Call or an operation by value,
+// so that those of a frequent call can stay in registers.
 #pragma once
 
 #include <optional>
@@ -104,7 +105,7 @@ MpiPeer* peer_numbered(std::int32_t world_rank);
 void start_message(MpiOperation& message);
 
 /// For an operation that MPI has refused or cancelled.
-void give_back_number(const MpiOperation& message);
+void give_back_number(MpiOperation message);
 
 void count_send(const MpiOperation& message);
 
@@ -128,7 +129,7 @@ MpiOperation begin_collective(const Call& call, Word communicator);
 // requests.cpp
 
 /// Keeps the request that the call has made. It is active unless it is persistent.
-void add_request(const Call& call, const MpiOperation& operation, std::int64_t bytes_to_receive = 0);
+void add_request(Call call, MpiOperation operation, std::int64_t bytes_to_receive = 0);
 
 void forget_request(Word handle);
 

@@ -9,22 +9,24 @@ namespace {
 class MessageEnd {
 public:
     /// `slot` is its place among the thread's open operations.
-    [[gnu::always_inline]] MessageEnd(const Call& call, OperationKind kind, std::size_t slot = 0)
+    MessageEnd(const Call& call, OperationKind kind, std::size_t slot = 0)
         : call_{call},
           places_{kind == OperationKind::send || kind == OperationKind::one_sided ? call.signature.send
                                                                                   : call.signature.receive},
           handle_{communicator_handle(call)},
           kind_{kind} {
-        if (is_void()) return;
+        if (is_void()) [[unlikely]]
+            return;
         const LedgerLock lock;
         if (describe() && !call.signature.request) call_timer.shown().operations[slot] = operation;
     }
 
     /// Whether there is a message. It needs the lock, as all that follows does.
-    [[gnu::always_inline]] bool is_accepted(Word result) {
+    bool is_accepted(Word result) {
         if (!is_success(result)) give_back_number(operation);
         if (!is_success(result) || is_void()) return false;
-        if (operation.kind == OperationKind::none) describe_late();
+        if (operation.kind == OperationKind::none) [[unlikely]]
+            describe_late();
         return true;
     }
 
@@ -46,9 +48,10 @@ public:
 private:
     bool is_void() const { return call_.integer(places_.peer) == mpi().constants().proc_null; }
 
-    [[gnu::always_inline]] bool describe() {
+    bool describe() {
         const MpiCommunicator* const communicator = known_communicator(handle_);
-        if (communicator == nullptr) return false;
+        if (communicator == nullptr) [[unlikely]]
+            return false;
         const int rank = call_.integer(places_.peer);
         const int tag = places_.tag ? call_.integer(places_.tag) : 0;
         operation.kind = kind_;
@@ -62,7 +65,7 @@ private:
         return true;
     }
 
-    [[gnu::noinline]] void describe_late() {
+    void describe_late() {
         if (kind_ != OperationKind::one_sided && adopt_communicator(handle_) && describe()) return;
         operation = {.kind = kind_, .function = call_.function};
     }

@@ -16,11 +16,7 @@ void start_observers();
 /// From MPI_Init to MPI_Finalize, for a library whose handles are known.
 [[gnu::visibility("hidden")]] extern constinit bool is_observing;
 
-inline bool is_observed(const Call& call) {
-    return call.detour.is_of_library && is_observing;
-}
-
-[[gnu::always_inline]] inline Word run_unobserved(const Call& call) {
+inline Word run_unobserved(const Call& call) {
     const bool spawns =
         call.function == MpiFunction::Comm_spawn || call.function == MpiFunction::Comm_spawn_multiple;
     return spawns ? spawn_children(call) : call.run();

@@ -37,8 +37,8 @@ struct Completion {
     std::int64_t left_ns;
 };
 
-[[gnu::always_inline]] inline void offer(const MpiOperation& operation, bool has_data,
-                                         const Completion& end) {
+[[gnu::cold, gnu::noinline]] void keep_instance(const MpiOperation& operation, bool has_data,
+                                                const Completion& end) {
     MpiBlock& block = ledger();
     const InstanceKind kind = instance_kind(operation.kind);
     const ThreadMoment since = span_start(operation);
@@ -61,15 +61,22 @@ struct Completion {
                          .left_ns = end.left_ns});
 }
 
+void offer(const MpiOperation& operation, bool has_data, const Completion& end) {
+    if (ledger().instances.wants(instance_kind(operation.kind), operation.number,
+                                 end.left_ns - operation.since.ns))
+        keep_instance(MpiOperation{operation}, has_data, Completion{end});
+}
+
 /// Returns the moment.
-[[gnu::always_inline]] inline ThreadMoment end_now(const MpiOperation& operation, bool has_data) {
+ThreadMoment end_now(const MpiOperation& operation, bool has_data) {
     const ThreadMoment left = call_timer.left();
     offer(operation, has_data, {call_timer.site(), call_timer.entered(), left.ns});
     return left;
 }
 
 /// The communicator may have been freed since the receive began.
-void resolve_wildcards(MpiOperation& message, Word handle, const ReceivedMessage& received) {
+[[gnu::noinline]] void resolve_wildcards(MpiOperation& message, Word handle,
+                                         const ReceivedMessage& received) {
     const MpiCommunicator* const communicator = known_communicator(handle);
     const bool is_same = communicator != nullptr && communicator->identity == message.communicator;
     if (message.peer == any_source)
@@ -94,7 +101,7 @@ void start_message(MpiOperation& message) {
     if (MpiDirection* const direction = direction_of(message)) number(message, *direction);
 }
 
-void give_back_number(const MpiOperation& message) {
+[[gnu::cold, gnu::noinline]] void give_back_number(MpiOperation message) {
     MpiDirection* const direction = message.number != 0 ? direction_of(message) : nullptr;
     if (direction == nullptr || message.kind == OperationKind::probe) return;
     Shown<std::uint32_t>& last = direction->started[channel_of(message.communicator, message.tag)];

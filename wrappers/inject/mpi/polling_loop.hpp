@@ -32,7 +32,7 @@ public:
     }
 
     /// A timed call begins while the loop is open. Returns the waiting since the last timed poll.
-    std::int64_t next_call(std::int64_t now_ns, bool is_poll) {
+    [[gnu::noinline]] std::int64_t next_call(std::int64_t now_ns, bool is_poll) {
         const std::int64_t elapsed_ns = std::max<std::int64_t>(now_ns - last_ns_, 0);
         const std::int64_t polls_ns = batch_ != 0 ? end_batch(elapsed_ns) : 0;
         if (!is_poll) {
@@ -61,7 +61,7 @@ public:
     }
 
     /// A timed poll has found nothing.
-    void poll_failed(std::int64_t entered_ns, std::int64_t now_ns, std::int64_t coarse_ns) {
+    [[gnu::noinline]] void poll_failed(std::int64_t entered_ns, std::int64_t now_ns, std::int64_t coarse_ns) {
         if (!is_open()) started_ns_ = entered_ns;
         pace_ns_ = calm_polls_ == 0 ? INT32_MAX : std::min(pace_ns_, now_ns - last_ns_);
         last_ns_ = now_ns;

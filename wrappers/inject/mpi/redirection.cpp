@@ -9,6 +9,7 @@
 #include <bitset>
 
 #include "wrappers/inject/mpi/calls.hpp"
+#include "wrappers/inject/mpi/python_lines.hpp"
 #include "wrappers/inject/runtime/runtime.hpp"
 
 namespace mpiprof {
@@ -83,7 +84,9 @@ void redirect_last_objects(std::size_t count) {
     for_each_object([&](const dl_phdr_info& /*info*/) { return ++left != 0; });
     bool changed = false;
     for_each_object([&](const dl_phdr_info& info) {
-        if (left-- <= count && redirect_definitions(LinkedObject{info})) changed = true;
+        if (left-- > count) return true;
+        if (redirect_definitions(LinkedObject{info})) changed = true;
+        look_for_mpi4py(info);
         return true;
     });
     if (changed) for_each_object(redirect_references);

@@ -130,7 +130,7 @@ struct AskedRequests {
 };
 
 /// Returns whether one of them may be a receive, whose status is needed.
-bool mark_as_awaited(std::span<const Word> handles) {
+[[gnu::noinline]] bool mark_as_awaited(std::span<const Word> handles) {
     const LedgerLock lock;
     bool may_receive = false;
     for (const Word handle : handles) {
@@ -171,16 +171,14 @@ void forget_failed(Word array, std::span<const Word> handles) {
     ledger().has_unseen_messages = true;
 }
 
-[[gnu::noinline]] void finish_completion(const Call& call, Word array, const AskedRequests& asked,
-                                         Word result) {
+[[gnu::noinline]] void finish_completion(Call call, Word array, const AskedRequests& asked, Word result) {
     const LedgerLock lock;
     if (!is_success(result)) return forget_failed(array, asked.handles);
     if (!complete_all(call, asked) && call.signature.polls) call_timer.note_nothing_found();
 }
 
 /// `spare_statuses` has room for as many as the call fills.
-[[gnu::always_inline]] inline Word run_completion(Call& call, Word array, std::span<const Word> handles,
-                                                  void* spare_statuses) {
+Word run_completion(Call& call, Word array, std::span<const Word> handles, void* spare_statuses) {
     const Signature& signature = call.signature;
     const bool may_receive = !call_timer.is_timed() || mark_as_awaited(handles);
     if (signature.kind == MpiKind::peek) return call.run();
@@ -194,7 +192,7 @@ void forget_failed(Word array, std::span<const Word> handles) {
     return result;
 }
 
-[[gnu::noinline]] Word run_completion_of_many(Call& call) {
+[[gnu::noinline]] Word run_completion_of_many(Call call) {
     const Word array = call.word(call.signature.requests);
     const auto count = static_cast<std::size_t>(std::max(call.integer(call.signature.send.count), 0));
     Word* const space = call_space.take((count + 1) * (sizeof(Word) + sizeof(StatusSpace)));
@@ -209,7 +207,7 @@ void start_requests() {
     add_hooks({.thread_ends = [] { call_space.release(); }});
 }
 
-void add_request(const Call& call, const MpiOperation& operation, std::int64_t bytes_to_receive) {
+[[gnu::noinline]] void add_request(Call call, MpiOperation operation, std::int64_t bytes_to_receive) {
     const Word handle = mpi().handle_at(call.word(call.signature.request));
     if (handle == 0 || handle == mpi().constants().request_null) return;
     MpiRequest request{.operation = operation,

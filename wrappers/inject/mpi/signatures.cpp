@@ -52,7 +52,9 @@ constexpr Signature parse_signature(std::string_view function, MpiKind kind, std
         ++signature.words_in_fortran;
         if (name.starts_with('\'')) ++signature.words_in_fortran;
     }
-    signature.polls = signature.flag || (signature.outcount && !function.starts_with("Wait"));
+    // MPI_File_set_atomicity has a flag too, which is no answer.
+    signature.polls = (signature.flag || signature.outcount) && !function.starts_with("Wait") &&
+                      !function.starts_with("File");
     return signature;
 }
 

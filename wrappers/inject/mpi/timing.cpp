@@ -49,7 +49,7 @@ MpiThread* free_place(MpiBlock& block, bool is_main, std::int32_t tid) {
     return &unseen_thread;
 }
 
-[[gnu::noinline]] MpiTally* add_site(MpiSites& sites, MpiSiteKey site) {
+[[gnu::cold, gnu::noinline]] MpiTally* add_site(MpiSites& sites, MpiSiteKey site) {
     places_lock.lock();
     MpiTally* tally = sites.table.find(site);
     if (tally == nullptr) tally = sites.table.insert(site);
@@ -57,10 +57,6 @@ MpiThread* free_place(MpiBlock& block, bool is_main, std::int32_t tid) {
     if (tally != nullptr) return tally;
     sites.is_full = true;
     return &sites.without_room[static_cast<std::size_t>(function_of_site(site))];
-}
-
-std::int64_t now_ns() {
-    return quick_clock_ns(CLOCK_MONOTONIC);
 }
 
 }  // namespace
@@ -79,7 +75,7 @@ std::int64_t CallTimer::ThisThread::blocks_read_or_written() {
     return usage.ru_inblock + usage.ru_oublock;
 }
 
-[[gnu::noinline]] void CallTimer::take_place() {
+[[gnu::cold, gnu::noinline]] void CallTimer::take_place() {
     const KeptErrno kept;
     const long tid = system_call(SYS_gettid);
     is_main_ = tid == system_call(SYS_getpid);
@@ -111,8 +107,10 @@ void CallTimer::choose_site(MpiSiteKey site) {
 /// The thread's place comes first, so that mpiprof-rank never sees the time twice.
 void CallTimer::add_time(std::int64_t ns, std::int64_t next_entered_ns) {
     shown_->changes += 1;
+    std::atomic_thread_fence(std::memory_order_release);
     shown_->entered_ns = next_entered_ns;
     (is_mpi_startup(function_of_site(site_)) ? shown_->startup_ns : shown_->mpi_ns) += ns;
+    std::atomic_thread_fence(std::memory_order_release);
     shown_->changes += 1;
     if (is_counted_) add(tally_->wall_ns, ns);
 }
@@ -128,14 +126,15 @@ void CallTimer::add_time(std::int64_t ns, std::int64_t next_entered_ns) {
 }
 
 void CallTimer::begin_timed(MpiSiteKey site, bool polls) {
-    began_ns_ = now_ns();
+    began_ns_ = clock_.now_ns();
     if (shown_ == nullptr) take_place();
     is_counted_ = pause_switches() % 2 == 0;
-    if (loop_.is_open()) add_time(loop_.next_call(began_ns_, polls), began_ns_);
+    if (loop_.is_open()) [[unlikely]]
+        add_time(loop_.next_call(began_ns_, polls), began_ns_);
     if (site != site_) choose_site(site);
     left_ns_ = 0;
     shown_->site = site;
-    if (!loop_.is_open()) {
+    if (!loop_.is_open()) [[likely]] {
         entered_ = {began_ns_, shown_->mpi_ns};
         for (MpiOperation& operation : shown_->operations) operation.kind = OperationKind::none;
         shown_->awaits_unknown_request = false;
@@ -147,7 +146,7 @@ void CallTimer::begin_timed(MpiSiteKey site, bool polls) {
 }
 
 ThreadMoment CallTimer::left() {
-    if (left_ns_ == 0) left_ns_ = std::max(now_ns(), began_ns_);
+    if (left_ns_ == 0) left_ns_ = clock_.now_ns();
     return {left_ns_,
             shown_->mpi_ns + (left_ns_ - (is_timed_ ? began_ns_ : std::int64_t{shown_->last_poll_ns}))};
 }

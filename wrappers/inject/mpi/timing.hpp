@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "wrappers/inject/mpi/call_clock.hpp"
 #include "wrappers/inject/mpi/polling_loop.hpp"
 #include "wrappers/inject/runtime/kernel_signals.hpp"
 #include "wrappers/rundir/mpi_block.hpp"
@@ -16,7 +17,7 @@ namespace mpiprof {
 /// For work of a few nanoseconds.
 class SpinLock {
 public:
-    void lock() {
+    [[gnu::noinline]] void lock() {
         while (is_held_.exchange(true, std::memory_order_acquire)) system_call(SYS_sched_yield);
     }
     void unlock() { is_held_.store(false, std::memory_order_release); }
@@ -84,7 +85,8 @@ private:
     static std::int64_t coarse_ns() { return quick_clock_ns(CLOCK_MONOTONIC_COARSE); }
 
     void add(Shown<std::int64_t>& sum, std::int64_t more) const {
-        if (!is_main_) return sum.add_atomically(more);
+        if (!is_main_) [[unlikely]]
+            return sum.add_atomically(more);
         sum += more;
     }
 
@@ -104,6 +106,7 @@ private:
     bool is_timed_ = false;
     bool is_counted_ = false;
     bool has_found_nothing_ = false;
+    CallClock clock_;
     PollingLoop<ThisThread> loop_;
     ThreadMoment entered_;
     std::int64_t began_ns_ = 0;  ///< of this very call

@@ -6,9 +6,10 @@
 #include "wrappers/rundir/shared_blocks.hpp"
 
 namespace mpiprof {
-namespace {
 
 constinit const PauseBlock* pause_block = nullptr;
+
+namespace {
 
 /// One of valgrind's client requests: rotations that add up to nothing, which valgrind looks out for.
 /// Unlike collection, instrumentation is switched for all threads, and the program runs faster without it.
@@ -56,10 +57,6 @@ void set_paused(bool paused) {
     if (pause_block->under_callgrind && paused) instrument(false);
     if (pause_block->is_paused() != paused) ask_rank(paused);
     if (pause_block->under_callgrind && !paused) instrument(true);
-}
-
-std::uint64_t pause_switches() {
-    return pause_block != nullptr ? pause_block->switches.load() : 0;
 }
 
 }  // namespace mpiprof

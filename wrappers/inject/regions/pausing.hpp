@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "wrappers/rundir/shared_blocks.hpp"
+
 namespace mpiprof {
 
 void start_pausing();
@@ -11,7 +13,12 @@ void start_pausing();
 /// Returns when the rank's tool has switched.
 void set_paused(bool paused);
 
-/// PauseBlock::switches; 0 where mpiprof-rank does not listen.
-std::uint64_t pause_switches();
+/// Null where mpiprof-rank does not listen.
+[[gnu::visibility("hidden")]] extern constinit const PauseBlock* pause_block;
+
+/// PauseBlock::switches, or 0. It is inline, since each MPI call asks.
+inline std::uint64_t pause_switches() {
+    return pause_block != nullptr ? pause_block->switches.load() : 0;
+}
 
 }  // namespace mpiprof
