@@ -45,15 +45,14 @@ def lost_share(command: Words) -> float:
 
 
 def profilers(settings: Settings) -> dict[str, Words]:
-    """What stands in front of the program. The others take as many samples as mpiprof's default does."""
+    """What stands in front of the program. All take 100 samples a second, as mpiprof does by default."""
     ours = [settings.mpiprof, "exec", "-o", "job"]
-    perf = ["perf", "record", "-q", "-B", "-N", "--no-bpf-event", "-z", "-e", "cpu-clock", "-F", "199"]
+    perf = ["perf", "record", "-q", "-B", "-N", "--no-bpf-event", "-z", "-e", "cpu-clock", "-F", "99"]
     return {
         "mpiprof, sampling and all collectors": ours,
-        "mpiprof --tool=perf": [*ours, "--tool=perf"],
+        "mpiprof --tool=perf --frequency=99": [*ours, "--tool=perf", "--frequency=99"],
         "perf record --call-graph=dwarf alone": [*perf, "--call-graph=dwarf,16384", "-o", "job.data", "--"],
-        "gperftools alone": ["env", "LD_PRELOAD=libprofiler.so.0", "CPUPROFILE=job.prof",
-                             "CPUPROFILE_FREQUENCY=200"],
+        "gperftools alone": ["env", "LD_PRELOAD=libprofiler.so.0", "CPUPROFILE=job.prof"],
     }
 
 

@@ -95,6 +95,14 @@ def test_the_frequency_changes_the_samples_and_not_the_time(work):
     assert 20 <= document["metrics"][0]["samples"] <= 28
 
 
+def test_a_long_thread_is_sampled_less_often_and_keeps_its_time(work):
+    mpiprof(*QUIET, program(), "long_run")
+    document = report("run", "--no-match")
+    assert seconds(document, "hidden_work") == pytest.approx(1, rel=0.05)
+    assert document["metrics"][0]["samples"] < 2150
+    check_adds_up_to_the_kernels_time(document, 0.01)
+
+
 def test_libraries_that_take_turns_at_one_address_keep_their_names(work):
     plugins = [build("inputs/plugin.c", "-shared", "-fPIC", f"-DNAME={name}", compiler="cc",
                      name=f"lib{name}.so") for name in ("first", "other")]

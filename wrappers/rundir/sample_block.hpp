@@ -66,8 +66,9 @@ struct SampleBlock {
 
     // mpiprof-rank writes these.
     std::int64_t period_ns;
-    std::int64_t tick_ns;  ///< the kernel looks at CPU timers only this often
-    bool by_wall_clock;    ///< then only the first thread is sampled
+    std::int64_t quick_samples;  ///< a thread doubles its period after so many samples; 0 for never
+    std::int64_t tick_ns;        ///< the kernel looks at CPU timers only this often
+    bool by_wall_clock;          ///< then only the first thread is sampled
     bool wants_addresses;
     std::atomic<bool> drops_samples;
     std::atomic<bool> wants_mappings;  ///< an address lay in code that the loader did not map

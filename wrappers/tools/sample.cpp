@@ -11,20 +11,22 @@
 namespace mpiprof {
 namespace {
 
-constexpr std::uint32_t sample_frequency = 200;
+/// A short run needs every sample that it can get, and a long one should cost little.
+constexpr SamplerSettings usual_sampling{.frequency = 200, .quick_samples = 2000};
 
 class SampleRecording : public SamplerRecording {
 public:
     using SamplerRecording::SamplerRecording;
 
     void prepare(Launch& launch) override {
-        offer_blocks(launch.environment, {context().plan.frequency.value_or(sample_frequency)});
-        paths().set_period(period_ns());
+        const std::optional<std::uint32_t> frequency = context().plan.frequency;
+        offer_blocks(launch.environment, frequency ? SamplerSettings{*frequency} : usual_sampling);
     }
 
     std::optional<std::uint64_t> recorded_bytes() const override { return paths().saved_bytes(); }
 
     void save(Record& measured) override {
+        paths().set_period(slow_samples_ > 0 ? 2 * period_ns() : period_ns());
         if (has_profile_) measured.add_number("unsampled", unsampled_ns());
     }
 
@@ -70,6 +72,7 @@ private:
                           .moment = process.moment_of(head),
                           .ns = static_cast<std::int64_t>(head.ns),
                           .function = place_in_rank(process, names, head.detail)};
+        slow_samples_ += sample.ns == 2 * period_ns() ? 1 : -1;
         sample.stack.reserve(stack.size());
         for (const std::uint64_t place : stack) sample.stack.push_back(place_in_rank(process, names, place));
         const auto name = names.threads.extract(head.thread);
@@ -92,6 +95,7 @@ private:
 
     std::map<const SampledProcess*, Names> names_;
     std::int64_t loading_ns_ = 0;
+    std::int64_t slow_samples_ = 0;  ///< less the others
     bool has_profile_ = false;
 };
 

@@ -125,6 +125,7 @@ OwnedDescriptor SamplerRecording::add_process(const Request& request) {
     process.earlier_cpu_ns = earlier_ns;
     SampleBlock& block = *process.block;
     block.period_ns = period_ns_;
+    block.quick_samples = settings_.quick_samples;
     block.tick_ns = tick_ns_;
     block.by_wall_clock = settings_.by_wall_clock;
     block.wants_addresses = settings_.wants_addresses;
@@ -245,7 +246,7 @@ std::int64_t SamplerRecording::unsampled_ns() const {
         const bool has_paused = context_.pauses->block().switches != 0;
         ns = std::max(has_paused ? 0 : ns, usage->cpu_ns - measured_ns_);
     }
-    return ns > std::max(3 * period_ns_, measured_ns_ / 200) ? ns : 0;
+    return ns > std::max(4 * period_ns_, measured_ns_ / 200) ? ns : 0;
 }
 
 std::optional<Problem> SamplerRecording::explain_unsampled_time() const {

@@ -38,6 +38,7 @@ struct SampledProcess {
 
 struct SamplerSettings {
     std::uint32_t frequency = 0;
+    std::int64_t quick_samples = 0;  ///< see SampleBlock
     bool by_wall_clock = false;
     bool wants_addresses = false;
 };

@@ -117,13 +117,16 @@ private:
 
     /// Whether all under this call is MPI's or the loader's. The loader's entry also jumps to the program's.
     bool leaves_program(FunctionId caller, FunctionId callee) const {
-        const auto in_loader = [&](FunctionId function) { return subject_.roles[function] == Role::loader; };
+        const auto in_loader = [&](FunctionId function) {
+            return subject_.roles[function] == Role::loader || subject_.roles[function] == Role::profiler;
+        };
         return is_mpi(callee) || (is_root(caller) && in_loader(caller) && in_loader(callee));
     }
 
     Cause cause_of_call(FunctionId callee, LocationId call_site) const {
         switch (subject_.roles[callee]) {
             case Role::mpi_call: return {subject_.activity_of_call(callee), callee, call_site};
+            case Role::profiler:
             case Role::loader: return {Activity::startup};
             default: return {Activity::mpi};
         }

@@ -45,6 +45,7 @@ struct Cause {
     Activity activity = Activity::compute;
     FunctionId call;  ///< the outermost MPI call, where there is one
     LocationId call_site;
+    bool is_profilers = false;  ///< mpiprof's own work counts with the start-up
 };
 
 /// For a frame of a sampled stack, below frames that have the cause `above`. `call_site` is its caller's.

@@ -146,7 +146,8 @@ void adopt_orphans(FunctionGraph& graph, const Subject& subject) {
     }
     for (const FunctionId id : graph.functions()) {
         // Processes start in the loader, and threads in libc.
-        const bool may_be_root = subject.roles[id] == Role::loader || subject.roles[id] == Role::system;
+        const bool may_be_root = subject.roles[id] == Role::loader || subject.roles[id] == Role::profiler ||
+                                 subject.roles[id] == Role::system;
         const auto [surplus, parent] = largest_surplus[subject.symbols.functions[id].module];
         const Cost cost = accounted(id);
         if (graph.incoming(id) == 0 && !may_be_root && parent && cost > 0 && cost <= 2 * surplus)

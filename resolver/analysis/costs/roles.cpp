@@ -42,8 +42,9 @@ Role function_role(const Function& function, Role of_module) {
         if (of_module == Role::mpi_inside || (is_watched(*call) && is_reserved)) return Role::mpi_call;
     }
     if (function.name == loading_name) return Role::loader;
-    // Where the profile names no modules, as cachegrind's, mpiprof's own recorders are known by name.
-    if (function.name.starts_with("mpiprof::") && of_module == Role::program) return Role::loader;
+    // By name, since cachegrind names no modules, and since an interposer does the program's own work.
+    if (starts_with_any(function.name, {"mpiprof::", "mpiprof_"}) && of_module == Role::program)
+        return Role::profiler;
     const bool linked_in_openmp = starts_with_any(function.name, {"gomp_", "GOMP_barrier", "__kmp_"});
     return linked_in_openmp ? Role::openmp : of_module;
 }

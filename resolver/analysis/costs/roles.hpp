@@ -15,7 +15,8 @@ enum class Role : std::uint8_t {
     mpi_inside,  ///< any other code of an MPI library or its transports
     openmp,
     loader,
-    system,  ///< libc, the vdso and the kernel, which work for whoever calls them
+    profiler,  ///< mpiprof's own code inside the program
+    system,    ///< libc, the vdso and the kernel, which work for whoever calls them
 };
 
 using Roles = Table<Function, Role>;

@@ -60,7 +60,7 @@ private:
 
 /// Whether nothing under a frame with this cause can change it.
 bool is_settled(const Cause& cause) {
-    return cause.call || cause.activity == Activity::startup;
+    return cause.call || (cause.activity == Activity::startup && !cause.is_profilers);
 }
 
 class StackStructure final : public CallStructure {
@@ -142,10 +142,15 @@ Cause cause_of_frame(const Subject& subject, const Cause& above, LocationId loca
         case Role::openmp: return above.activity == Activity::mpi ? above : Cause{Activity::openmp_wait};
         // Under the program's own frames the loader is binding a call, or serving dlopen.
         case Role::loader: return call_site ? above : Cause{Activity::startup};
+        case Role::profiler:
+            return above.activity == Activity::mpi
+                       ? above
+                       : Cause{.activity = Activity::startup, .is_profilers = true};
         case Role::system: return above;
         case Role::program: break;
     }
-    return above.activity == Activity::openmp_wait ? Cause{} : above;
+    // OpenMP calls the program's regions, and mpiprof its signal handlers.
+    return above.activity == Activity::openmp_wait || above.is_profilers ? Cause{} : above;
 }
 
 std::unique_ptr<CallStructure> structure_of_stacks(const Subject& subject, const CombinedCosts& costs) {

@@ -99,6 +99,12 @@ public:
         if (is_on_) system_call(SYS_timer_settime, id_, 0, &times, 0);
     }
 
+    /// From now on.
+    void set_interval(std::int64_t ns) const {
+        const itimerspec times{as_timespec(ns), as_timespec(ns)};
+        if (is_on_) system_call(SYS_timer_settime, id_, 0, &times, 0);
+    }
+
     void stop() {
         if (is_on_) system_call(SYS_timer_delete, id_);
         is_on_ = false;

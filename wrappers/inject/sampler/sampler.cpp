@@ -30,6 +30,8 @@ constinit char sample_tag = 0;
 constinit std::atomic<std::uint32_t> timers_started{};
 constinit thread_local ThreadTimer own_timer;
 constinit thread_local pid_t own_id = 0;
+constinit thread_local std::int64_t own_period_ns = 0;
+constinit thread_local std::int64_t quick_samples_left = 0;
 
 /// Spreads the first samples of threads evenly over a period, so that short threads and processes get their
 /// share. The kernel looks at CPU timers once a tick, and would otherwise be half a tick late for each.
@@ -41,7 +43,9 @@ std::int64_t next_first_expiry_ns() {
 
 void start_timer(clockid_t clock) {
     own_id = this_thread();
-    own_timer.start({own_id, clock, sample_signal, &sample_tag, next_first_expiry_ns(), block->period_ns});
+    own_period_ns = block->period_ns;
+    quick_samples_left = block->quick_samples;
+    own_timer.start({own_id, clock, sample_signal, &sample_tag, next_first_expiry_ns(), own_period_ns});
     change_mask(SIG_UNBLOCK, mask_of(sample_signal));
 }
 
@@ -62,11 +66,11 @@ void end_thread_timer() {
 /// A late signal stands for several periods. After a long system call, they were spent in that call. But if
 /// the signal was blocked, nobody knows where: that time must stay without a sample.
 std::int64_t time_of_sample(const siginfo_t& info, const mcontext_t& state) {
-    const std::int64_t delay_ns = info.si_overrun * block->period_ns;
-    if (delay_ns == 0) return block->period_ns;
+    const std::int64_t delay_ns = info.si_overrun * own_period_ns;
+    if (delay_ns == 0) return own_period_ns;
     const bool was_blocked = machine::ends_system_call(state) ? machine::has_changed_mask(state)
                                                               : delay_ns > most_missed_ticks * block->tick_ns;
-    return block->period_ns + (was_blocked ? 0 : delay_ns);
+    return own_period_ns + (was_blocked ? 0 : delay_ns);
 }
 
 void take_sample(const siginfo_t& info, ucontext_t& context) {
@@ -74,6 +78,7 @@ void take_sample(const siginfo_t& info, ucontext_t& context) {
     const std::int64_t ns = time_of_sample(info, context.uc_mcontext);
     block->reached_ns += ns;
     if (block->drops_samples) return;
+    if (quick_samples_left > 0 && --quick_samples_left == 0) own_timer.set_interval(own_period_ns *= 2);
     const SampleHead head{.thread = static_cast<std::uint64_t>(own_id),
                           .moment_ns = static_cast<std::uint64_t>(clock_ns(CLOCK_MONOTONIC)),
                           .ns = static_cast<std::uint64_t>(ns)};

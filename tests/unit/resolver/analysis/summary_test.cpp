@@ -61,6 +61,14 @@ TEST(Stacks, OpenMpWaitsOnlyWhereItsRuntimeIsInnermost) {
     EXPECT_EQ(sketch.summary().cost.openmp_wait, 4);
 }
 
+TEST(Stacks, MpiprofsOwnWorkIsNoComputingButAHandlerThatItCallsIs) {
+    ProfileSketch sketch;
+    sketch.add_rank();
+    sketch.spend("main;mpiprof::begin_region@libmpiprof-runtime.so;read@libc.so.6", 4);
+    sketch.spend("main;mpiprof::on_other_signal@libmpiprof-runtime.so;handler;memset@libc.so.6", 9);
+    EXPECT_EQ(sketch.summary().cost.compute(), 9);
+}
+
 TEST(Spread, CoversCompleteRanksOnlyAndTiesGoToTheLowest) {
     ProfileSketch sketch;
     for (const auto& [data, cost] : {std::pair{RankData::partial, 100},
