@@ -19,7 +19,8 @@ using namespace std::chrono_literals;
 /// A rank flushes by itself within this time, also where the file system hides the request from it.
 constexpr std::chrono::seconds longest_answer{40};
 
-/// The launching host often runs ranks too, so reading all records may take only one part in so many.
+/// The launching host often runs ranks too, so reading one record, or all, may take one part in so many.
+constexpr int rest_after_probe = 1000;
 constexpr int rest_after_reading = 100;
 
 Moment current_moment() {
@@ -76,9 +77,11 @@ private:
     /// Whether that rank stands in an MPI call, by a state that is not judged yet.
     bool probe_next_rank() {
         if (current_moment() >= next_listing_) list_started_ranks();
-        if (started_.empty()) return false;
+        const Moment began = current_moment();
+        if (started_.empty() || began < next_probe_) return false;
         const RankNumber rank = started_[probes_++ % started_.size()];
         const std::optional<RankState> state = read_rank_state(run_, rank);
+        next_probe_ = began + std::min<Moment::duration>((current_moment() - began) * rest_after_probe, 10s);
         if (!state) return false;
         // The hosts' clocks decide only when to ask.
         const std::chrono::nanoseconds age{since_epoch_ns(current_moment()) - state->taken_ns};
@@ -171,6 +174,7 @@ private:
     std::size_t probes_ = 0;
     Moment began_ = current_moment();
     Moment next_listing_;
+    Moment next_probe_;
     std::map<RankNumber, std::int64_t> judged_ns_;  ///< when each rank's last judged state was taken
     Moment last_progress_ = current_moment();
     Moment next_reading_;  ///< of all records, for a deadlock

@@ -317,6 +317,10 @@ void drop_misleading_findings(Report& report, const Analysis& analysis) {
     for (Section& section : report.sections) {
         std::erase_if(section.findings,
                       [](const Finding& finding) { return !finding.is_failure && finding.lost_ns; });
+        // The efficiencies would be those of the hang. Programs still get them.
+        if (section.key == "waits")
+            std::erase_if(section.blocks,
+                          [](const Block& block) { return std::holds_alternative<Note>(block); });
         if (section.key != "standstill") continue;
         section.blocks.emplace_back(Note{"The times below include the " + format_duration(hung_ns) +
                                          " of this standstill, so they do not show how the job performs."});

@@ -72,6 +72,12 @@ std::string describe_times(const StackGroup& group, const auto& time_of) {
     return (are_alike ? "" : format_duration(time_of(least)) + " to ") + format_duration(time_of(most));
 }
 
+/// A job that ended well has none, and its report should not pay for this section.
+bool has_snapshots(const Profile& profile) {
+    return std::any_of(profile.ranks.begin(), profile.ranks.end(),
+                       [](const Rank& rank) { return !rank.snapshots.empty(); });
+}
+
 /// It lives as long as the tables that it makes.
 class StackView {
 public:
@@ -265,7 +271,8 @@ private:
     const Analysis& analysis_;
     std::optional<std::int64_t> now_ns_;
     StackLimits limits_;
-    Standstill standstill_ = find_standstill(analysis_.profile.ranks);
+    Standstill standstill_ =
+        now_ns_ || has_snapshots(analysis_.profile) ? find_standstill(analysis_.profile.ranks) : Standstill{};
     mutable std::map<RankList, std::string> list_names_;
 };
 
