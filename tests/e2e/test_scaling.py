@@ -45,7 +45,7 @@ def test_work_that_does_not_divide_is_named(runs):
     assert document["runs"][1]["lost_work_ns"] == pytest.approx(400e6, rel=0.3)
     assert lost["on_every_rank"] == pytest.approx(400e6, rel=0.3)
     assert abs(lost["divided"]) < 100e6
-    assert [row["function"] for row in document["findings"] if row["kind"] == "work"] == ["on_every_rank"]
+    assert document["functions"][0]["growth"] == "does not divide"
 
 
 def test_the_call_in_which_ranks_wait_is_named(runs):

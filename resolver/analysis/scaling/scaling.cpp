@@ -70,15 +70,22 @@ void warn_of_differences(Scaling& scaling) {
                        "if the problem grows with the number of ranks, add --weak");
 }
 
-Problem shared_cores_warning(const TimedRun& run) {
-    return {.what = "the ranks of " + shell_quote(run.name) +
-                    " shared cores, so its time does not show how the program scales",
-            .cause = "they spent " +
-                     format_percent(run.uses.value_or(TimeUses{})[TimeUse::core_wait],
-                                    static_cast<double>(run.wall_ns)) +
-                     " of their time outside MPI, ready to run but without a core",
-            .remedy = "repeat it with a free core for each rank and thread; `mpiprof report " +
-                      shell_quote(run.name) + "` shows where they ran"};
+void warn_of_shared_cores(Scaling& scaling) {
+    std::vector<std::string> names;
+    std::vector<std::string> shares;
+    for (const ScaledRun& scaled : scaling.runs) {
+        const TimedRun& run = scaled.run;
+        if (!run.shared_cores()) continue;
+        names.push_back(shell_quote(run.name));
+        shares.push_back(format_percent(run.uses.value_or(TimeUses{})[TimeUse::core_wait],
+                                        static_cast<double>(run.wall_ns)));
+    }
+    if (names.empty()) return;
+    scaling.warnings.push_back(
+        {.what = "the ranks of " + join(names, ", ") + " shared cores with each other or with other programs",
+         .cause = "they waited for a core for " + join(shares, ", ") +
+                  " of the time, which hides how the program scales",
+         .remedy = "record again with a free core for each rank and thread"});
 }
 
 /// One for each number of ranks.
@@ -173,10 +180,10 @@ Scaling compare_scaling(std::vector<TimedRun> runs, bool is_weak) {
         if (run.uses && !all_know_waits) join_waiting_and_transfer(*run.uses);
         run.knows_waits = all_know_waits;
         measure_against(scaling.runs.front().run, scaled, is_weak);
-        if (run.shared_cores()) scaling.warnings.push_back(shared_cores_warning(run));
         scaling.warnings.insert(scaling.warnings.end(), run.warnings.begin(), run.warnings.end());
     }
     scaling.judged = run_to_judge(scaling.runs);
+    warn_of_shared_cores(scaling);
     warn_of_differences(scaling);
     compare_code(scaling);
     return scaling;

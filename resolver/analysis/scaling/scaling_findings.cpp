@@ -71,9 +71,9 @@ public:
             case TimeUse::blocked:
                 return {"blocked", {"sleeping and waiting for locks", "", "To see where: " + report()}};
             case TimeUse::core_wait:
-                return {
-                    "oversubscribed",
-                    {"because ranks shared cores", "", "Give each rank and each thread a core of its own."}};
+                return {"oversubscribed",
+                        {"waiting for cores that other ranks, threads or programs used", "",
+                         "Give each rank and each thread a core of its own."}};
             case TimeUse::openmp_wait:
                 return {"thread-imbalance",
                         {"waiting for OpenMP threads", "",
@@ -155,8 +155,10 @@ private:
 };
 
 /// Where ranks take turns on a core, the time in MPI and in locks is mostly the wait for that turn.
+/// An imbalance is measured by the computing.
 bool is_blurred_by_shared_cores(TimeUse use) {
-    return use != TimeUse::work && use != TimeUse::io && use != TimeUse::core_wait;
+    return use != TimeUse::work && use != TimeUse::imbalance && use != TimeUse::io &&
+           use != TimeUse::core_wait;
 }
 
 }  // namespace

@@ -162,7 +162,7 @@ Section slow_function_section(const Scaling& scaling) {
     table.add({.key = "module", .label = "module", .unit = Unit::path, .dispensable = 1, .faint = true},
               last_known(&CodeTime::module));
     table.add({.key = "mark", .label = "mark", .faint = true}, last_known(&CodeTime::mark));
-    table.caption = "Functions that stop scaling, with the time of a rank";
+    table.caption = "Functions that stop scaling, with the mean time of a rank";
     table.noun = "function";
     return {.key = "functions", .title = "Functions", .blocks = {table}};
 }
@@ -181,7 +181,7 @@ Section slow_call_section(const Scaling& scaling) {
         return row.code.line == 0 ? "" : fmt::format("{}:{}", base_name(row.code.file), row.code.line);
     });
     table.add({.key = "mark", .label = "mark", .faint = true}, last_known(&CodeTime::mark));
-    table.caption = "MPI calls that stop scaling, with the time of a rank";
+    table.caption = "MPI calls that stop scaling, with the mean time of a rank";
     table.noun = "call site";
     return {.key = "call_sites", .title = "MPI calls", .blocks = {table}};
 }

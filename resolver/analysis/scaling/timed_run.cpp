@@ -1,5 +1,6 @@
 // Reduces a run to the times that `mpiprof scaling` compares.
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "resolver/analysis/crashes/failures.hpp"
@@ -70,22 +71,25 @@ public:
         for (const RankCost& rank : analysis.summary.ranks) {
             if (!rank.wall) continue;
             ++ranks_;
-            if (slowest_ == nullptr || rank.wall->compute > most_compute_) {
+            const std::int64_t compute_ns = computing_of(rank);
+            all_compute_ += compute_ns;
+            if (slowest_ == nullptr || compute_ns > most_compute_) {
                 slowest_ = &rank;
-                most_compute_ = rank.wall->compute;
+                most_compute_ = compute_ns;
             }
         }
     }
 
     void divide(const WallTime& sum) {
         TimeUses& uses = run_.uses.emplace();
-        uses[TimeUse::work] = mean(sum.compute);
+        uses[TimeUse::work] = mean(all_compute_);
         uses[TimeUse::io] = mean(sum.io);
         uses[TimeUse::blocked] = mean(sum.blocked);
         uses[TimeUse::core_wait] = mean(sum.core_wait);
         uses[TimeUse::openmp_wait] = mean(sum.openmp_wait);
         uses[TimeUse::startup] = mean(sum.startup);
-        uses[TimeUse::other] = static_cast<double>(run_.wall_ns) - mean(sum.total() - sum.unmeasured);
+        uses[TimeUse::other] = static_cast<double>(run_.wall_ns) -
+                               mean(sum.total() - sum.unmeasured - sum.compute + all_compute_);
 
         run_.knows_waits = analysis_.waits->total_ns || run_.ranks == 1;
         time_calls(uses);
@@ -96,13 +100,23 @@ public:
 
         double& waited_ns = uses[run_.knows_waits ? TimeUse::waiting : TimeUse::mpi];
         uses[TimeUse::imbalance] =
-            std::min(static_cast<double>(most_compute_) - mean(sum.compute), waited_ns);
+            std::min(static_cast<double>(most_compute_) - uses[TimeUse::work], waited_ns);
         waited_ns -= uses[TimeUse::imbalance];
         time_functions(uses);
     }
 
 private:
     double mean(std::int64_t sum) const { return static_cast<double>(sum) / static_cast<double>(ranks_); }
+
+    /// An older run counts all time outside MPI as computing. Only its share of the CPU time surely is.
+    std::int64_t computing_of(const RankCost& rank) const {
+        const std::int64_t outside_ns = rank.wall.value_or(WallTime{}).compute;
+        const std::optional<std::int64_t> cpu_ns = analysis_.profile.ranks[rank.rank].cpu_ns;
+        if (rank.is_watched || !cpu_ns || !rank.cost || rank.cost->total == 0) return outside_ns;
+        const double share =
+            static_cast<double>(rank.cost->compute()) / static_cast<double>(rank.cost->total);
+        return std::min<std::int64_t>(outside_ns, std::llround(share * static_cast<double>(*cpu_ns)));
+    }
 
     CodeTime& time_of(ScaledCode code, FunctionId function) {
         CodeTime& time = run_.code[std::move(code)];
@@ -178,6 +192,7 @@ private:
     std::size_t ranks_ = 0;  ///< whose time is divided
     const RankCost* slowest_ = nullptr;
     std::int64_t most_compute_ = 0;
+    std::int64_t all_compute_ = 0;
 };
 
 void warn_of_gaps(const Analysis& analysis, TimedRun& run) {
@@ -187,10 +202,9 @@ void warn_of_gaps(const Analysis& analysis, TimedRun& run) {
                                 .remedy = "record it again without --tool and --no-mpi-timing"});
     } else if (!analysis.summary.is_watched) {
         run.warnings.push_back(
-            {.what = "the work of " + name +
-                     " is all its time outside MPI, also that for files and without a core",
-             .cause = "an older mpiprof has recorded it",
-             .remedy = "record it again to tell those apart"});
+            {.what = name + " does not tell its time for files, for locks and without a core apart",
+             .cause = "an older mpiprof has recorded it, so that time counts as other",
+             .remedy = "record it again"});
     }
     if (const int status = analysis.profile.job.exit_status.value_or(0); status != 0) {
         run.warnings.push_back({.what = "the job of " + name + " ended with status " + std::to_string(status),
