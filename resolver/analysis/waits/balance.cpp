@@ -91,6 +91,20 @@ bool is_beyond_chance(const Analysis& analysis, const Balance& balance) {
            least_excess_samples;
 }
 
+bool is_known_to_compute(const Analysis& analysis, const Balance& balance) {
+    if (!balance.is_timed || analysis.summary.is_watched) return true;
+    if (!measures_work(analysis.metric)) return false;
+    double most = 0;
+    double mean = 0;
+    for (const RankCost& row : analysis.summary.ranks) {
+        if (!std::ranges::binary_search(balance.busy, row.rank)) continue;
+        const auto cost = static_cast<double>(row.cost.value_or(Split{}).compute());
+        mean += cost / static_cast<double>(balance.busy.size());
+        if (row.rank == balance.slowest) most = cost;
+    }
+    return most - mean > (balance.ratio() - 1) / 2 * mean;
+}
+
 std::optional<ExtraFunction> find_slow_function(const Analysis& analysis, const Balance& balance) {
     std::vector<RankId> others;
     std::ranges::set_difference(balance.busy, balance.slow, std::back_inserter(others));

@@ -36,6 +36,9 @@ std::optional<Balance> find_balance(const Analysis& analysis);
 /// Whether the excess rests on enough samples.
 bool is_beyond_chance(const Analysis& analysis, const Balance& balance);
 
+/// Older runs know only the time outside MPI, which may be I/O or sleep. Then the profiles must confirm it.
+bool is_known_to_compute(const Analysis& analysis, const Balance& balance);
+
 /// The function in which the slow ranks spend most of their excess, if there is one.
 std::optional<ExtraFunction> find_slow_function(const Analysis& analysis, const Balance& balance);
 

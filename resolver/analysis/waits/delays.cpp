@@ -123,22 +123,28 @@ void add_parts(Delay& delay, Lateness lateness, double share, const std::vector<
 Delay explain_delay(std::span<const DirectWait> waits, std::span<const LateRank> ranks, FunctionPaths& paths,
                     bool is_important) {
     const ComparedSteps steps = compare_steps(waits, ranks, paths);
-    const double io_ns = std::min(extra_ns(steps.in_files), steps.most_io_ns);
+    const double seen_io_ns = std::min(extra_ns(steps.in_files), steps.most_io_ns);
     const double blocked_ns = extra_ns(steps.blocked);
-    const double rest_ns = std::max(steps.delay_ns - io_ns - blocked_ns, 0.0);
+    const double rest_ns = std::max(steps.delay_ns - seen_io_ns - blocked_ns, 0.0);
 
-    // Without enough samples, waiting for a core gets the benefit of the doubt.
+    // No sample shows a thread that waits for a core, in its I/O or outside. The rank's measured totals say
+    // how much of the rest that can be. Without enough samples, it gets the benefit of the doubt.
     const bool knows_running = steps.has_running_samples &&
                                std::sqrt(steps.running_variance) < tolerable_sampling_error * steps.delay_ns;
-    const double unseen_ns = rest_ns - (knows_running ? extra_ns(steps.running) : 0);
-    const double core_wait_ns = std::clamp(unseen_ns, 0.0, steps.most_core_wait_ns);
+    const double most_unseen_ns = steps.most_core_wait_ns + steps.most_io_ns - seen_io_ns;
+    const double unseen_ns =
+        std::min(std::max(rest_ns - (knows_running ? extra_ns(steps.running) : 0), 0.0), most_unseen_ns);
+    const double core_wait_ns = unseen_ns > 0 ? unseen_ns * steps.most_core_wait_ns / most_unseen_ns : 0;
+    const double io_ns = seen_io_ns + unseen_ns - core_wait_ns;
+    const double work_ns = rest_ns - unseen_ns;
 
+    const double whole_ns = seen_io_ns + blocked_ns + rest_ns;
     std::vector<ExtraFunction> functions = paths.explain(steps.running);
-    if (functions.empty() && is_important) functions = ask_whole_profiles(waits, ranks, paths);
+    if (functions.empty() && is_important && work_ns > whole_ns / 4)
+        functions = ask_whole_profiles(waits, ranks, paths);
 
-    const double whole_ns = io_ns + blocked_ns + rest_ns;
     Delay delay;
-    add_parts(delay, Lateness::work, (rest_ns - core_wait_ns) / whole_ns, functions);
+    add_parts(delay, Lateness::work, work_ns / whole_ns, functions);
     add_parts(delay, Lateness::io, io_ns / whole_ns, paths.explain(steps.in_files));
     add_parts(delay, Lateness::blocked, blocked_ns / whole_ns, paths.explain(steps.blocked));
     add_parts(delay, Lateness::core_wait, core_wait_ns / whole_ns, {});

@@ -119,10 +119,9 @@ public:
 
         const bool in_turn = turns.ns > work.ns;
         const WaitsOfKind& main = in_turn ? turns : work;
+        if (!in_turn && !does_late_rank_change(work, has_imbalance)) return;
         const bool is_distinct = main.named != nullptr && main.named->is_distinct && changing > steady;
-        if (changing < noise_share * balance_.mean && !is_distinct) return;
-        // Ranks that share cores take turns at them, and are late at random.
-        if (changing < static_cast<double>(wall_.core_wait) / busy_ranks()) return;
+        if (!is_distinct && changing < least_beyond_noise()) return;
         const double lost = has_imbalance ? changing : for_work;
         if (!matters(lost)) return;
         in_turn ? add_serialization(lost, main) : add_changing_imbalance(lost, main);
@@ -130,6 +129,23 @@ public:
 
 private:
     double busy_ranks() const { return static_cast<double>(balance_.busy.size()); }
+
+    /// Ranks that share cores take turns at them, and are late at random, inside MPI and outside.
+    double least_beyond_noise() const {
+        const auto disturbed_ns = static_cast<double>(wall_.core_wait + waits_.transfer_ns);
+        return std::max(noise_share * balance_.mean, disturbed_ns / 2 / busy_ranks());
+    }
+
+    bool does_late_rank_change(const WaitsOfKind& work, bool has_imbalance) const {
+        if (work.ranks.size() < 2) return false;
+        return !has_imbalance || !std::ranges::includes(slow_ranks(), work.ranks);
+    }
+
+    std::vector<RankNumber> slow_ranks() const {
+        std::vector<RankNumber> ranks;
+        for (const RankId id : balance_.slow) ranks.push_back(analysis_.profile.ranks[id].number);
+        return ranks;
+    }
 
     double most_that_waiting_allows(JobEnd end) const {
         double ns = end == JobEnd::normal ? static_cast<double>(waits_.undivided_ns) : 0;
@@ -203,12 +219,11 @@ private:
     /// Returns whether there is one.
     bool judge_imbalance(double lost) {
         if (!matters(lost) || !is_beyond_chance(analysis_, balance_)) return false;
-        const std::optional<ExtraFunction> extra = slow_function();
+        const std::optional<ExtraFunction> extra = computes_ ? slow_function() : std::nullopt;
         if (balance_.ratio() < 1 + noise_share && !(extra && extra->is_distinct && extra->share > 0.5))
             return false;
 
-        std::vector<RankNumber> ranks;
-        for (const RankId id : balance_.slow) ranks.push_back(analysis_.profile.ranks[id].number);
+        const std::vector<RankNumber> ranks = slow_ranks();
         std::optional<CallSite> site = main_waiting_site(waits_);
         if (!site) site = guess_waiting_site(analysis_, balance_);
         add_imbalance_field(site);
@@ -224,14 +239,22 @@ private:
     Problem describe_imbalance(double lost, const std::vector<RankNumber>& ranks, FunctionId function,
                                const std::optional<CallSite>& site) const {
         const bool is_one = ranks.size() == 1;
-        std::string text = fmt::format("{} because {} {} {}.", loss(lost), name_ranks(ranks),
-                                       is_one ? "computes" : "compute up to", ratio_text());
+        const char* const verb = computes_ ? (is_one ? "computes" : "compute up to")
+                                           : (is_one ? "is outside MPI for" : "are outside MPI for up to");
+        std::string text =
+            fmt::format("{} because {} {} {}.", loss(lost), name_ranks(ranks), verb, ratio_text());
         if (function)
             text += fmt::format(" {} the extra time in {}.", is_one ? "It spends" : "They spend",
                                 short_name_of(analysis_.symbols, function));
         if (site)
             text += fmt::format(" The others wait for {} in {}.", is_one ? "it" : "them",
                                 describe_site(analysis_.symbols, *site));
+        if (!computes_) {
+            return {
+                .what = text,
+                .remedy =
+                    "This run does not show whether that is computing, I/O or sleep. A new run with the default tool does."};
+        }
         return {.what = text,
                 .remedy = fmt::format(
                     "Give {} less of the work. A report with --ranks={} shows that rank's functions.",
@@ -279,6 +302,7 @@ private:
     const Analysis& analysis_;
     const Balance& balance_;
     const Waits& waits_ = *analysis_.waits;
+    bool computes_ = is_known_to_compute(analysis_, balance_);
     WallTime wall_ = analysis_.summary.wall.value_or(WallTime{});
 };
 

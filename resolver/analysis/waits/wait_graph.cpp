@@ -8,12 +8,16 @@
 
 #include "resolver/import/kinds.hpp"
 #include "resolver/import/run/instance_tallies.hpp"
+#include "resolver/import/run/watch_kinds.hpp"
 
 namespace mpiprof {
 namespace {
 
 /// A sample may miss a site's time by chance. One that misses more than this says nothing about the rest.
 constexpr double largest_scale = 4;
+
+/// A sample that must shrink by more than this to fit the exact time has seen calls several times over.
+constexpr double partly_seen_scale = 0.7;
 
 /// Of the late rank's step. A rank that did less than this had no step of its own.
 constexpr double least_own_step = 0.02;
@@ -61,22 +65,81 @@ std::vector<MatchedCall> matched_calls(const std::vector<Instance>& instances) {
     return calls;
 }
 
-/// The exact time of some calls, and what the sample has of it.
-struct SampledTime {
-    double wall_ns = 0;
-    double certain_ns = 0;   ///< of calls that could not have been missed
-    double weighted_ns = 0;  ///< of the others, by their weights
+/// The calls at one site of one rank that could have been missed, and the exact time that they stand for.
+class SampledCalls {
+public:
+    void add(MatchedCall& call) { calls_.push_back(&call); }
 
-    /// Makes the others stand for all that is not certain.
-    double scale() const {
-        return weighted_ns > 0 ? std::clamp((wall_ns - certain_ns) / weighted_ns, 0.0, largest_scale) : 0;
+    /// The weights alone would estimate the time, which is known exactly. So only the share of the waiting is
+    /// left to chance. Returns the time that is now divided.
+    double scale_to(double wall_ns, bool has_many_requests) {
+        const bool is_partly_seen =
+            has_many_requests && wall_ns < partly_seen_scale * sum(calls_, &call_time);
+        if (is_partly_seen) prefer_latest_peer(wall_ns);
+        const double factor = scale(calls_, wall_ns);
+        for (MatchedCall* const call : calls_) call->weight *= factor;
+        return sum(calls_, is_partly_seen ? &wait_time : &call_time);
     }
 
-    /// Below 1 where a killed rank saved its instances later than its times.
-    double scale_of_certain() const { return certain_ns > wall_ns ? wall_ns / certain_ns : 1; }
+private:
+    using Calls = std::vector<MatchedCall*>;
 
-    double divided_ns() const { return certain_ns * scale_of_certain() + weighted_ns * scale(); }
+    static std::int64_t call_time(const Instance& one) { return one.kept.call_ns; }
+    static std::int64_t wait_time(const Instance& one) { return one.wait_ns; }
+
+    static double sum(const Calls& calls, std::int64_t (*time)(const Instance&)) {
+        double ns = 0;
+        for (const MatchedCall* const call : calls)
+            ns += call->weight * static_cast<double>(time(*call->instance));
+        return ns;
+    }
+
+    static double scale(const Calls& calls, double wall_ns) {
+        const double sampled_ns = sum(calls, &call_time);
+        return sampled_ns > 0 ? std::min(wall_ns / sampled_ns, largest_scale) : 0;
+    }
+
+    /// Where a call's messages have different numbers, each is kept apart from the others. Then the sample
+    /// has too many calls, and each shows only a part of its wait. So does the sample of any one peer, and
+    /// the largest of these lower bounds is the best. The rest of such calls may be waiting too.
+    void prefer_latest_peer(double wall_ns) {
+        std::map<std::int32_t, Calls> by_peer;
+        for (MatchedCall* const call : calls_) by_peer[call->instance->kept.peer].push_back(call);
+        const auto bound = [&](const Calls& calls) {
+            return std::min(scale(calls, wall_ns), 1.0) * sum(calls, &wait_time);
+        };
+        const auto& [peer, latest] =
+            *std::ranges::max_element(by_peer, {}, [&](const auto& one) { return bound(one.second); });
+        if (bound(latest) <= bound(calls_)) return;
+        for (MatchedCall* const call : calls_) {
+            if (call->instance->kept.peer != peer) call->weight = 0;
+        }
+    }
+
+    Calls calls_;
 };
+
+void scale_site(SiteTime& site, const std::vector<MatchedCall*>& calls, std::string_view name) {
+    if (calls.empty()) return;
+    SampledCalls sampled;
+    std::vector<MatchedCall*> certain;
+    double certain_ns = 0;
+    for (MatchedCall* const call : calls) {
+        call->is_certain() ? certain.push_back(call) : sampled.add(*call);
+        certain_ns += call->is_certain() ? static_cast<double>(call->instance->kept.call_ns) : 0;
+    }
+    const bool has_many_requests = (name.ends_with("all") || name.ends_with("some")) &&
+                                   calls.front()->instance->kept.kind != InstanceKind::collective;
+    const double estimated_ns = sampled.scale_to(std::max(site.wall_ns - certain_ns, 0.0), has_many_requests);
+
+    // Of a polling loop that was interrupted, an instance has only the last part.
+    const bool polls = name.starts_with("MPI_Test") || name == "MPI_Iprobe" || name == "MPI_Improbe";
+    const double most = polls && certain.size() == calls.size() ? largest_scale : 1;
+    const double factor = certain_ns > 0 ? std::min(site.wall_ns / certain_ns, most) : 1;
+    for (MatchedCall* const call : certain) call->weight = factor;
+    site.estimated_ns = static_cast<float>(estimated_ns + std::max(factor - 1, 0.0) * certain_ns);
+    site.divided_ns = static_cast<float>(estimated_ns + factor * certain_ns);
+}
 
 /// The standard lets none of them wait for another rank.
 bool never_waits(std::string_view call) {
@@ -157,7 +220,12 @@ private:
             graph_.ranks[rank.number].sites.push_back({site, static_cast<float>(ns)});
     }
 
-    void read_excuses(const Rank& /*rank*/) {}
+    void read_excuses(const Rank& rank) {
+        const WatchedTime time = watch_of(rank).value_or(WatchRecord{}).time;
+        LateRank& late = late_ranks_[rank.number];
+        late.io_ns = static_cast<double>(time.file_on_core + time.file_core_wait + time.file_wait);
+        late.core_wait_ns = graph_.ranks[rank.number].core_wait_ns = static_cast<double>(time.core_wait);
+    }
 
     /// Their sites and paths get the numbers that all ranks share.
     void read_instances(const Rank& rank) {
@@ -189,28 +257,20 @@ private:
         }
     }
 
-    /// The weights alone would estimate each site's time, which is known exactly. So only the share of the
-    /// waiting is left to chance.
     void scale_to_exact_times(WaitingRank& rank, std::vector<MatchedCall>& calls) const {
-        std::map<CallSiteId, SampledTime> times;
-        for (const SiteTime& time : rank.sites) times[time.site].wall_ns = time.wall_ns;
-        for (const MatchedCall& call : calls) {
-            SampledTime& time = times[call.site()];
-            (call.is_certain() ? time.certain_ns : time.weighted_ns) +=
-                call.weight * static_cast<double>(call.instance->kept.call_ns);
-        }
-        for (MatchedCall& call : calls) {
-            const SampledTime& time = times[call.site()];
-            call.weight *= call.is_certain() ? time.scale_of_certain() : time.scale();
-        }
+        std::map<CallSiteId, std::vector<MatchedCall*>> by_site;
+        for (MatchedCall& call : calls) by_site[call.site()].push_back(&call);
         for (SiteTime& site : rank.sites) {
-            const SampledTime& time = times[site.site];
             const std::string& call = graph_.sites[site.site].call;
-            const double divided_ns = never_waits(call) ? time.wall_ns : time.divided_ns();
-            site.divided_ns = static_cast<float>(divided_ns);
-            site.is_estimate = !never_waits(call) && time.weighted_ns > 0;
+            scale_site(site, by_site[site.site], call);
+            by_site.erase(site.site);
+            if (never_waits(call)) site = {site.site, site.wall_ns, site.wall_ns};
             // What MPI_Finalize does after its wait is no transfer.
-            if (call != "MPI_Finalize") rank.transfer_ns += divided_ns;
+            if (call != "MPI_Finalize") rank.transfer_ns += site.divided_ns;
+        }
+        // A rank that was killed may have saved instances that are newer than its times.
+        for (const auto& [site, untimed] : by_site) {
+            for (MatchedCall* const call : untimed) call->weight = 0;
         }
     }
 
@@ -245,6 +305,8 @@ private:
             late_ranks_[delayed.late().rank].late_ns += std::max(delayed.wait.ns - ns, 0.0);
             ns = std::max(ns, delayed.wait.ns);
         }
+        for (std::size_t rank = 0; rank < late_ranks_.size(); ++rank)
+            graph_.ranks[rank].late_ns = late_ranks_[rank].late_ns;
     }
 
     static double sum_of(std::span<const DelayedEdge> edges) {

@@ -29,8 +29,8 @@ struct WaitEdge {
 struct SiteTime {
     CallSiteId site;
     float wall_ns = 0;
-    float divided_ns = 0;  ///< the part for which matched calls stand
-    bool is_estimate = false;
+    float divided_ns = 0;    ///< the part for which matched calls stand
+    float estimated_ns = 0;  ///< the part of that for which a sample stands
 };
 
 struct WaitingRank {
@@ -39,6 +39,7 @@ struct WaitingRank {
     std::vector<WaitEdge> edges;
     double wait_ns = 0;
     double transfer_ns = 0;
+    double late_ns = 0;       ///< by how much it came late of its own accord
     double core_wait_ns = 0;  ///< outside MPI
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <mutex>
+#include <numeric>
+#include <utility>
 
 #include "resolver/analysis/analysis.hpp"
 #include "resolver/analysis/waits/balance.hpp"
@@ -20,6 +22,9 @@ constexpr std::size_t least_followed_sites = 4;
 
 /// Of the most blamed rank's part in a cause, for another rank to be listed with it.
 constexpr double least_listed_blame = 0.25;
+
+/// Of the divided time. The shortest calls are always a sample, but move no figure.
+constexpr double negligible_estimate = 0.005;
 
 /// Of some waits, for a cause to be listed.
 constexpr double least_listed_cause = 0.005;
@@ -42,10 +47,16 @@ public:
     }
 
     WaitCauses causes() && {
+        std::vector<double> passed_ns(pending_ns_.size());  // in the last round
         for (int round = 0; round < most_rounds; ++round) {
-            for (const std::uint32_t rank : graph_.order) pass_on(rank);
+            for (const std::uint32_t rank : graph_.order) passed_ns[rank] = pass_on(rank);
         }
-        for (std::uint32_t rank = 0; rank < pending_ns_.size(); ++rank) blame_circle(rank);
+        const double circling_ns = std::accumulate(pending_ns_.begin(), pending_ns_.end(), 0.0);
+        const double all_passed_ns = std::accumulate(passed_ns.begin(), passed_ns.end(), 0.0);
+        for (std::uint32_t rank = 0; rank < passed_ns.size(); ++rank) {
+            if (passed_ns[rank] > 0) blame_circle(rank, circling_ns * passed_ns[rank] / all_passed_ns);
+        }
+        limit_to_lateness();
         for (const auto& [key, ns] : delayed_ns_) {
             const auto [delay, is_alone, rank] = key;
             for (const auto& [lateness, extra] : graph_.delays[delay]) {
@@ -73,23 +84,39 @@ private:
         sum.by_rank[rank] += ns;
     }
 
-    void pass_on(std::uint32_t rank) {
+    /// Returns how much.
+    double pass_on(std::uint32_t rank) {
         const double ns = std::exchange(pending_ns_[rank], 0);
-        if (ns <= 0) return;
+        if (ns <= 0) return 0;
         for (const WaitEdge& edge : graph_.ranks[rank].edges)
             add(rank, edge, ns / graph_.ranks[rank].wait_ns);
+        return ns;
+    }
+
+    /// A delay holds up each other rank once at most. What reached it beyond that has gone round in a circle.
+    void limit_to_lateness() {
+        std::map<RankNumber, double> reached_ns;
+        for (const auto& [key, ns] : delayed_ns_) reached_ns[std::get<RankNumber>(key)] += ns;
+        for (auto& [key, ns] : delayed_ns_) {
+            const RankNumber rank = std::get<RankNumber>(key);
+            const double most_ns = graph_.ranks[rank].late_ns * static_cast<double>(graph_.ranks.size() - 1);
+            if (reached_ns[rank] <= most_ns) continue;
+            const double beyond_ns = ns * (1 - most_ns / reached_ns[rank]);
+            blame_circle(rank, beyond_ns);
+            ns -= beyond_ns;
+        }
     }
 
     /// Ranks also wait for each other in a circle where messages are slow, or where they share cores.
-    void blame_circle(std::uint32_t number) {
+    void blame_circle(std::uint32_t number, double circling_ns) {
         const WaitingRank& rank = graph_.ranks[number];
-        double ns = pending_ns_[number];
-        if (rank.wait_ns <= 2 * (rank.transfer_ns + rank.core_wait_ns))
+        double ns = circling_ns;
+        if (rank.wait_ns <= 2 * rank.transfer_ns + rank.core_wait_ns)
             return blame({rank.core_wait_ns > rank.transfer_ns ? Lateness::core_wait : Lateness::mpi, {}},
                          number, ns);
         for (const ExtraFunction& work : graph_.usual_work) {
-            blame({Lateness::turn, work.function}, number, pending_ns_[number] * work.share);
-            ns -= pending_ns_[number] * work.share;
+            blame({Lateness::turn, work.function}, number, circling_ns * work.share);
+            ns -= circling_ns * work.share;
         }
         blame({Lateness::turn, {}}, number, ns);
     }
@@ -137,13 +164,14 @@ void add_site_times(Waits& waits, const WaitGraph& graph, const std::vector<Rank
     };
     Table<CallSite, Sum> sums(graph.sites.size());
     double transfer_ns = 0;
+    double estimated_ns = 0;
     for (const RankNumber rank : chosen) {
         transfer_ns += graph.ranks[rank].transfer_ns;
         for (const WaitEdge& edge : graph.ranks[rank].edges) sums[edge.site].wait_ns += edge.ns();
         for (const SiteTime& time : graph.ranks[rank].sites) {
             sums[time.site].wall_ns += time.wall_ns;
             sums[time.site].divided_ns += time.divided_ns;
-            waits.is_estimate = waits.is_estimate || time.is_estimate;
+            estimated_ns += time.estimated_ns;
         }
     }
     std::int64_t total_ns = 0;
@@ -153,6 +181,7 @@ void add_site_times(Waits& waits, const WaitGraph& graph, const std::vector<Rank
         if (sum.divided_ns > 0) total_ns += waits.by_site[graph.sites[site]] = std::llround(sum.wait_ns);
     }
     waits.total_ns = total_ns;
+    waits.is_estimate = estimated_ns > negligible_estimate * (static_cast<double>(total_ns) + transfer_ns);
     waits.transfer_ns = std::llround(transfer_ns);
 }
 

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <deque>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "resolver/import/kinds.hpp"
 #include "resolver/import/run/instance_tallies.hpp"
+#include "resolver/import/run/watch_kinds.hpp"
 #include "tests/unit/resolver/analysis/profile_sketch.hpp"
 
 namespace mpiprof {
@@ -205,6 +207,13 @@ private:
         for (const Sample& sample : player.samples) {
             if (sample.state == ThreadState::running) sketch.spend(sample.stack, period_ns);
         }
+        const WatchedTime time{
+            .mpi = player.now_ns - start_ns - player.outside_ns,
+            .on_core = player.running_ns,
+            .core_wait = player.outside_ns - player.running_ns - player.io_ns - player.blocked_ns,
+            .file_wait = player.io_ns,
+            .blocked = player.blocked_ns};
+        add_tally(rank, watch_tallies, {.time = time, .cpu_ns = player.running_ns, .is_mpi_timed = true});
         record_instances(player, sketch, rank);
         return rank;
     }

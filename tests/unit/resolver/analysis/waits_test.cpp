@@ -45,6 +45,11 @@ void play_steps(JobSketch& job, int steps, const std::function<void(int, int)>& 
     }
 }
 
+void as_in_older_run(Rank& rank) {
+    rank.tallies.erase(std::string{instance_tallies.name});
+    rank.tallies.erase(std::string{watch_tallies.name});
+}
+
 void exchange_halos(JobSketch& job) {
     job.exchange_halos();
 }
@@ -211,6 +216,7 @@ TEST(Waits, RanksThatWorkInTurnAreSerialized) {
         ASSERT_EQ(kinds_about_waiting(report), Kinds{"serialization"}) << ranks;
         const Json finding = finding_of(report, "serialization");
         EXPECT_EQ(finding["function"], "sweep");
+        EXPECT_GT(finding["ranks"].size(), static_cast<std::size_t>(ranks / 2));
         EXPECT_NEAR(as_ms(finding["lost_ns"]), 1000 * (ranks - 1), 100 * (ranks - 1));
     }
 }
@@ -247,6 +253,69 @@ TEST(Waits, ANoisyJobIsHealthy) {
     }
 }
 
+TEST(Waits, ForARankThatWritesSleepsOrLacksACoreAreNoImbalance) {
+    for (const std::string activity : {"io", "blocked", "core_wait"}) {
+        for (const bool changes : {false, true}) {
+            JobSketch job{2};
+            play_steps(job, 40, [&](int step, int rank) {
+                job.work(rank, "solve", 21 * ms);
+                if (rank != (changes ? step % 2 : 1)) return;
+                if (activity == "core_wait") return job.wait_for_core(rank, 30 * ms);
+                job.work(rank, "save", 30 * ms, activity == "io" ? ThreadState::file : ThreadState::sleep);
+            });
+            const Json report = job.report();
+            EXPECT_EQ(kinds_about_waiting(report), Kinds{}) << activity;
+            const Json cause = report["waits"][0]["causes"][0];
+            EXPECT_EQ(cause["activity"], activity);
+            EXPECT_EQ(cause["function"], activity == "core_wait" ? Json() : Json("save"));
+            EXPECT_NEAR(as_ms(cause["ns"]), 1200, 120);
+        }
+    }
+}
+
+TEST(Waits, AnOlderRunDoesNotCallSleepComputing) {
+    JobSketch job{2};
+    play_steps(job, 40, [&](int /*step*/, int rank) {
+        job.work(rank, "solve", 21 * ms);
+        job.work(rank, "nap", 30 * ms * rank, ThreadState::sleep);
+    });
+    const Json finding = finding_of(job.report({}, as_in_older_run), "imbalance");
+    EXPECT_NE(finding["text"].get<std::string>().find("rank 1 is outside MPI for 1.4 times the mean"),
+              std::string::npos)
+        << finding;
+    EXPECT_EQ(finding["function"], nullptr);
+}
+
+TEST(Waits, ForOneOfManyPeersAreFoundThoughItsMessagesHaveOtherNumbers) {
+    JobSketch job{6};
+    for (int rank = 1; rank < 6; ++rank) {
+        for (int earlier = 0; earlier < rank; ++earlier) {
+            job.send(rank, 0);
+            job.receive(0, {rank});
+        }
+    }
+    for (int step = 0; step < 8000; ++step) {
+        for (int rank = 0; rank < 6; ++rank) job.work(rank, "solve", (rank == 4 ? 700 : 200) * us);
+        for (int rank = 1; rank < 6; ++rank) job.send(rank, 0);
+        job.receive(0, {1, 2, 3, 4, 5});
+        job.all_meet();
+    }
+    const Json report = job.report({.ranks = RankSelection::parse("0")});
+    EXPECT_NEAR(as_ms(report["waits"][0]["wait_ns"]), 4000, 400);
+    EXPECT_EQ(report["waits"][0]["causes"][0]["ranks"].dump(), "[4]");
+}
+
+TEST(Waits, AChangingLateRankIsFoundAlsoWhereEachHasHalfACore) {
+    JobSketch job{2};
+    play_steps(job, 40, [&](int step, int rank) {
+        job.work(rank, "solve", (step % 2 == rank ? 61 : 7) * ms);
+        job.wait_for_core(rank, (step % 2 == rank ? 61 : 7) * ms);
+    });
+    const Json report = job.report();
+    ASSERT_EQ(kinds_about_waiting(report), Kinds{"changing-imbalance"});
+    EXPECT_NEAR(as_ms(finding_of(report, "changing-imbalance")["lost_ns"]), 20 * 54, 108);
+}
+
 TEST(Waits, WhereNobodyIsLateTheTimeIsTransfer) {
     JobSketch job{4};
     job.latency_ns = 20 * ms;
@@ -277,8 +346,7 @@ TEST(Waits, AJobThatCrashedGetsNoVerdictAndOneThatWasStoppedKeepsIt) {
 }
 
 TEST(Waits, WithoutInstancesAnImbalanceIsFoundAndTheWaitsAreUnknown) {
-    const auto forget = [](Rank& rank) { rank.tallies.erase(std::string{instance_tallies.name}); };
-    const Json report = job_with_slow_rank(4, 2).report({}, forget);
+    const Json report = job_with_slow_rank(4, 2).report({}, as_in_older_run);
     EXPECT_EQ(finding_of(report, "imbalance")["function"], "refine");
     EXPECT_EQ(report["imbalance"]["waiting_in"], "MPI_Allreduce");
     EXPECT_EQ(report["waits"], nullptr);
