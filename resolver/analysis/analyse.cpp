@@ -80,11 +80,13 @@ std::vector<RankId> representative_ranks(const Summary& summary) {
 /// Only a run whose wall time is divided could have had every kind of finding.
 std::string describe_health(const Analysis& analysis) {
     const Summary& summary = analysis.summary;
-    if (!summary.wall || !analysis.view.shows(Grouping::function)) return "";
+    if (!summary.wall || !summary.is_watched || !analysis.view.shows(Grouping::function)) return "";
     const bool is_whole = std::ranges::all_of(summary.ranks, [&](const RankCost& row) {
         return analysis.profile.ranks[row.rank].data == RankData::complete;
     });
-    return is_whole ? "Nothing stands out." : "Nothing stands out in the part that was measured.";
+    const bool is_measured = summary.wall->unmeasured * 10 < summary.wall->total();
+    return is_whole && is_measured ? "Nothing stands out."
+                                   : "Nothing stands out in the part that was measured.";
 }
 
 std::vector<Section> make_sections(std::span<SectionMaker* const> makers, const Analysis& analysis) {

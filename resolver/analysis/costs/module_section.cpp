@@ -124,6 +124,14 @@ Note unnamed_shares(const Analysis& analysis) {
                         join(libraries, ", "))};
 }
 
+/// A folded text lists no function inside MPI, so it need not mention that some of those have no name.
+bool hides_unnamed_code(const Analysis& analysis) {
+    const View& view = analysis.view;
+    Cost outside = 0;
+    for (const ModuleCost& module : analysis.summary.modules) outside += module.unnamed_compute;
+    return view.fold && !view.explore && !view.verbose && !has_share(analysis, outside, notable_share);
+}
+
 /// MPI's own unnamed code does not count: its cost belongs to the call that the program made.
 bool is_finding(const Analysis& analysis, const ModuleCost& module) {
     return has_share(analysis, module.unnamed_compute, least_share_of_finding) &&
@@ -185,7 +193,7 @@ Section module_section(const Analysis& analysis) {
     const bool shows_code = view.needs_tree() || view.shows(Grouping::function) || view.shows(Grouping::line);
     if (!analysis.has_costs() || !(shows_code || view.shows(Grouping::module))) return section;
     explain_marks(section, analysis, view.verbose || !shows_code);
-    if (shows_code) section.blocks.emplace_back(unnamed_shares(analysis));
+    if (shows_code && !hides_unnamed_code(analysis)) section.blocks.emplace_back(unnamed_shares(analysis));
     add_remedies(section, analysis, !shows_code);
     if (view.verbose) section.blocks.emplace_back(candidate_list(analysis));
     return section;

@@ -2,6 +2,7 @@
 // numbers of busy threads and of their cores, or the load of those cores, show it.
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "wrappers/message/ranges.hpp"
@@ -38,6 +39,11 @@ struct Crowding {
     std::uint32_t threads = 0;
     std::string cpus;
     double cores = 0;  ///< how many those are, or the quota
+
+    /// The part of `waiting_share` that the cause explains. Other programs may have added to the waiting.
+    double explained_share() const {
+        return threads > cores ? std::min(waiting_share, 1 - cores / threads) : waiting_share;
+    }
 };
 
 /// `ranks` are all of one host. Nothing where none of them waited for more than `least_share` of its time.

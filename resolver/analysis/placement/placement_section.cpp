@@ -36,7 +36,7 @@ std::vector<CrowdedHost> crowded_hosts(const Analysis& analysis) {
         hosts.push_back({name, std::move(*crowding), most});
     }
     std::ranges::stable_sort(hosts, std::greater{},
-                             [](const CrowdedHost& host) { return host.crowding.waiting_share; });
+                             [](const CrowdedHost& host) { return host.crowding.explained_share(); });
     return hosts;
 }
 
@@ -123,7 +123,7 @@ std::vector<Finding> crowding_findings(const Analysis& analysis) {
     for (const auto& [cause, hosts] : by_cause) {
         const std::int64_t wall_ns = job_wall_ns(analysis);
         const std::int64_t lost_ns = std::min<std::int64_t>(
-            std::llround(hosts.front().crowding.waiting_share * static_cast<double>(wall_ns)),
+            std::llround(hosts.front().crowding.explained_share() * static_cast<double>(wall_ns)),
             least_waiting_ns(analysis.summary));
         if (!is_worth_a_finding(lost_ns, wall_ns)) continue;
         Finding finding{.kind = kind_of(cause),

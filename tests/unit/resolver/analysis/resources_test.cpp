@@ -43,6 +43,10 @@ TEST(Crowding, MoreThreadsThanTheHostHasCores) {
     EXPECT_EQ(crowding.cores, 8);
 }
 
+TEST(Crowding, SharingExplainsNoMoreThanItsOwnPartOfTheWaiting) {
+    EXPECT_EQ(crowding_on({placed(0, "0", {{"0", 2}}, 80)}).explained_share(), 0.5);
+}
+
 TEST(Crowding, AQuotaCountsAsFewerCores) {
     PlacedRank rank = placed(0, "0-7", {{"0-7", 4}}, 60);
     rank.placement.quota = 1500;
