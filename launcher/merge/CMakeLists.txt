@@ -7,7 +7,7 @@ if(NOT MPIPROF_MERGE OR NOT MPI_C_FOUND)
   return()
 endif()
 
-add_executable(mpiprof-merge main.cpp mpi_processes.cpp)
+add_executable(mpiprof-merge main.cpp merge_processes.cpp)
 target_compile_definitions(mpiprof-merge PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 target_link_libraries(mpiprof-merge PRIVATE mpiprof_commands MPI::MPI_C)
 set_target_properties(mpiprof-merge PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

@@ -4,7 +4,7 @@
 #include "launcher/cli/command.hpp"
 #include "launcher/cli/terminal.hpp"
 #include "launcher/commands/report_command.hpp"
-#include "launcher/merge/mpi_processes.hpp"
+#include "launcher/merge/merge_processes.hpp"
 #include "resolver/pipeline/rank_reading.hpp"
 #include "wrappers/rundir/rank_identity.hpp"
 
@@ -23,19 +23,19 @@ Command merge_command() {
     return command;
 }
 
-int make_report(MpiProcesses& processes, const Command& command, Arguments arguments) {
+int make_report(MergeProcesses& processes, const Command& command, Arguments arguments) {
     RankReading reading{processes, print_problem};
     const int status = exit_status_of(command, [&] { return run_report(command, arguments, reading); });
-    if (!reading.dismiss()) MpiProcesses::abort(status);
+    if (!reading.dismiss()) MergeProcesses::abort(status);
     return status;
 }
 
-int help_root(MpiProcesses& processes, const Command& command) {
+int help_root(MergeProcesses& processes, const Command& command) {
     const int status = exit_status_of(command, [&] {
         help_with_reading(processes);
         return 0;
     });
-    if (status != 0) MpiProcesses::abort(status);
+    if (status != 0) MergeProcesses::abort(status);
     return 0;
 }
 
@@ -49,7 +49,7 @@ int merge(Arguments arguments) {
         return 0;
     }
     setenv("NO_COLOR", "1", 1);  // Open MPI gives its processes a terminal, wherever their output goes
-    MpiProcesses processes;
+    MergeProcesses processes;
     if (processes.size() == 1 && launched.size > RankNumber{1}) {
         if (launched.rank != 0) return 0;
         print_problem(

@@ -17,6 +17,7 @@ namespace exit_status {
 inline constexpr int unreadable_input = 1;
 inline constexpr int usage = 2;
 inline constexpr int check_failed = 3;
+inline constexpr int hung = 124;  ///< as timeout(1) has it
 inline constexpr int cannot_start = 125;
 inline constexpr int not_executable = 126;
 inline constexpr int not_found = 127;

@@ -1,6 +1,7 @@
 // Splitting and joining text, and making outside text safe for a terminal or a shell.
 #pragma once
 
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string>
@@ -13,6 +14,9 @@ namespace mpiprof {
 std::vector<std::string_view> split(std::string_view text, char separator);
 
 std::string join(std::span<const std::string> pieces, std::string_view separator);
+
+bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words);
+bool starts_with_any(std::string_view word, std::initializer_list<std::string_view> prefixes);
 
 /// What follows the last slash.
 std::string_view base_name(std::string_view path);

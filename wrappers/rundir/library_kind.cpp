@@ -6,14 +6,6 @@
 
 namespace mpiprof {
 
-bool is_one_of(std::string_view word, Words words) {
-    return std::ranges::find(words, word) != words.end();
-}
-
-bool starts_with_any(std::string_view word, Words prefixes) {
-    return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return word.starts_with(prefix); });
-}
-
 LibraryKind library_kind(std::string_view path) {
     const std::string_view file = base_name(path);
     const std::size_t suffix = file.find(".so");

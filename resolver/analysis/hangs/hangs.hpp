@@ -7,10 +7,6 @@
 
 namespace mpiprof {
 
-namespace exit_status {
-inline constexpr int hung = 124;  ///< as timeout(1) has it
-}
-
 /// The report of `mpiprof stacks`. The ages of the stacks of running ranks count up to `now_ns`.
 Report stack_report(std::shared_ptr<const NamedMeasurements> job, const View& view, std::int64_t now_ns);
 

@@ -12,7 +12,6 @@ namespace {
 
 using Numbers = std::vector<RankNumber>;
 
-constexpr std::int64_t one_second = 1'000'000'000;
 constexpr std::uint64_t world = OpenOperation::world;
 constexpr std::int32_t any = OpenOperation::any;
 

@@ -9,6 +9,8 @@
 
 namespace mpiprof {
 
+inline constexpr std::int64_t one_second = 1'000'000'000;
+
 /// A function is written "name" or "name@module"; a stack as "main;solve;memcpy@libc.so.6".
 class ProfileSketch {
 public:

@@ -4,13 +4,12 @@
 
 #include "resolver/analysis/memory/memory.hpp"
 #include "resolver/analysis/placement/crowding.hpp"
+#include "tests/unit/resolver/analysis/profile_sketch.hpp"
 
 namespace mpiprof {
 namespace {
 
 using enum Crowding::Cause;
-
-constexpr std::int64_t one_second = 1'000'000'000;
 
 /// A rank on a host of eight cores, whose threads waited for that many percent of a second.
 PlacedRank placed(RankNumber number, const std::string& given, const std::vector<ThreadGroup>& threads,

@@ -7,8 +7,6 @@
 namespace mpiprof {
 namespace {
 
-constexpr std::int64_t one_second = 1'000'000'000;
-
 /// Ranks that run for ten seconds. What they do not spend otherwise is MPI.
 class WatchedJob : public testing::Test {
 protected:

@@ -1,4 +1,4 @@
-#include "launcher/merge/mpi_processes.hpp"
+#include "launcher/merge/merge_processes.hpp"
 
 #include <mpi.h>
 
@@ -56,7 +56,7 @@ std::size_t append_piece(int from, std::string& message) {
 
 }  // namespace
 
-MpiProcesses::MpiProcesses() {
+MergeProcesses::MergeProcesses() {
     int provided = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
     int size = 0;
@@ -67,7 +67,7 @@ MpiProcesses::MpiProcesses() {
     self_ = static_cast<std::size_t>(self);
 }
 
-MpiProcesses::~MpiProcesses() {
+MergeProcesses::~MergeProcesses() {
 #ifdef MPICH
     // Over UCX's TCP, MPICH 4.0 waits for ever to close a connection whose other end has finished. That is
     // rarer where all begin to close while none is in any other call of MPI.
@@ -77,18 +77,18 @@ MpiProcesses::~MpiProcesses() {
     MPI_Finalize();
 }
 
-void MpiProcesses::send(std::size_t to, std::string_view message) {
+void MergeProcesses::send(std::size_t to, std::string_view message) {
     for (std::size_t start = 0; start <= message.size(); start += piece_size)
         send_piece(static_cast<int>(to), message.substr(start, piece_size));
 }
 
-std::string MpiProcesses::receive(std::size_t from) {
+std::string MergeProcesses::receive(std::size_t from) {
     std::string message;
     while (append_piece(static_cast<int>(from), message) == piece_size) continue;
     return message;
 }
 
-void MpiProcesses::abort(int status) {
+void MergeProcesses::abort(int status) {
     MPI_Abort(MPI_COMM_WORLD, status);
     std::_Exit(status);
 }

@@ -6,12 +6,12 @@
 namespace mpiprof {
 
 /// Lives from MPI_Init to MPI_Finalize. Only the thread that made it may use it.
-class MpiProcesses final : public ProcessTree {
+class MergeProcesses final : public ProcessTree {
 public:
-    MpiProcesses();
-    MpiProcesses(const MpiProcesses&) = delete;
-    MpiProcesses& operator=(const MpiProcesses&) = delete;
-    ~MpiProcesses() override;
+    MergeProcesses();
+    MergeProcesses(const MergeProcesses&) = delete;
+    MergeProcesses& operator=(const MergeProcesses&) = delete;
+    ~MergeProcesses() override;
 
     std::size_t size() const override { return size_; }
     std::size_t self() const override { return self_; }
