@@ -69,7 +69,8 @@ std::optional<ThreadStatus> ThreadFiles::status() {
     if (name_end == std::string_view::npos || name_end + 2 == text.size()) return std::nullopt;
     const std::string_view fields = text.substr(name_end + 2);
     return ThreadStatus{fields.front(), leading_number(from_word(fields, 11)) * tick_ns,
-                        leading_number(from_word(fields, 12)) * tick_ns};
+                        leading_number(from_word(fields, 12)) * tick_ns,
+                        leading_number(from_word(fields, 7))};
 }
 
 std::optional<Transfers> ThreadFiles::transfers() {

@@ -38,6 +38,7 @@ struct ThreadStatus {
     char state = 0;  ///< as ps shows it
     std::int64_t user_ns = 0;
     std::int64_t kernel_ns = 0;
+    std::int64_t page_faults = 0;
 };
 
 /// Reading or writing, by all threads of a process.

@@ -11,9 +11,17 @@ constexpr std::int64_t least_seen_sleep_ns = 50'000;
 /// The kernel tells a thread's time in it only in steps of this length.
 constexpr std::int64_t kernel_time_step_ns = 10'000'000;
 
-// Generous limits for the kernel's work on a file. They keep its page faults from passing for I/O.
-constexpr std::int64_t most_ns_per_call = 200'000;
-constexpr std::int64_t most_ns_per_byte = 10;
+/// Limits for the kernel's work on a file.
+struct FileWork {
+    std::int64_t ns_per_call;
+    std::int64_t ns_per_byte;
+
+    std::int64_t ns_for(const FileCalls& calls) const {
+        return calls.count * ns_per_call + calls.bytes * ns_per_byte;
+    }
+};
+constexpr FileWork most_file_work{200'000, 10};
+constexpr FileWork usual_file_work{5000, 1};
 
 std::filesystem::path folder_of(pid_t process) {
     return "/proc/" + std::to_string(process);
@@ -136,16 +144,25 @@ void ThreadWatch::add_files(Interval& interval, std::int64_t on_core_ns, WatchRe
         .waits_for_channel = reason == WaitReason::channel || earlier == WaitReason::channel};
     FileTraffic& traffic = record.traffic ? *record.traffic : record.traffic.emplace();
     const FileCalls calls = open_files_->add_traffic(*transfers, setting, interval.end, traffic);
-    interval.hardly_computes = on_core_ns <= (calls.count + 2) * most_ns_per_call;
-    std::int64_t most_ns = calls.count * most_ns_per_call + calls.bytes * most_ns_per_byte;
-    if (setting.waits_for_file) most_ns = time.on_core;
-    if (most_ns == 0 || time.on_core == 0) return;
-
-    const std::int64_t kernel_ns = files_.status().value_or(ThreadStatus{}).kernel_ns;
-    unused_kernel_ns_ += std::max<std::int64_t>(kernel_ns - std::exchange(kernel_ns_, kernel_ns), 0);
-    interval.file_on_core_ns = std::min({unused_kernel_ns_, time.on_core, most_ns});
-    unused_kernel_ns_ = std::min(unused_kernel_ns_ - interval.file_on_core_ns, 2 * kernel_time_step_ns);
+    interval.hardly_computes = on_core_ns <= (calls.count + 2) * most_file_work.ns_per_call;
+    if (time.on_core == 0 || (calls.count == 0 && !setting.waits_for_file)) return;
+    interval.file_on_core_ns = kernel_time_for(calls, setting.waits_for_file, time.on_core);
     interval.file = open_files_->busiest();
+}
+
+/// The kernel's time also holds the page faults. Where there are many, the files get only what they usually
+/// need.
+std::int64_t ThreadWatch::kernel_time_for(const FileCalls& calls, bool waits_for_file,
+                                          std::int64_t on_core_ns) {
+    const ThreadStatus earlier = std::exchange(status_, files_.status().value_or(status_));
+    const bool has_faults = status_.page_faults - earlier.page_faults > calls.count / 4;
+    const std::int64_t most_ns = has_faults       ? usual_file_work.ns_for(calls)
+                                 : waits_for_file ? on_core_ns
+                                                  : most_file_work.ns_for(calls);
+    unused_kernel_ns_ += std::max<std::int64_t>(status_.kernel_ns - earlier.kernel_ns, 0);
+    const std::int64_t ns = std::min({unused_kernel_ns_, on_core_ns, most_ns});
+    unused_kernel_ns_ = has_faults ? 0 : std::min(unused_kernel_ns_ - ns, 2 * kernel_time_step_ns);
+    return ns;
 }
 
 void ThreadWatch::settle(WatchRecord& record) {

@@ -51,6 +51,7 @@ private:
     Glance glance(bool is_in_mpi, WatchRecord& record);
     void close_account(Moment now, const std::optional<MpiClocks>& mpi, WallAccount& account);
     void add_files(Interval& interval, std::int64_t on_core_ns, WatchRecord& record);
+    std::int64_t kernel_time_for(const FileCalls& calls, bool waits_for_file, std::int64_t on_core_ns);
     bool has_slept();
 
     pid_t process_;
@@ -70,7 +71,7 @@ private:
 
     // As of the last time that they were needed.
     std::int64_t sleeps_ = 0;
-    std::int64_t kernel_ns_ = 0;
+    ThreadStatus status_;
     std::int64_t unused_kernel_ns_ = 0;
 };
 

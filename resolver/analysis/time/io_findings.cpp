@@ -211,10 +211,9 @@ Diagnosis diagnose_io(const MainThread& thread, std::int64_t io_ns, const Delay&
             : "Write less or less often, or put the files on a faster or node-local file system."};
 }
 
-std::string describe_longest_file(const WatchRecord& watch) {
-    return watch.files.empty()
-               ? ""
-               : " The file that takes longest is " + printable(watch.files.front().path) + '.';
+std::string describe_longest_file(const WatchRecord& watch, std::int64_t io_ns) {
+    if (watch.files.empty() || watch.files.front().ns < io_ns / 20) return "";
+    return " The file that takes longest is " + printable(watch.files.front().path) + '.';
 }
 
 Finding io_finding(const Analysis& analysis, const MainThreads& threads, const Delay& delay) {
@@ -229,13 +228,14 @@ Finding io_finding(const Analysis& analysis, const MainThreads& threads, const D
     for (const WaitingTime& time : thread.waiting) {
         if (thread.part_of(time) == &WallTime::io) origins.add(thread.stack_of(time), time.ns);
     }
+    const std::int64_t io_ns = divide_wall_time(thread, rank).io;
     Finding finding{.kind = "io", .lost_ns = delay.lost_ns, .ranks = delay.ranks};
-    const auto [evidence, remedy] =
-        diagnose_io(thread, divide_wall_time(thread, rank).io - thread.watch.time.file_core_wait, delay);
+    const auto [evidence, remedy] = diagnose_io(thread, io_ns - thread.watch.time.file_core_wait, delay);
     finding.problem = {
-        .what = fmt::format("{} in I/O{}{}.{}{}", describe_loss(delay.lost_ns, job_wall_ns(analysis)),
-                            describe_who(delay), origins.describe_longest(finding.function),
-                            describe_longest_file(thread.watch), evidence.empty() ? "" : ' ' + evidence),
+        .what =
+            fmt::format("{} in I/O{}{}.{}{}", describe_loss(delay.lost_ns, job_wall_ns(analysis)),
+                        describe_who(delay), origins.describe_longest(finding.function),
+                        describe_longest_file(thread.watch, io_ns), evidence.empty() ? "" : ' ' + evidence),
         .remedy = remedy};
     return finding;
 }

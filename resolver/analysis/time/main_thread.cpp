@@ -173,9 +173,33 @@ MainThreads::MainThreads(const Subject& subject) : subject_{subject}, clock_{fir
     if (!has_watched_ranks(profile)) return;
     for (const FunctionId id : subject.roles.ids())
         in_function_.add(doing_in(subject.symbols.functions[id], subject.roles[id]));
+    find_unnamed_fortran_io();
     for (const auto& [caller, location] : profile.stacks) {
         contexts_.add(caller ? context_of(contexts_[caller], location, profile.stacks[caller].location)
                              : context_of({}, location, std::nullopt));
+    }
+}
+
+/// libgfortran's named functions jump on to others, which a stripped copy does not name. They give themselves
+/// away by what they ask of the C library.
+void MainThreads::find_unnamed_fortran_io() {
+    const Profile& profile = subject_.profile;
+    Table<Module, bool> is_runtime;
+    for (const Module& module : profile.modules)
+        is_runtime.add(base_name(module.path).starts_with("libgfortran"));
+    const auto runtime_function = [&](StackId stack) {
+        const LocationId location = stack ? profile.stacks[stack].location : LocationId{};
+        return location && is_runtime[profile.locations[location].module]
+                   ? subject_.physical_function(location)
+                   : FunctionId{};
+    };
+    for (const auto& [caller, location] : profile.stacks) {
+        if (!location || !runtime_function(caller)) continue;
+        const std::string& callee = subject_.symbols.functions[subject_.physical_function(location)].name;
+        if (!has_word(" snprintf vsnprintf strtod strtof strtold read write ", plain_libc_name(callee)))
+            continue;
+        for (StackId stack = caller; runtime_function(stack); stack = profile.stacks[stack].caller)
+            in_function_[runtime_function(stack)] = Doing::formatting;
     }
 }
 

@@ -72,6 +72,7 @@ private:
     };
 
     Context context_of(const Context& above, LocationId location, std::optional<LocationId> call_site) const;
+    void find_unnamed_fortran_io();
     void add_running(MainThread& thread, const Rank& rank, const RankCosts& costs) const;
     void add_waiting(MainThread& thread, const Rank& rank) const;
 

@@ -20,11 +20,11 @@ public:
         for (const StackId id : profile.stacks.ids()) {
             const auto [caller, location] = profile.stacks[id];
             stacks_.try_emplace(key_of(caller, location), id);
-            if (location) first_stack_at_.try_emplace(location, id);
+            if (location) first_callers_.try_emplace(function_at(location), caller);
         }
         const Roles roles = find_roles(profile, symbols);
         for (const LocationId id : profile.locations.ids()) {
-            const FunctionId function = symbols.locations[id].frames.back().function;
+            const FunctionId function = function_at(id);
             const std::string& name = symbols.functions[function].name;
             if (roles[function] == Role::mpi_call || name == not_sampled_name) named_.try_emplace(name, id);
         }
@@ -48,19 +48,22 @@ public:
         return stack(caller, location_named(std::string{name}));
     }
 
-    /// For a call that no sample of its rank has seen. Other ranks may show the way to its site.
+    /// For a call that no sample of its rank has seen. Any sample may show a way to the function that makes
+    /// it.
     StackId mpi_call(const MpiTiming& timing) {
-        const auto seen = first_stack_at_.find(timing.call_site);
-        const StackId cut = stack({}, {});
-        const StackId site = seen != first_stack_at_.end() ? seen->second
-                             : timing.call_site            ? stack(cut, timing.call_site)
-                                                           : cut;
-        return named_frame(site, timing.function);
+        if (!timing.call_site) return named_frame(stack({}, {}), timing.function);
+        const auto seen = first_callers_.find(function_at(timing.call_site));
+        const StackId callers = seen != first_callers_.end() ? seen->second : stack({}, {});
+        return named_frame(stack(callers, timing.call_site), timing.function);
     }
 
 private:
     static std::uint64_t key_of(StackId caller, LocationId location) {
         return std::uint64_t{caller.index} << 32 | location.index;
+    }
+
+    FunctionId function_at(LocationId location) const {
+        return symbols_.locations[location].frames.back().function;
     }
 
     LocationId location_named(const std::string& name) {
@@ -79,7 +82,7 @@ private:
     Profile& profile_;
     Symbols& symbols_;
     std::unordered_map<std::uint64_t, StackId> stacks_;
-    std::map<LocationId, StackId> first_stack_at_;
+    std::map<FunctionId, StackId> first_callers_;
     std::map<std::string, LocationId> named_;
     ModuleId module_;
 };

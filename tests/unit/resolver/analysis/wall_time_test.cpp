@@ -146,6 +146,14 @@ TEST_F(WatchedJob, FormattedOutput) {
     expect_in(found["remedy"], "binary");
 }
 
+TEST_F(WatchedJob, FormattedOutputInAStrippedRuntime) {
+    compute(2, "main;dump;0x28a0@libgfortran.so.5;0x3110@libgfortran.so.5;snprintf@libc.so.6");
+    compute(1, "main;dump;0x28a0@libgfortran.so.5;0x4f00@libgfortran.so.5");
+    compute(4, "main;multiply;0x9c40@libgfortran.so.5");
+    watch.traffic = {.written_bytes = 8'000'000};
+    EXPECT_EQ(finding("io")["lost_ns"], 3 * one_second);
+}
+
 TEST_F(WatchedJob, WaitingForAWorkerIsNoLoss) {
     wait(8, WaitReason::lock, ThreadState::lock, "main;pthread_join@libc.so.6");
     EXPECT_TRUE(finding("blocked", 8).is_null());
