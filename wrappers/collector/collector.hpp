@@ -49,7 +49,7 @@ struct ProgramEnd {
     Deadline deadline;                ///< for finishing the profile
 };
 
-inline constexpr std::chrono::milliseconds longest_look_interval{50};
+inline constexpr std::chrono::milliseconds longest_look_interval{250};
 
 /// Its constructor sets the variables that the program needs for it.
 class Collector {
@@ -59,9 +59,10 @@ public:
     /// The program's process is about to exec.
     virtual void start(pid_t /*program*/) {}
 
-    /// A hundred times a second at first, and later at `longest_look_interval`; each time at a random moment,
-    /// so that it keeps in step with no program. It may take the rank's core, so it must take microseconds.
-    virtual void look() {}
+    /// A hundred times a second at first, and later at `longest_look_interval`, since each look interrupts
+    /// the rank's core. After one that returns true, they come five times as often for a while, at random
+    /// moments.
+    virtual bool look() { return false; }
 
     /// Four times a second while the program runs.
     virtual void tick() {}

@@ -30,19 +30,23 @@ class LookTimes {
 public:
     Deadline next() const { return next_; }
 
+    void hurry() { hurried_until_ = Clock::now() + std::chrono::seconds{2}; }
+
     /// One falls on each tick, which spares the rank's core an interruption.
     void advance(Deadline next_tick) {
         const Deadline now = Clock::now();
-        const Clock::duration usual =
-            std::clamp<Clock::duration>((now - started_) / 200, shortest, longest_look_interval);
+        const Clock::duration longest =
+            now < hurried_until_ ? longest_look_interval / 5 : longest_look_interval;
+        const Clock::duration usual = std::clamp<Clock::duration>((now - started_) / 200, shortest, longest);
         const Deadline next = now + usual * std::uniform_int_distribution{50, 150}(random_) / 100;
-        next_ = next + usual / 2 > next_tick ? next_tick : next;
+        next_ = usual == longest_look_interval || next + usual / 2 > next_tick ? next_tick : next;
     }
 
 private:
     static constexpr std::chrono::milliseconds shortest{10};
 
     Deadline started_ = Clock::now();
+    Deadline hurried_until_;
     Deadline next_ = started_ + shortest;
     std::minstd_rand random_{static_cast<std::minstd_rand::result_type>(getpid())};
 };
@@ -85,7 +89,7 @@ void CollectorList::run() {
                              std::bind_front(&CollectorList::serve, this));
         if (Clock::now() < looks.next()) continue;
         const std::scoped_lock turn{turn_};
-        if (is_ticking_) look();
+        if (is_ticking_ && look()) looks.hurry();
         const bool ticks = Clock::now() >= next_tick;
         if (ticks && is_ticking_) tick();
         if (ticks) next_tick = Clock::now() + tick_interval;
@@ -98,8 +102,11 @@ void CollectorList::look_now() {
     if (const std::unique_lock turn{turn_, patience}; turn) look();
 }
 
-void CollectorList::look() {
-    for (const auto& collector : collectors_) problem_of([&] { collector->look(); });
+bool CollectorList::look() {
+    bool wants_more = false;
+    for (const auto& collector : collectors_)
+        problem_of([&] { wants_more = collector->look() || wants_more; });
+    return wants_more;
 }
 
 void CollectorList::tick() {

@@ -56,7 +56,7 @@ public:
 
 private:
     void run();
-    void look();
+    bool look();
     void tick();
     void flush();
     void save();

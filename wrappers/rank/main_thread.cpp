@@ -48,11 +48,14 @@ public:
         follow(program);
     }
 
-    void look() override {
-        const Moment now = std::chrono::steady_clock::now();
-        if (context_.pauses->block().is_paused()) return;
-        const ThreadWatch::Outcome outcome = watch_until(now, true);
+    /// The counters tell all about a thread that only computes and calls MPI.
+    bool look() override {
+        if (context_.pauses->block().is_paused()) return false;
+        const std::int64_t earlier_ns = account_->needing_looks_ns();
+        const ThreadWatch::Outcome outcome = watch_until(std::chrono::steady_clock::now(), true);
         if (outcome != ThreadWatch::Outcome::running && mpi_process() == nullptr) follow_worker();
+        return account_->needing_looks_ns() - earlier_ns >
+               std::chrono::nanoseconds{longest_look_interval}.count() / 200;
     }
 
     /// The sender waits for the answer, so it is no use to look where it is blocked.

@@ -109,7 +109,7 @@ ThreadWatch::Outcome ThreadWatch::look(Moment now, const std::optional<MpiClocks
                       .time = ledger_.divide(passed, evidence),
                       .sighting = std::move(seen.sighting),
                       .has_woken = counts->turns != turns_ || passed.on_core != 0,
-                      .is_overdue = now - last_look_ > 5 * longest_look_interval};
+                      .is_overdue = now - last_look_ > 2 * longest_look_interval};
     add_files(interval, passed.on_core_outside, record);
     account.add(interval);
     record.cpu_ns += std::max<std::int64_t>(passed.on_core, 0);

@@ -47,6 +47,11 @@ public:
 
     std::int64_t total_ns() const { return sum_.total(); }
 
+    /// The time that the counters alone do not explain.
+    std::int64_t needing_looks_ns() const {
+        return sum_.file_on_core + sum_.file_wait + sum_.blocked + sum_.unmeasured;
+    }
+
     /// Fills in the times, the waits and the files.
     void fill(WatchRecord& watch) const;
 
