@@ -34,7 +34,7 @@ def test_each_rank_has_its_peak_and_the_host_their_sum(work):
     assert 100 * MIB < small < 180 * MIB and large - small == pytest.approx(200 * MIB, abs=10 * MIB)
     (host,) = document["host_memory"]
     assert 400 * MIB < host["peak_bytes"] < small + large < host["limit_bytes"] and host["largest_rank"] == 1
-    course = next(series for series in document["series"] if (series["name"], series["rank"]) == ("memory", 1))
+    course = next(row for row in document["series"] if (row["name"], row["rank"]) == ("memory", 1))
     assert 300 * MIB < max(level for _, level in course["points"]) <= large
     assert "MiB on rank 1" in summary and not findings("memory")
 
@@ -100,7 +100,8 @@ def test_threads_that_the_program_confines_are_not_blamed_on_the_launcher(work):
 
 
 @two_cores
-@pytest.mark.parametrize("mode, function, lost", [("uneven", "relax._omp_fn.0", 0.4), ("serial", "assemble", 0.5)])
+@pytest.mark.parametrize("mode, function, lost",
+                         [("uneven", "relax._omp_fn.0", 0.4), ("serial", "assemble", 0.5)])
 def test_idle_threads_are_traced_to_their_code(work, mode, function, lost):
     team(mode)
     (finding,) = [finding for finding in findings("thread-imbalance") if finding["function"]]
