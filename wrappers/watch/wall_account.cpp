@@ -66,16 +66,16 @@ void WallAccount::add_sleep(const Interval& interval, WatchedTime& time) {
     const std::int64_t ns = interval.time.asleep;
     const std::optional<Sighting>& now = interval.sighting;
     const bool ends_agree = last_ && now && last_->wait.reason == now->wait.reason;
-    if (interval.is_overdue && interval.has_woken && !ends_agree) {
-        time.unmeasured += ns;  // too much may have happened in between
+    const bool may_hide_much = interval.is_overdue && interval.has_woken && !ends_agree;
+    const std::optional<Sighting>& nearest = now ? now : last_ ? last_ : brief_;
+    if (may_hide_much || !nearest) {
+        time.unmeasured += ns;
     } else if (last_ && now) {
         const std::int64_t earlier_ns = interval.has_woken ? ns / 2 : 0;
         charge(*last_, interval.begin, earlier_ns, time);
         charge(*now, interval.end, ns - earlier_ns, time);
-    } else if (const auto& nearest = now ? now : last_ ? last_ : brief_) {
-        charge(*nearest, interval.end, ns, time);
     } else {
-        time.unmeasured += ns;
+        charge(*nearest, interval.end, ns, time);
     }
 }
 

@@ -45,8 +45,13 @@ void note_process_set(const Call& call) {
         ledger().world_rank = mpi().rank_in_group(observed_mpi.session_world);
 }
 
+void free_session_world() {
+    const LedgerLock lock;
+    mpi().free_group(std::exchange(observed_mpi.session_world, 0));
+}
+
 Word finalize_session(const Call& call) {
-    if (const LedgerLock lock; true) mpi().free_group(std::exchange(observed_mpi.session_world, 0));
+    free_session_world();
     const Word result = call.run();
     const LedgerLock lock;
     if (is_success(result)) --observed_mpi.sessions;
