@@ -190,9 +190,9 @@ private:
     void read_measurements(const RankStart& start, bool reads_costs, ReadOutcome& outcome) {
         const std::optional<Record> record = read_measured(folder_, &recording_.warnings);
         if (!record) return;
-        for (MeasuredReader* const read : measured_readers) {
+        for (MeasuredReader* const reader : measured_readers) {
             try {
-                read({*record, start, records_.images, reads_costs}, recording_);
+                reader({*record, start, records_.images, reads_costs}, recording_);
             } catch (const MalformedInput& damage) {
                 note_measured_damage(damage.what(), &recording_.warnings);
                 ++outcome.damaged;
