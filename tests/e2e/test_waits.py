@@ -94,9 +94,7 @@ def test_a_master_is_idle_and_its_workers_are_balanced(work):
     record("master", ranks=3)
     document = report("run")
     assert verdicts(document)["idle-rank"]["ranks"] == [0]
-    assert set(verdicts(document)) <= {"idle-rank", "imbalance"}
-    workers = [rank["time"]["compute"] for rank in document["ranks"][1:]]
-    assert document["imbalance"] is None or max(workers) > 1.3 * min(workers)
+    assert set(verdicts(document)) == {"idle-rank"}
 
 
 @pytest.mark.parametrize("ranks", [2, 4])

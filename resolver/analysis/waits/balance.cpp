@@ -23,6 +23,14 @@ std::vector<const RankCost*> comparable_ranks(const Profile& profile, const Summ
     return ranks;
 }
 
+/// A worker that had more of a shared core takes more tasks, and keeps nobody waiting.
+double longer_outside_mpi(const WallTime& slowest, const std::vector<const RankCost*>& ranks) {
+    double ns = 0;
+    for (const RankCost* const row : ranks)
+        ns += static_cast<double>(slowest.outside_mpi() - row->wall->outside_mpi());
+    return std::max(ns / static_cast<double>(ranks.size()), 0.0);
+}
+
 double spent_at(const MpiSite& site, const Balance& balance) {
     return static_cast<double>(balance.is_timed ? site.amounts.wall_ns.value_or(0) : site.amounts.cost);
 }
@@ -74,6 +82,8 @@ std::optional<Balance> find_balance(const Analysis& analysis) {
     balance.slowest = slowest->rank;
     balance.most = computing(slowest);
     balance.excess = std::max(most_with_else - most_else - balance.mean, 0.0);
+    if (balance.is_timed)
+        balance.excess = std::min(balance.excess, longer_outside_mpi(*slowest->wall, ranks));
     for (const RankCost* const row : ranks) {
         if (2 * computing(row) >= balance.most + balance.mean || row == slowest)
             balance.slow.push_back(row->rank);

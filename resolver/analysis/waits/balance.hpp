@@ -23,8 +23,8 @@ struct Balance {
     double mean = 0;
     double whole = 0;  ///< with MPI and all else
 
-    /// What equal computing could save. It is less than `most - mean` where other ranks are late for their
-    /// I/O.
+    /// What equal computing could save. It is less than `most - mean` where other ranks are as late for other
+    /// reasons.
     double excess = 0;
 
     double ratio() const { return most / mean; }

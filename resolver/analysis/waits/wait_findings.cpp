@@ -149,7 +149,10 @@ private:
 
     double most_that_waiting_allows(JobEnd end) const {
         double ns = end == JobEnd::normal ? static_cast<double>(waits_.undivided_ns) : 0;
-        for (const SiteWait& row : waits_.sites) ns += static_cast<double>(row.busy_wait_ns);
+        for (const WaitCause& cause : waits_.causes) {
+            // Workers that wait for their master do not wait for each other.
+            if (!std::ranges::includes(balance_.idle, cause.ranks)) ns += static_cast<double>(cause.ns);
+        }
         return ns / busy_ranks();
     }
 

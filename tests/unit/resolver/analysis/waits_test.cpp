@@ -71,9 +71,10 @@ TEST(Waits, ALateRankIsNamedWithItsExtraFunctionAndNotWithWhatItRanLast) {
     ASSERT_EQ(kinds_about_waiting(report), Kinds{"imbalance"});
     const Json finding = finding_of(report, "imbalance");
     EXPECT_EQ(
-        finding["text"],
-        "788 ms (25%) are lost because rank 2 computes 1.3 times the mean. It spends the extra time in refine. "
+        finding["text"].get<std::string>().substr(3),
+        " ms (25%) are lost because rank 2 computes 1.3 times the mean. It spends the extra time in refine. "
         "The others wait for it in MPI_Allreduce, called from step.");
+    EXPECT_NEAR(as_ms(finding["lost_ns"]), 50 * 21 * 0.75, 1);
     EXPECT_EQ(report["imbalance"]["rank"], 2);
     const Json wait = report["waits"][0];
     EXPECT_EQ(wait["kind"], "collective");
@@ -237,6 +238,18 @@ TEST(Waits, AnIdleMasterIsNoImbalanceAmongItsWorkers) {
     EXPECT_EQ(finding_of(report, "idle-rank")["ranks"].dump(), "[0]");
     EXPECT_NEAR(as_ms(finding_of(report, "idle-rank")["lost_ns"]), 250, 5);
     EXPECT_EQ(report["imbalance"], nullptr);
+}
+
+TEST(Waits, ARankThatComputesMoreWhileTheOthersLackACoreIsNotLate) {
+    JobSketch job{3};
+    job.latency_ns = 20 * ms;
+    play_steps(job, 40, [&](int /*step*/, int rank) {
+        job.work(rank, "solve", (rank == 0 ? 60 : 30) * ms);
+        job.wait_for_core(rank, (rank == 0 ? 0 : 30) * ms);
+    });
+    EXPECT_EQ(kinds_about_waiting(
+                  job.report({}, [](Rank& rank) { rank.tallies.erase(std::string{instance_tallies.name}); })),
+              Kinds{});
 }
 
 TEST(Waits, ANoisyJobIsHealthy) {
