@@ -4,12 +4,15 @@ import os
 import shutil
 import signal
 import tempfile
+import threading
 from pathlib import Path
 
 import pytest
 
 # A shell starts a background command with SIGINT ignored, which every job of the tests would inherit.
-signal.signal(signal.SIGINT, signal.default_int_handler)
+# A worker of xdist may load this file in another thread, but has inherited the change by then.
+if threading.current_thread() is threading.main_thread():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 ALLOWED_SKIPS = (Path(__file__).parents[1] / "allowed-skips.txt").read_text().splitlines()
 

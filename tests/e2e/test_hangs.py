@@ -103,9 +103,15 @@ def test_polling_is_no_progress_and_no_proof(work):
 
 
 def test_a_long_computation_is_no_hang(work):
+    def look():
+        """On a shared core the rank gives way in its probes, and so is often seen inside one."""
+        document = stacks_after(4, waiting=2)
+        assert document["deadlock"] is None
+        return stack_of(document, 2)["activity"] == "computing" and document
+
     with job("slow", ranks=3, options=["--hang-timeout=1"]) as process:
         await_ready(process)
-        document = stacks_after(4, waiting=2)
+        document = eventually(look)
         Path("go").touch()
         assert process.wait() == 0
     assert (document["deadlock"], document["findings"], document["awaited_ranks"]) == (None, [], [2])

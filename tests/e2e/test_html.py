@@ -43,7 +43,7 @@ def sampled(driver, runs):
 def test_the_first_screen_tells_the_story(sampled):
     assert "shares 10000000 2" in sampled.one("h1").text
     assert all(word in sampled.one("#time").text for word in ("ran for", "MPI", "start-up"))
-    assert "Rank 2 computes" in sampled.one("#findings").text
+    assert "rank 2 computes" in sampled.one("#findings").text
     assert "MPI_Barrier" in sampled.one("#mpi-calls").text
 
 

@@ -50,7 +50,7 @@ def test_massif_finds_each_peak_and_its_allocation(work):
     for rank in document["ranks"]:
         (file,) = Path(f"run/ranks/0/{rank['rank']}").glob("massif.out.*")
         assert rank["total"] == max(map(int, re.findall(r"^mem_heap_B=(\d+)", file.read_text(), re.M)))
-        (heap,) = (series for series in document["series"] if series["rank"] == rank["rank"])
+        (heap,) = (row for row in document["series"] if (row["name"], row["rank"]) == ("heap", rank["rank"]))
         snapshots = re.findall(r"^time=(\d+)\nmem_heap_B=(\d+)", file.read_text(), re.M)
         assert heap["points"] == [[int(time), int(size)] for time, size in snapshots] != []
         assert function(report(file), "grow")["self"] == (rank["rank"] + 1) * 8 * MIB

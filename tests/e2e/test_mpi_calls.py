@@ -100,7 +100,8 @@ def test_setting_up_a_session_is_start_up(work, mpi):
     timed = calls(document)
     set_up = ["MPI_Session_init", "MPI_Group_from_session_pset", "MPI_Comm_create_from_group"]
     start_up = sum(rank["startup_wall_ns"] for rank in document["ranks"])
-    assert start_up == sum(timed[name]["wall_ns"] for name in set_up)
+    assert start_up >= sum(timed[name]["wall_ns"] for name in set_up)  # the rest is the loader's
+    assert all(timed[name]["startup"] for name in set_up)
     assert timed["MPI_Session_finalize"]["calls"] == 2
 
 

@@ -53,7 +53,7 @@ def test_the_slow_rank_is_named(uneven):
     site = f"shares.c:{line_of(SHARES, 'the wait')}"
     assert re.search(r"rank 2 computes \d\.\d times the mean", summary)
     if uneven[2] != "callgrind":  # which counts few instructions for a rank that yields
-        assert f"the others wait for it in MPI_Barrier at {site}" in summary
+        assert f"The others wait for it in MPI_Barrier at {site}" in summary
 
 
 def test_every_grouping_adds_up_to_the_total(uneven):

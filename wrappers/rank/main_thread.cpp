@@ -37,6 +37,15 @@ std::vector<pid_t> children_of(pid_t process) {
     return children;
 }
 
+/// Setting up a container is start-up, and its programs are no part of the rank's profile.
+bool is_in_container_runtime(const PathSample& sample, const CallPaths& paths) {
+    static const std::vector<std::string_view> helpers = split(container_helpers, ' ');
+    return std::ranges::any_of(sample.stack, [&](CodePlace place) {
+        const std::string_view file = base_name(paths.file_of(place));
+        return is_container_runtime(file) || std::ranges::count(helpers, file) != 0;
+    });
+}
+
 class MainThreadWatcher : public Collector {
 public:
     explicit MainThreadWatcher(ToolContext context) : context_{std::move(context)} {}
@@ -82,8 +91,9 @@ public:
 
 private:
     void open_account() {
-        account_.emplace(started_,
-                         [paths = context_.call_paths](const PathSample& sample) { paths->add(sample); });
+        account_.emplace(started_, [paths = context_.call_paths](const PathSample& sample) {
+            if (!is_in_container_runtime(sample, *paths)) paths->add(sample);
+        });
     }
 
     /// Null until the watched process calls MPI.

@@ -82,7 +82,7 @@ std::optional<Balance> find_balance(const Analysis& analysis) {
     balance.slowest = slowest->rank;
     balance.most = computing(slowest);
     balance.excess = std::max(most_with_else - most_else - balance.mean, 0.0);
-    if (balance.is_timed)
+    if (balance.is_timed && slowest->is_mpi_timed)
         balance.excess = std::min(balance.excess, longer_outside_mpi(*slowest->wall, ranks));
     for (const RankCost* const row : ranks) {
         if (2 * computing(row) >= balance.most + balance.mean || row == slowest)
@@ -96,9 +96,12 @@ bool is_beyond_chance(const Analysis& analysis, const Balance& balance) {
     if (!analysis.metric.sampled ||
         (balance.is_timed && std::ranges::none_of(analysis.summary.ranks, is_from_samples)))
         return true;
-    const auto samples = static_cast<double>(analysis.summary.metrics[analysis.summary.metric].samples);
-    return samples / static_cast<double>(balance.busy.size()) * balance.excess / balance.whole >=
-           least_excess_samples;
+    const auto [total, samples] = analysis.summary.metrics[analysis.summary.metric];
+    // Samples stand for CPU time, of which ranks that share cores have less than of wall time.
+    const double sampled = analysis.metric.unit == "ns"
+                               ? static_cast<double>(total)
+                               : balance.whole * static_cast<double>(balance.busy.size());
+    return static_cast<double>(samples) * balance.excess >= least_excess_samples * sampled;
 }
 
 bool is_known_to_compute(const Analysis& analysis, const Balance& balance) {
