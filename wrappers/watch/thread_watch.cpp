@@ -110,7 +110,7 @@ ThreadWatch::Outcome ThreadWatch::look(Moment now, const std::optional<MpiClocks
                       .sighting = std::move(seen.sighting),
                       .has_woken = counts->turns != turns_ || passed.on_core != 0,
                       .is_overdue = now - last_look_ > 2 * longest_look_interval};
-    add_files(interval, passed.on_core_outside, record);
+    add_files(interval, passed.on_core_outside, counts->turns - turns_, record);
     account.add(interval);
     record.cpu_ns += std::max<std::int64_t>(passed.on_core, 0);
 
@@ -130,7 +130,8 @@ void ThreadWatch::close_account(Moment now, const std::optional<MpiClocks>& mpi,
     account.add(std::exchange(last_look_, now), now, time);
 }
 
-void ThreadWatch::add_files(Interval& interval, std::int64_t on_core_ns, WatchRecord& record) {
+void ThreadWatch::add_files(Interval& interval, std::int64_t on_core_ns, std::int64_t turns,
+                            WatchRecord& record) {
     const std::optional<Transfers> transfers = open_files_ ? files_.transfers() : std::nullopt;
     if (!transfers || !open_files_) return;
     const Stretch& time = interval.time;
@@ -145,6 +146,8 @@ void ThreadWatch::add_files(Interval& interval, std::int64_t on_core_ns, WatchRe
     FileTraffic& traffic = record.traffic ? *record.traffic : record.traffic.emplace();
     const FileCalls calls = open_files_->add_traffic(*transfers, setting, interval.end, traffic);
     interval.hardly_computes = on_core_ns <= (calls.count + 2) * most_file_work.ns_per_call;
+    interval.wakes_for_files =
+        interval.hardly_computes && time.mpi == 0 && calls.count >= 4 && turns >= calls.count / 2;
     if (time.on_core == 0 || (calls.count == 0 && !setting.waits_for_file)) return;
     interval.file_on_core_ns = kernel_time_for(calls, setting.waits_for_file, time.on_core);
     interval.file = open_files_->busiest();

@@ -50,7 +50,7 @@ private:
 
     Glance glance(bool is_in_mpi, WatchRecord& record);
     void close_account(Moment now, const std::optional<MpiClocks>& mpi, WallAccount& account);
-    void add_files(Interval& interval, std::int64_t on_core_ns, WatchRecord& record);
+    void add_files(Interval& interval, std::int64_t on_core_ns, std::int64_t turns, WatchRecord& record);
     std::int64_t kernel_time_for(const FileCalls& calls, bool waits_for_file, std::int64_t on_core_ns);
     bool has_slept();
 

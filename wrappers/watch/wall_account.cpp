@@ -40,7 +40,8 @@ void WallAccount::add(const Interval& interval) {
     last_ = interval.sighting;
 
     // A thread waits for a core whenever a disk has woken it, and else in proportion to its time on one.
-    if (time.file_wait > 0) last_file_wait_ = interval.end;
+    // A quick disk's waits may all fall between the looks.
+    if (time.file_wait > 0 || interval.wakes_for_files) last_file_wait_ = interval.end;
     if (interval.hardly_computes && interval.begin - last_file_wait_ < std::chrono::milliseconds{250}) {
         time.file_core_wait = stretch.core_wait;
     } else if (stretch.on_core > 0) {

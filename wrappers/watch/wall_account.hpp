@@ -27,6 +27,7 @@ struct Interval {
     std::string file;                  ///< that this was spent on; it may be empty
     std::optional<Sighting> sighting;  ///< at its end
     bool hardly_computes = false;      ///< its calls for files explain its time on a core
+    bool wakes_for_files = false;      ///< it came to a core about as often as it called for files
     bool has_woken = true;             ///< false where the thread was blocked all the time
     bool is_overdue = false;           ///< the look came much too late
 };

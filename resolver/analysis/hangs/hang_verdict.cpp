@@ -238,7 +238,7 @@ bool is_job_over(const Profile& profile) {
 }
 
 std::string describe_activity(const ThreadSnapshot& thread) {
-    const std::string in_call =
+    std::string in_call =
         thread.call.empty() ? "" : (thread.is_polling ? "polling with " : "in ") + thread.call;
     const std::string besides = in_call.empty() ? "" : ' ' + in_call;
     switch (thread.activity) {
