@@ -32,13 +32,6 @@ def start_and_end(settings: Settings) -> None:
           f"{1000 * (ours.wall - bare.wall):+.0f} ms, {ours.wall / bare.wall - 1:+.1%}")
 
 
-def timed_call(settings: Settings) -> None:
-    program = compiled("tests/fixtures/mpi_time/call_cost.c")
-    profiled = [settings.mpiprof, "-o", "job", "--no-report", program]
-    bare, ours = alternate([[program], profiled], 1, forget_job)
-    print(f"A timed MPI call: {float(ours.output) - float(bare.output):.0f} ns more")
-
-
 def lost_share(command: Words) -> float:
     forget_job()
     return float(re.findall(r"lost ([\d.]+)", measure(command).output)[0])
@@ -81,5 +74,4 @@ def sampling(settings: Settings) -> None:
 def run(settings: Settings) -> None:
     print()
     start_and_end(settings)
-    timed_call(settings)
     sampling(settings)

@@ -200,7 +200,7 @@ SiteCallers find_site_callers(const Analysis& analysis) {
 
 std::string describe_site(const Symbols& symbols, const SiteCallers& callers, const CallSite& site) {
     if (!site.caller) return site.call;
-    const std::string own = site.call + ' ' + describe_place(symbols, *site.caller);
+    std::string own = site.call + ' ' + describe_place(symbols, *site.caller);
     const auto found = callers.find(site);
     if (found == callers.end()) return own;
     const SiteCaller& first = found->second.front();
