@@ -73,7 +73,7 @@ BlockedThread seen_in(Waiter& waiter, const Work& work) {
     std::thread thread{work};
     BlockedStacks stacks;
     const BlockedThread first = look_until_blocked(stacks, getpid(), waiter.thread);
-    const BlockedThread again = look_until_blocked(stacks, getpid(), waiter.thread);
+    BlockedThread again = look_until_blocked(stacks, getpid(), waiter.thread);
     EXPECT_EQ(first.frames, again.frames);
     EXPECT_EQ(write(waiter.pipe.writing.get(), "x", 1), 1);
     thread.join();
