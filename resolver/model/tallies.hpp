@@ -79,7 +79,7 @@ struct TallyCursor {
 template <class Item>
 Tally to_tally(const Item& item) {
     Tally tally;
-    tally.values.reserve(sizeof item / sizeof(std::int64_t));
+    tally.values.reserve(sizeof item / sizeof(std::int64_t));  // NOLINT(bugprone-sizeof-expression): a guess
     append_to_tally(tally, item);
     return tally;
 }
