@@ -51,6 +51,14 @@ std::int64_t least_waiting_ns(const Summary& summary) {
     return least;
 }
 
+/// Every job shares its cores with its launcher while it starts, and a rank that is held up while it waits in
+/// MPI loses little. So where the job itself has cores enough, only the waiting in its own code counts.
+std::int64_t most_lost_ns(const Summary& summary, Crowding::Cause cause) {
+    const bool has_enough = cause == Crowding::Cause::other_programs || cause == Crowding::Cause::unknown;
+    const std::int64_t least_ns = least_waiting_ns(summary);
+    return has_enough && summary.wall ? std::min(least_ns, summary.wall->core_wait) : least_ns;
+}
+
 /// "4 ranks", "2 threads of rank 0", "8 threads of ranks 0-3"
 std::string name_threads(const Crowding& crowding) {
     if (crowding.threads == crowding.sharing_ranks.size()) return count_of(crowding.threads, "rank");
@@ -124,7 +132,7 @@ std::vector<Finding> crowding_findings(const Analysis& analysis) {
         const std::int64_t wall_ns = job_wall_ns(analysis);
         const std::int64_t lost_ns = std::min<std::int64_t>(
             std::llround(hosts.front().crowding.explained_share() * static_cast<double>(wall_ns)),
-            least_waiting_ns(analysis.summary));
+            most_lost_ns(analysis.summary, cause));
         if (!is_worth_a_finding(lost_ns, wall_ns)) continue;
         Finding finding{.kind = kind_of(cause),
                         .problem = explain_crowding(hosts.front(), analysis.profile.job),
