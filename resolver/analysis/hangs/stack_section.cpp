@@ -136,7 +136,7 @@ public:
         const OpenOperation& operation = *call.operation;
         if (operation.communicator == OpenOperation::world) return "MPI_COMM_WORLD";
         if (operation.communicator == 0) return "an unknown communicator";
-        const std::string name = "a communicator of " + count_of(std::uint32_t(operation.members), "rank");
+        std::string name = "a communicator of " + count_of(std::uint32_t(operation.members), "rank");
         const LocatedState& state = state_in(call.rank);
         for (std::size_t origin = 0; const CommunicatorState& communicator : state.communicators) {
             if (communicator.made_by.empty()) continue;
