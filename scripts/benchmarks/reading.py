@@ -91,7 +91,7 @@ def our_commands(settings: Settings, contest: Contest) -> list[Words]:
 
 def many_ranks(settings: Settings) -> None:
     """The peer reads each file once. Without --no-inline it is so slow that only the real ranks are timed."""
-    run = replicate(recordings.default_run(settings), 256)
+    run = replicate(recordings.perf_run(settings), 256)
     files = [str(rank_folder(run, rank) / "perf.data") for rank in range(256)]
     command = [*PERF_REPORT, "--no-inline", "-i"]
     each = [measure([*command, file]) for file in files]

@@ -47,7 +47,13 @@ def gperftools_profile(settings: Settings) -> str:
     return str(max(Path(run, "ranks/0/0").glob("cpu.prof.*"), key=lambda path: path.stat().st_size))
 
 
-def default_run(settings: Settings) -> Path:
+def perf_run(settings: Settings) -> Path:
     """Eight ranks under perf, with DWARF stacks."""
     job = ["-np", "8", *lammps(4000)]
     return Path(made("run", [settings.mpiprof, "--tool=perf", "--no-report", "-o", "run", *job]))
+
+
+def default_run(settings: Settings) -> Path:
+    """Eight ranks under the default tool."""
+    job = ["-np", "8", *lammps(4000)]
+    return Path(made("default", [settings.mpiprof, "--no-report", "-o", "default", *job]))

@@ -11,6 +11,9 @@ from .replicas import replicate
 
 MOST_OPEN_FILES = 32
 SCREEN_LINES = 50
+LARGEST_SIZE = 65_536
+MOST_SECONDS_A_RANK = 0.002
+MOST_MEBIBYTES = 2e9 / 2**20
 
 
 def with_few_files(command: Words) -> Words:
@@ -55,10 +58,10 @@ def check_replicas(settings: Settings, real: Path, large: Path) -> None:
 
 def ranks(settings: Settings) -> list[str]:
     real = recordings.default_run(settings)
-    small, large = replicate(real, 410), replicate(real, 4096)
+    small, large = replicate(real, 408), replicate(real, 4096)
     report = [settings.mpiprof, "report"]
     tenth, = first_reports(small, [[*report, str(small)]], settings.rounds)
-    print_usage("410 ranks", tenth)
+    print_usage("408 ranks", tenth)
     whole, = first_reports(large, [with_few_files([*report, str(large)])], settings.rounds)
     print_usage("4,096 ranks", whole)
     alone, = first_reports(large, [[*report, "--jobs=1", str(large)]], 1)
@@ -83,6 +86,21 @@ def ranks(settings: Settings) -> list[str]:
     check_replicas(settings, real, large)
     return [growth("ranks", tenth, whole), f"The summary has {lines[0]} lines, and libs {lines[1]}",
             describe_files(large, 4096)]
+
+
+def largest(settings: Settings) -> None:
+    real = recordings.default_run(settings)
+    large = replicate(real, LARGEST_SIZE)
+    report = [settings.mpiprof, "report", str(large)]
+    first, = first_reports(large, [with_few_files(report)], 1)
+    print_table_head("Report", "CPU time", "Wall time", "MiB")
+    print_usage(f"{LARGEST_SIZE:,} ranks", first)
+    print_usage("Again, from the run's cache", measure(report))
+    print(f"\nA rank takes {first.cpu / LARGEST_SIZE * 1000:.2f} ms")
+    print(describe_files(large, LARGEST_SIZE))
+    require(first.output.count("\n") <= SCREEN_LINES, "the summary is longer than a screen")
+    require(first.cpu <= MOST_SECONDS_A_RANK * LARGEST_SIZE, "a rank takes more than 2 ms")
+    require(first.mebibytes <= MOST_MEBIBYTES, "the report takes more than 2 GB")
 
 
 def samples(settings: Settings) -> list[str]:
