@@ -58,12 +58,24 @@ bool is_same_code(const Mapping& one, const Mapping& other) {
            module_identity(one.module->module()) == module_identity(other.module->module());
 }
 
+Module module_of_load(const Load& load, std::uint32_t pid) {
+    Module module = module_for_mapping(load.path, pid);
+    take_identity(module, load);
+    return module;
+}
+
+std::optional<FileOffset> offset_in_code(const Load& load, RuntimeAddress address) {
+    for (const LoadedSegment& segment : load.segments) {
+        const std::uint64_t distance = value(address) - load.bias - segment.address;
+        if (segment.executable && distance < segment.file_size) return FileOffset{segment.offset + distance};
+    }
+    return std::nullopt;
+}
+
 std::vector<Mapping> code_mappings(const ProcessImage& image) {
     std::vector<Mapping> mappings;
     for (const Load& load : image.loads) {
-        Module module = module_for_mapping(load.path, image.pid);
-        take_identity(module, load);
-        const auto mapped = std::make_shared<MappedModule>(std::move(module));
+        const auto mapped = std::make_shared<MappedModule>(module_of_load(load, image.pid));
         for (const LoadedSegment& segment : load.segments) {
             const std::uint64_t begin = load.bias + segment.address;
             if (segment.executable)
@@ -121,6 +133,25 @@ AddressSpace recorded_address_space(const ProcessImage& image) {
         covered = std::max(covered, mapping.end);
     }
     return space;
+}
+
+LocationId CallSites::locate(std::uint32_t pid, ReturnAddress return_address) {
+    const ProcessImage* const image = last_image(images_, pid);
+    if (image == nullptr) return {};
+    const auto identity = [pid](const Load& load) { return module_identity(module_of_load(load, pid)); };
+    const Load* holder = nullptr;
+    FileOffset place{};
+    for (const Load& load : image->loads) {
+        const std::optional<FileOffset> offset = offset_in_code(load, call_site(return_address));
+        if (!offset) continue;
+        if (holder != nullptr && (*offset != place || identity(load) != identity(*holder))) return {};
+        if (holder == nullptr) holder = &load;
+        place = *offset;
+    }
+    if (holder == nullptr) return {};
+    ModuleId& module = modules_[holder];
+    if (!module) module = tables_.module(module_of_load(*holder, pid));
+    return tables_.location({module, place});
 }
 
 }  // namespace mpiprof

@@ -2,6 +2,7 @@
 // the libraries lay that the file does not list.
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "resolver/import/address_space.hpp"
@@ -18,6 +19,20 @@ const ProcessImage* last_image(std::span<const ProcessImage> images, std::uint32
 
 /// All code that the image ever had loaded. A range that held two libraries in turn has no module.
 AddressSpace recorded_address_space(const ProcessImage& image);
+
+/// The same for a few addresses, at far less cost: the calls of MPI come from few of a process's libraries.
+class CallSites {
+public:
+    CallSites(std::span<const ProcessImage> images, Interner& tables) : images_{images}, tables_{tables} {}
+
+    /// None where no module is known to lie.
+    LocationId locate(std::uint32_t pid, ReturnAddress return_address);
+
+private:
+    std::span<const ProcessImage> images_;
+    Interner& tables_;
+    std::map<const Load*, ModuleId> modules_;
+};
 
 /// Whether the file is a container's runtime or one of its helpers, and so no part of the rank's program.
 bool is_container_helper(std::string_view path, std::span<const ProcessImage> images);

@@ -87,7 +87,8 @@ bool RankFolder::may_hold(std::string_view name) const {
 }
 
 std::vector<std::filesystem::path> RankFolder::files(std::string_view prefix, std::string_view suffix) const {
-    const auto names = names_ ? names_ : sorted_names(path_);
+    const auto listed_now = names_ ? std::nullopt : sorted_names(path_);
+    const auto& names = names_ ? names_ : listed_now;
     std::vector<std::filesystem::path> found;
     if (!names) return found;
     for (const std::string& name : *names) {

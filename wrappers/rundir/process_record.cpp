@@ -1,13 +1,12 @@
 #include "wrappers/rundir/process_record.hpp"
 
 #include <algorithm>
-#include <iterator>
 #include <map>
 #include <optional>
 #include <utility>
 
 #include "wrappers/message/words.hpp"
-#include "wrappers/rundir/record.hpp"
+#include "wrappers/rundir/record_text.hpp"
 
 namespace mpiprof {
 namespace {
@@ -22,91 +21,98 @@ struct ParsedImage {
     std::optional<std::uint32_t> parent;
 };
 
-std::uint64_t hex_field(const RecordLine& line, std::size_t field) {
-    return line.number<std::uint64_t>(field, 16).value_or(0);
+std::uint64_t hex_field(LineReader& line) {
+    return line.number<std::uint64_t>(16).value_or(0);
 }
 
-Load parse_load(const RecordLine& line) {
-    return {.path = line.text(0),
-            .soname = line.text(1),
-            .build_id = line.text(2),
-            .bias = hex_field(line, 3),
-            .file_size = line.number<std::uint64_t>(4).value_or(0),
-            .modified_ns = line.number<std::int64_t>(5).value_or(0),
-            .code_hash = hex_field(line, 6),
-            .opened_as = line.text(7),
-            .rpath = line.text(8),
-            .runpath = line.text(9)};
+/// The members are initialized in their order, which is that of the fields.
+Load parse_load(LineReader& line) {
+    return {.path = line.text(),
+            .soname = line.text(),
+            .build_id = line.text(),
+            .bias = hex_field(line),
+            .file_size = line.number<std::uint64_t>().value_or(0),
+            .modified_ns = line.number<std::int64_t>().value_or(0),
+            .code_hash = hex_field(line),
+            .opened_as = line.text(),
+            .rpath = line.text(),
+            .runpath = line.text()};
 }
 
-void read_load_detail(RecordLine& line, Load& load) {
-    if (line.key == "segments") {
-        for (std::size_t at = 0; at + 4 <= line.fields.size(); at += 4) {
-            load.segments.push_back({hex_field(line, at), hex_field(line, at + 1), hex_field(line, at + 2),
-                                     line.fields[at + 3] == "x"});
-        }
-    } else if (line.key == "found") {
-        load.search_step = line.text(0);
-        load.requester = line.text(1);
-    } else if (line.key == "needs") {
-        load.needed = std::move(line.fields);
-    } else if (line.key == "forced") {
-        load.forced = true;
-    } else if (line.key == "violates") {
-        load.violates = line.text(0);
+void read_segments(LineReader& line, std::vector<LoadedSegment>& segments) {
+    segments.reserve(4);  // as most linkers make
+    while (!line.at_end()) {
+        LoadedSegment segment{hex_field(line), hex_field(line), hex_field(line)};
+        if (line.at_end()) return;
+        segment.executable = line.raw() == "x";
+        segments.push_back(segment);
     }
 }
 
-void read_image_line(RecordLine& line, ParsedImage& parsed) {
+void read_load_detail(std::string_view key, LineReader& line, Load& load) {
+    if (key == "segments") {
+        read_segments(line, load.segments);
+    } else if (key == "found") {
+        load.search_step = line.text();
+        load.requester = line.text();
+    } else if (key == "needs") {
+        while (!line.at_end()) load.needed.push_back(line.text());
+    } else if (key == "forced") {
+        load.forced = true;
+    } else if (key == "violates") {
+        load.violates = line.text();
+    }
+}
+
+void read_image_line(std::string_view key, LineReader& line, ParsedImage& parsed) {
     ProcessImage& image = parsed.image;
-    if (line.key == "load") {
+    if (key == "load") {
         image.loads.push_back(parse_load(line));
         image.loads.back().dlopened = image.started;
-    } else if (line.key == "forked_from") {
-        parsed.parent = line.number<std::uint32_t>(0);
+    } else if (key == "forked_from") {
+        parsed.parent = line.number<std::uint32_t>();
         image.started = true;
-    } else if (line.key == "tls_wanted") {
-        image.tls_wanted = line.number<std::uint64_t>(0).value_or(0);
-    } else if (line.key == "started") {
+    } else if (key == "tls_wanted") {
+        image.tls_wanted = line.number<std::uint64_t>().value_or(0);
+    } else if (key == "started") {
         image.started = true;
         image.tls_wanted = 0;
-    } else if (line.key == "stopped") {
+    } else if (key == "stopped") {
         image.stopped = true;
     } else if (!image.loads.empty()) {
-        read_load_detail(line, image.loads.back());
+        read_load_detail(key, line, image.loads.back());
     }
 }
 
-void read_images_of(std::uint32_t pid, Record record, std::vector<ParsedImage>& images) {
+void read_images_of(std::uint32_t pid, std::string_view lines, std::vector<ParsedImage>& images) {
     const std::size_t first = images.size();
-    for (RecordLine& line : record.lines) {
-        if (line.key != "image") {
-            if (images.size() > first) read_image_line(line, images.back());
-            continue;
+    for_each_line(lines, [&](LineReader line) {
+        if (const std::string_view key = line.raw(); key != "image") {
+            if (images.size() > first) read_image_line(key, line, images.back());
+            return;
         }
         // The auditor started that one over, with more static TLS, before any of its code ran.
         if (images.size() > first && images.back().image.tls_wanted != 0) images.pop_back();
         images.push_back({.image = {.pid = pid,
-                                    .program = line.text(0),
-                                    .audited = line.text(1) == "auditor",
-                                    .library_path = line.text(2),
-                                    .preload = line.text(3)}});
-    }
+                                    .program = line.text(),
+                                    .audited = line.raw() == "auditor",
+                                    .library_path = line.text(),
+                                    .preload = line.text()}});
+    });
 }
 
 /// What a process has written itself follows what mpiprof-rank has written for it.
-std::map<std::uint32_t, Record> read_process_records(const RankFolder& folder, std::vector<Problem>* damage) {
+std::map<std::uint32_t, std::string> read_process_lines(const RankFolder& folder,
+                                                        std::vector<Problem>* damage) {
     constexpr RecordKind continued_kind{process_kind.name, process_kind.loss, {"load"}};
-    std::map<std::uint32_t, Record> records;
-    for (const char* stem : {"process", "process.own"}) {
-        for (const auto& [pid, file] : folder.process_records(stem)) {
-            const auto [known, is_new] = records.try_emplace(pid);
-            Record more =
-                salvage_record(file, is_new ? process_kind : continued_kind, damage).value_or(Record{});
-            std::ranges::move(more.lines, std::back_inserter(known->second.lines));
-        }
+    std::map<std::uint32_t, std::string> lines;
+    for (const auto& [pid, file] : folder.process_records("process"))
+        lines[pid] = salvage_lines(file, process_kind, damage).value_or("");
+    for (const auto& [pid, file] : folder.process_records("process.own")) {
+        const RecordKind& kind = lines.contains(pid) ? continued_kind : process_kind;
+        lines[pid] += salvage_lines(file, kind, damage).value_or("");
     }
-    return records;
+    return lines;
 }
 
 void inherit_from_parent(ParsedImage& child, std::vector<ParsedImage>& images) {
@@ -131,8 +137,7 @@ std::string Load::name() const {
 
 std::vector<ProcessImage> read_process_images(const RankFolder& folder, std::vector<Problem>* damage) {
     std::vector<ParsedImage> parsed;
-    for (auto& [pid, record] : read_process_records(folder, damage))
-        read_images_of(pid, std::move(record), parsed);
+    for (const auto& [pid, lines] : read_process_lines(folder, damage)) read_images_of(pid, lines, parsed);
     for (ParsedImage& image : parsed) inherit_from_parent(image, parsed);
     std::vector<ProcessImage> images;
     images.reserve(parsed.size());

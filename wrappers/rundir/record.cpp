@@ -1,15 +1,15 @@
 #include "wrappers/rundir/record.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <fstream>
 #include <random>
-#include <sstream>
 
-#include "wrappers/message/words.hpp"
+#include "wrappers/rundir/record_text.hpp"
+#include "wrappers/system/descriptor.hpp"
 
 namespace mpiprof {
 namespace {
@@ -32,19 +32,22 @@ std::string unescaped(std::string_view field) {
     return text;
 }
 
-RecordLine parse_line(std::string_view line) {
-    const auto take_field = [&] {
-        const std::string_view field = line.substr(0, line.find('\t'));
-        line.remove_prefix(field.size());
-        return unescaped(field);
-    };
-    RecordLine parsed{.key = take_field()};
-    parsed.fields.reserve(static_cast<std::size_t>(std::ranges::count(line, '\t')));
-    while (!line.empty()) {
-        line.remove_prefix(1);
-        parsed.fields.push_back(take_field());
+/// Returns the number of the error, or 0.
+int read_whole(const std::filesystem::path& file, std::string& text) {
+    const OwnedDescriptor source{open(file.c_str(), O_RDONLY | O_CLOEXEC)};
+    struct stat status {};
+    if (source.get() < 0 || fstat(source.get(), &status) != 0) return errno;
+    text.resize(static_cast<std::size_t>(status.st_size) + 1);  // it may still grow
+    for (std::size_t size = 0;;) {
+        if (size == text.size()) text.resize(2 * size);
+        const ssize_t more = read(source.get(), &text[size], text.size() - size);
+        if (more < 0 && errno == EINTR) continue;
+        if (more > 0) size += static_cast<std::size_t>(more);
+        if (more > 0) continue;
+        const int error = more < 0 ? errno : 0;
+        text.resize(size);
+        return error;
     }
-    return parsed;
 }
 
 /// All ranks of `mpiprof exec` write run.txt at once. A pid would not tell them apart: hosts that booted
@@ -54,34 +57,52 @@ std::string draft_name(const std::filesystem::path& file) {
     return file.string() + ".draft" + std::to_string(std::uniform_int_distribution<std::uint64_t>{}(source));
 }
 
-/// A file system that has lost a block gives zeros for it.
-bool is_record_line(std::string_view line) {
-    const std::string_view key = line.substr(0, line.find('\t'));
-    const auto is_in_word = [](char c) { return c > ' ' && c <= '~'; };
-    return std::ranges::all_of(key, is_in_word) && line.find('\0') == std::string_view::npos;
+bool starts_with_key(std::string_view line) {
+    const auto end = std::ranges::find_if(line, [](char c) { return c <= ' ' || c > '~'; });
+    return end == line.end() || *end == '\t';
 }
 
 std::string_view intact_lines(std::string_view text) {
+    text = text.substr(0, text.find('\0'));  // a file system that has lost a block gives zeros for it
     std::size_t size = 0;
     for (std::size_t end = 0; (end = text.find('\n', size)) != std::string_view::npos; size = end + 1) {
-        if (!is_record_line(text.substr(size, end - size))) break;
+        if (!starts_with_key(text.substr(size, end - size))) break;
     }
     return text.substr(0, size);
 }
 
+bool has_key(std::string_view lines, std::string_view key) {
+    for (std::size_t start = 0; start < lines.size(); start = lines.find('\n', start) + 1) {
+        const std::string_view rest = lines.substr(start);
+        if (rest.starts_with(key) && (rest[key.size()] == '\t' || rest[key.size()] == '\n')) return true;
+    }
+    return false;
+}
+
 /// Empty for a whole record.
-std::string describe_flaw(std::string_view text, std::string_view intact, const Record& record,
-                          const RecordKind& kind) {
+std::string describe_flaw(std::string_view text, std::string_view intact, const RecordKind& kind) {
     if (text.empty()) return "is empty";
     if (intact.size() < text.size())
         return "is cut off or damaged in line " + std::to_string(std::ranges::count(intact, '\n') + 1);
     for (const std::string_view key : kind.required_keys) {
-        if (!key.empty() && record.find(key) == nullptr) return "lacks the line '" + std::string{key} + "'";
+        if (!key.empty() && !has_key(intact, key)) return "lacks the line '" + std::string{key} + "'";
     }
     return "";
 }
 
+std::string_view checked_lines(std::string_view text, const std::string& name, const RecordKind& kind,
+                               std::vector<Problem>* damage) {
+    const std::string_view intact = intact_lines(text);
+    const std::string flaw = describe_flaw(text, intact, kind);
+    if (!flaw.empty()) note_damage(kind, name + ' ' + flaw, damage);
+    return intact;
+}
+
 }  // namespace
+
+std::string LineReader::text() {
+    return unescaped(raw());
+}
 
 void Record::add(std::string key, std::vector<std::string> fields) {
     lines.push_back({std::move(key), std::move(fields)});
@@ -128,29 +149,24 @@ std::string format_record(const Record& record) {
 }
 
 Record parse_record(std::string_view text) {
-    std::vector<std::string_view> lines = split(text, '\n');
-    lines.pop_back();
     Record record;
-    record.lines.reserve(lines.size());
-    for (const std::string_view line : lines) {
-        if (!line.empty()) record.lines.push_back(parse_line(line));
-    }
+    std::vector<std::string_view> fields;
+    for_each_line(text, [&](LineReader line) {
+        RecordLine& parsed = record.lines.emplace_back(RecordLine{line.text()});
+        for (fields.clear(); !line.at_end();) fields.push_back(line.raw());
+        parsed.fields.reserve(fields.size());
+        for (const std::string_view field : fields) parsed.fields.push_back(unescaped(field));
+    });
     return record;
 }
 
 std::optional<Record> read_record(const std::filesystem::path& file) {
-    std::ifstream stream{file, std::ios::binary};
-    if (!stream && (errno == ENOENT || errno == ENOTDIR)) return std::nullopt;
     std::string text;
-    for (std::array<char, 16384> piece; stream;) {
-        stream.read(piece.data(), piece.size());
-        text.append(piece.data(), static_cast<std::size_t>(stream.gcount()));
-    }
-    if (!stream.eof()) {
-        throw Error{{.what = "cannot read " + file.string() + ": " + system_message(errno),
-                     .remedy = "a run directory is private: read it as its owner, or ask for a copy"}};
-    }
-    return parse_record(text);
+    const int error = read_whole(file, text);
+    if (error == ENOENT || error == ENOTDIR) return std::nullopt;
+    if (error == 0) return parse_record(text);
+    throw Error{{.what = "cannot read " + file.string() + ": " + system_message(error),
+                 .remedy = "a run directory is private: read it as its owner, or ask for a copy"}};
 }
 
 void write_record(const std::filesystem::path& file, const Record& record) {
@@ -174,27 +190,28 @@ void note_damage(const RecordKind& kind, std::string cause, std::vector<Problem>
                                  "written to"});
 }
 
+std::optional<std::string> salvage_lines(const std::filesystem::path& file, const RecordKind& kind,
+                                         std::vector<Problem>* damage) {
+    std::string text;
+    const int error = read_whole(file, text);
+    if (error == ENOENT || error == ENOTDIR) return std::nullopt;
+    if (error != 0) {
+        note_damage(kind, file.filename().string() + " cannot be read: " + system_message(error), damage);
+        return "";
+    }
+    text.resize(checked_lines(text, file.filename(), kind, damage).size());
+    return text;
+}
+
 std::optional<Record> salvage_record(const std::filesystem::path& file, const RecordKind& kind,
                                      std::vector<Problem>* damage) {
-    const std::ifstream stream{file, std::ios::binary};
-    if (!stream) {
-        const int error = errno;
-        if (error == ENOENT || error == ENOTDIR) return std::nullopt;
-        note_damage(kind, file.filename().string() + " cannot be read: " + system_message(error), damage);
-        return Record{};
-    }
-    std::ostringstream content;
-    content << stream.rdbuf();
-    return salvage_text(content.view(), file.filename(), kind, damage);
+    const std::optional<std::string> lines = salvage_lines(file, kind, damage);
+    return lines ? std::optional{parse_record(*lines)} : std::nullopt;
 }
 
 Record salvage_text(std::string_view text, const std::string& name, const RecordKind& kind,
                     std::vector<Problem>* damage) {
-    const std::string_view intact = intact_lines(text);
-    Record record = parse_record(intact);
-    const std::string flaw = describe_flaw(text, intact, record, kind);
-    if (!flaw.empty()) note_damage(kind, name + ' ' + flaw, damage);
-    return record;
+    return parse_record(checked_lines(text, name, kind, damage));
 }
 
 std::optional<Record> salvage_rank_record(const RankFolder& folder, const RecordKind& kind,

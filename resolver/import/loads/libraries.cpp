@@ -62,6 +62,7 @@ void add_process(LoadedLibraries& libraries, RankNumber rank, const ProcessImage
                  const std::vector<ExpectedLibraries>& programs) {
     const auto expected = std::ranges::find(programs, image.program, &ExpectedLibraries::program);
     std::vector<ObjectIndex> order;
+    if (libraries.objects.empty()) libraries.objects.reserve(image.loads.size());
     for (const Load& load : image.loads) {
         if (is_instrument(load.path)) continue;
         order.push_back(libraries.objects.size());

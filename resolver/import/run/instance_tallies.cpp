@@ -1,7 +1,5 @@
 #include "resolver/import/run/instance_tallies.hpp"
 
-#include <map>
-
 #include "resolver/import/recorded_loads.hpp"
 #include "resolver/import/run/call_paths_lines.hpp"
 
@@ -10,17 +8,10 @@ namespace {
 
 void add_instance_sites(const std::vector<InstanceSite>& sites, const MeasuredSource& source,
                         Recording& recording) {
-    std::map<std::uint32_t, AddressSpace> spaces;
-    for (const auto& [pid, function, return_address] : sites) {
-        const auto [entry, is_new] = spaces.try_emplace(pid);
-        AddressSpace& space = entry->second;
-        const ProcessImage* const image = is_new ? last_image(source.images, pid) : nullptr;
-        if (image != nullptr) space = recorded_address_space(*image);
-        const RuntimeAddress site = call_site(ReturnAddress{return_address});
-        add_tally(
-            recording.rank, instance_site_tallies,
-            {function, space.find(site) != nullptr ? space.locate(site, recording.tables) : LocationId{}});
-    }
+    CallSites places{source.images, recording.tables};
+    for (const auto& [pid, function, return_address] : sites)
+        add_tally(recording.rank, instance_site_tallies,
+                  {function, places.locate(pid, ReturnAddress{return_address})});
 }
 
 }  // namespace

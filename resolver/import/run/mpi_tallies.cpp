@@ -31,12 +31,9 @@ void add_script_callers(const TimedMpiCall& call, Recording& recording) {
 
 void add_mpi_tallies(const MpiRecord& record, std::span<const ProcessImage> images, Recording& recording) {
     Rank& rank = recording.rank;
-    const ProcessImage* const image = last_image(images, record.pid);
-    const AddressSpace space = image != nullptr ? recorded_address_space(*image) : AddressSpace{};
+    CallSites sites{images, recording.tables};
     for (const TimedMpiCall& call : record.calls) {
-        const RuntimeAddress site = call_site(ReturnAddress{call.return_address});
-        const LocationId location =
-            space.find(site) != nullptr ? space.locate(site, recording.tables) : LocationId{};
+        const LocationId location = sites.locate(record.pid, ReturnAddress{call.return_address});
         add_tally(rank, call.is_of_main_thread ? mpi_tallies : mpi_thread_tallies,
                   {call.function, location, static_cast<std::uint64_t>(call.calls), call.wall_ns});
         if (call.is_of_main_thread) add_script_callers(call, recording);

@@ -165,6 +165,20 @@ TEST(RecordedLoads, ARangeThatHeldTwoLibrariesHasNoModule) {
     EXPECT_EQ(space.find(RuntimeAddress{0x13000})->offset_of(RuntimeAddress{0x13000}), FileOffset{0x1800});
 }
 
+TEST(RecordedLoads, ACallSiteInSuchARangeHasNoLocation) {
+    const std::vector<ProcessImage> images{
+        {.pid = 1,
+         .loads = {load_at(0x10000, "/a", "aa"), load_at(0x10800, "/b", "bb"),
+                   load_at(0x10000, "/a", "aa")}}};
+    Interner tables;
+    CallSites sites{images, tables};
+    const LocationId in_a = sites.locate(1, ReturnAddress{0x12800});
+    EXPECT_EQ(in_a, tables.location({ModuleId{0}, FileOffset{0x17ff}}));
+    EXPECT_EQ(tables[ModuleId{0}].path, "/a");
+    EXPECT_FALSE(sites.locate(1, ReturnAddress{0x12801}));
+    EXPECT_FALSE(sites.locate(2, ReturnAddress{0x12800}));
+}
+
 TEST(RecordedLoads, TwoBuildsAtOnePathAreToldApartOrGetNoIdentity) {
     const std::vector<ProcessImage> images{{.pid = 1, .loads = {load_at(0, "/a", "aa")}},
                                            {.pid = 2, .loads = {load_at(0, "/a", "bb")}}};
