@@ -111,12 +111,12 @@ std::unique_ptr<Decompressor::Codec> codec_for(Compression compression) {
 }
 
 /// libdeflate is three times as fast as zlib, but cannot save the start of a cut stream.
-bool inflate_exactly(Bytes packed, std::span<std::byte> output) {
+libdeflate_result inflate_at_once(Bytes packed, std::span<std::byte> output) {
     const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater{
         libdeflate_alloc_decompressor(), libdeflate_free_decompressor};
     if (!inflater) throw std::bad_alloc{};
     return libdeflate_zlib_decompress(inflater.get(), packed.data(), packed.size(), output.data(),
-                                      output.size(), nullptr) == LIBDEFLATE_SUCCESS;
+                                      output.size(), nullptr);
 }
 
 }  // namespace
@@ -179,8 +179,16 @@ void decompress_exactly(Compression compression, Bytes packed, std::span<std::by
     const bool filled =
         compression == Compression::zstd
             ? ZSTD_decompress(output.data(), output.size(), packed.data(), packed.size()) == output.size()
-            : inflate_exactly(packed, output);
+            : inflate_at_once(packed, output) == LIBDEFLATE_SUCCESS;
     if (!filled) throw MalformedInput{"its compressed data is damaged"};
+}
+
+/// libdeflate writes from front to back, and stops before the first piece that does not fit, which has at
+/// most 64 KiB. It does not promise that, so the margin must show that it has come so far.
+bool inflate_start(Bytes packed, std::span<std::byte> output) {
+    return inflate_at_once(packed, output) == LIBDEFLATE_INSUFFICIENT_SPACE &&
+           std::ranges::any_of(output.last(inflate_start_margin),
+                               [](std::byte byte) { return byte != std::byte{}; });
 }
 
 }  // namespace mpiprof

@@ -34,6 +34,7 @@ struct ElfSection {
 struct SectionBytes {
     Bytes bytes;
     std::shared_ptr<void> storage;  ///< null where `bytes` lie in the file's image
+    bool is_only_start = false;
 };
 
 struct ElfSymbol {
@@ -96,7 +97,8 @@ public:
     Bytes contents(const ElfSection& section) const;
 
     /// The same, but what had to be unpacked lives only as long as the result. Throws MalformedInput.
-    SectionBytes read(const ElfSection& section) const;
+    /// Where that saves much time, it gives only the first `wanted` bytes.
+    SectionBytes read(const ElfSection& section, std::uint64_t wanted = UINT64_MAX) const;
 
     /// Empty unless the file holds all of the range.
     Bytes bytes_at(AddressRange range) const;

@@ -30,6 +30,11 @@ StreamId CostSums::stream(std::uint32_t pid, std::uint32_t tid) {
     return stream_ids_.find_or_add(pid, tid, [&] { return streams_.add({.pid = pid, .tid = tid}); });
 }
 
+void CostSums::expect_stacks(StreamId stream, std::size_t count) {
+    streams_[stream].stacks.reserve(count);
+    first_rows_.reserve(count);
+}
+
 Id<StackCost> CostSums::row_for(StreamId stream, const StackCost& cost) {
     const auto add_row = [&] { return append_row(streams_[stream].stacks, {cost.stack, cost.metric}); };
     while (first_rows_.size() <= cost.stack.index) first_rows_.add({});

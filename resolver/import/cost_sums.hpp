@@ -35,6 +35,9 @@ public:
     StreamId stream(std::uint32_t pid, std::uint32_t tid);
     Stream& operator[](StreamId id) { return streams_[id]; }
 
+    /// Saves the rows from being moved as they grow.
+    void expect_stacks(StreamId stream, std::size_t count);
+
     void add(StreamId stream, const StackCost& cost);
     void add(StreamId stream, const ArcCost& arc);
 

@@ -76,12 +76,18 @@ ModuleId Interner::module(Module module) {
 
 LabelId Interner::label(std::string_view function, std::string_view file, std::uint32_t line) {
     const std::hash<std::string_view> hash_of;
-    const std::size_t hash = hash_of(function) * 31 + hash_of(file) + line;
-    for (auto [known, end] = label_ids_.equal_range(hash); known != end; ++known) {
-        const Label& label = labels_[known->second];
-        if (label.line == line && label.function == function && label.file == file) return known->second;
+    const auto add = [&] { return labels_.add({std::string{function}, std::string{file}, line}); };
+    for (std::size_t hash = hash_of(function) * 31 + hash_of(file);; ++hash) {
+        const LabelId id = label_ids_.find_or_add(hash, line, add);
+        if (labels_[id].function == function && labels_[id].file == file) return id;
     }
-    return label_ids_.emplace(hash, labels_.add({std::string{function}, std::string{file}, line}))->second;
+}
+
+void Interner::expect_locations(std::size_t count) {
+    locations_.reserve(count);
+    outermost_.reserve(count);
+    stacks_.reserve(count);
+    code_blocks_.reserve(count / 2);
 }
 
 LocationId Interner::add_location(const Location& location) {
@@ -129,6 +135,8 @@ LocationId Interner::unknown_location(RuntimeAddress address) {
 
 IdTranslation Interner::own_ids() const {
     IdTranslation same;
+    same.locations.reserve(locations_.size());
+    same.stacks.reserve(stacks_.size());
     for (const LocationId id : locations_.ids()) same.locations.add(id);
     for (const StackId id : stacks_.ids()) same.stacks.add(id);
     return same;

@@ -40,6 +40,9 @@ public:
 
     const std::deque<Module>& modules() const { return modules_; }
 
+    /// Saves the tables from being moved as they grow. Room that stays empty takes no memory.
+    void expect_locations(std::size_t count);
+
     LabelId label(std::string_view function, std::string_view file, std::uint32_t line);
     LocationId location(const Location& location);
     StackId stack(StackId caller, LocationId location);
@@ -74,7 +77,7 @@ private:
     Table<StackNode> stacks_;
 
     std::unordered_map<std::string, ModuleId> module_ids_;
-    std::unordered_multimap<std::size_t, LabelId> label_ids_;  ///< by hash
+    IdMap<Label> label_ids_;  ///< by hash and line; where that is taken, by the next hash
     IdMap<Location> location_ids_;
     Table<CodeBlock> code_blocks_;
     Table<CodePage> code_pages_;

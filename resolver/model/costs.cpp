@@ -15,7 +15,7 @@ constexpr std::size_t most_unpacked_rows = std::size_t{1} << 19;
 
 struct CostStore::State {
     struct Entry {
-        RankCosts unpacked;
+        std::shared_ptr<const RankCosts> unpacked;
         StoredBytes packed;
     };
 
@@ -33,8 +33,8 @@ void CostStore::put(RankId rank, RankCosts costs) {
     std::size_t rows = 0;
     for (const Stream& stream : costs) rows += stream.stacks.size() + stream.arcs.size();
     const bool is_packed = (state_->rows += rows) > most_unpacked_rows;
-    State::Entry entry =
-        is_packed ? State::Entry{.packed = StoredBytes{encode(costs)}} : State::Entry{std::move(costs)};
+    State::Entry entry = is_packed ? State::Entry{.packed = StoredBytes{encode(costs)}}
+                                   : State::Entry{std::make_shared<const RankCosts>(std::move(costs))};
 
     const std::scoped_lock lock{state_->mutex};
     if (rank.index >= state_->entries.size()) state_->entries.resize(rank.index + std::size_t{1});
@@ -43,8 +43,14 @@ void CostStore::put(RankId rank, RankCosts costs) {
 
 RankCosts CostStore::get(RankId rank) const {
     if (rank.index >= state_->entries.size()) return {};
-    const State::Entry& entry = state_->entries[rank.index];
-    return entry.packed.empty() ? entry.unpacked : decode<RankCosts>(entry.packed.read());
+    const auto& [unpacked, packed] = state_->entries[rank.index];
+    if (unpacked) return *unpacked;
+    return packed.empty() ? RankCosts{} : decode<RankCosts>(packed.read());
+}
+
+std::shared_ptr<const RankCosts> CostStore::share(RankId rank) const {
+    const bool is_unpacked = rank.index < state_->entries.size() && state_->entries[rank.index].unpacked;
+    return is_unpacked ? state_->entries[rank.index].unpacked : std::make_shared<const RankCosts>(get(rank));
 }
 
 }  // namespace mpiprof

@@ -58,6 +58,9 @@ public:
     /// Empty for a rank without data. Safe from several threads.
     RankCosts get(RankId rank) const;
 
+    /// The same without a copy, which for an exact tool has megabytes.
+    std::shared_ptr<const RankCosts> share(RankId rank) const;
+
 private:
     struct State;
     std::unique_ptr<State> state_;

@@ -45,6 +45,8 @@ public:
         return {static_cast<std::uint32_t>(values_.size() - 1)};
     }
 
+    void reserve(std::size_t size) { values_.reserve(size); }
+
     decltype(auto) operator[](Id<Row> id) { return values_[id.index]; }
     decltype(auto) operator[](Id<Row> id) const { return values_[id.index]; }
 

@@ -90,7 +90,7 @@ Table<Location, CostShare> weigh_locations(const Profile& profile) {
         return sums ? *sums : sums.emplace(profile);
     };
     for (const RankId id : profile.ranks.ids()) {
-        for (const Stream& stream : profile.costs.get(id)) {
+        for (const auto costs = profile.costs.share(id); const Stream& stream : *costs) {
             for (const StackCost& entry : stream.stacks) sums_of(entry.metric).add(entry);
             for (const ArcCost& arc : stream.arcs) sums_of(arc.metric).add(arc);
         }

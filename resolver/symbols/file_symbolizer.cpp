@@ -60,7 +60,9 @@ struct FileSymbolizer::State {
         const auto is_expected = [&](ElfAddress address) {
             return std::ranges::binary_search(expected, address);
         };
-        if (expected.empty() || std::ranges::all_of(addresses, is_expected)) return;
+        if (expected.empty() || std::ranges::includes(expected, addresses) ||
+            std::ranges::all_of(addresses, is_expected))
+            return;
         expected.clear();
         symbols = read_symbol_table(files.code.get(), files.debug.get());
     }

@@ -48,7 +48,7 @@ CombinedCosts combine_ranks(const Profile& profile, const std::vector<RankId>& r
     CombinedCosts combined{.stacks = Table<StackNode, Cost>(profile.stacks.size())};
     std::size_t distinct_arcs = 0;
     for (const RankId rank : ranks) {
-        for (const Stream& stream : profile.costs.get(rank)) {
+        for (const auto costs = profile.costs.share(rank); const Stream& stream : *costs) {
             for (const StackCost& entry : stream.stacks) {
                 summary.metrics[entry.metric].total += entry.cost;
                 summary.metrics[entry.metric].samples += entry.samples;
@@ -116,7 +116,7 @@ void follow_functions(const Profile& profile, const CodeCosts& code, Summary& su
     constexpr std::size_t followed_functions = 16;
     const std::size_t count = std::min(followed_functions, summary.functions.size());
     for (const RankCost& rank : summary.ranks) {
-        const Table<Function, Cost> self = code.self_costs(profile.costs.get(rank.rank));
+        const Table<Function, Cost> self = code.self_costs(*profile.costs.share(rank.rank));
         for (FunctionCost& row : std::span{summary.functions}.first(count)) {
             row.self_by_rank.push_back(rank.cost ? std::optional{self[row.function]} : std::nullopt);
         }
@@ -151,7 +151,8 @@ Summary summarize(const Profile& profile, const Symbols& symbols, const View& vi
     MpiTime mpi{subject, *structure};
     const MainThreads threads{subject};
     for (const RankId id : ranks) {
-        const RankCosts costs = profile.costs.get(id);
+        const auto shared = profile.costs.share(id);
+        const RankCosts& costs = *shared;
         const bool is_measured = has_measured(subject, profile.ranks[id], costs);
         summary.ranks.push_back(is_measured ? mpi.add_rank(id, costs) : mpi.add_unprofiled_rank(id));
         take_watched_time(summary.ranks.back(), threads, profile.ranks[id], costs);

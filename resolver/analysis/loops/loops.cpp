@@ -55,7 +55,7 @@ std::vector<std::vector<Cost>> instruction_costs(const Profile& profile, const S
                                                  std::span<const Listing> listings) {
     Table<Location, Cost> at_location(profile.locations.size());
     for (const RankCost& rank : summary.ranks) {
-        for (const Stream& stream : profile.costs.get(rank.rank)) {
+        for (const auto costs = profile.costs.share(rank.rank); const Stream& stream : *costs) {
             for (const StackCost& entry : stream.stacks) {
                 if (entry.metric == metric) at_location[profile.stacks[entry.stack].location] += entry.cost;
             }
@@ -64,6 +64,7 @@ std::vector<std::vector<Cost>> instruction_costs(const Profile& profile, const S
     std::vector<std::vector<Cost>> costs;
     for (const Listing& listing : listings) costs.emplace_back(listing.instructions.size());
     for (const LocationId id : at_location.ids()) {
+        if (at_location[id] == 0) continue;
         const auto& [address, frames] = symbols.locations[id];
         const auto which = static_cast<std::size_t>(std::ranges::find(functions, frames.back().function) -
                                                     functions.begin());

@@ -13,6 +13,10 @@ namespace {
 
 using LineKind = CallgrindLine::Kind;
 
+/// Nearly every line is a place of its own, unless the file has many parts.
+constexpr std::size_t usual_line_size = 10;
+constexpr std::size_t most_expected_places = 1 << 20;
+
 /// Calls `visit` for each line before the first name or cost.
 void for_each_opening_line(Bytes start, auto visit) {
     CallgrindParser parser{as_text(start)};
@@ -32,7 +36,10 @@ public:
         : recording_{recording},
           parser_{as_text(source.bytes)},
           places_{source, recording.tables},
-          pid_{source.pid} {}
+          pid_{source.pid},
+          expected_places_{std::min(source.bytes.size() / usual_line_size, most_expected_places)} {
+        recording.tables.expect_locations(expected_places_);
+    }
 
     void read() {
         read_lines();
@@ -137,6 +144,7 @@ private:
         if (!stream_) {
             stream_ = recording_.costs.stream(pid_, thread_);
             recording_.costs[stream_].name = program_;
+            recording_.costs.expect_stacks(stream_, std::exchange(expected_places_, 0));
         }
         return stream_;
     }
@@ -183,6 +191,7 @@ private:
     CallgrindPlaces places_;
 
     std::uint32_t pid_;
+    std::size_t expected_places_;  ///< for the first thread
     std::uint32_t thread_ = 0;
     std::string_view program_;
     StreamId stream_;
