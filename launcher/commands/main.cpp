@@ -1,12 +1,8 @@
 // The program mpiprof: its table of subcommands, and its manual page.
 #include <malloc.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <array>
-#include <cstdint>
 #include <cstdio>
-#include <cstdlib>
 
 #include "launcher/commands/command.hpp"
 #include "launcher/job/loader_options.hpp"
@@ -67,22 +63,8 @@ std::optional<std::string> describe_self(Arguments arguments) {
 /// faults for the next one take a tenth of a large report's time.
 void keep_freed_memory() {
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
-    mallopt(M_TRIM_THRESHOLD, 256 << 20);
-}
-
-/// The first use of each small page takes another tenth. Most systems give huge pages only where they are
-/// asked to, so this grows the heap in advance, and asks for all of it but the part that a small command
-/// uses.
-void ask_for_huge_pages() {
-    constexpr std::uintptr_t huge_page = 2 << 20;
-    constexpr int ahead = 128 << 20;
-    const std::uintptr_t start = (reinterpret_cast<std::uintptr_t>(sbrk(0)) / huge_page + 3) * huge_page;
-    mallopt(M_TOP_PAD, ahead);
-    void* volatile const more_than_it_has = std::malloc(huge_page);
-    std::free(more_than_it_has);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
     mallopt(M_TOP_PAD, 4 << 20);
-    const auto end = reinterpret_cast<std::uintptr_t>(sbrk(0));
-    if (end > start) madvise(reinterpret_cast<void*>(start), end - start, MADV_HUGEPAGE);
 }
 
 }  // namespace
@@ -90,7 +72,6 @@ void ask_for_huge_pages() {
 
 int main(int argc, char** argv) {
     mpiprof::keep_freed_memory();
-    mpiprof::ask_for_huge_pages();
     const std::vector<std::string> arguments{argv + 1, argv + argc};
     mpiprof::hide_env_values({argv + 1, argv + argc});
     if (const auto answer = mpiprof::describe_self(arguments))
