@@ -21,6 +21,9 @@ PERF_REPORT = ["perf", "report", "--stdio"]
 PEERS = Path(os.environ.get("MPIPROF_PEERS", f"/var/tmp/mpiprof-peers-{os.getuid()}"))
 SAMPLY = PEERS / "samply/bin/samply"
 
+# The recording has no build-id for the vdso. perf unwinds through its own all the same, and mpiprof does not.
+VDSO_SHARE = 0.1
+
 Answers = list[tuple[Shares, Shares]]
 
 
@@ -52,7 +55,7 @@ def contests(settings: Settings) -> list[Contest]:
                 [*PERF_REPORT, "--sort", "srcline", "-i"],
                 lambda ours, theirs: [(our_lines(ours), their_lines(theirs))]),
         Contest("LAMMPS, perf.data with DWARF stacks", 3, [], [recordings.dwarf_stacks()],
-                [*PERF_REPORT, "--no-inline", "-i"], perf_answers),
+                [*PERF_REPORT, "--no-inline", "-i"], perf_answers, VDSO_SHARE),
         Contest("The same", None, [], [recordings.dwarf_stacks()],
                 [str(SAMPLY), "import", "--save-only", "-o", "samply.json"],
                 lambda ours, _: [(our_modules(ours), samply_modules(Path("samply.json").read_text()))]),
