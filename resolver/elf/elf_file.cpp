@@ -201,12 +201,12 @@ const ElfSection* ElfFile::section(std::string_view name) const {
     return nullptr;
 }
 
-SectionBytes ElfFile::read(const ElfSection& section, std::uint64_t wanted) const {
+SectionBytes ElfFile::read(const ElfSection& section) const {
     if (!section.has_bytes) return {};
     const Bytes stored = slice_of(image(), value(section.offset), section.size);
     if (!section.compressed) return {stored, nullptr};
     if (section.name.starts_with(".zdebug")) return unpack_gnu_section(stored);
-    return unpack_section(stored, state_->header.e_ident[EI_CLASS] == ELFCLASS64, wanted);
+    return unpack_section(stored, state_->header.e_ident[EI_CLASS] == ELFCLASS64);
 }
 
 Bytes ElfFile::contents(const ElfSection& section) const {

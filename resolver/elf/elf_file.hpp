@@ -34,7 +34,6 @@ struct ElfSection {
 struct SectionBytes {
     Bytes bytes;
     std::shared_ptr<void> storage;  ///< null where `bytes` lie in the file's image
-    bool is_only_start = false;
 };
 
 struct ElfSymbol {
@@ -97,8 +96,7 @@ public:
     Bytes contents(const ElfSection& section) const;
 
     /// The same, but what had to be unpacked lives only as long as the result. Throws MalformedInput.
-    /// Where that saves much time, it gives only the first `wanted` bytes.
-    SectionBytes read(const ElfSection& section, std::uint64_t wanted = UINT64_MAX) const;
+    SectionBytes read(const ElfSection& section) const;
 
     /// Empty unless the file holds all of the range.
     Bytes bytes_at(AddressRange range) const;

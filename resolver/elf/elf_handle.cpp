@@ -31,28 +31,20 @@ std::shared_ptr<void> fresh_pages(std::size_t size) {
     return {memory, [size](void* pages) { munmap(pages, size); }};
 }
 
-SectionBytes unpack_rest(Compression compression, Cursor cursor, std::uint64_t size,
-                         std::uint64_t wanted = UINT64_MAX) {
+SectionBytes unpack_rest(Compression compression, Cursor cursor, std::uint64_t size) {
     if (size == 0) return {};
     if (size > max_unpacked_size) throw UnpackedTooLarge{max_unpacked_size};
     std::shared_ptr<void> storage = fresh_pages(size);
     const std::span output{static_cast<std::byte*>(storage.get()), size};
-    const Bytes packed = cursor.take(cursor.remaining());
-    // Only the whole has a checksum, and more may be wanted later.
-    const bool is_start_worth_it =
-        compression == Compression::zlib && wanted < size && wanted + inflate_start_margin < size - size / 4;
-    if (is_start_worth_it && inflate_start(packed, output.first(wanted + inflate_start_margin)))
-        return {output.first(wanted), std::move(storage), true};
-    decompress_exactly(compression, packed, output);
+    decompress_exactly(compression, cursor.take(cursor.remaining()), output);
     return {output, std::move(storage)};
 }
 
 template <class Header>
-SectionBytes unpack_behind(Cursor cursor, std::uint64_t wanted) {
+SectionBytes unpack_behind(Cursor cursor) {
     constexpr std::uint32_t elfcompress_zstd = 2;  // not in the <elf.h> of glibc 2.36
     const auto header = cursor.read<Header>();
-    if (header.ch_type == ELFCOMPRESS_ZLIB)
-        return unpack_rest(Compression::zlib, cursor, header.ch_size, wanted);
+    if (header.ch_type == ELFCOMPRESS_ZLIB) return unpack_rest(Compression::zlib, cursor, header.ch_size);
     if (header.ch_type == elfcompress_zstd) return unpack_rest(Compression::zstd, cursor, header.ch_size);
     throw MalformedInput{"it is compressed in an unknown way"};
 }
@@ -93,9 +85,8 @@ void ElfHandle::require_elf(const std::string& name) const {
          .remedy = "name a program, a shared library or a debug file; `file -L` tells what a file is"}};
 }
 
-SectionBytes unpack_section(Bytes stored, bool is_64_bit, std::uint64_t wanted) {
-    return is_64_bit ? unpack_behind<Elf64_Chdr>(Cursor{stored}, wanted)
-                     : unpack_behind<Elf32_Chdr>(Cursor{stored}, wanted);
+SectionBytes unpack_section(Bytes stored, bool is_64_bit) {
+    return is_64_bit ? unpack_behind<Elf64_Chdr>(Cursor{stored}) : unpack_behind<Elf32_Chdr>(Cursor{stored});
 }
 
 SectionBytes unpack_gnu_section(Bytes stored) {

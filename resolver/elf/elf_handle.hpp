@@ -32,7 +32,7 @@ private:
 };
 
 /// A section with SHF_COMPRESSED. Throws MalformedInput.
-SectionBytes unpack_section(Bytes stored, bool is_64_bit, std::uint64_t wanted);
+SectionBytes unpack_section(Bytes stored, bool is_64_bit);
 
 /// A .zdebug section. Throws MalformedInput.
 SectionBytes unpack_gnu_section(Bytes stored);

@@ -60,32 +60,6 @@ def test_inlined_calls_from_each_toolchain(compiler, flags):
     assert frames_of_probe(build(C, *flags, compiler=compiler)) == NESTED
 
 
-@pytest.fixture(scope="module")
-def large_units(tmp_path_factory):
-    """Two units with much debug information each. Only the start of that is unpacked where it suffices."""
-    folder = tmp_path_factory.mktemp("units")
-    for name in ("early", "late"):
-        members = "".join(f"{name}_{number}," for number in range(40_000))
-        (folder / f"{name}.c").write_text(f"enum {{{members}}} {name}_kind;\n"
-                                          f"int {name}(int x) {{ return x + {name}_kind; }}\n")
-    return folder / "early.c", folder / "late.c"
-
-
-@pytest.mark.parametrize("flags", [(), ("-flto", "-fno-ipa-cp")])
-def test_units_that_are_unpacked_late_give_the_same_answers(work, large_units, flags):
-    early, late = large_units
-    run("gcc", "-O2", "-g", *flags, FIXTURES / C, early, late, "-rdynamic", "-o", "plain")
-    run("objcopy", "--compress-debug-sections=zlib", "plain", "packed")
-    assert frames_of_probe("packed") == NESTED
-
-    in_late = int(re.search(r"(\w+) T late\n", run("nm", "plain").stdout)[1], 16)
-    with subprocess.Popen([MPIPROF, "symbolize", "--obj", "packed"], stdin=subprocess.PIPE,
-                          stdout=subprocess.PIPE, text=True) as process:
-        for address, expected in ((call_to("probe", "plain")[0], NESTED[0][1]), (in_late, f"{late}:2")):
-            print(hex(address), file=process.stdin, flush=True)
-            assert list(iter(process.stdout.readline, "\n"))[1].startswith(expected + ":")
-
-
 def test_aarch64_file():
     program = build(C, compiler=AARCH64)
     objdump = "aarch64-linux-gnu-objdump"

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <utility>
 
 #include "wrappers/message/problem.hpp"
 
@@ -42,9 +41,8 @@ bool is_same_image(Bytes one, Bytes other) {
 
 }  // namespace
 
-DwarfHandle::DwarfHandle(std::shared_ptr<const ElfFile> file, std::vector<std::string>& defects,
-                         std::uint64_t units_end)
-    : file_{std::move(file)}, units_end_{units_end} {
+DwarfHandle::DwarfHandle(std::shared_ptr<const ElfFile> file, std::vector<std::string>& defects)
+    : file_{std::move(file)} {
     // From an open descriptor libdw learns the folder in which to look for .dwo files.
     bool is_on_disk = false;
     try {
@@ -81,11 +79,8 @@ void DwarfHandle::begin(const ElfHandle& elf, std::vector<std::string>& defects)
 }
 
 Bytes DwarfHandle::load(const ElfSection& section, std::vector<std::string>& defects) {
-    const std::uint64_t wanted =
-        section.name.ends_with("_info") ? std::exchange(units_end_, UINT64_MAX) : UINT64_MAX;
     try {
-        const Bytes bytes = loaded_.emplace_back(file_->read(section, wanted)).bytes;
-        if (loaded_.back().is_only_start) units_end_ = wanted;
+        const Bytes bytes = loaded_.emplace_back(file_->read(section)).bytes;
         if (section.name.ends_with("_str") && !bytes.empty() && bytes.back() != std::byte{0}) {
             throw MalformedInput{"its last string has no end"};
         }

@@ -16,12 +16,8 @@ namespace mpiprof {
 
 class DwarfHandle {
 public:
-    /// Appends to `defects` what it cannot read. It may leave out the units from `units_end` on.
-    DwarfHandle(std::shared_ptr<const ElfFile> file, std::vector<std::string>& defects,
-                std::uint64_t units_end = UINT64_MAX);
-
-    /// Where the units that it has left out begin; UINT64_MAX where it has all.
-    std::uint64_t units_end() const { return units_end_; }
+    /// Appends to `defects` what it cannot read.
+    DwarfHandle(std::shared_ptr<const ElfFile> file, std::vector<std::string>& defects);
 
     Dwarf* get() const { return dwarf_.get(); }  ///< may be null
     const LineSections& line_sections() const { return line_sections_; }
@@ -31,7 +27,6 @@ private:
     Bytes load(const ElfSection& section, std::vector<std::string>& defects);
 
     std::shared_ptr<const ElfFile> file_;
-    std::uint64_t units_end_;
     std::vector<SectionBytes> loaded_;
     LineSections line_sections_;
     std::optional<ElfHandle> elf_;  ///< not the file's own: its section table is edited

@@ -96,7 +96,7 @@ const Subprogram& SourceCatalog::function_of(Dwarf_Die instance) {
     Dwarf_Attribute origin;
     Dwarf_Die shared;
     const bool is_inlined = dwarf_tag(&instance) == DW_TAG_inlined_subroutine;
-    if (is_inlined && follow(dwarf_attr(&instance, DW_AT_abstract_origin, &origin), shared)) {
+    if (is_inlined && dwarf_formref_die(dwarf_attr(&instance, DW_AT_abstract_origin, &origin), &shared)) {
         instance = shared;
     }
     const auto [entry, is_new] = functions_.try_emplace(instance.addr);
@@ -114,19 +114,13 @@ SourcePlace SourceCatalog::call_place(Dwarf_Die inlined) {
     return place;
 }
 
-bool SourceCatalog::follow(Dwarf_Attribute* reference, Dwarf_Die& target) {
-    const bool is_found = dwarf_formref_die(reference, &target) != nullptr;
-    if (reference != nullptr && !is_found) has_lost_reference_ = true;
-    return is_found;
-}
-
 Subprogram SourceCatalog::describe(Dwarf_Die function) {
     constexpr int max_references = 8;  // real chains have three; damaged ones may be circles
     FunctionAttributes found;
     for (int step = 0; step < max_references; ++step) {
         found.more.reset();
         for_each_attribute(function, [&](Dwarf_Attribute& attribute) { found.take(attribute); });
-        if (!found.more || !follow(&*found.more, function)) break;
+        if (!found.more || dwarf_formref_die(&*found.more, &function) == nullptr) break;
     }
     Subprogram result{.declared = {.file = found.file ? file_named_by(*found.file) : "", .line = found.line}};
     if (found.linkage_name) {

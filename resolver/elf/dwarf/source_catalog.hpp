@@ -40,11 +40,7 @@ public:
     /// Where the caller calls an inlined function.
     SourcePlace call_place(Dwarf_Die inlined);
 
-    /// Whether an entry has referred to one that is not there.
-    bool has_lost_reference() const { return has_lost_reference_; }
-
 private:
-    bool follow(Dwarf_Attribute* reference, Dwarf_Die& target);
     Subprogram describe(Dwarf_Die function);
     std::string_view file_named_by(Dwarf_Attribute number);
     std::string_view with_fortran_module(Dwarf_Die function, std::string_view name);
@@ -57,7 +53,6 @@ private:
     std::unordered_map<Dwarf_CU*, UnitFiles> units_;
     std::unordered_map<const void*, Subprogram> functions_;  ///< by the place of their entry in memory
     std::deque<std::string> made_names_;
-    bool has_lost_reference_ = false;
 };
 
 }  // namespace mpiprof
