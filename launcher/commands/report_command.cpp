@@ -70,9 +70,7 @@ int run_report(const Command& self, Arguments arguments, RankReading& reading) {
     check_destination(options, format);
 
     TerminalProgress progress;
-    // The process ends next, and freeing a large report piece by piece would take a twentieth of its time.
-    static Report* never_freed = nullptr;
-    Report& report = *(never_freed = new Report{build_report(request, progress)});
+    Report report = build_report(request, progress);
     const std::string output = format.write(report, how);
     progress.finish();
     write_output(output, options.value("output"));

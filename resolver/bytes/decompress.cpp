@@ -183,12 +183,4 @@ void decompress_exactly(Compression compression, Bytes packed, std::span<std::by
     if (!filled) throw MalformedInput{"its compressed data is damaged"};
 }
 
-/// libdeflate writes from front to back, and stops before the first piece that does not fit, which has at
-/// most 64 KiB. It does not promise that, so the margin must show that it has come so far.
-bool inflate_start(Bytes packed, std::span<std::byte> output) {
-    return inflate_at_once(packed, output) == LIBDEFLATE_INSUFFICIENT_SPACE &&
-           std::ranges::any_of(output.last(inflate_start_margin),
-                               [](std::byte byte) { return byte != std::byte{}; });
-}
-
 }  // namespace mpiprof

@@ -62,11 +62,4 @@ Unpacked decompress(Compression compression, Bytes packed, std::uint64_t limit =
 /// The fast way for zlib and zstd data of known size. Throws MalformedInput unless it fills `output` exactly.
 void decompress_exactly(Compression compression, Bytes packed, std::span<std::byte> output);
 
-/// How much more room than is wanted `inflate_start` needs.
-inline constexpr std::size_t inflate_start_margin = 128 << 10;
-
-/// Fills `output`, which holds zeros, with the start of longer zlib data, but for the margin at its end.
-/// False where that has not worked.
-bool inflate_start(Bytes packed, std::span<std::byte> output);
-
 }  // namespace mpiprof
