@@ -109,9 +109,8 @@ void identify_module(Module& module, std::span<const ProcessImage> images, std::
 }
 
 bool is_container_helper(std::string_view path, std::span<const ProcessImage> images) {
-    const std::string_view name = base_name(path);
-    return (is_container_runtime(name) || std::ranges::count(split(container_helpers, ' '), name) != 0) &&
-           std::ranges::any_of(images, starts_container) && loads_of(images, std::nullopt, path, "").empty();
+    return is_container_program(base_name(path)) && std::ranges::any_of(images, starts_container) &&
+           loads_of(images, std::nullopt, path, "").empty();
 }
 
 const ProcessImage* last_image(std::span<const ProcessImage> images, std::uint32_t pid) {

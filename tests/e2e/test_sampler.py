@@ -37,10 +37,30 @@ def check_adds_up_to_the_kernels_time(document, tolerance=0.05):
     assert document["ranks"][0]["total"] == pytest.approx(kernel_ns, rel=tolerance, abs=20e6)
 
 
-@pytest.mark.parametrize("case", ["look_around", "sleep_often"])
+@pytest.mark.parametrize("case", ["look_around", "sleep_often", "awaits_signal_60"])
 def test_the_program_cannot_tell(work, case):
     assert mpiprof(*QUIET, program(), case).stdout == run(program(), case).stdout
     assert report("run", "--no-match")["ranks"][0]["total"] > 0
+
+
+@pytest.mark.parametrize("case, gap", [("blocks_signal_60", 0.3), ("blocks_signal_59", 0)])
+def test_a_program_that_needs_the_samplers_signal_gets_it(work, case, gap):
+    assert mpiprof(*QUIET, program(), case).stdout == run(program(), case).stdout
+    document = report("run", "--no-match")
+    assert seconds(document, "burn") > 0.05
+    assert seconds(document, NOT_SAMPLED) == pytest.approx(gap, abs=0.06)
+    assert ("uses signal 60" in str(document["warnings"])) == (gap > 0)
+
+
+def test_on_an_old_kernel_no_timer_expires_inside_a_system_call(work):
+    """There it would end the call with EINTR. So the kernel's time has no samples, and that is said."""
+    need("setarch")
+    run("setarch", "--uname-2.6", MPIPROF, *QUIET, program(), "long_system_calls")
+    document = report("run", "--no-match")
+    assert seconds(document, "in_the_kernel") < 0.05 < 0.2 < seconds(document, NOT_SAMPLED)
+    assert seconds(document, "burn") > 0.2 and document["ranks"][0]["data"] == "complete"
+    assert "because it was spent in the kernel" in str(document["warnings"])
+    check_adds_up_to_the_kernels_time(document)
 
 
 def test_an_ordinary_user_needs_no_locked_memory_and_no_perf(work):

@@ -105,8 +105,18 @@ def test_bytes_are_those_of_files_and_not_of_pipes_or_sockets(work):
             assert rank[key] == pytest.approx(truth[key], rel=0.1)
 
 
-def test_a_main_thread_that_waits_for_its_workers_is_blocked_but_loses_nothing(work):
-    truths = record("thread", "thread", "thread")
+def test_mpi_io_has_its_bytes_its_file_and_a_finding(work):
+    (truth,) = record("mpi-io")
+    document = report("run")
+    assert document["ranks"][0]["read_bytes"] == pytest.approx(truth["read_bytes"], rel=0.1)
+    assert Path(document["files"][0]["path"]).name == "data.0"
+    (io,) = [finding for finding in findings(document, "io") if "MPI-IO" in finding["text"]]
+    assert io["function"] == "save_and_load_with_mpi" and io["lost_ns"] <= truth["time"]["mpi"]
+
+
+@pytest.mark.parametrize("waiting", ["thread", "poll"])
+def test_a_main_thread_that_waits_for_its_workers_is_blocked_but_loses_nothing(work, waiting):
+    truths = record(waiting, waiting, waiting)
     document = report("run")
     assert_divided_as_measured(document, truths)
     assert not findings(document, "blocked")

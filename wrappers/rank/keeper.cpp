@@ -77,7 +77,7 @@ RankEnd run_program(const Session& session, const RelayLink& link) {
     session.collectors->start(session.program->pid());
     session.program->release();
     release_standard_streams();
-    const ProgramEnd program = supervise(*session.program, *session.collectors, link);
+    const ProgramEnd program = supervise(*session.program, *session.collectors, link, rank.identity);
 
     RankEnd end{.wall_ns = program.wall_ns,
                 .cpu_ns = program.usage.cpu_ns,

@@ -43,7 +43,8 @@ Session open_session(const ThisRank& rank);
 
 /// Delivers relayed signals and mirrors stops until the program has ended. Where it was killed, nothing that
 /// it started is left afterwards.
-ProgramEnd supervise(const Program& program, CollectorList& collectors, const RelayLink& link);
+ProgramEnd supervise(const Program& program, CollectorList& collectors, const RelayLink& link,
+                     const RankIdentity& identity);
 
 std::int64_t epoch_ns();
 

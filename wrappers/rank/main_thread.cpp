@@ -17,14 +17,6 @@ namespace {
 
 constexpr std::size_t most_named_threads = 64;
 
-/// 0 for a process that is gone.
-std::int64_t cpu_ns_of(pid_t process) {
-    clockid_t clock{};
-    timespec time{};
-    if (clock_getcpuclockid(process, &clock) != 0 || clock_gettime(clock, &time) != 0) return 0;
-    return time.tv_sec * 1'000'000'000 + time.tv_nsec;
-}
-
 std::vector<pid_t> children_of(pid_t process) {
     const std::string number = std::to_string(process);
     KernelFile list{"/proc/" + number + "/task/" + number + "/children"};
@@ -39,11 +31,8 @@ std::vector<pid_t> children_of(pid_t process) {
 
 /// Setting up a container is start-up, and its programs are no part of the rank's profile.
 bool is_in_container_runtime(const PathSample& sample, const CallPaths& paths) {
-    static const std::vector<std::string_view> helpers = split(container_helpers, ' ');
-    return std::ranges::any_of(sample.stack, [&](CodePlace place) {
-        const std::string_view file = base_name(paths.file_of(place));
-        return is_container_runtime(file) || std::ranges::count(helpers, file) != 0;
-    });
+    return std::ranges::any_of(
+        sample.stack, [&](CodePlace place) { return is_container_program(base_name(paths.file_of(place))); });
 }
 
 class MainThreadWatcher : public Collector {
@@ -60,10 +49,10 @@ public:
     /// The counters tell all about a thread that only computes and calls MPI.
     bool look() override {
         if (context_.pauses->block().is_paused()) return false;
-        const std::int64_t earlier_ns = account_->needing_looks_ns();
+        const std::int64_t earlier_ns = needing_looks_ns();
         const ThreadWatch::Outcome outcome = watch_until(std::chrono::steady_clock::now(), true);
         if (outcome != ThreadWatch::Outcome::running && mpi_process() == nullptr) follow_worker();
-        return account_->needing_looks_ns() - earlier_ns >
+        return needing_looks_ns() - earlier_ns >
                std::chrono::nanoseconds{longest_look_interval}.count() / 200;
     }
 
@@ -90,6 +79,8 @@ public:
     }
 
 private:
+    std::int64_t needing_looks_ns() const { return account_->needing_looks_ns() + record_.mpi_file_wait_ns; }
+
     void open_account() {
         account_.emplace(started_, [paths = context_.call_paths](const PathSample& sample) {
             if (!is_in_container_runtime(sample, *paths)) paths->add(sample);
@@ -110,7 +101,8 @@ private:
         const MpiProcess* const process = mpi_process();
         if (process == nullptr) return std::nullopt;
         const MpiThreadTime time = time_in_mpi(process->main_thread(), now);
-        return MpiClocks{time.mpi_ns, time.startup_ns, time.is_inside, &process->block->outside};
+        return MpiClocks{time.mpi_ns, time.startup_ns, time_in_file_calls(*process->block, now),
+                         time.is_inside, &process->block->outside};
     }
 
     ThreadWatch::Outcome watch_until(Moment now, bool takes_stack) {
@@ -145,7 +137,7 @@ private:
     /// A script uses next to no CPU time itself.
     bool only_starts_others(pid_t process) const {
         constexpr std::int64_t start_ns = 50'000'000;
-        return cpu_ns_of(process) < start_ns + std::chrono::nanoseconds{last_look_ - started_}.count() / 20;
+        return cpu_time_ns(process) < start_ns + std::chrono::nanoseconds{last_look_ - started_}.count() / 20;
     }
 
     /// The busiest of those that the process has started, if it does nothing else.
@@ -153,7 +145,7 @@ private:
         if (!only_starts_others(process)) return process;
         std::vector<pid_t> workers = children_of(process);
         for (pid_t& worker : workers) worker = worker_under(worker);
-        return workers.empty() ? process : std::ranges::max(workers, {}, cpu_ns_of);
+        return workers.empty() ? process : std::ranges::max(workers, {}, cpu_time_ns);
     }
 
     void follow_worker() {

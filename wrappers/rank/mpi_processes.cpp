@@ -31,6 +31,11 @@ std::optional<OpenMpiCall> open_call_of(const MpiThread& thread, Moment now) {
     return call;
 }
 
+bool is_file_site(MpiSiteKey site) {
+    return is_valid_site(site) &&
+           mpi_function_names[static_cast<std::size_t>(function_of_site(site))].starts_with("MPI_File_");
+}
+
 }  // namespace
 
 MpiThreadTime time_in_mpi(const MpiThread& thread, Moment now) {
@@ -54,6 +59,19 @@ MpiThreadTime time_in_mpi(const MpiThread& thread, Moment now) {
         if (changes % 2 == 0 && changes == thread.changes) break;
     }
     return time;
+}
+
+std::int64_t time_in_file_calls(const MpiBlock& block, Moment now) {
+    const std::int64_t now_ns = now.time_since_epoch().count();
+    std::int64_t ns = 0;
+    for (const auto& [site, next, tally] : block.main_sites.table.entries()) {
+        // The program can overwrite these.
+        if (is_file_site(site))
+            ns = std::min(ns + std::clamp<std::int64_t>(tally.wall_ns, 0, now_ns), now_ns);
+    }
+    const MpiThread& thread = block.threads.front();
+    const std::int64_t entered_ns = thread.entered_ns;
+    return entered_ns > 0 && entered_ns < now_ns && is_file_site(thread.site) ? ns + now_ns - entered_ns : ns;
 }
 
 MpiState mpi_state(const MpiBlock& block, Moment now) {

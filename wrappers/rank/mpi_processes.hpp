@@ -36,6 +36,9 @@ struct MpiThreadTime {
 /// It reads one cache line. For a process that has ended, `now` is the time of its end.
 MpiThreadTime time_in_mpi(const MpiThread& thread, Moment now);
 
+/// The main thread's time in the calls of MPI-IO, with the open one so far.
+std::int64_t time_in_file_calls(const MpiBlock& block, Moment now);
+
 /// A polling loop is one call, since its first poll.
 struct OpenMpiCall {
     std::int32_t tid = 0;

@@ -11,6 +11,7 @@
 #include "wrappers/rundir/resource_lines.hpp"
 #include "wrappers/system/cgroup.hpp"
 #include "wrappers/tools/pause_switch.hpp"
+#include "wrappers/watch/kernel_files.hpp"
 
 namespace mpiprof {
 namespace {
@@ -47,14 +48,6 @@ CpuList cpus_of_job() {
 
 std::int64_t field_number(const std::vector<std::string_view>& fields, std::size_t place) {
     return place < fields.size() ? parse_integer<std::int64_t>(fields[place]).value_or(0) : 0;
-}
-
-std::optional<std::uint32_t> last_cpu(const std::filesystem::path& thread) {
-    constexpr std::size_t place_after_name = 37;
-    const std::string line = file_text(thread / "stat");
-    const std::vector fields = split(std::string_view{line}.substr(line.rfind(')') + 1), ' ');
-    return fields.size() > place_after_name ? parse_integer<std::uint32_t>(fields[place_after_name])
-                                            : std::nullopt;
 }
 
 /// How long each core has run any program at all.
@@ -122,21 +115,17 @@ public:
     }
 
 private:
-    struct ThreadClock {
-        std::int64_t run_ns = 0;
-        std::int64_t wait_ns = 0;
-    };
-
     /// How many busy threads were allowed each set of cores.
     using Layout = std::map<CpuList, std::uint32_t>;
     using Layouts = std::map<Layout, std::int64_t>;  ///< with the time for which its threads wanted a core
 
     struct Look {
         std::int64_t span_ns = 0;
-        std::map<pid_t, ThreadClock> clocks;
+        std::map<pid_t, SchedulerCounts> clocks;
         Layout layout;
         CpuList used_cpus;
-        ThreadClock sum;  ///< of the busy threads
+        std::int64_t run_ns = 0;  ///< of the busy threads
+        std::int64_t wait_ns = 0;
         std::int64_t longest_wait_ns = 0;
     };
 
@@ -150,30 +139,30 @@ private:
 
     void add_thread(const std::filesystem::path& folder, Look& look) {
         const pid_t thread = parse_integer<pid_t>(folder.filename().native()).value_or(0);
-        const std::string text = file_text(folder / "schedstat");
-        const std::vector fields = split(text, ' ');
-        const ThreadClock now = look.clocks[thread] = {field_number(fields, 0), field_number(fields, 1)};
-        const std::int64_t run_ns = now.run_ns - clocks_[thread].run_ns;
-        const std::int64_t wait_ns = now.wait_ns - clocks_[thread].wait_ns;
+        const SchedulerCounts now = look.clocks[thread] = parse_schedstat(file_text(folder / "schedstat"));
+        const std::int64_t run_ns = now.on_core_ns - clocks_[thread].on_core_ns;
+        const std::int64_t wait_ns = now.core_wait_ns - clocks_[thread].core_wait_ns;
         if (static_cast<double>(run_ns + wait_ns) < least_busy_share * static_cast<double>(look.span_ns))
             return;
         const CpuList allowed = allowed_cpus(thread);
         if (allowed.empty()) return;  // it has just ended
         ++look.layout[allowed];
-        if (const auto cpu = last_cpu(folder)) look.used_cpus.push_back(*cpu);
-        look.sum = {look.sum.run_ns + run_ns, look.sum.wait_ns + wait_ns};
+        if (const auto status = parse_stat(file_text(folder / "stat")))
+            look.used_cpus.push_back(status->last_cpu);
+        look.run_ns += run_ns;
+        look.wait_ns += wait_ns;
         look.longest_wait_ns = std::max(look.longest_wait_ns, wait_ns);
     }
 
     void add_look(const Look& look) {
         constexpr std::size_t most_layouts = 64;
         sums_.watched_ns += look.span_ns;
-        sums_.run_ns += look.sum.run_ns;
+        sums_.run_ns += look.run_ns;
         sums_.wait_ns += look.longest_wait_ns;
         used_cpus_.insert(look.used_cpus.begin(), look.used_cpus.end());
         if (layouts_.size() == most_layouts)
             layouts_.erase(std::ranges::min_element(layouts_, {}, &Layouts::value_type::second));
-        if (!look.layout.empty()) layouts_[look.layout] += look.sum.run_ns + look.sum.wait_ns;
+        if (!look.layout.empty()) layouts_[look.layout] += look.run_ns + look.wait_ns;
         // On a large host the cores' times are slow to read, so only a rank that waits does that.
         if (!first_wait_ && look.longest_wait_ns > look.span_ns / 40) first_wait_.emplace();
     }
@@ -184,7 +173,7 @@ private:
                         .quota = cgroup_cpu_quota()};
     Layouts layouts_;
     std::set<std::uint32_t> used_cpus_;
-    std::map<pid_t, ThreadClock> clocks_;
+    std::map<pid_t, SchedulerCounts> clocks_;
     std::optional<CoreTimes> first_wait_;
     Moment last_look_;
     unsigned ticks_ = 0;

@@ -47,8 +47,9 @@ void kill_gently(Deadline deadline) {
 
 class Supervisor {
 public:
-    Supervisor(const Program& program, CollectorList& collectors, const RelayLink& link)
-        : program_{program}, collectors_{collectors}, link_{link} {}
+    Supervisor(const Program& program, CollectorList& collectors, const RelayLink& link,
+               const RankIdentity& identity)
+        : program_{program}, collectors_{collectors}, link_{link}, identity_{identity} {}
 
     ProgramEnd run() {
         const sigset_t child_signal = only_signal(SIGCHLD);
@@ -115,9 +116,9 @@ private:
     }
 
     /// Slurm signals each process of a job by itself. If the keeper got the signal, so did the program.
-    static bool reached_every_process(const RelayedSignal& relayed) {
+    bool reached_every_process(const RelayedSignal& relayed) const {
         const sigset_t same = only_signal(relayed.number);
-        const timespec patience{.tv_nsec = std::getenv("SLURM_STEP_ID") != nullptr ? 50'000'000 : 0};
+        const timespec patience{.tv_nsec = identity_.signals_each_process ? 50'000'000 : 0};
         siginfo_t info{};
         return relayed.number != SIGCHLD && sigtimedwait(&same, &info, &patience) > 0 &&
                info.si_pid == relayed.sender;
@@ -147,6 +148,7 @@ private:
     const Program& program_;
     CollectorList& collectors_;
     const RelayLink& link_;
+    const RankIdentity& identity_;
     const Clock::time_point started_ = Clock::now();
     bool program_stopped_ = false;
     ProgramEnd end_;
@@ -154,8 +156,9 @@ private:
 
 }  // namespace
 
-ProgramEnd supervise(const Program& program, CollectorList& collectors, const RelayLink& link) {
-    return Supervisor{program, collectors, link}.run();
+ProgramEnd supervise(const Program& program, CollectorList& collectors, const RelayLink& link,
+                     const RankIdentity& identity) {
+    return Supervisor{program, collectors, link, identity}.run();
 }
 
 std::int64_t epoch_ns() {

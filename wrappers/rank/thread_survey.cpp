@@ -188,11 +188,9 @@ bool ThreadSurvey::have_other_processes_worked(std::int64_t least_ns) {
     bool have_worked = false;
     const std::map<pid_t, std::int64_t> before = std::exchange(others_cpu_ns_, {});
     for (const pid_t other : descendants_in_other_groups()) {
-        clockid_t clock{};
-        timespec used{};
-        if (other == process_ || clock_getcpuclockid(other, &clock) != 0 || clock_gettime(clock, &used) != 0)
-            continue;
-        const std::int64_t cpu_ns = others_cpu_ns_[other] = used.tv_sec * 1'000'000'000 + used.tv_nsec;
+        const std::optional<std::int64_t> used_ns = other != process_ ? cpu_time_ns(other) : std::nullopt;
+        if (!used_ns) continue;
+        const std::int64_t cpu_ns = others_cpu_ns_[other] = *used_ns;
         const char state =
             ThreadFiles{"/proc/" + std::to_string(other), other}.status().value_or(ThreadStatus{}).state;
         have_worked = have_worked || state == 'R' || state == 'D' || !before.contains(other) ||

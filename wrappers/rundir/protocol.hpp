@@ -79,9 +79,14 @@ inline bool is_container_runtime(std::string_view file_name) {
     return file_name == "apptainer" || file_name == "singularity";
 }
 
-/// The programs that those runtimes start, to set a container up and to serve its files.
-inline constexpr std::string_view container_helpers =
-    "starter starter-suid squashfuse squashfuse_ll unsquashfs fuse2fs fuse-overlayfs gocryptfs";
+/// Whether it is one of those, or a program that they start to set a container up and to serve its files.
+inline bool is_container_program(std::string_view file_name) {
+    for (const char* const helper : {"starter", "starter-suid", "squashfuse", "squashfuse_ll", "unsquashfs",
+                                     "fuse2fs", "fuse-overlayfs", "gocryptfs"}) {
+        if (file_name == helper) return true;
+    }
+    return is_container_runtime(file_name);
+}
 
 /// Where a container sees lib/mpiprof and the rank's folder. Nothing of the user's lies there or hides them.
 inline constexpr const char* library_folder_inside = "/.mpiprof/lib";

@@ -25,6 +25,8 @@ struct LauncherVariables {
     std::optional<RankNumber> (*find_local_size)(const Environment&) = nullptr;
     /// If set: false for a process that has the variables of a rank without being one.
     bool (*is_task)(const Environment&) = nullptr;
+    /// Where this is set, it signals each process by itself, also those that an inner launcher has started.
+    std::string_view signals_each_process = {};
 };
 
 /// The launchers that may have started this process.
@@ -76,7 +78,7 @@ constexpr std::array<LauncherVariables, 9> launcher_variables{{
     {"JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE", "JSM_NAMESPACE_LOCAL_RANK", "JSM_NAMESPACE_LOCAL_SIZE",
      "jsmd"},
     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS SLURM_NTASKS", "SLURM_LOCALID", "", "slurmstepd", "pmix pmi", true,
-     slurm_local_size, is_slurm_task},
+     slurm_local_size, is_slurm_task, "SLURM_STEP_ID"},
 }};
 
 /// Keeps the candidates that fit. Where none does, it keeps all, and returns false.
@@ -166,6 +168,10 @@ RankIdentity identify_rank(const Environment& environment, std::span<const std::
     }
     identity.is_one_of_several =
         identity.size > 1U && (launcher.is_task == nullptr || launcher.is_task(environment));
+    identity.signals_each_process =
+        std::ranges::any_of(launcher_variables, [&](const LauncherVariables& names) {
+            return !names.signals_each_process.empty() && environment.get(names.signals_each_process);
+        });
     return identity;
 }
 

@@ -24,6 +24,7 @@ struct RankIdentity {
     std::vector<std::string> interfaces;  ///< see RankStart
     std::vector<std::string> clashes;     ///< variables that MPI libraries read, and that name another rank
     bool is_one_of_several = false;       ///< false in a batch script, although `size` is set there
+    bool signals_each_process = false;    ///< a batch system around it does, and not only the first
 };
 
 struct Ancestor {

@@ -10,6 +10,9 @@
 
 namespace mpiprof {
 
+/// A real-time signal that hardly any program uses, which leaves SIGPROF to the programs' own profilers.
+inline constexpr int sample_signal = 60;
+
 /// What an entry of the ring is, and what its words are.
 enum class SampleEntry : std::uint32_t {
     sample = 1,   ///< a SampleHead, then the stack, innermost first
@@ -69,6 +72,7 @@ struct SampleBlock {
     std::int64_t quick_samples;  ///< a thread doubles its period after so many samples; 0 for never
     std::int64_t tick_ns;        ///< the kernel looks at CPU timers only this often
     bool by_wall_clock;          ///< then only the first thread is sampled
+    bool by_user_time;           ///< then the time in the kernel has no samples
     bool wants_addresses;
     std::atomic<bool> drops_samples;
     std::atomic<bool> wants_mappings;  ///< an address lay in code that the loader did not map
@@ -78,6 +82,7 @@ struct SampleBlock {
     std::atomic<std::int64_t> last_cpu_ns;   ///< and at its exit
     std::atomic<std::int64_t> reached_ns;    ///< what all signals stood for, also those that were dropped
     std::atomic<std::int64_t> lost_ns;       ///< what found the ring full
+    std::atomic<bool> has_lost_signal;       ///< the program uses it itself, so sampling has ended
 
     SampleRing ring;
 };

@@ -65,7 +65,8 @@ void add_watch_lines(Record& measured, const WatchRecord& watch) {
     const std::vector<std::int64_t> threads{watch.threads.begin(), watch.threads.end()};
     measured.add("wall-time", {pack_numbers(parts), pack_numbers(watch.waits), std::to_string(watch.cpu_ns),
                                pack_numbers(threads), watch.is_mpi_timed ? "timed" : "untimed",
-                               watch.was_forbidden ? "forbidden" : "seen"});
+                               watch.was_forbidden ? "forbidden" : "seen",
+                               pack_numbers(std::array{watch.mpi_file_wait_ns, watch.beside_threads_ns})});
     if (const auto& traffic = watch.traffic) {
         measured.add_text("file-traffic", pack_numbers(std::array{traffic->read_bytes, traffic->written_bytes,
                                                                   traffic->reads, traffic->writes}));
@@ -84,12 +85,16 @@ std::optional<WatchRecord> parse_watch_lines(const Record& measured) {
     const auto waits = watched_amounts(*line, 1, wait_reason_count);
     const auto cpu_ns = watched_amounts(*line, 2, 1);
     const auto threads = watched_amounts(*line, 3, 0);
-    if (!parts || !waits || !cpu_ns || !threads || line->text(5).empty()) return std::nullopt;
+    auto details = watched_amounts(*line, 6, 0);
+    if (!parts || !waits || !cpu_ns || !threads || line->text(5).empty() || !details) return std::nullopt;
+    details->resize(2);
 
     WatchRecord watch{.cpu_ns = cpu_ns->front(),
                       .threads = {threads->begin(), threads->end()},
                       .is_mpi_timed = line->text(4) == "timed",
-                      .was_forbidden = line->text(5) == "forbidden"};
+                      .was_forbidden = line->text(5) == "forbidden",
+                      .mpi_file_wait_ns = (*details)[0],
+                      .beside_threads_ns = (*details)[1]};
     for (std::size_t part = 0; part < watched_parts.size(); ++part)
         watch.time.*watched_parts[part] = (*parts)[part];
     std::copy_n(waits->begin(), wait_reason_count, watch.waits.begin());

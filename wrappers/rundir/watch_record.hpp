@@ -78,7 +78,9 @@ struct WatchRecord {
     bool is_mpi_timed = false;
     bool was_forbidden = false;  ///< the kernel did not show why and where the thread was blocked
     std::optional<FileTraffic> traffic;
-    std::vector<FileTime> files;  ///< those that took longest, and the longest first
+    std::vector<FileTime> files;         ///< those that took longest, and the longest first
+    std::int64_t mpi_file_wait_ns = 0;   ///< asleep for a file in MPI-IO, as far as the looks tell
+    std::int64_t beside_threads_ns = 0;  ///< blocked, but by no lock, while other threads ran
 
     std::int64_t waited(WaitReason reason) const { return waits[static_cast<std::size_t>(reason)]; }
 };

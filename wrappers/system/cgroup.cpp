@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/system/processes.hpp"
 
@@ -71,15 +70,6 @@ std::filesystem::path oom_counter_file() {
     // In version 1, a group does not count the victims in the groups inside it.
     const std::filesystem::path own = folders.front() / "memory.oom_control";
     return number_after("oom_kill ", file_text(own)) ? own : "/proc/vmstat";
-}
-
-std::optional<std::int64_t> number_after(std::string_view key, std::string_view text) {
-    std::size_t start = text.find(key);
-    while (start != std::string_view::npos && start != 0 && text[start - 1] != '\n')
-        start = text.find(key, start + 1);
-    if (start == std::string_view::npos) return std::nullopt;
-    text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t", start + key.size())));
-    return parse_integer<std::int64_t>(text.substr(0, text.find_first_of(" \n")));
 }
 
 }  // namespace mpiprof

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
-#include <string_view>
 
 namespace mpiprof {
 
@@ -18,8 +17,5 @@ std::optional<std::int64_t> cgroup_cpu_quota();
 /// A file in which the number after "oom_kill " counts the processes that were killed for lack of memory: the
 /// group's own, or else the host's.
 std::filesystem::path oom_counter_file();
-
-/// In a file of the kernel, the number on the line that starts with `key`.
-std::optional<std::int64_t> number_after(std::string_view key, std::string_view text);
 
 }  // namespace mpiprof

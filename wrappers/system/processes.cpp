@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <ctime>
 #include <optional>
 #include <thread>
 
@@ -91,8 +92,24 @@ std::string file_text(const std::filesystem::path& file) {
     return text;
 }
 
+std::optional<std::int64_t> number_after(std::string_view key, std::string_view text, int base) {
+    std::size_t start = text.find(key);
+    while (start != std::string_view::npos && start != 0 && text[start - 1] != '\n')
+        start = text.find(key, start + 1);
+    if (start == std::string_view::npos) return std::nullopt;
+    text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t", start + key.size())));
+    return parse_integer<std::int64_t>(text.substr(0, text.find_first_of(" \n")), base);
+}
+
 std::filesystem::path own_library_folder() {
     return std::filesystem::canonical("/proc/self/exe").parent_path().parent_path() / "lib" / "mpiprof";
+}
+
+std::optional<std::int64_t> cpu_time_ns(pid_t process) {
+    clockid_t clock{};
+    timespec time{};
+    if (clock_getcpuclockid(process, &clock) != 0 || clock_gettime(clock, &time) != 0) return std::nullopt;
+    return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
 bool is_stopped(pid_t process) {

@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <csignal>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <optional>
@@ -27,10 +28,16 @@ std::vector<char*> exec_array(std::span<const std::string> words);
 /// As much of a file as can be read; empty where that is nothing.
 std::string file_text(const std::filesystem::path& file);
 
+/// In a file of the kernel, the number on the line that starts with `key`.
+std::optional<std::int64_t> number_after(std::string_view key, std::string_view text, int base = 10);
+
 /// lib/mpiprof of the installation that this program belongs to.
 std::filesystem::path own_library_folder();
 
 bool is_stopped(pid_t process);
+
+/// Of all its threads. Nothing for a process that is gone.
+std::optional<std::int64_t> cpu_time_ns(pid_t process);
 
 /// This process's living descendants outside its own process group, parents first.
 std::vector<pid_t> descendants_in_other_groups();

@@ -69,6 +69,7 @@ public:
 
     void finish(const ProgramEnd& /*program*/, RankEnd& end) override {
         const std::optional<Problem> missing = end_sampling();
+        warn_of_kernel_time(end);
         // A run that was too short for a sample must not look like one whose profile is missing.
         if (part_counts_.empty() && empty_part_) write_part(empty_part_->first, empty_part_->second);
 

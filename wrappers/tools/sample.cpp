@@ -32,6 +32,7 @@ public:
 
     void finish(const ProgramEnd& /*program*/, RankEnd& end) override {
         if (const std::optional<Problem> problem = end_sampling()) note_incomplete(end, *problem);
+        warn_of_kernel_time(end);
     }
 
 private:

@@ -1,5 +1,7 @@
 #include "wrappers/tools/sampled_processes.hpp"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <bit>
 #include <ctime>
@@ -9,6 +11,7 @@
 #include "wrappers/rundir/process_record.hpp"
 #include "wrappers/rundir/protocol.hpp"
 #include "wrappers/rundir/unseen_program.hpp"
+#include "wrappers/system/kernel.hpp"
 #include "wrappers/tools/pause_switch.hpp"
 
 namespace mpiprof {
@@ -29,12 +32,8 @@ std::int64_t kernel_tick_ns() {
 }
 
 void read_cpu_clock(SampledProcess& process) {
-    clockid_t clock{};
-    timespec time{};
     // After an exec, the clock runs on for another program.
-    if (clock_getcpuclockid(process.host_pid, &clock) == 0 && clock_gettime(clock, &time) == 0 &&
-        process.block.is_in_use())
-        process.cpu_ns = time.tv_sec * one_second_ns + time.tv_nsec;
+    if (const auto ns = cpu_time_ns(process.host_pid); ns && process.block.is_in_use()) process.cpu_ns = *ns;
 }
 
 /// What its CPU clock would show if the signals had reached all of its time.
@@ -83,6 +82,8 @@ void SamplerRecording::offer_blocks(Environment& environment, const SamplerSetti
     settings_ = settings;
     tick_ns_ = kernel_tick_ns();
     period_ns_ = std::max(one_second_ns / settings.frequency, settings.by_wall_clock ? 1 : tick_ns_);
+    // A timer on the time outside the kernel expires only in a tick that finds the thread there.
+    by_user_time_ = !defers_cpu_timers();
     environment.set(SampleBlock::variable, "1");
 }
 
@@ -128,6 +129,7 @@ OwnedDescriptor SamplerRecording::add_process(const Request& request) {
     block.quick_samples = settings_.quick_samples;
     block.tick_ns = tick_ns_;
     block.by_wall_clock = settings_.by_wall_clock;
+    block.by_user_time = by_user_time_;
     block.wants_addresses = settings_.wants_addresses;
     block.drops_samples = !is_measuring();
     return process.block.lend();
@@ -200,6 +202,7 @@ void SamplerRecording::end_process(SampledProcess& process) {
     empty_ring(process);
     missed_ns_ += missed_ns(process);
     lost_ns_ += credible_ns(process.block->lost_ns);
+    has_lost_signal_ = has_lost_signal_ || process.block->has_lost_signal;
     last_ended_.emplace_back(process.host_pid, std::max(process.cpu_ns, reached_cpu_ns(process)));
     if (last_ended_.size() > remembered) last_ended_.pop_front();
     retire(process);
@@ -249,12 +252,39 @@ std::int64_t SamplerRecording::unsampled_ns() const {
     return ns > std::max(4 * period_ns_, measured_ns_ / 200) ? ns : 0;
 }
 
-std::optional<Problem> SamplerRecording::explain_unsampled_time() const {
-    const std::int64_t ns = unsampled_ns();
-    const std::int64_t cpu_ns = measured_ns_ + ns;
+/// The program has ended, so the kernel has added its time to that of this process's children.
+std::int64_t SamplerRecording::unseen_kernel_ns() const {
+    rusage used{};
+    if (!by_user_time_ || getrusage(RUSAGE_CHILDREN, &used) != 0) return 0;
+    return std::min(used.ru_stime.tv_sec * one_second_ns + used.ru_stime.tv_usec * 1000, unsampled_ns());
+}
+
+std::optional<std::string> SamplerRecording::describe_large_gap(std::int64_t ns) const {
+    const std::int64_t cpu_ns = measured_ns_ + unsampled_ns();
     if (was_stopped_early_ || ns < one_second_ns / 4 || ns < cpu_ns / 4) return std::nullopt;
-    const std::string what = format_percent(static_cast<double>(ns), static_cast<double>(cpu_ns)) +
-                             " of the CPU time has no samples";
+    return format_percent(static_cast<double>(ns), static_cast<double>(cpu_ns)) +
+           " of the CPU time has no samples";
+}
+
+void SamplerRecording::warn_of_kernel_time(RankEnd& end) const {
+    const std::optional<std::string> gap = describe_large_gap(unseen_kernel_ns());
+    if (!gap) return;
+    add_warning(end, {.what = *gap + ", because it was spent in the kernel",
+                      .cause = "on a kernel as old as this one, such samples would interrupt system calls",
+                      .remedy = "--tool=strace shows the time of each system call"});
+}
+
+std::optional<Problem> SamplerRecording::explain_unsampled_time() const {
+    const std::int64_t ns = unsampled_ns() - unseen_kernel_ns();
+    const std::optional<std::string> gap = describe_large_gap(ns);
+    if (!gap) return std::nullopt;
+    const std::string& what = *gap;
+    if (has_lost_signal_) {
+        return Problem{.what = what,
+                       .cause = "the program blocks and uses signal " + std::to_string(sample_signal) +
+                                ", so the sampler's timers have left it to the program",
+                       .remedy = "perf needs no signal: --tool=perf"};
+    }
     if (lost_ns_ > ns / 2) {
         return Problem{.what = what,
                        .cause = "they came faster than mpiprof-rank could take them, or its disk held it up",

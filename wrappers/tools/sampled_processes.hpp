@@ -74,6 +74,9 @@ protected:
     /// For `finish`. Returns why the profile lacks much of the program's time, if it does.
     std::optional<Problem> end_sampling();
 
+    /// Afterwards: says so where much time lay in the kernel, and the timers had to leave that out.
+    void warn_of_kernel_time(RankEnd& end) const;
+
     /// The CPU time that the kernel has counted and no sample has, beyond what chance explains.
     std::int64_t unsampled_ns() const;
 
@@ -88,17 +91,21 @@ private:
     void end_thread(SampledProcess& process, std::span<const std::uint64_t, 3> words);
     void retire_ended_processes();
     void end_process(SampledProcess& process);
+    std::int64_t unseen_kernel_ns() const;
+    std::optional<std::string> describe_large_gap(std::int64_t ns) const;
     std::optional<Problem> explain_unsampled_time() const;
 
     ToolContext context_;
     SamplerSettings settings_;
     std::int64_t tick_ns_ = 0;
     std::int64_t period_ns_ = 0;
+    bool by_user_time_ = false;
     bool is_paused_;
     bool is_stopped_ = false;
     bool was_stopped_early_ = false;
     bool was_asked_ = false;  ///< by any process, for its block
     bool has_begun_ = false;  ///< in any process
+    bool has_lost_signal_ = false;
     std::list<SampledProcess> processes_;
     std::deque<std::pair<pid_t, std::int64_t>> last_ended_;  ///< with their CPU times; they may have exec'd
 

@@ -1,26 +1,20 @@
 #include "wrappers/watch/kernel_files.hpp"
 
 #include <algorithm>
-#include <charconv>
+
+#include "wrappers/system/processes.hpp"
 
 namespace mpiprof {
 namespace {
 
-std::int64_t leading_number(std::string_view text, int base = 10) {
-    text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-    std::int64_t number = 0;
-    std::from_chars(text.data(), text.data() + text.size(), number, base);
-    return number;
-}
-
-/// The text from its word of that number on, counted from 0.
-std::string_view from_word(std::string_view text, int word) {
+/// The word of that number, counted from 0; 0 where there is none.
+std::int64_t number_in_word(std::string_view text, int word) {
     for (; word > 0; --word) {
         const std::size_t space = text.find(' ');
-        if (space == std::string_view::npos) return {};
+        if (space == std::string_view::npos) return 0;
         text.remove_prefix(space + 1);
     }
-    return text;
+    return number_after("", text).value_or(0);
 }
 
 std::filesystem::path thread_file(const std::filesystem::path& process, pid_t thread, const char* name) {
@@ -40,9 +34,20 @@ std::string_view KernelFile::text() {
     }
 }
 
-std::int64_t labelled_number(std::string_view text, std::string_view label, int base) {
-    const std::size_t place = text.find(label);
-    return place == std::string_view::npos ? 0 : leading_number(text.substr(place + label.size()), base);
+SchedulerCounts parse_schedstat(std::string_view text) {
+    return {number_in_word(text, 0), number_in_word(text, 1), number_in_word(text, 2)};
+}
+
+std::optional<ThreadStatus> parse_stat(std::string_view text) {
+    static const std::int64_t tick_ns = 1'000'000'000 / sysconf(_SC_CLK_TCK);
+    const std::size_t name_end = text.rfind(") ");
+    if (name_end == std::string_view::npos || name_end + 2 == text.size()) return std::nullopt;
+    const std::string_view fields = text.substr(name_end + 2);
+    return ThreadStatus{.state = fields.front(),
+                        .user_ns = number_in_word(fields, 11) * tick_ns,
+                        .kernel_ns = number_in_word(fields, 12) * tick_ns,
+                        .page_faults = number_in_word(fields, 7),
+                        .last_cpu = static_cast<std::uint32_t>(number_in_word(fields, 36))};
 }
 
 ThreadFiles::ThreadFiles(const std::filesystem::path& process, pid_t thread)
@@ -53,9 +58,7 @@ ThreadFiles::ThreadFiles(const std::filesystem::path& process, pid_t thread)
 
 /// A kernel without the scheduler's statistics lacks the file, or fills it with zeros.
 std::optional<SchedulerCounts> ThreadFiles::scheduler_counts() {
-    const std::string_view text = schedstat_.text();
-    const SchedulerCounts counts{leading_number(text), leading_number(from_word(text, 1)),
-                                 leading_number(from_word(text, 2))};
+    const SchedulerCounts counts = parse_schedstat(schedstat_.text());
     if (counts.turns > 0) return counts;
     const std::optional<ThreadStatus> ticks = status();
     if (!ticks) return std::nullopt;
@@ -63,26 +66,19 @@ std::optional<SchedulerCounts> ThreadFiles::scheduler_counts() {
 }
 
 std::optional<ThreadStatus> ThreadFiles::status() {
-    static const std::int64_t tick_ns = 1'000'000'000 / sysconf(_SC_CLK_TCK);
-    const std::string_view text = stat_.text();
-    const std::size_t name_end = text.rfind(") ");
-    if (name_end == std::string_view::npos || name_end + 2 == text.size()) return std::nullopt;
-    const std::string_view fields = text.substr(name_end + 2);
-    return ThreadStatus{fields.front(), leading_number(from_word(fields, 11)) * tick_ns,
-                        leading_number(from_word(fields, 12)) * tick_ns,
-                        leading_number(from_word(fields, 7))};
+    return parse_stat(stat_.text());
 }
 
 std::optional<Transfers> ThreadFiles::transfers() {
     const std::string_view text = io_.text();
     if (text.empty()) return std::nullopt;
-    const auto number = [text](std::string_view label) { return labelled_number(text, label); };
-    return Transfers{{{number("rchar:"), number("syscr:"), number("\nread_bytes:")},
-                      {number("wchar:"), number("syscw:"), number("\nwrite_bytes:")}}};
+    const auto number = [text](std::string_view label) { return number_after(label, text).value_or(0); };
+    return Transfers{{{number("rchar:"), number("syscr:"), number("read_bytes:")},
+                      {number("wchar:"), number("syscw:"), number("write_bytes:")}}};
 }
 
 std::int64_t ThreadFiles::sleeps() {
-    return labelled_number(status_.text(), "\nvoluntary_ctxt_switches:");
+    return number_after("voluntary_ctxt_switches:", status_.text()).value_or(0);
 }
 
 }  // namespace mpiprof

@@ -24,9 +24,6 @@ private:
     std::string buffer_;
 };
 
-/// The number behind `label` in a text of such lines; 0 where there is none.
-std::int64_t labelled_number(std::string_view text, std::string_view label, int base = 10);
-
 struct SchedulerCounts {
     std::int64_t on_core_ns = 0;
     std::int64_t core_wait_ns = 0;
@@ -39,7 +36,12 @@ struct ThreadStatus {
     std::int64_t user_ns = 0;
     std::int64_t kernel_ns = 0;
     std::int64_t page_faults = 0;
+    std::uint32_t last_cpu = 0;
 };
+
+// The texts of a thread's files of these names.
+SchedulerCounts parse_schedstat(std::string_view text);
+std::optional<ThreadStatus> parse_stat(std::string_view text);
 
 /// Reading or writing, by all threads of a process.
 struct TransferCounts {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "wrappers/message/numbers.hpp"
+#include "wrappers/system/processes.hpp"
 
 namespace mpiprof {
 namespace {
@@ -76,8 +77,8 @@ std::optional<OpenFile> open_file_of(const std::filesystem::path& process, int d
     file.written_ns = cached.stx_mtime.tv_sec * 1'000'000'000 + cached.stx_mtime.tv_nsec;
     KernelFile facts{process.native() + "/fdinfo/" + number};
     const std::string_view text = facts.text();
-    file.flags = static_cast<int>(labelled_number(text, "flags:", 8));
-    file.position = labelled_number(text, "pos:");
+    file.flags = static_cast<int>(number_after("flags:", text, 8).value_or(0));
+    file.position = number_after("pos:", text).value_or(0);
     return file;
 }
 
@@ -87,6 +88,7 @@ bool shows_mpi_sockets(const CountedTransfers& counted, const DescriptorChanges&
                std::max(proven_bytes(counted, changes, direction), counted.quiet_bytes[direction]);
     };
     const TransferSetting& setting = counted.setting;
+    if (setting.calls_mpi_io) return false;
     if (setting.mpi_ns > setting.wall_ns / 10 * 9)
         return unproven(inward) + unproven(outward) >= least_listed_bytes;
     return setting.mpi_ns > 0 && !changes.may_hide_writes && unproven(outward) >= least_listed_bytes;
@@ -99,7 +101,7 @@ FileTraffic traffic_of_files(const CountedTransfers& counted, const DescriptorCh
     if (mpi_uses_sockets) likely = quiet_bytes;
     if (changes.has_other_source || setting.waits_for_channel) likely = {};
 
-    const bool hides_writes = changes.may_hide_writes || setting.waits_for_file;
+    const bool hides_writes = changes.may_hide_writes || setting.waits_for_file || setting.calls_mpi_io;
     const std::int64_t written =
         std::max(proven_bytes(counted, changes, outward), hides_writes ? likely[outward] : 0);
     // What went into a pipe has most likely come out of it.
@@ -193,7 +195,8 @@ TransferCounts OpenFiles::take_counts(const Transfers& counts, const TransferSet
     sum = {.wall_ns = sum.wall_ns + setting.wall_ns,
            .mpi_ns = sum.mpi_ns + setting.mpi_ns,
            .waits_for_file = sum.waits_for_file || setting.waits_for_file,
-           .waits_for_channel = sum.waits_for_channel || setting.waits_for_channel};
+           .waits_for_channel = sum.waits_for_channel || setting.waits_for_channel,
+           .calls_mpi_io = sum.calls_mpi_io || setting.calls_mpi_io};
     return passed;
 }
 
@@ -203,7 +206,8 @@ void OpenFiles::settle_if_due(Moment now, FileTraffic& sum) {
     const auto& [all, quiet_bytes, setting] = unsettled_;
     if (bytes_of(all) < least_listed_bytes && all[inward].calls + all[outward].calls < least_listed_calls)
         return;
-    const bool is_promising = uses_files_ || quiet_bytes[inward] + quiet_bytes[outward] >= least_listed_bytes;
+    const bool is_promising = uses_files_ || setting.calls_mpi_io ||
+                              quiet_bytes[inward] + quiet_bytes[outward] >= least_listed_bytes;
     if (now - last_list_ <
         std::min<Moment::duration>(list_cost_ * (is_promising ? 200 : 2000), longest_pause))
         return;

@@ -33,6 +33,7 @@ struct TransferSetting {
     bool is_starting = false;  ///< MPI was starting, which reads hundreds of small files
     bool waits_for_file = false;
     bool waits_for_channel = false;
+    bool calls_mpi_io = false;
 };
 
 /// The calls between two looks, if they were for files.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "wrappers/system/processes.hpp"
+
 namespace mpiprof {
 namespace {
 
@@ -51,17 +53,15 @@ std::vector<CodePlace> places_of(const BlockedThread& seen, pid_t process, CallP
 }  // namespace
 
 ThreadWatch::ThreadWatch(pid_t process, CallPaths& paths, BlockedStacks& stacks)
-    : process_{process},
-
-      paths_{paths},
-      stacks_{stacks},
-      files_{folder_of(process), process} {}
+    : process_{process}, paths_{paths}, stacks_{stacks}, files_{folder_of(process), process} {}
 
 void ThreadWatch::restart(Moment now, const std::optional<MpiClocks>& mpi) {
     const SchedulerCounts counts = files_.scheduler_counts().value_or(SchedulerCounts{});
     last_look_ = now;
     clocks_ = clocks_of(now, counts, mpi);
     turns_ = counts.turns;
+    process_cpu_ns_ = cpu_time_ns(process_).value_or(0);
+    file_call_ns_ = mpi ? mpi->file_call_ns : 0;
     was_asleep_ = slept_in_mpi_ = false;
     last_reason_ = WaitReason::other;
     const std::optional<Transfers> transfers = files_.transfers();
@@ -69,17 +69,18 @@ void ThreadWatch::restart(Moment now, const std::optional<MpiClocks>& mpi) {
     if (transfers && !open_files_) open_files_.emplace(folder_of(process_), *transfers);
 }
 
-ThreadWatch::Glance ThreadWatch::glance(bool is_in_mpi, WatchRecord& record) {
+ThreadWatch::Glance ThreadWatch::glance(bool is_in_mpi, bool calls_mpi_io, WatchRecord& record) {
     const char state = files_.status().value_or(ThreadStatus{}).state;
     if (state == 'R' || state == 'Z' || state == 'X' || state == 0) return {};
-    if (is_in_mpi) return {.is_asleep = true};
+    if (is_in_mpi && !calls_mpi_io) return {.is_asleep = true};
     const BlockedThread seen = stacks_.look_at(process_, process_);
-    if (seen.sight == Sight::forbidden) record.was_forbidden = true;
+    if (seen.sight == Sight::forbidden && !is_in_mpi) record.was_forbidden = true;
     // One that has woken meanwhile was still asleep when its counters were read.
     if (seen.sight == Sight::running || seen.sight == Sight::gone) return {.is_asleep = true};
+    Wait wait = explain_wait(process_, state, seen.call);
+    if (is_in_mpi) return {true, {}, is_file_wait(wait.reason) ? std::optional{wait.file} : std::nullopt};
     const ThreadId thread{static_cast<std::uint32_t>(process_), static_cast<std::uint32_t>(process_)};
-    return {true,
-            Sighting{explain_wait(process_, state, seen.call), thread, places_of(seen, process_, paths_)}};
+    return {true, Sighting{std::move(wait), thread, places_of(seen, process_, paths_)}};
 }
 
 ThreadWatch::Outcome ThreadWatch::look(Moment now, const std::optional<MpiClocks>& mpi, bool takes_stack,
@@ -94,8 +95,12 @@ ThreadWatch::Outcome ThreadWatch::look(Moment now, const std::optional<MpiClocks
     const ThreadClocks clocks = clocks_of(now, *counts, mpi);
     ThreadClocks passed = clocks.since(clocks_);
     const bool is_in_mpi = mpi && mpi->is_inside;
+    const std::int64_t file_call_ns = mpi ? mpi->file_call_ns : 0;
+    const std::int64_t mpi_io_ns = std::min(file_call_ns - file_call_ns_, passed.wall);
     const bool may_sleep = passed.wall - passed.on_core - passed.core_wait > least_seen_sleep_ns;
-    Glance seen = !takes_stack ? Glance{.is_asleep = true} : may_sleep ? glance(is_in_mpi, record) : Glance{};
+    Glance seen = !takes_stack ? Glance{.is_asleep = true}
+                  : may_sleep  ? glance(is_in_mpi, mpi_io_ns > 0, record)
+                               : Glance{};
     // It waits for a core, which the kernel counts when it has one. Or it runs where there is no timer tick.
     if (!seen.is_asleep && passed.on_core == 0 && passed.core_wait == 0 && counts->is_exact)
         return Outcome::running;
@@ -110,13 +115,22 @@ ThreadWatch::Outcome ThreadWatch::look(Moment now, const std::optional<MpiClocks
                       .sighting = std::move(seen.sighting),
                       .has_woken = counts->turns != turns_ || passed.on_core != 0,
                       .is_overdue = now - last_look_ > 2 * longest_look_interval};
-    add_files(interval, passed.on_core_outside, counts->turns - turns_, record);
+    add_files(interval, passed.on_core_outside, counts->turns - turns_, mpi_io_ns > 0, record);
+    const std::int64_t blocked_ns = account.blocked_without_locks_ns();
     account.add(interval);
+    if (have_other_threads_run(passed))
+        record.beside_threads_ns += account.blocked_without_locks_ns() - blocked_ns;
+    if (mpi_io_ns > 0) {
+        // Nothing counts the sleep in MPI by its reason, so this look stands for its whole interval.
+        if (seen.mpi_file) record.mpi_file_wait_ns += passed.wall;
+        account.add_file_time(seen.mpi_file.value_or(interval.file), mpi_io_ns);
+    }
     record.cpu_ns += std::max<std::int64_t>(passed.on_core, 0);
 
     last_look_ = now;
     clocks_ = clocks;
     turns_ = counts->turns;
+    file_call_ns_ = file_call_ns;
     was_asleep_ = seen.is_asleep;
     slept_in_mpi_ = sleeps_in_mpi;
     return seen.is_asleep ? Outcome::blocked : Outcome::running;
@@ -131,7 +145,7 @@ void ThreadWatch::close_account(Moment now, const std::optional<MpiClocks>& mpi,
 }
 
 void ThreadWatch::add_files(Interval& interval, std::int64_t on_core_ns, std::int64_t turns,
-                            WatchRecord& record) {
+                            bool calls_mpi_io, WatchRecord& record) {
     const std::optional<Transfers> transfers = open_files_ ? files_.transfers() : std::nullopt;
     if (!transfers || !open_files_) return;
     const Stretch& time = interval.time;
@@ -142,15 +156,19 @@ void ThreadWatch::add_files(Interval& interval, std::int64_t on_core_ns, std::in
         .mpi_ns = time.mpi,
         .is_starting = time.startup > 0,
         .waits_for_file = is_file_wait(reason) || is_file_wait(earlier),
-        .waits_for_channel = reason == WaitReason::channel || earlier == WaitReason::channel};
+        .waits_for_channel = reason == WaitReason::channel || earlier == WaitReason::channel,
+        .calls_mpi_io = calls_mpi_io};
     FileTraffic& traffic = record.traffic ? *record.traffic : record.traffic.emplace();
     const FileCalls calls = open_files_->add_traffic(*transfers, setting, interval.end, traffic);
     interval.hardly_computes = on_core_ns <= (calls.count + 2) * most_file_work.ns_per_call;
     interval.wakes_for_files =
         interval.hardly_computes && time.mpi == 0 && calls.count >= 4 && turns >= calls.count / 2;
-    if (time.on_core == 0 || (calls.count == 0 && !setting.waits_for_file)) return;
-    interval.file_on_core_ns = kernel_time_for(calls, setting.waits_for_file, time.on_core);
+    if (calls.count == 0 && !setting.waits_for_file) return;
     interval.file = open_files_->busiest();
+    // The kernel's time cannot be divided between MPI-IO and the code around it.
+    if (calls_mpi_io) status_ = files_.status().value_or(status_);
+    if (time.on_core == 0 || calls_mpi_io) return;
+    interval.file_on_core_ns = kernel_time_for(calls, setting.waits_for_file, time.on_core);
 }
 
 /// The kernel's time also holds the page faults. Where there are many, the files get only what they usually
@@ -170,6 +188,12 @@ std::int64_t ThreadWatch::kernel_time_for(const FileCalls& calls, bool waits_for
 
 void ThreadWatch::settle(WatchRecord& record) {
     if (open_files_ && record.traffic) open_files_->settle(*record.traffic);
+}
+
+/// On a crowded host, they may have had only a part of a core.
+bool ThreadWatch::have_other_threads_run(const ThreadClocks& passed) {
+    const std::int64_t earlier_ns = std::exchange(process_cpu_ns_, cpu_time_ns(process_).value_or(0));
+    return process_cpu_ns_ - earlier_ns - passed.on_core > passed.wall / 10;
 }
 
 bool ThreadWatch::has_slept() {

@@ -15,6 +15,7 @@ namespace mpiprof {
 struct MpiClocks {
     std::int64_t mpi_ns = 0;
     std::int64_t startup_ns = 0;
+    std::int64_t file_call_ns = 0;  ///< the part of `mpi_ns` that is MPI-IO
     bool is_inside = false;
     const OutsideMpi* outside = nullptr;
 };
@@ -45,14 +46,17 @@ public:
 private:
     struct Glance {
         bool is_asleep = false;
-        std::optional<Sighting> sighting;  ///< outside MPI
+        std::optional<Sighting> sighting;     ///< outside MPI
+        std::optional<std::string> mpi_file;  ///< that it waits for, inside MPI
     };
 
-    Glance glance(bool is_in_mpi, WatchRecord& record);
+    Glance glance(bool is_in_mpi, bool calls_mpi_io, WatchRecord& record);
     void close_account(Moment now, const std::optional<MpiClocks>& mpi, WallAccount& account);
-    void add_files(Interval& interval, std::int64_t on_core_ns, std::int64_t turns, WatchRecord& record);
+    void add_files(Interval& interval, std::int64_t on_core_ns, std::int64_t turns, bool calls_mpi_io,
+                   WatchRecord& record);
     std::int64_t kernel_time_for(const FileCalls& calls, bool waits_for_file, std::int64_t on_core_ns);
     bool has_slept();
+    bool have_other_threads_run(const ThreadClocks& passed);
 
     pid_t process_;
     CallPaths& paths_;
@@ -65,6 +69,8 @@ private:
     Moment last_look_;
     ThreadClocks clocks_;
     std::int64_t turns_ = 0;
+    std::int64_t process_cpu_ns_ = 0;
+    std::int64_t file_call_ns_ = 0;
     bool was_asleep_ = false;
     bool slept_in_mpi_ = false;
     WaitReason last_reason_ = WaitReason::other;

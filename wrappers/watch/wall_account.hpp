@@ -43,10 +43,17 @@ public:
     /// For a time in which no thread was watched.
     void add(Moment begin, Moment end, const WatchedTime& time);
 
+    /// The time must be in an interval too.
+    void add_file_time(const std::string& file, std::int64_t ns);
+
     /// The next interval does not follow on the last, or is of another thread.
     void interrupt() { last_.reset(); }
 
     std::int64_t total_ns() const { return sum_.total(); }
+
+    std::int64_t blocked_without_locks_ns() const {
+        return sum_.blocked - waits_[static_cast<std::size_t>(WaitReason::lock)];
+    }
 
     /// The time that the counters alone do not explain.
     std::int64_t needing_looks_ns() const {
@@ -61,7 +68,6 @@ public:
 private:
     void add_sleep(const Interval& interval, WatchedTime& time);
     void charge(const Sighting& sighting, Moment moment, std::int64_t ns, WatchedTime& time);
-    void add_file_time(const std::string& file, std::int64_t ns);
 
     WatchedTime sum_;
     Slices<WatchedTime> slices_;

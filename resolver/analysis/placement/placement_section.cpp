@@ -52,11 +52,17 @@ std::int64_t least_waiting_ns(const Summary& summary) {
 }
 
 /// Every job shares its cores with its launcher while it starts, and a rank that is held up while it waits in
-/// MPI loses little. So where the job itself has cores enough, only the waiting in its own code counts.
+/// MPI loses little. So where the job itself has cores enough, only the waiting in its own code counts. That
+/// of another OpenMP thread shows as the main thread's waiting for it.
 std::int64_t most_lost_ns(const Summary& summary, Crowding::Cause cause) {
     const bool has_enough = cause == Crowding::Cause::other_programs || cause == Crowding::Cause::unknown;
-    const std::int64_t least_ns = least_waiting_ns(summary);
-    return has_enough && summary.wall ? std::min(least_ns, summary.wall->core_wait) : least_ns;
+    if (!has_enough || !summary.wall) return least_waiting_ns(summary);
+    std::int64_t longest_ns = 0;
+    for (const RankCost& rank : summary.ranks) {
+        if (const auto& time = rank.wall)
+            longest_ns = std::max(longest_ns, time->core_wait + time->openmp_wait);
+    }
+    return std::min(least_waiting_ns(summary), longest_ns);
 }
 
 /// "4 ranks", "2 threads of rank 0", "8 threads of ranks 0-3"

@@ -9,6 +9,7 @@
 
 #include "resolver/analysis/losses.hpp"
 #include "resolver/analysis/sections.hpp"
+#include "resolver/import/run/resources.hpp"
 #include "resolver/model/marks.hpp"
 #include "resolver/report/wording.hpp"
 #include "wrappers/message/numbers.hpp"
@@ -107,13 +108,13 @@ Team team_of(const RankCosts& costs, MetricId metric, const Table<StackNode, Ope
     return team;
 }
 
-void add_team(ThreadLosses& losses, RankNumber rank, const Team& team, const std::optional<WallTime>& time) {
+void add_team(ThreadLosses& losses, const Rank& rank, const Team& team, const std::optional<WallTime>& time) {
     constexpr double chance_deviations = 3;
     const auto threads = static_cast<double>(team.threads);
     ++losses.teams;
     losses.threads = std::max(losses.threads, team.threads);
     for (const auto& [function, ns] : team.serial_ns)
-        losses.serial.add(rank, function, ns * (1 - 1 / threads));
+        losses.serial.add(rank.number, function, ns * (1 - 1 / threads));
 
     double explained_ns = 0;
     for (const auto& [region, of_threads] : team.region_ns) {
@@ -121,16 +122,18 @@ void add_team(ThreadLosses& losses, RankNumber rank, const Team& team, const std
         const double least = of_threads.size() < team.threads ? 0 : std::ranges::min(of_threads);
         const double mean = std::reduce(of_threads.begin(), of_threads.end()) / threads;
         if (most - mean < chance_deviations * std::sqrt(mean * team.sample_ns)) continue;
-        losses.uneven.add(rank, region, most - mean);
+        losses.uneven.add(rank.number, region, most - mean);
         losses.extremes[region].first += most;
         losses.extremes[region].second += least;
         explained_ns += most - least;
     }
     if (!time) return;
     // A thread also waits for one that has no core, which is a finding of its own.
-    const double waiting_ns = static_cast<double>(time->openmp_wait) - explained_ns -
-                              threads * static_cast<double>(time->core_wait);
-    if (waiting_ns > 0) losses.unexplained.add(rank, {}, waiting_ns);
+    const std::int64_t core_wait_ns =
+        std::max(time->core_wait, placement_of(rank).value_or(CorePlacement{}).wait_ns);
+    const double waiting_ns =
+        static_cast<double>(time->openmp_wait) - explained_ns - threads * static_cast<double>(core_wait_ns);
+    if (waiting_ns > 0) losses.unexplained.add(rank.number, {}, waiting_ns);
 }
 
 ThreadLosses thread_losses(const Analysis& analysis) {
@@ -143,7 +146,7 @@ ThreadLosses thread_losses(const Analysis& analysis) {
     const Table<StackNode, OpenMpPlace> places = openmp_places(analysis);
     for (const RankCost& row : analysis.summary.ranks) {
         const Team team = team_of(analysis.profile.costs.get(row.rank), metric, places);
-        if (team.threads > 1) add_team(losses, analysis.profile.ranks[row.rank].number, team, row.wall);
+        if (team.threads > 1) add_team(losses, analysis.profile.ranks[row.rank], team, row.wall);
     }
     return losses;
 }

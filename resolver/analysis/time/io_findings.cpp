@@ -7,6 +7,8 @@
 
 #include "resolver/analysis/losses.hpp"
 #include "resolver/analysis/time/main_thread.hpp"
+#include "resolver/import/kinds.hpp"
+#include "resolver/import/run/resources.hpp"
 #include "resolver/report/wording.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
@@ -26,17 +28,21 @@ struct Delay {
     std::size_t all_ranks = 0;
 };
 
+enum class Spent { outside_mpi, inside_mpi };
+
 /// The job takes as long as its busiest rank. A rank that only serves the others may wait for free.
 std::optional<Delay> find_delay(const Analysis& analysis,
-                                const std::function<std::int64_t(const RankCost&)>& avoidable) {
+                                const std::function<std::int64_t(const RankCost&)>& avoidable,
+                                Spent spent = Spent::outside_mpi) {
     std::vector<std::pair<RankId, std::int64_t>> amounts;
     std::int64_t busiest_ns = 0;
     std::int64_t busiest_after_ns = 0;
     for (const RankCost& row : analysis.summary.ranks) {
         if (!row.wall || !row.is_watched) continue;
-        amounts.emplace_back(row.rank, avoidable(row));
-        busiest_ns = std::max(busiest_ns, row.wall->outside_mpi());
-        busiest_after_ns = std::max(busiest_after_ns, row.wall->outside_mpi() - amounts.back().second);
+        const std::int64_t ns = amounts.emplace_back(row.rank, avoidable(row)).second;
+        const std::int64_t busy_ns = row.wall->outside_mpi() + (spent == Spent::inside_mpi ? ns : 0);
+        busiest_ns = std::max(busiest_ns, busy_ns);
+        busiest_after_ns = std::max(busiest_after_ns, busy_ns - ns);
     }
     if (amounts.empty()) return std::nullopt;
     const auto [worst, most_ns] =
@@ -240,6 +246,50 @@ Finding io_finding(const Analysis& analysis, const MainThreads& threads, const D
     return finding;
 }
 
+bool is_file_call(std::string_view name) {
+    return name.starts_with("MPI_File_");
+}
+
+Diagnosis diagnose_mpi_io(const MpiTiming& longest, const FileTraffic& traffic) {
+    if (longest.function == "MPI_File_sync")
+        return {"", "Call MPI_File_sync only once, when the file is complete."};
+    if (longest.function == "MPI_File_open" || longest.function == "MPI_File_close")
+        return {"", "Keep the files open, and use a few large files instead of many small ones."};
+    if (const std::optional<Diagnosis> small = diagnose_small_transfers(traffic)) {
+        return {
+            small->evidence,
+            "Move a megabyte or more in each call: describe all pieces in one file view, and use the collective "
+            "calls, whose names end in _all."};
+    }
+    return {
+        "",
+        "Move less data or do it less often, or stripe the file over more servers (Lustre: lfs setstripe)."};
+}
+
+Finding mpi_io_finding(const Analysis& analysis, const Delay& delay) {
+    const Rank& rank = analysis.profile.ranks[delay.worst];
+    std::vector<MpiTiming> timings = tallies_of(rank, mpi_tallies);
+    std::erase_if(timings, [](const MpiTiming& timing) { return !is_file_call(timing.function); });
+    const MpiTiming longest = std::ranges::max(timings, {}, &MpiTiming::wall_ns);
+    Finding finding{.kind = "io", .lost_ns = delay.lost_ns, .ranks = delay.ranks};
+    std::string place;
+    if (longest.call_site) {
+        const Frame& site = analysis.symbols.locations[longest.call_site].frames.front();
+        const std::string source = short_source(analysis.symbols, site.file, site.line);
+        finding.function = analysis.symbols.functions[site.function].name;
+        place = source.empty() ? " in " + shorten_name(marked_name(analysis.symbols, site.function), 60)
+                               : " at " + source;
+    }
+    const WatchRecord watch = watch_of(rank).value_or(WatchRecord{});
+    const auto [evidence, remedy] = diagnose_mpi_io(longest, watch.traffic.value_or(FileTraffic{}));
+    finding.problem = {
+        .what = fmt::format("{} in MPI-IO{}. The call that takes longest is {}{}.{}",
+                            describe_loss(delay.lost_ns, job_wall_ns(analysis)), describe_who(delay),
+                            longest.function, place, evidence.empty() ? "" : ' ' + evidence),
+        .remedy = remedy};
+    return finding;
+}
+
 /// Whether it waits for a mutex or for a lock on a file, and not for another thread's result.
 bool is_contention(const Analysis& analysis, const std::vector<LocationId>& stack) {
     return std::ranges::any_of(stack, [&](LocationId location) {
@@ -253,16 +303,47 @@ bool is_contention(const Analysis& analysis, const std::vector<LocationId>& stac
     });
 }
 
+/// On a crowded host, they spend much of their time waiting for a core.
+bool has_busy_threads(const Rank& rank, const WatchRecord& watch) {
+    if (!rank.cpu_ns) return true;
+    const std::int64_t running_ns = *rank.cpu_ns - watch.cpu_ns;
+    // This is of the thread that waited longest, which may be the main one, in MPI.
+    const bool are_crowded =
+        placement_of(rank).value_or(CorePlacement{}).wait_ns - watch.time.core_wait > running_ns;
+    return running_ns > watch.time.blocked / (are_crowded ? 20 : 4);
+}
+
+/// Whether the main thread sleeps, or waits for a pipe, mostly while other threads work. Those that spin in
+/// OpenMP or MPI do no work.
+bool sleeps_beside_workers(const Analysis& analysis, const MainThreads& threads, RankId id,
+                           const WatchRecord& watch) {
+    const std::int64_t half_ns = (watch.time.blocked - watch.waited(WaitReason::lock)) / 2;
+    std::int64_t beside_ns = watch.beside_threads_ns;
+    if (beside_ns <= half_ns) return false;
+    for (const Stream& stream : analysis.profile.costs.get(id)) {
+        if (stream.tid == stream.pid) continue;
+        for (const StackCost& entry : stream.stacks) {
+            if (entry.metric == MetricId{0} && analysis.profile.metrics[entry.metric].unit == "ns" &&
+                threads.cause_at(entry.stack).activity != Activity::compute)
+                beside_ns -= entry.cost;
+        }
+    }
+    return beside_ns > half_ns;
+}
+
 /// The waits that cost the rank something. A main thread may well wait while its other threads do the work.
-std::vector<WaitingTime> idle_waits(const Analysis& analysis, const MainThread& thread, const Rank& rank) {
+std::vector<WaitingTime> idle_waits(const Analysis& analysis, const MainThreads& threads, RankId id,
+                                    const MainThread& thread) {
     const WatchRecord& watch = thread.watch;
-    const bool has_workers = !rank.cpu_ns || *rank.cpu_ns - watch.cpu_ns > watch.time.blocked / 4;
+    const bool has_workers = has_busy_threads(analysis.profile.ranks[id], watch);
+    const bool leaves_work_to_them =
+        has_workers && (watch.was_forbidden || sleeps_beside_workers(analysis, threads, id, watch));
     std::vector<WaitingTime> waits = thread.waiting;
     std::erase_if(waits, [&](const WaitingTime& wait) {
         if (thread.part_of(wait) != &WallTime::blocked) return true;
         if (wait.state == ThreadState::lock)
             return has_workers && !is_contention(analysis, thread.stack_of(wait));
-        return has_workers && watch.was_forbidden;
+        return leaves_work_to_them;
     });
     return waits;
 }
@@ -296,7 +377,7 @@ Diagnosis diagnose_blocking(ThreadState state, const WatchRecord& watch) {
 Finding blocked_finding(const Analysis& analysis, const MainThreads& threads, const Delay& delay) {
     const Rank& rank = analysis.profile.ranks[delay.worst];
     const MainThread thread = threads.of(rank, {}).value_or(MainThread{});
-    const std::vector<WaitingTime> waits = idle_waits(analysis, thread, rank);
+    const std::vector<WaitingTime> waits = idle_waits(analysis, threads, delay.worst, thread);
     std::map<ThreadState, std::int64_t> by_state;
     std::int64_t total_ns = 0;
     for (const WaitingTime& wait : waits) {
@@ -321,13 +402,38 @@ Finding blocked_finding(const Analysis& analysis, const MainThreads& threads, co
 
 }  // namespace
 
+bool uses_mpi_io(const Summary& summary) {
+    return std::ranges::any_of(summary.mpi_calls, is_file_call, &MpiCall::name);
+}
+
+std::int64_t mpi_io_ns(const Rank& rank) {
+    constexpr std::int64_t most_ns_per_byte = 10;
+    constexpr std::int64_t most_ns_per_call = 200'000;
+    std::int64_t ns = 0;
+    for (const MpiTiming& timing : tallies_of(rank, mpi_tallies))
+        ns += is_file_call(timing.function) ? timing.wall_ns : 0;
+    const WatchRecord watch = watch_of(rank).value_or(WatchRecord{});
+    const auto [read_bytes, written_bytes, reads, writes] = watch.traffic.value_or(FileTraffic{});
+    const auto work_ns = [ns](std::int64_t count, std::int64_t each_ns) {
+        return std::min(count, ns / each_ns + 1) * each_ns;
+    };
+    return std::min(ns, watch.mpi_file_wait_ns + work_ns(read_bytes + written_bytes, most_ns_per_byte) +
+                            work_ns(reads + writes, most_ns_per_call));
+}
+
 std::vector<Finding> find_io_and_blocking(const Analysis& analysis) {
+    std::vector<Finding> findings;
+    const auto in_mpi_io = [&](const RankCost& row) { return mpi_io_ns(analysis.profile.ranks[row.rank]); };
+    if (const auto delay =
+            uses_mpi_io(analysis.summary) ? find_delay(analysis, in_mpi_io, Spent::inside_mpi) : std::nullopt)
+        findings.push_back(mpi_io_finding(analysis, *delay));
+
     const std::int64_t wall_ns = job_wall_ns(analysis);
     const auto is_notable = [&](const RankCost& row) {
         return row.is_watched && row.wall &&
                is_worth_a_finding(std::max(row.wall->io, row.wall->blocked), wall_ns);
     };
-    if (std::ranges::none_of(analysis.summary.ranks, is_notable)) return {};
+    if (std::ranges::none_of(analysis.summary.ranks, is_notable)) return findings;
 
     const MainThreads threads{
         {analysis.profile, analysis.symbols, analysis.view, {}, analysis.summary.roles}};
@@ -335,11 +441,10 @@ std::vector<Finding> find_io_and_blocking(const Analysis& analysis) {
         const Rank& rank = analysis.profile.ranks[row.rank];
         std::int64_t sum = 0;
         for (const WaitingTime& wait :
-             idle_waits(analysis, threads.of(rank, {}).value_or(MainThread{}), rank))
+             idle_waits(analysis, threads, row.rank, threads.of(rank, {}).value_or(MainThread{})))
             sum += wait.ns;
         return std::min(sum, row.wall.value_or(WallTime{}).blocked);
     };
-    std::vector<Finding> findings;
     if (const auto delay =
             find_delay(analysis, [](const RankCost& row) { return row.wall.value_or(WallTime{}).io; }))
         findings.push_back(io_finding(analysis, threads, *delay));

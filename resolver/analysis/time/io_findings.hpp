@@ -5,7 +5,13 @@
 
 namespace mpiprof {
 
-/// At most one of the kind `io`, and one of the kind `blocked`.
+bool uses_mpi_io(const Summary& summary);
+
+/// The rank's time in the calls of MPI-IO, as far as its own waits for files and its bytes can explain that.
+/// In a collective call, the rest is waiting for other ranks.
+std::int64_t mpi_io_ns(const Rank& rank);
+
+/// Of the kind `io`, at most one for MPI-IO and one for all else; and at most one of the kind `blocked`.
 std::vector<Finding> find_io_and_blocking(const Analysis& analysis);
 
 }  // namespace mpiprof

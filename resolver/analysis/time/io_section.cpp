@@ -26,19 +26,20 @@ struct FileRow {
 /// Of all chosen ranks that were watched.
 struct JobFiles {
     std::optional<FileTraffic> traffic;
-    std::int64_t longest_io_ns = 0;
-    std::vector<FileRow> files;  ///< the longest first
+    std::int64_t longest_io_ns = 0;  ///< with MPI-IO, whose bytes count too
+    std::vector<FileRow> files;      ///< the longest first
     std::vector<RankNumber> hidden_ranks;
 };
 
 JobFiles add_up_files(const Analysis& analysis) {
     JobFiles job;
     std::map<std::string, FileRow> files;
+    const bool has_mpi_io = uses_mpi_io(analysis.summary);
     for (const RankCost& row : analysis.summary.ranks) {
         const Rank& rank = analysis.profile.ranks[row.rank];
         const std::optional<WatchRecord> watch = watch_of(rank);
         if (!watch || !row.wall) continue;
-        job.longest_io_ns = std::max(job.longest_io_ns, row.wall->io);
+        job.longest_io_ns = std::max(job.longest_io_ns, row.wall->io + (has_mpi_io ? mpi_io_ns(rank) : 0));
         if (watch->was_forbidden && is_worth_a_finding(row.wall->io + row.wall->blocked, row.wall->total()))
             job.hidden_ranks.push_back(rank.number);
         if (watch->traffic) {
@@ -58,13 +59,9 @@ JobFiles add_up_files(const Analysis& analysis) {
     return job;
 }
 
-/// Of all ranks together. The bytes include those of MPI-IO, whose time counts as MPI.
-std::optional<std::int64_t> bytes_per_second(const Analysis& analysis, const JobFiles& job) {
-    std::int64_t ns = job.longest_io_ns;
-    for (const MpiCall& call : analysis.summary.mpi_calls) {
-        if (call.name.starts_with("MPI_File_"))
-            ns += call.amounts.wall_ns.value_or(0) / std::ssize(analysis.summary.ranks);
-    }
+/// Of all ranks together.
+std::optional<std::int64_t> bytes_per_second(const JobFiles& job) {
+    const std::int64_t ns = job.longest_io_ns;
     if (!job.traffic || ns < 10'000'000) return std::nullopt;
     return portion_of(job.traffic->read_bytes + job.traffic->written_bytes, 1'000'000'000, ns);
 }
@@ -117,7 +114,7 @@ Problem hidden_waits(const std::vector<RankNumber>& ranks) {
 
 Section io_section(const Analysis& analysis) {
     const JobFiles job = add_up_files(analysis);
-    const std::optional<std::int64_t> rate = bytes_per_second(analysis, job);
+    const std::optional<std::int64_t> rate = bytes_per_second(job);
     Section section{.key = "io", .title = "Files"};
     section.fields["io"] = job.traffic ? Json{{"read_bytes", job.traffic->read_bytes},
                                               {"written_bytes", job.traffic->written_bytes},

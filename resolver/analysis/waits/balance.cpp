@@ -158,6 +158,9 @@ std::optional<Efficiency> find_efficiency(const Analysis& analysis) {
     double most = 0;
     double run = 0;
     for (const RankCost* const row : ranks) {
+        const bool has_unplaced_time =
+            !row->is_mpi_timed && (row->wall->core_wait + row->wall->unmeasured) * 10 > row->wall->total();
+        if (has_unplaced_time) return std::nullopt;
         const auto useful = static_cast<double>(row->wall->outside_mpi());
         mean += useful / static_cast<double>(ranks.size());
         most = std::max(most, useful);

@@ -53,7 +53,8 @@ struct Efficiency {
     double parallel() const { return load_balance * communication; }
 };
 
-/// Nothing without the wall time of each rank.
+/// Nothing without the wall time of each rank. Nor where MPI was not timed and a rank spent much time off a
+/// core or without samples, since nothing tells how much of that lay inside MPI.
 std::optional<Efficiency> find_efficiency(const Analysis& analysis);
 
 }  // namespace mpiprof

@@ -35,6 +35,9 @@ constinit SignalHandler crash_handler = nullptr;
 constinit int reserved_signal = 0;
 constinit Action reserved_action{};                         ///< what the program believes that signal to do
 constinit std::atomic<SignalMask> changed_handler_masks{};  ///< the signals whose sa_mask differs in that one
+constinit void (*stop_reserving_timer)() = nullptr;
+constinit std::atomic<bool> is_given_back{};
+constinit thread_local bool has_given_back = false;
 
 constinit Interposed<int(int, const Action*, Action*)> next_sigaction{"sigaction"};
 /// For our own calls. They are not meant for other interposers, and come before a sanitizer's is ready.
@@ -50,6 +53,41 @@ ProgramAction& action_of(int signal) {
     return program_actions[static_cast<std::size_t>(signal)];
 }
 
+/// The mask that the program believes a thread to have. Programs block all real-time signals or none, so the
+/// reserved one goes with its neighbours, whose state follows new threads and longjmp.
+SignalMask believed_mask(SignalMask mask) {
+    const SignalMask neighbours = mask_of(reserved_signal - 1) | mask_of(reserved_signal + 1);
+    return (mask & neighbours) == neighbours ? mask | mask_of(reserved_signal)
+                                             : mask & ~mask_of(reserved_signal);
+}
+
+/// Returns the thread's mask as it must be from now on.
+SignalMask give_back_in_thread(SignalMask mask) {
+    is_given_back = true;
+    if (std::exchange(has_given_back, true)) return mask;
+    stop_reserving_timer();
+    return believed_mask(mask);
+}
+
+/// Whether this change of the mask sets the reserved signal apart from its neighbours.
+bool singles_out_reserved(int how, SignalMask set) {
+    const SignalMask three = mask_of(reserved_signal - 1) * 7;
+    if ((set & three) == 0 || (set & three) == three) return false;
+    const SignalMask before = believed_mask(change_mask(SIG_BLOCK, 0));
+    const SignalMask after = how == SIG_BLOCK ? before | set : how == SIG_UNBLOCK ? before & ~set : set;
+    return after != believed_mask(after);
+}
+
+/// Lets the kernel choose another thread for a signal, or keep it pending.
+void send_on(const siginfo_t& info) {
+    const long process = system_call(SYS_getpid);
+    if (info.si_code == SI_TKILL) {
+        queue_again(info);
+    } else if (system_call(SYS_rt_sigqueueinfo, process, info.si_signo, &info) != 0) {
+        system_call(SYS_kill, process, info.si_signo);  // only the first thread may pass for another sender
+    }
+}
+
 /// In front of a handler with SA_ONSTACK for any other signal. In a thread that has no alternate stack of the
 /// program's, that must have the thread's own stack and not our small one.
 void on_other_signal(int signal, siginfo_t* info, void* interrupted) {
@@ -58,7 +96,7 @@ void on_other_signal(int signal, siginfo_t* info, void* interrupted) {
     if (redeliver_for_program(true, *info, context)) return;
     const Disposition disposition = program_disposition(signal);
     if (disposition.once) stop_intercepting(signal);
-    if (reserved_signal != 0 && has_room_for_signal(context))
+    if (reserved_signal != 0 && !is_given_back && has_room_for_signal(context))
         change_mask(SIG_UNBLOCK, mask_of(reserved_signal));
     disposition.handler(signal, info, interrupted);
 }
@@ -125,7 +163,12 @@ sighandler_t install(Installer& installer, int signal, sighandler_t handler) {
 }
 
 int change_program_mask(MaskChanger* change, int how, const sigset_t* set, sigset_t* previous) {
-    if (reserved_signal == 0) return change(how, set, previous);
+    if (reserved_signal == 0 || has_given_back) return change(how, set, previous);
+    if ((is_given_back || (set != nullptr && singles_out_reserved(how, set->__val[0]))) &&
+        !borrows_memory()) {
+        change_mask(SIG_SETMASK, give_back_in_thread(change_mask(SIG_BLOCK, 0)));
+        return change(how, set, previous);
+    }
     sigset_t allowed;
     if (set != nullptr && how != SIG_UNBLOCK) {
         allowed = *set;
@@ -133,9 +176,7 @@ int change_program_mask(MaskChanger* change, int how, const sigset_t* set, sigse
         set = &allowed;
     }
     const int result = change(how, set, previous);
-    // Programs block all real-time signals or none. The neighbour's state follows threads and longjmp.
-    if (result == 0 && previous != nullptr && (previous->__val[0] & mask_of(reserved_signal - 1)) != 0)
-        previous->__val[0] |= mask_of(reserved_signal);
+    if (result == 0 && previous != nullptr) previous->__val[0] = believed_mask(previous->__val[0]);
     return result;
 }
 
@@ -165,7 +206,11 @@ int set_program_action(int signal, const Action* action, Action* previous) {
     const bool was_changed = (changed_handler_masks & mask_of(signal)) != 0;
     Action own = action != nullptr ? *action : Action{};
     const bool blocks = (own.sa_mask.__val[0] & reserved) != 0;
-    const bool changes = (own.sa_flags & SA_ONSTACK) != 0 ? !blocks && !is_crash_signal(signal) : blocks;
+    // Some programs leave garbage in sa_mask, so it counts only once they handle the reserved signal.
+    const bool singles_out = own.sa_mask.__val[0] != believed_mask(own.sa_mask.__val[0]);
+    if (singles_out && reserved_action.sa_handler != SIG_DFL && !borrows_memory()) is_given_back = true;
+    const bool changes =
+        !is_given_back && ((own.sa_flags & SA_ONSTACK) != 0 ? !blocks && !is_crash_signal(signal) : blocks);
     if (changes) own.sa_mask.__val[0] ^= reserved;
     const int result = next_sigaction(signal, action != nullptr ? &own : nullptr, previous);
     if (result == 0 && previous != nullptr && was_changed) previous->sa_mask.__val[0] ^= reserved;
@@ -188,7 +233,8 @@ void intercept_crash_signals(SignalHandler handler) {
     for (const int signal : crash_signals) step_in_front(signal);
 }
 
-void reserve_signal(int number, SignalHandler handler) {
+void reserve_signal(int number, SignalHandler handler, void (*stop_timer)()) {
+    stop_reserving_timer = stop_timer;
     Action action{};
     action.sa_sigaction = handler;
     action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
@@ -201,8 +247,20 @@ void reserve_signal(int number, SignalHandler handler) {
     libc_pthread_sigmask = redirect_in_libc("pthread_sigmask", hidden_pthread_sigmask);
 }
 
+bool is_signal_given_back() {
+    return is_given_back;
+}
+
+void give_signal_back(ucontext_t& context) {
+    interrupted_mask(context) = give_back_in_thread(interrupted_mask(context));
+}
+
 void pass_to_program(siginfo_t* info, ucontext_t* context) {
     const int number = info->si_signo;
+    if (!has_given_back && (believed_mask(interrupted_mask(*context)) & mask_of(number)) != 0) {
+        give_signal_back(*context);
+        return send_on(*info);
+    }
     const Action action = reserved_action;
     if (action.sa_handler == SIG_DFL) {
         stop_intercepting(number);

@@ -25,9 +25,18 @@ void find_signal_functions();
 /// From now on `handler` gets the five signals of a crash, unless the program ignores them.
 void intercept_crash_signals(SignalHandler handler);
 
-/// Takes one signal for a user's timers. Its handler runs with all signals blocked. The program cannot block
-/// that signal, and does not notice this.
-void reserve_signal(int number, SignalHandler handler);
+/// Takes one real-time signal for a user's timers. Its handler runs with all signals blocked. A program that
+/// blocks all signals leaves this one open, and does not notice.
+///
+/// A program that needs it blocked, because it uses that very signal, gets it back. Each thread then calls
+/// `stop_timer` once, perhaps in a handler.
+void reserve_signal(int number, SignalHandler handler, void (*stop_timer)());
+
+/// From then on, no timer may be started.
+bool is_signal_given_back();
+
+/// For that handler, once that is so.
+void give_signal_back(ucontext_t& context);
 
 /// For that handler, where none of those timers sent the signal: does what the program has asked for.
 void pass_to_program(siginfo_t* info, ucontext_t* context);

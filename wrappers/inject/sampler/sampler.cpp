@@ -18,8 +18,9 @@
 namespace mpiprof {
 namespace {
 
-/// A real-time signal that programs do not use, which leaves SIGPROF to their own profilers.
-constexpr int sample_signal = 60;
+/// The kernel's number for the clock of the calling thread's time outside the kernel. libc has no name for
+/// it.
+constexpr clockid_t thread_user_clock = -3;
 
 /// A thread that runs in short bursts may slip between several ticks, but not between this many.
 constexpr std::int64_t most_missed_ticks = 12;
@@ -41,7 +42,16 @@ std::int64_t next_first_expiry_ns() {
     return phase_ns - phase_ns % std::max<std::int64_t>(block->tick_ns, 1) + 1;
 }
 
-void start_timer(clockid_t clock) {
+void leave_signal_to_program() {
+    own_timer.stop();
+    if (block != nullptr) block->has_lost_signal = true;
+}
+
+void start_timer() {
+    if (is_signal_given_back()) return leave_signal_to_program();
+    const clockid_t clock = block->by_wall_clock  ? CLOCK_MONOTONIC
+                            : block->by_user_time ? thread_user_clock
+                                                  : CLOCK_THREAD_CPUTIME_ID;
     own_id = this_thread();
     own_period_ns = block->period_ns;
     quick_samples_left = block->quick_samples;
@@ -51,7 +61,7 @@ void start_timer(clockid_t clock) {
 
 /// The wall clock interrupts every sleep, so gperftools applies it to the first thread only.
 void start_thread_timer() {
-    if (block != nullptr && !block->by_wall_clock) start_timer(CLOCK_THREAD_CPUTIME_ID);
+    if (block != nullptr && !block->by_wall_clock) start_timer();
 }
 
 void end_thread_timer() {
@@ -89,14 +99,15 @@ void take_sample(const siginfo_t& info, ucontext_t& context) {
 
 void on_sample_signal(int /*number*/, siginfo_t* info, void* interrupted) {
     auto* const context = static_cast<ucontext_t*>(interrupted);
-    if (ThreadTimer::sent(*info, &sample_tag)) return run_on_signal_stack(take_sample, info, context);
-    pass_to_program(info, context);
+    if (!ThreadTimer::sent(*info, &sample_tag)) return pass_to_program(info, context);
+    if (is_signal_given_back() && !is_redelivered()) return give_signal_back(*context);
+    run_on_signal_stack(take_sample, info, context);
 }
 
 void begin_process() {
     timers_started = static_cast<std::uint32_t>(getpid());
     block->first_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-    start_timer(block->by_wall_clock ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID);
+    start_timer();
 }
 
 /// The child of a fork inherits no timer.
@@ -120,7 +131,7 @@ void start_sampler() {
     if (is_offered<SampleBlock>()) block = map_shared_block<SampleBlock>();
     if (block == nullptr) return;
     prepare_stacks();
-    reserve_signal(sample_signal, on_sample_signal);
+    reserve_signal(sample_signal, on_sample_signal, leave_signal_to_program);
     follow_hidden_threads();
     add_hooks({.thread_begins = start_thread_timer,
                .thread_ends = end_thread_timer,

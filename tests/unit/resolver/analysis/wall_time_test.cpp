@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "resolver/import/kinds.hpp"
+#include "resolver/import/run/resources.hpp"
 #include "resolver/import/run/watch_kinds.hpp"
 #include "tests/unit/resolver/analysis/profile_sketch.hpp"
 
@@ -29,6 +30,29 @@ protected:
     void write(std::int64_t seconds, WaitReason reason = WaitReason::writing) {
         wait(seconds, reason, ThreadState::file, "main;dump;H5Dwrite@libhdf5.so.103;__write@libc.so.6");
         watch.files = {{"/scratch/dump.h5", seconds * one_second}};
+    }
+
+    void call_mpi(std::int64_t seconds, const std::string& function) {
+        add_tally(*rank, mpi_tallies,
+                  {.function = function,
+                   .call_site = sketch.location("dump"),
+                   .calls = 1,
+                   .wall_ns = seconds * one_second});
+    }
+
+    /// The rank has a core to itself, but other programs keep that busy.
+    void share_core(std::int64_t own_code_ms, std::int64_t in_all_ms) {
+        const std::string core = std::to_string(rank->number);
+        watch.time.core_wait = own_code_ms * 1'000'000;
+        add_tally(*rank, placement_tallies,
+                  {.given_cpus = core,
+                   .allowed_cpus = core,
+                   .job_cpus = 64,
+                   .watched_ns = 10 * one_second,
+                   .run_ns = 10 * one_second - in_all_ms * 1'000'000,
+                   .wait_ns = in_all_ms * 1'000'000,
+                   .load = 1000,
+                   .busy_threads = {{core, 1}}});
     }
 
     void end_rank(std::int64_t other_threads_seconds = 0) {
@@ -154,9 +178,59 @@ TEST_F(WatchedJob, FormattedOutputInAStrippedRuntime) {
     EXPECT_EQ(finding("io")["lost_ns"], 3 * one_second);
 }
 
+TEST_F(WatchedJob, MpiIoThatWaitsForItsFile) {
+    compute(6);
+    call_mpi(4, "MPI_File_write_all");
+    watch.mpi_file_wait_ns = 4 * one_second;
+    const Json found = finding("io");
+    EXPECT_EQ(found["text"],
+              "4.00 s (40%) are lost in MPI-IO. The call that takes longest is MPI_File_write_all in dump.");
+    EXPECT_EQ(found["function"], "dump");
+}
+
+TEST_F(WatchedJob, WaitingForOtherRanksInACollectiveWriteIsNoIo) {
+    compute(6);
+    call_mpi(4, "MPI_File_write_all");
+    watch.traffic = {.written_bytes = 1'000'000, .writes = 10};
+    EXPECT_TRUE(finding("io").is_null());
+}
+
+TEST_F(WatchedJob, OtherProgramsCostTheWaitingInTheJobsOwnCode) {
+    compute(5);
+    share_core(2000, 4000);
+    EXPECT_EQ(finding("oversubscribed")["lost_ns"], 2 * one_second);
+}
+
+TEST_F(WatchedJob, TheSlightWaitingOfManyRanksDoesNotAddUp) {
+    for (int number = 0; number < 32; ++number) {
+        if (number != 0) next_rank();
+        compute(5);
+        share_core(50, 1000);
+    }
+    EXPECT_TRUE(finding("oversubscribed").is_null());
+}
+
 TEST_F(WatchedJob, WaitingForAWorkerIsNoLoss) {
     wait(8, WaitReason::lock, ThreadState::lock, "main;pthread_join@libc.so.6");
     EXPECT_TRUE(finding("blocked", 8).is_null());
+}
+
+TEST_F(WatchedJob, NorForOneThatSeldomHasACore) {
+    wait(8, WaitReason::lock, ThreadState::lock, "main;pthread_join@libc.so.6");
+    share_core(0, 7000);
+    EXPECT_TRUE(finding("blocked", 1).is_null());
+}
+
+TEST_F(WatchedJob, NorIsSleepingWhileItWorks) {
+    wait(8, WaitReason::sleep, ThreadState::sleep, "main;usleep@libc.so.6");
+    watch.beside_threads_ns = 7 * one_second;
+    EXPECT_TRUE(finding("blocked", 8).is_null());
+}
+
+TEST_F(WatchedJob, SleepingAfterItHasWorkedIs) {
+    compute(4);
+    wait(6, WaitReason::sleep, ThreadState::sleep, "main;usleep@libc.so.6");
+    EXPECT_EQ(finding("blocked", 4)["lost_ns"], 6 * one_second);
 }
 
 TEST_F(WatchedJob, WaitingForAMutexIs) {
@@ -164,6 +238,15 @@ TEST_F(WatchedJob, WaitingForAMutexIs) {
     const Json found = finding("blocked", 8);
     EXPECT_EQ(found["lost_ns"], 8 * one_second);
     EXPECT_EQ(found["function"], "update");
+}
+
+TEST_F(WatchedJob, WithoutMpiTimingACrowdedJobHasNoEfficiency) {
+    compute(2);
+    compute(3, "main;MPI_Barrier@libmpi.so.40");
+    watch.time.core_wait = 5 * one_second;
+    rank->wall_ns = 10 * one_second;
+    add_tally(*rank, watch_tallies, watch);
+    EXPECT_TRUE(sketch.report()["efficiency"].is_null());
 }
 
 TEST_F(WatchedJob, AMasterMaySleepWhileItsWorkersCompute) {

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include "tests/unit/scratch_folder.hpp"
+#include "wrappers/system/kernel.hpp"
 #include "wrappers/tools/perf.hpp"
 #include "wrappers/tools/tool.hpp"
 
@@ -7,6 +9,16 @@ namespace mpiprof {
 namespace {
 
 constexpr std::uint64_t kib = 1024;
+
+TEST(CpuTimers, AnOldKernelDefersThemOnlyWhereItsConfigurationSaysSo) {
+    const ScratchFolder root;
+    EXPECT_TRUE(defers_cpu_timers("5.14.0-427.el9.x86_64", "x86_64", root.path()));
+    EXPECT_FALSE(defers_cpu_timers("5.14.0-427.el9.aarch64", "aarch64", root.path()));
+    root.write("boot/config-4.18.0", "#\nCONFIG_HAVE_POSIX_CPU_TIMERS_TASK_WORK=y\n");
+    EXPECT_FALSE(defers_cpu_timers("4.18.0", "x86_64", root.path()));
+    root.write("lib/modules/4.18.0/config", "#\nCONFIG_POSIX_CPU_TIMERS_TASK_WORK=y\n");
+    EXPECT_TRUE(defers_cpu_timers("4.18.0", "x86_64", root.path()));
+}
 
 TEST(PerfBuffers, AllRanksFitWhicheverStartsLast) {
     for (const std::uint64_t cpus : {1U, 2U, 64U, 256U}) {
