@@ -1,4 +1,5 @@
 #include "launcher/commands/command.hpp"
+#include "launcher/commands/run_summary.hpp"
 #include "launcher/job/job.hpp"
 #include "launcher/job/job_line.hpp"
 #include "launcher/job/loader_options.hpp"
@@ -21,13 +22,14 @@ int become_rank(const Command& self, Arguments arguments) {
     if (!given.options.has("output")) {
         throw usage_error("exec needs the run directory that all its ranks share", "add -o DIR");
     }
-    exec_rank(plan_job(given));
+    return exec_rank(plan_job(given), [](const std::string& run) { print_last_stacks({.inputs = {run}}); });
 }
 
 OptionGroup exec_options() {
     return {"Running",
             {{"output", "DIR", "write the run to this folder, which all hosts must share (required)", 'o'},
              {"debug-dir", "DIR", "let valgrind read debug files from this folder", 0, true},
+             hang_timeout_option(),
              {"quiet", "", "print only warnings and errors"}}};
 }
 

@@ -56,7 +56,8 @@ int profile_job(const Command& self, Arguments arguments) {
     const bool is_large = result.ranks > large_job_ranks;
     if (!is_large) repack_profiles(job, result);
     const bool reports_later = is_large || options.has("no-report");
-    if (result.has_hung && (reports_later || job.quiet))
+    const bool owes_stacks = result.was_interrupted && is_large && !options.has("no-report") && !job.quiet;
+    if (owes_stacks || (result.has_hung && (reports_later || job.quiet)))
         print_last_stacks({.inputs = {result.run}, .search = search});
     if (reports_later) {
         leave_report_for_later(result, options);

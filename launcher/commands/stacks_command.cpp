@@ -5,10 +5,49 @@
 #include "launcher/commands/command.hpp"
 #include "launcher/commands/symbol_options.hpp"
 #include "launcher/commands/view_options.hpp"
+#include "launcher/hosts/gather.hpp"
+#include "launcher/job/job.hpp"
 #include "resolver/pipeline/live_stacks.hpp"
+#include "wrappers/agent/node_storage.hpp"
+#include "wrappers/message/words.hpp"
 
 namespace mpiprof {
 namespace {
+
+LaunchLine line_to_hosts(const std::string& given, const std::string& run) {
+    const bool is_of_job = given == "job";
+    std::vector<std::string> words;
+    for (const std::string_view word : split(given, ' ')) {
+        if (!word.empty()) words.emplace_back(word);
+    }
+    if (is_of_job) words = recorded_launch_line(run);
+    if (words.empty() || !is_launcher_name(words.front())) {
+        throw usage_error("--launcher cannot be '" + given + "'",
+                          "give a launcher with its options, as in --launcher='mpirun -H node1,node2', or "
+                          "--launcher=job for those of the job");
+    }
+    LaunchLine line = read_launcher_line("stacks", {}, words).line;
+    if (is_of_job && gets_new_nodes(line)) {
+        throw usage_error("outside the job's allocation, " + words.front() + " would get other nodes",
+                          "name the job, as in --launcher='srun --jobid=1234'");
+    }
+    return line;
+}
+
+Report report_with_other_hosts(const Options& options, const ReportRequest& request, Progress& progress) {
+    const Route route{
+        .line = line_to_hosts(options.value("launcher").value_or(""), request.load.inputs.front()),
+        .remote_prefix = remote_prefix(options)};
+    const ScratchDirectory view;
+    std::vector<Problem> problems;
+    Report report = build_stack_report(request, progress, [&] {
+        problems = gather_states(request.load.inputs.front(), view.path(), route);
+        return view.path().string();
+    });
+    if (!problems.empty()) report.sections.back().fields["idle_ns"] = nullptr;
+    std::ranges::move(problems, std::back_inserter(report.sections.back().warnings));
+    return report;
+}
 
 int run_stacks(const Command& self, Arguments arguments) {
     const Options options{self.groups, arguments};
@@ -22,7 +61,8 @@ int run_stacks(const Command& self, Arguments arguments) {
     const OutputOptions how{output_style(options), options.number("top"), request.view.verbose};
 
     TerminalProgress progress;
-    Report report = build_stack_report(request, progress);
+    Report report = options.has("launcher") ? report_with_other_hosts(options, request, progress)
+                                            : build_stack_report(request, progress);
     const std::string output = format.write(report, how);
     progress.finish();
     write_output(output, options.value("output"));
@@ -41,6 +81,12 @@ Command stacks_command() {
                                {"verbose", "", "show every frame and every operation"},
                                {"output", "FILE", "write to FILE instead of standard output", 'o'},
                                {"jobs", "N", "use N threads (default: one for each CPU)"}}};
+    const OptionGroup reaching{
+        "Hosts that do not share the run directory",
+        {{"launcher", "LINE",
+          "fetch their stacks with this launcher and its options, which must start a process on each; `job` "
+          "stands for the job's own"},
+         remote_prefix_option()}};
     return {
         .summary = "show where every rank stands, and who waits for whom",
         .usage = {"mpiprof stacks [OPTIONS] RUN"},
@@ -49,8 +95,10 @@ Command stacks_command() {
             "Ranks with equal stacks are shown together. For each MPI call it shows the peer, the tag, the communicator, "
             "and how long the call has lasted. It says whether the waits prove a deadlock, and otherwise names the ranks "
             "that the others wait for. Run it on any host that sees the run directory. No rank is stopped or disturbed.",
-        .groups = {showing, symbol_options()},
+        .groups = {showing, reaching, symbol_options()},
         .examples = {{"See why a job makes no progress", "mpiprof stacks RUN"},
+                     {"The same under Slurm, where the nodes do not share RUN",
+                      "mpiprof stacks --launcher='srun --jobid=1234' RUN"},
                      {"Let a script ask for the ranks in a deadlock",
                       "mpiprof stacks --format=json RUN | jq .deadlock"}},
         .run = run_stacks};

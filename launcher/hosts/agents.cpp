@@ -116,8 +116,12 @@ AgentReplies run_agents(const Route& route, const AgentRequest& request) {
     TerminalProgress progress;
     progress.update(request.activity, 0, 0);
     ReplyCollector collector{request};
+    // The job may still hold every core. Other launchers start their daemons with srun too.
+    Environment environment = Environment::current();
+    environment.set("SLURM_OVERLAP", "1");
     return collector.finish(
         run_child({.words = words,
+                   .environment = environment,
                    .on_line = [&collector](std::string_view line) { collector.read(line); },
                    .idle_timeout = request.idle_timeout}));
 }

@@ -113,9 +113,11 @@ public:
     RankGatherer(const fs::path& run, const RunRecord& record, const Route& route)
         : run_{run}, record_{record}, route_{route} {}
 
+    AgentReplies fetch_states() { return fetch(agent_task::send_states, {}); }
+
     Gathering gather() {
         if (has_all_ranks()) return {};
-        AgentReplies result = fetch("except", format_ranks(list_ranks(run_)));
+        AgentReplies result = fetch(agent_task::send_ranks, {{{"except", {format_ranks(list_ranks(run_))}}}});
         if (result.damaged && !result.end.interrupt) result = fetch_one_by_one(result);
         if (!arrived_.empty() && !result.end.interrupt) remove_node_copies();
 
@@ -145,12 +147,12 @@ private:
 
     bool has_all_ranks() const { return missing_ranks() == std::vector<RankNumber>{}; }
 
-    AgentReplies fetch(std::string selection, std::string ranks) {
+    AgentReplies fetch(std::string_view task, Record selection) {
         std::map<SenderId, IncomingFiles> incoming;
-        AgentRequest request{.task = agent_task::send_ranks,
-                             .activity = "copying the ranks' files from the nodes"};
+        AgentRequest request{.task = task,
+                             .activity = "copying the ranks' files from the nodes",
+                             .arguments = std::move(selection)};
         request.arguments.add_text("id", record_.id);
-        request.arguments.add_text(std::move(selection), std::move(ranks));
         request.on_message = [&](SenderId sender, const RecordLine& message) {
             IncomingFiles& files = incoming.try_emplace(sender, run_, sender).first->second;
             if (files.receive(message)) return;
@@ -175,7 +177,7 @@ private:
     /// Slow, but no launcher damages the output of a single sender.
     AgentReplies fetch_one_by_one(AgentReplies result) {
         for (const RankNumber rank : missing_ranks().value_or(std::vector<RankNumber>{})) {
-            result = fetch("only", std::to_string(rank));
+            result = fetch(agent_task::send_ranks, {{{"only", {std::to_string(rank)}}}});
             if (!result.is_complete()) break;
         }
         return result;
@@ -196,7 +198,7 @@ private:
         for (const Problem& problem : result.problems()) causes.push_back(problem.what);
         if (!result.is_complete()) causes.push_back(result.why_incomplete());
         const bool job_failed = record_.exit_status.value_or(0) != 0;
-        if (causes.empty() && job_failed && !may_reach_other_nodes()) return std::nullopt;
+        if (causes.empty() && job_failed && !gets_new_nodes(route_.line)) return std::nullopt;
         if (causes.empty()) causes.emplace_back("the hosts that the launcher reaches now do not have them");
 
         const auto missing = missing_ranks();
@@ -204,12 +206,6 @@ private:
                                " could not be copied from the nodes",
                        .cause = join(causes, "\n") + '\n' + where_files_are(result),
                        .remedy = retry_remedy(run_, route_)};
-    }
-
-    /// Outside an allocation, each launch gets nodes of its own.
-    bool may_reach_other_nodes() const {
-        const std::string_view variable = route_.line.dialect->allocation_variable;
-        return !variable.empty() && !Environment::current().get(variable);
     }
 
     std::string where_files_are(const AgentReplies& result) const {
@@ -271,6 +267,11 @@ std::map<std::string, NodeObject> objects_of_other_hosts(const fs::path& run) {
 
 }  // namespace
 
+bool gets_new_nodes(const LaunchLine& line) {
+    const std::string_view variable = line.dialect->allocation_variable;
+    return !variable.empty() && !Environment::current().get(variable);
+}
+
 Gathering gather_ranks(const fs::path& run, const RunRecord& record, const Route& route) {
     return RankGatherer{run, record, route}.gather();
 }
@@ -317,6 +318,31 @@ std::size_t gather_again(const fs::path& run, const Route& route) {
     const auto is_obsolete = [](const Problem& warning) { return warning.remedy.starts_with(retry_opening); };
     if (std::erase_if(record.warnings, is_obsolete) > 0) write_run_record(run, record);
     return gathering.ranks;
+}
+
+std::vector<Problem> gather_states(const fs::path& run, const fs::path& view, const Route& route) {
+    for (const fs::path& entry : fs::directory_iterator{fs::absolute(run)}) {
+        if (entry.filename() != "ranks") fs::create_symlink(entry, view / entry.filename());
+    }
+    for (const RankNumber rank : list_ranks(run)) {
+        fs::create_directories(rank_folder(view, rank).parent_path());
+        fs::create_symlink(fs::absolute(rank_folder(run, rank)), rank_folder(view, rank));
+    }
+    const RunRecord record = read_run_record(run);
+    const AgentReplies result = RankGatherer{view, record, route}.fetch_states();
+    std::vector<Problem> problems = result.problems();
+    if (!result.hosts_without_mpiprof.empty()) {
+        problems.push_back(missing_installation(route, result));
+    } else if (!result.is_complete()) {
+        problems.push_back(
+            {.what = "--launcher did not reach all hosts",
+             .cause = result.why_incomplete(),
+             .remedy = "give a line that starts a process on each of the job's hosts while the job runs"});
+    } else if (std::optional<Problem> unnamed = gather_objects(view, route)) {
+        unnamed->remedy = "try again";
+        problems.push_back(*unnamed);
+    }
+    return problems;
 }
 
 std::vector<std::string> recorded_launch_line(const fs::path& run) {

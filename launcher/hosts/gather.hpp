@@ -27,6 +27,15 @@ std::optional<Problem> gather_objects(const std::filesystem::path& run, const Ro
 /// that arrived. Throws an Error where something is still missing.
 std::size_t gather_again(const std::filesystem::path& run, const Route& route);
 
+/// Makes `view`, an empty folder, look like the run of a job that may still be running, with the present
+/// records of the ranks that write to their hosts' own folders. It changes nothing there. Returns what went
+/// wrong.
+std::vector<Problem> gather_states(const std::filesystem::path& run, const std::filesystem::path& view,
+                                   const Route& route);
+
+/// Outside an allocation, each launch gets nodes of its own.
+bool gets_new_nodes(const LaunchLine& line);
+
 /// The launcher's line of an earlier job. Throws an Error where mpiprof started no launcher for it.
 std::vector<std::string> recorded_launch_line(const std::filesystem::path& run);
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 
+#include "launcher/process/child_process.hpp"
 #include "resolver/analysis/hangs/hangs.hpp"
 #include "resolver/import/run/live_run.hpp"
 #include "wrappers/collector/slices.hpp"
@@ -22,6 +23,7 @@ constexpr std::chrono::seconds longest_answer{40};
 /// The launching host often runs ranks too, so reading one record, or all, may take one part in so many.
 constexpr int rest_after_probe = 1000;
 constexpr int rest_after_reading = 100;
+constexpr int rest_after_launch = 10;
 
 Moment current_moment() {
     return std::chrono::steady_clock::now();
@@ -29,9 +31,7 @@ Moment current_moment() {
 
 class Watcher {
 public:
-    Watcher(std::string run, RankSelection ranks, std::optional<std::chrono::seconds> timeout,
-            std::stop_token stop)
-        : run_{std::move(run)}, ranks_{std::move(ranks)}, timeout_{timeout}, stop_{std::move(stop)} {}
+    Watcher(const WatchedJob& job, std::stop_token stop) : job_{job}, stop_{std::move(stop)} {}
 
     /// Returns true when the job has timed out, and false when it has ended.
     bool watch() {
@@ -63,6 +63,9 @@ private:
             timeout_ && current_moment() >= std::max(last_progress_ + *timeout_, not_before_);
         if (!is_overdue && !(has_news && !has_announced_ && seems_stuck())) return false;
 
+        if (started_.empty()) started_ = started_ranks();
+        if (started_.empty()) return has_timed_out(idle_time_with_unseen({}));
+
         const Run run = open_run(run_);
         const Moment deadline = current_moment() + longest_answer;
         const auto request_ns =
@@ -71,7 +74,7 @@ private:
         const Standstill standstill = find_standstill(measured.profile.ranks);
         if (stop_.stop_requested()) return false;
         announce(standstill);
-        return is_overdue && has_timed_out(standstill, request_ns.value_or(INT64_MAX));
+        return is_overdue && has_timed_out(idle_time(standstill, request_ns.value_or(INT64_MAX)));
     }
 
     /// Whether that rank stands in an MPI call, by a state that is not judged yet.
@@ -91,11 +94,16 @@ private:
                                    [](const ThreadSnapshot& thread) { return !thread.call.empty(); });
     }
 
+    std::vector<RankNumber> started_ranks() const {
+        std::vector<RankNumber> ranks = list_ranks(run_);
+        std::erase_if(ranks, [this](RankNumber rank) { return !job_.ranks.contains(rank); });
+        return ranks;
+    }
+
     /// Ever more seldom, but every minute while the job waits in a queue.
     void list_started_ranks() {
         const Moment::duration age = current_moment() - began_;
-        started_ = list_ranks(run_);
-        std::erase_if(started_, [this](RankNumber rank) { return !ranks_.contains(rank); });
+        started_ = started_ranks();
         next_listing_ = current_moment() + (started_.empty() ? std::min<Moment::duration>(age, 1min) : age);
     }
 
@@ -134,9 +142,10 @@ private:
                                              "and add --hang-timeout=SECONDS to end such a job")});
     }
 
-    bool has_timed_out(const Standstill& standstill, std::int64_t request_ns) {
+    /// Since the last progress of any rank; 0 where that is not known.
+    std::chrono::nanoseconds idle_time(const Standstill& standstill, std::int64_t request_ns) {
         std::vector<RankNumber> unseen;
-        std::chrono::nanoseconds idle = standstill.ranks.empty() ? 0ns : std::chrono::nanoseconds::max();
+        std::chrono::nanoseconds idle = std::chrono::nanoseconds::max();
         for (const RankWait& rank : standstill.ranks) {
             if (rank.rank->wall_ns) continue;
             if (!rank.state || rank.state->request_ns < request_ns) {
@@ -145,30 +154,43 @@ private:
                 idle = std::min(idle, std::chrono::nanoseconds{rank.idle_ns()});
             }
         }
-        const bool has_seen_any = idle != std::chrono::nanoseconds::max();
-        if (has_seen_any && idle >= timeout_ && !unseen.empty()) warn_of_unseen(unseen);
-        note_progress(has_seen_any && unseen.empty() ? idle : 0ns);
-        if (!has_seen_any || !unseen.empty() || idle < timeout_ ||
-            current_moment() - last_progress_ < timeout_)
-            return false;
+        if (!unseen.empty() && idle >= timeout_) return idle_time_with_unseen(unseen);
+        return idle != std::chrono::nanoseconds::max() ? idle : 0ns;
+    }
+
+    /// The ranks that are seen, if any, make no progress. So it is worth a short launch to ask the others.
+    std::chrono::nanoseconds idle_time_with_unseen(const std::vector<RankNumber>& unseen) {
+        const bool has_other_hosts = !job_.stacks_command.empty();
+        if (has_other_hosts) {
+            const Moment began = current_moment();
+            Json stacks = Json::parse(output_beside_job(job_.stacks_command, stop_), nullptr, false);
+            not_before_ = current_moment() + (current_moment() - began) * rest_after_launch;
+            if (stacks.is_object() && stacks["idle_ns"].is_number())
+                return std::chrono::nanoseconds{stacks["idle_ns"].get<std::int64_t>()};
+        }
+        const bool has_begun = has_other_hosts || !unseen.empty();
+        if (has_begun && !stop_.stop_requested() && !std::exchange(has_warned_, true)) {
+            print_problem(
+                {.what = "--hang-timeout does not end the job while it cannot see " +
+                         (unseen.empty() ? "any rank" : name_ranks(unseen)),
+                 .cause = "a rank is not seen before it has started, after its host has failed, or where that "
+                          "host neither shares the run directory nor can be reached by a second launch",
+                 .remedy = "if the job hangs, interrupt it; and give -o a folder that all hosts share"});
+        }
+        return 0ns;
+    }
+
+    bool has_timed_out(std::chrono::nanoseconds idle) {
+        note_progress(idle);
+        if (current_moment() - last_progress_ < timeout_) return false;
         print_problem({.what = "no rank has made progress for " + format_duration(idle.count()) +
                                ", so --hang-timeout ends the job"});
         return true;
     }
 
-    void warn_of_unseen(const std::vector<RankNumber>& ranks) {
-        if (std::exchange(has_warned_, true)) return;
-        print_problem(
-            {.what = "--hang-timeout does not end the job, since it cannot see " + name_ranks(ranks),
-             .cause =
-                 "the other ranks make no progress. These have not started, or their host has failed, or it "
-                 "does not share the run directory",
-             .remedy = "if the job hangs, interrupt it; and give -o a folder that all hosts share"});
-    }
-
-    std::string run_;
-    RankSelection ranks_;  ///< those that are profiled
-    std::optional<std::chrono::seconds> timeout_;
+    const WatchedJob& job_;
+    const std::string& run_ = job_.run;
+    std::optional<std::chrono::seconds> timeout_ = job_.timeout;
     std::stop_token stop_;
     std::vector<RankNumber> started_;
     std::size_t probes_ = 0;
@@ -185,12 +207,10 @@ private:
 
 }  // namespace
 
-void HangWatch::start(std::string run, RankSelection ranks, std::optional<std::chrono::seconds> timeout) {
+void HangWatch::start(const WatchedJob& job) {
     try {
         thread_ = std::jthread{
-            [this, folder = std::move(run), chosen = std::move(ranks), timeout](const std::stop_token& stop) {
-                has_timed_out_ = Watcher{folder, chosen, timeout, stop}.watch();
-            }};
+            [this, job](const std::stop_token& stop) { has_timed_out_ = Watcher{job, stop}.watch(); }};
     } catch (const std::system_error& error) {
         print_problem({.what = "cannot watch the job for a hang: " + error.code().message(),
                        .remedy = "check the limits on processes, memory and the stack: ulimit -u -v -s"});

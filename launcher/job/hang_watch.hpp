@@ -10,15 +10,25 @@
 #include <optional>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "wrappers/message/ranges.hpp"
 
 namespace mpiprof {
 
+struct WatchedJob {
+    std::string run;
+    RankSelection ranks;  ///< those that tell where they stand
+    std::optional<std::chrono::seconds> timeout;
+
+    /// Prints the JSON of `mpiprof stacks`, with the hosts that do not share the run. Empty on a single host.
+    std::vector<std::string> stacks_command;
+};
+
 class HangWatch {
 public:
     /// The thread inherits the caller's signal mask, and ends with this object.
-    void start(std::string run, RankSelection ranks, std::optional<std::chrono::seconds> timeout);
+    void start(const WatchedJob& job);
 
     /// The timeout has passed without progress, and the ranks have saved their profiles.
     bool has_timed_out() const { return has_timed_out_; }

@@ -23,6 +23,7 @@ namespace mpiprof {
 
 OptionGroup tool_options();     ///< --tool and what tunes it
 OptionGroup running_options();  ///< --output, --repeat, --dry-run and the like
+Option hang_timeout_option();
 Option remote_prefix_option();
 
 /// Throws a usage Error for a wrong value.
@@ -64,6 +65,7 @@ struct JobResult {
     std::size_t ranks = 0;  ///< that left a record; with none, `run` may be gone
     bool stopped = false;   ///< mpiprof stopped the job, and has said why
     bool has_hung = false;  ///< --hang-timeout has ended it
+    bool was_interrupted = false;
 };
 
 /// Returns when the ranks' records are complete and in the run directory.
@@ -81,7 +83,9 @@ using ListLibraries = std::function<int(const LoadedLibraries& loaded, const std
 /// run is removed afterwards, unless the user has named it or it has warnings.
 int run_for_libraries(const JobLine& given, const ListLibraries& list);
 
-/// Becomes one rank of a job that another launcher has started.
-[[noreturn]] void exec_rank(Job job);
+/// Becomes one rank of a job that another launcher has started. It returns, with an exit status, only on rank
+/// 0 of a job with --hang-timeout: that one watches the job, and calls `on_hang` before it ends its own
+/// program.
+int exec_rank(Job job, const std::function<void(const std::string& run)>& on_hang);
 
 }  // namespace mpiprof

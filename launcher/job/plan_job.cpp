@@ -9,6 +9,7 @@
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/layout.hpp"
+#include "wrappers/rundir/tool_table.hpp"
 #include "wrappers/tools/recording.hpp"
 #include "wrappers/tools/tool.hpp"
 
@@ -77,9 +78,9 @@ std::optional<std::chrono::seconds> hang_timeout(const Options& options, const P
             "--hang-timeout must see the MPI calls of every rank, and " + other + " hides them",
             "leave out " + other);
     };
-    if (!plan.ranks.is_all()) throw refuse("--ranks");
     if (!plan.tool.mpi_timing) throw refuse("--no-mpi-timing");
-    if (!planned_tool(plan.tool).samples) throw refuse("--tool=" + plan.tool.name);
+    if (!planned_tool(plan.tool).samples && tool_info(plan.tool.name).output != ToolOutput::nothing)
+        throw refuse("--tool=" + plan.tool.name);
     return std::chrono::seconds{*seconds};
 }
 
@@ -142,14 +143,18 @@ OptionGroup running_options() {
             {{"output", "DIR",
               "write the run to this new or empty folder (default: mpiprof.PROGRAM.DATE-TIME)", 'o'},
              {"repeat", "N", "run the job N times, and report the median and spread of its counts and times"},
-             {"hang-timeout", "SECONDS",
-              "end the job with status 124, and show its stacks, when no rank has computed, used a file or "
-              "finished an MPI call for this long"},
+             hang_timeout_option(),
              remote_prefix_option(),
              {"dry-run", "", "print the command that would start the job, and do not run it"},
              {"no-report", "", "only record; run `mpiprof report` later to see the results"},
              {"quiet", "", "print only warnings and errors, and no summary"},
              {"verbose", "", "print each command that mpiprof runs, and a longer summary"}}};
+}
+
+Option hang_timeout_option() {
+    return {"hang-timeout", "SECONDS",
+            "end the job with status 124, and show its stacks, when no rank has computed, used a file or "
+            "finished an MPI call for this long"};
 }
 
 Option remote_prefix_option() {
@@ -185,6 +190,7 @@ Job plan_job(const JobLine& given) {
     job.remote_prefix = remote_prefix(options);
     job.repetitions = options.number("repeat", 1, most_repetitions).value_or(1);
     job.hang_timeout = hang_timeout(options, job.plan);
+    job.plan.has_hang_timeout = job.hang_timeout.has_value();
     if (job.quiet && job.verbose)
         throw usage_error("--quiet and --verbose contradict each other", "give only one of them");
     if (job.output == "") throw usage_error("--output is empty", "name a new or empty folder");

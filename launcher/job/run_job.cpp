@@ -145,6 +145,14 @@ void note_expected_libraries(const Job& job, const fs::path& run) {
     }
 }
 
+std::vector<std::string> stacks_command_for(const Job& job, const fs::path& run) {
+    if (!may_use_other_hosts(job.line, Environment::current())) return {};
+    std::vector<std::string> words{fs::read_symlink("/proc/self/exe"), "stacks", "--format=json",
+                                   "--launcher=job", fs::absolute(run)};
+    if (job.remote_prefix) words.push_back("--remote-prefix=" + *job.remote_prefix);
+    return words;
+}
+
 ChildEnd launch(const Job& job, const fs::path& run) {
     const JobCommand command = command_for(job, run);
     if (job.verbose) print_problem({.what = "running " + shell_line(command.words)});
@@ -152,14 +160,38 @@ ChildEnd launch(const Job& job, const fs::path& run) {
     HangWatch watch;
     const auto meanwhile = [&] {
         note_expected_libraries(job, run);
-        if (job.plan.tool.mpi_timing && planned_tool(job.plan.tool).samples)
-            watch.start(run, job.plan.ranks, job.hang_timeout);
+        if (job.hang_timeout) {
+            watch.start({run, {}, job.hang_timeout, stacks_command_for(job, run)});
+        } else if (job.plan.tool.mpi_timing && planned_tool(job.plan.tool).samples) {
+            watch.start({run, job.plan.ranks});
+        }
     };
     return run_child({.words = command.words,
                       .environment = command.environment,
                       .output_to_stderr = job.output_to_stderr,
                       .meanwhile = meanwhile,
                       .must_end = [&] { return watch.has_timed_out(); }});
+}
+
+/// A launcher ends a job once one of its ranks has failed, and then this process too. So the stacks come
+/// first.
+int run_watching_rank(const JobCommand& command, const Job& job, const fs::path& run,
+                      const std::function<void(const std::string& run)>& on_hang) {
+    HangWatch watch;
+    const auto must_end = [&] {
+        if (!watch.has_timed_out()) return false;
+        RunRecord record = read_run_record(run);
+        record.exit_status = exit_status::hung;
+        write_run_record(run, record);
+        on_hang(run);
+        return true;
+    };
+    const ChildEnd end = run_child({.words = command.words,
+                                    .environment = command.environment,
+                                    .meanwhile = [&] { watch.start({run, {}, job.hang_timeout}); },
+                                    .must_end = must_end});
+    if (end.timed_out) return exit_status::hung;
+    return ChildEnd{end.exit_code, end.signal}.status();
 }
 
 void throw_if_launcher_is_broken(const Job& job, const fs::path& run) {
@@ -209,10 +241,11 @@ JobResult run_job(const Job& job) {
     JobResult result =
         finish_job(job, run, std::move(record), end.timed_out ? ChildEnd{exit_status::hung} : end);
     result.has_hung = end.timed_out;
+    result.was_interrupted = end.interrupt.has_value();
     return result;
 }
 
-void exec_rank(Job job) {
+int exec_rank(Job job, const std::function<void(const std::string& run)>& on_hang) {
     job.plan.launched = true;
     job.plan.run_id.clear();  // no launcher of mpiprof's could fetch files from the nodes
     require_tool(job);
@@ -221,6 +254,8 @@ void exec_rank(Job job) {
     if (!is_run_directory(run)) write_run_record(run, new_run_record(job));
 
     const JobCommand command = command_for(job, run);
+    if (job.hang_timeout && identify_own_rank().rank == 0)
+        return run_watching_rank(command, job, run, on_hang);
     const std::vector<std::string>& words = command.words;
     execve(words.front().c_str(), exec_array(words).data(), exec_array(command.environment.entries()).data());
     throw Error{{.what = "cannot start " + words.front() + ": " + system_message(errno)}};

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <thread>
 
 #include "launcher/process/shell_scripts.hpp"
 #include "launcher/process/spawn.hpp"
@@ -266,6 +267,25 @@ ChildOutput output_of(std::vector<std::string> words) {
                             .idle_timeout = std::chrono::seconds{60}});
     if (output.end.interrupt) throw Error{{.what = "interrupted"}, output.end.status()};
     return output;
+}
+
+std::string output_beside_job(const std::vector<std::string>& words, const std::stop_token& stop) {
+    std::string text;
+    CapturedOutput output{[&text](std::string_view line) { text.append(line) += '\n'; }};
+    const pid_t child = spawn(words.front(), words, Environment::current().entries(), [&output] {
+        setsid();
+        sigset_t none;
+        sigemptyset(&none);
+        pthread_sigmask(SIG_SETMASK, &none, nullptr);
+        dup2(output.descriptor(), STDOUT_FILENO);
+        for (const int unused : {STDIN_FILENO, STDERR_FILENO})
+            dup2(open("/dev/null", O_RDWR | O_CLOEXEC), unused);
+    });
+    for (bool is_told = false; waitpid(child, nullptr, WNOHANG) == 0; std::this_thread::sleep_for(50ms)) {
+        if (stop.stop_requested() && !std::exchange(is_told, true)) kill(child, SIGTERM);
+    }
+    output.finish();
+    return text;
 }
 
 }  // namespace mpiprof

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <functional>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -55,5 +56,9 @@ struct ChildOutput {
 
 /// For a short question, such as `mpirun --version`. Also throws an Error if the user interrupts it.
 ChildOutput output_of(std::vector<std::string> words);
+
+/// The same for another thread, while run_child runs the job: it leaves all signals to that. Returns the
+/// child's standard output. `words` begin with a path, and `stop` ends the child.
+std::string output_beside_job(const std::vector<std::string>& words, const std::stop_token& stop);
 
 }  // namespace mpiprof

@@ -19,7 +19,7 @@ bool may_be_running(const Run& run) {
 /// Returns the request, or nothing where it could not be made.
 std::optional<std::int64_t> ask_ranks(const Run& run, Progress& progress) {
     using namespace std::chrono_literals;
-    const auto deadline = std::chrono::steady_clock::now() + request_interval(run.ranks.size()) + 4s;
+    const auto deadline = std::chrono::steady_clock::now() + time_for_answers(run.ranks.size());
     return refresh_states(run, [&] {
         progress.update("waiting for the ranks", 0, 0);
         std::this_thread::sleep_for(100ms);
@@ -38,10 +38,13 @@ std::shared_ptr<const NamedMeasurements> load_states(const Run& run, const LoadR
         NamedMeasurements{std::move(modules), std::move(measured), std::move(symbols), request.jobs});
 }
 
-std::vector<RankNumber> silent_ranks(const Profile& profile, std::optional<std::int64_t> request_ns) {
+/// Among those that write to `asked`.
+std::vector<RankNumber> silent_ranks(const Profile& profile, const Run& asked,
+                                     std::optional<std::int64_t> request_ns) {
     std::vector<RankNumber> silent;
     for (const Rank& rank : profile.ranks) {
-        const std::optional<LocatedState> state = rank.wall_ns ? std::nullopt : state_of(rank);
+        if (rank.wall_ns || !asked.has_folder(rank.number)) continue;
+        const std::optional<LocatedState> state = state_of(rank);
         if (state && state->request_ns < request_ns.value_or(INT64_MAX)) silent.push_back(rank.number);
     }
     return silent;
@@ -58,7 +61,8 @@ Problem old_stacks_warning(const std::vector<RankNumber>& ranks, bool were_asked
 
 }  // namespace
 
-Report build_stack_report(const ReportRequest& request, Progress& progress) {
+Report build_stack_report(const ReportRequest& request, Progress& progress,
+                          const std::function<std::string()>& with_other_hosts) {
     const Run run = open_run(request.load.inputs.front());
     const bool is_asked = may_be_running(run);
     const std::optional<std::int64_t> request_ns = is_asked ? ask_ranks(run, progress) : std::nullopt;
@@ -69,14 +73,18 @@ Report build_stack_report(const ReportRequest& request, Progress& progress) {
         request_ns && std::ranges::any_of(first_rows(run.ranks_with_folder, 1), [&](RankNumber rank) {
             return read_rank_state(run.folder, rank).value_or(RankState{}).request_ns >= *request_ns;
         });
-    const bool uses_cache = !has_answer && std::filesystem::exists(cache_folder(run.folder), no_cache);
+    const bool uses_cache =
+        !has_answer && !with_other_hosts && std::filesystem::exists(cache_folder(run.folder), no_cache);
     const auto job =
-        uses_cache ? load_measurements(request.load, progress) : load_states(run, request.load, progress);
+        uses_cache ? load_measurements(request.load, progress)
+                   : load_states(with_other_hosts ? open_run(with_other_hosts()) : run, request.load, progress);
 
     const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
     Report report = stack_report(job, request.view, now.count());
-    if (const auto silent = silent_ranks(job->measured.profile, request_ns); is_asked && !silent.empty())
+    if (const auto silent = silent_ranks(job->measured.profile, run, request_ns); is_asked && !silent.empty()) {
         report.sections.back().warnings.push_back(old_stacks_warning(silent, request_ns.has_value()));
+        report.sections.back().fields["idle_ns"] = nullptr;
+    }
     return report;
 }
 

@@ -102,6 +102,43 @@ def test_polling_is_no_progress_and_no_proof(work):
     assert document["deadlock"] is None and "polls in a loop" in document["findings"][0]["text"]
 
 
+@pytest.mark.parametrize("tool", ["sample", "none"])
+def test_a_little_work_between_polls_is_progress(work, tool):
+    with job("busy-polls", ranks=1, options=["--hang-timeout=1", f"--tool={tool}", "--no-report"]) as process:
+        assert process.wait() == 0
+
+
+def test_a_collective_write_names_the_rank_that_is_missing(work):
+    with job("mpi-io", options=["--hang-timeout=1"]) as process:
+        assert process.wait() == 124
+    document = report("run")
+    assert (stack_of(document, 0)["call"], stack_of(document, 0)["waits_for"]) == ("MPI_File_write_all", [1])
+    assert document["deadlock"] is None and "on a file of 2 ranks from MPI_File_open" in errors()
+
+
+@pytest.mark.parametrize("option", ["--ranks=0", "--tool=none"])
+def test_the_timeout_also_sees_ranks_without_a_profiler(work, option):
+    with job("sends", options=["--hang-timeout=1", option]) as process:
+        assert process.wait() == 124
+    document = report("run")
+    assert document["deadlock"] == [0, 1] and names(stack_of(document, 1))[0] == "send_first"
+    assert not list(rank_folder("run", 1).glob("mpi.*"))
+
+
+def test_under_exec_the_first_rank_ends_a_job_that_hangs(work):
+    line = [MPIPROF, "exec", "--hang-timeout=1", "-o", "run", build(SOURCE, "-pthread")]
+    with started("mpirun", "-np", 2, *line, "sends") as process:
+        assert process.wait() == 124
+    assert "rank 1: sending to rank 0, tag 42" in errors()
+    eventually(lambda: not processes_in(work))
+    assert report("run")["deadlock"] == [0, 1]
+
+
+def test_under_exec_the_timeout_keeps_the_status_and_the_input(work):
+    line = ["exec", "--hang-timeout=100", "-o", "run", "sh", "-c", "cat; exit 7"]
+    assert mpiprof(*line, input="word", env={"PMI_RANK": 0}, status=7).stdout == "word"
+
+
 def test_a_long_computation_is_no_hang(work):
     def look():
         """On a shared core the rank gives way in its probes, and so is often seen inside one."""
@@ -177,7 +214,7 @@ def test_a_job_that_was_killed_outright_has_its_stacks(work):
     assert "are not of the present" in mpiprof("stacks", "run").stdout
 
 
-@pytest.mark.parametrize("option", ["--hang-timeout=0", "--tool=none", "--no-mpi-timing", "--ranks=0"])
+@pytest.mark.parametrize("option", ["--hang-timeout=0", "--tool=callgrind", "--no-mpi-timing"])
 def test_a_timeout_that_could_not_work_is_refused(work, option):
     timeout = [] if "hang" in option else ["--hang-timeout=5"]
     assert "--hang-timeout" in mpiprof(*timeout, option, "true", status=2).stderr
@@ -186,6 +223,7 @@ def test_a_timeout_that_could_not_work_is_refused(work, option):
 def test_stacks_needs_a_run(work):
     assert "one run directory" in mpiprof("stacks", status=2).stderr
     assert "no-such-run" in mpiprof("stacks", "no-such-run", status=1).stderr
+    assert "give a launcher" in mpiprof("stacks", "--launcher=node1", "run", status=2).stderr
 
 
 @pytest.mark.cluster
@@ -205,3 +243,32 @@ def test_the_login_node_sees_a_deadlock_on_other_hosts(cluster, work, launcher):
     for document in (live, report("run")):
         assert document["deadlock"] == [0, 1] and names(stack_of(document, 1))[:2] == ["send_first", "main"]
     assert "ranks 0-1 (node[1-2]): in MPI_Ssend" in errors()
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("launcher", ["mpich", "srun"])
+def test_a_launcher_fetches_the_stacks_of_hosts_without_the_run_directory(cluster, work, launcher):  # noqa: F811
+    run, line = cluster.private / f"stacks-{launcher}", cluster.line(launcher)
+    program = build(SOURCE, "-pthread", compiler=LAUNCHERS[launcher].compiler)
+    with started(*cluster.words(MPIPROF, "--no-report", "-o", run, *line, program, "sending-thread")) as process:
+        await_ready(process)
+        assert "--launcher=" in cluster.mpiprof("stacks", run).stdout
+        if launcher == "srun":
+            number = cluster.run("squeue", "--noheader", "--states=running", "--format=%i").stdout.strip()
+            line = ["srun", f"--jobid={number}"]
+        document = stacks_after(1, waiting=2, run=lambda *words: cluster.mpiprof(
+            *words[:-1], "--launcher=" + " ".join(line), run))
+        Path("go").touch()
+        assert process.wait() == 0
+    assert document["warnings"] == []
+    assert (stack_of(document, 1)["waits_for"], names(stack_of(document, 1))[0]) == ([0], "receive_beside")
+    assert [rank["data"] for rank in report(cluster.path_on("head", run))["ranks"]] == ["complete"] * 2
+
+
+@pytest.mark.cluster
+def test_the_timeout_reaches_hosts_without_the_run_directory(cluster, work):  # noqa: F811
+    run, program = cluster.private / "timeout", build(SOURCE, "-pthread", compiler=LAUNCHERS["mpich"].compiler)
+    line = [MPIPROF, "--hang-timeout=4", "-o", run, *cluster.line("mpich"), program, "sends"]
+    with started(*cluster.words(*line)) as process:
+        assert process.wait() == 124
+    assert "Ranks 0-1 are in a deadlock" in errors()

@@ -89,7 +89,7 @@ def test_a_wrapper_leads_on_to_its_callers(work):
         ("pressure", line_of(PLANTED, "the long wait"), "sum_over_ranks"),
         ("velocity", line_of(PLANTED, "the short wait"), "sum_over_ranks")}
     assert sum(row["wall_ns"] for row in site["callers"]) == pytest.approx(site["wall_ns"], rel=0.01)
-    assert re.search(r"MPI_Allreduce +pressure +planted.c:\d+ +sum_over_ranks",
+    assert re.search(r"up to \d+ .*MPI_Allreduce +pressure +planted.c:\d+ +sum_over_ranks",
                      mpiprof("report", "run", env={"COLUMNS": 140}).stdout)
 
 

@@ -48,6 +48,14 @@ def test_work_that_does_not_divide_is_named(runs):
     assert document["functions"][0]["growth"] == "does not divide"
 
 
+def test_a_program_whose_work_divides_is_not_blamed(work):
+    document = scaling(*[record(f"run{ranks}", ranks, 0, 1600, 0) for ranks in (1, 2)])
+    # On a busy machine the ranks lack cores, and wait for each other because of that.
+    assert {finding["kind"] for finding in document["findings"]} <= {"oversubscribed", "waiting", "transfer"}
+    assert abs(document["runs"][1]["lost_work_ns"]) < 100e6
+    assert [row["name"] for row in document["functions"] if row["growth"]] == []
+
+
 def test_the_call_in_which_ranks_wait_is_named(runs):
     (barrier,) = [row for row in scaling(*runs)["call_sites"] if row["call"] == "MPI_Barrier"]
     assert (barrier["function"], barrier["line"]) == ("main", line_of("scaling/stages.c", "the end of all"))

@@ -13,7 +13,7 @@ VERDICTS = {"imbalance", "changing-imbalance", "serialization", "idle-rank"}
 KINDS = {"barrier": "collective", "broadcast": "collective", "reduction": "collective",
          "second_call": "collective", "immediate": "collective", "wildcard": "late-sender",
          "exchange": "late-sender", "polling": "late-sender", "probing": "late-sender",
-         "late_receiver": "late-receiver"}
+         "late_receiver": "late-receiver", "fence": "collective", "file_write": "collective"}
 
 
 def record(pattern, ranks=2, options=()):

@@ -3,7 +3,10 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <exception>
+#include <fstream>
+#include <thread>
 
 #include "wrappers/agent/node_storage.hpp"
 #include "wrappers/agent/protocol.hpp"
@@ -13,6 +16,8 @@
 #include "wrappers/rundir/layout.hpp"
 #include "wrappers/rundir/plan.hpp"
 #include "wrappers/rundir/rank_identity.hpp"
+#include "wrappers/rundir/rank_record.hpp"
+#include "wrappers/rundir/rank_state.hpp"
 
 namespace mpiprof {
 namespace {
@@ -48,6 +53,28 @@ void send_ranks(const Record& request, Reply& reply) {
     }
 }
 
+void send_states(const Record& request, Reply& reply) {
+    const auto local_run = find_local_run(request.text("id"));
+    const std::vector<RankNumber> ranks = local_run ? list_ranks(*local_run) : std::vector<RankNumber>{};
+    if (!local_run || ranks.empty()) return;
+    std::ofstream{run_record_path(*local_run), std::ios::app}.close();  // only its time matters here
+    const std::optional<std::int64_t> request_ns = request_states(*local_run);
+    const auto size = read_rank_start(rank_folder(*local_run, ranks.front())).value_or(RankStart{}).size;
+    const auto deadline = std::chrono::steady_clock::now() + time_for_answers(size.value_or(1));
+    for (const RankNumber rank : ranks) {
+        while (!has_answered(*local_run, rank, request_ns.value_or(INT64_MAX))) {
+            if (std::chrono::steady_clock::now() > deadline) {
+                reply.send_problem({.what = "a rank did not answer, so its stack is that of its last flush",
+                                    .remedy = "try again"});
+                break;
+            }
+            std::this_thread::sleep_for(std::chrono::milliseconds{100});
+        }
+        for (const fs::path& file : RankFolder{rank_folder(*local_run, rank)}.files("", ".txt")) reply.send_file(file, file.filename());
+        reply.send("rank", {std::to_string(rank)});
+    }
+}
+
 void remove_ranks(const Record& request, Reply& /*reply*/) {
     const auto local_run = find_local_run(request.text("id"));
     if (!local_run) return;
@@ -80,7 +107,7 @@ struct Task {
 constexpr std::array tasks{
     Task{agent_task::check_libraries, check_libraries}, Task{agent_task::send_ranks, send_ranks},
     Task{agent_task::remove_ranks, remove_ranks},       Task{agent_task::send_objects, send_objects},
-    Task{agent_task::survey, survey_host, survey_rank},
+    Task{agent_task::send_states, send_states},         Task{agent_task::survey, survey_host, survey_rank},
 };
 
 /// Returns whether this process has anything to do. Else it stays silent.

@@ -36,6 +36,9 @@ inline constexpr std::string_view check_libraries = "check-libraries";
 /// Replies `folder PATH`, then for each rank: `file NAME` and `data BYTES`s for each file, and `rank NUMBER`.
 inline constexpr std::string_view send_ranks = "send-ranks";
 
+/// Asks the running ranks there for new states, and sends their records as `send_ranks` does.
+inline constexpr std::string_view send_states = "send-states";
+
 /// Removes `ranks` from the node-local directory of run `id`, and with its last rank that directory too.
 inline constexpr std::string_view remove_ranks = "remove-ranks";
 

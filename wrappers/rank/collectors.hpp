@@ -12,6 +12,9 @@ std::unique_ptr<Collector> limit_size(ToolRecording& recording, const ToolContex
 /// Saves the times of MPI calls from shared memory, as mpi.<pid>.txt. It sets `context.mpi`.
 std::unique_ptr<Collector> collect_mpi_times(ToolContext& context, Environment& environment);
 
+/// The same, but it saves nothing: only the rank's state needs the calls.
+std::unique_ptr<Collector> follow_mpi_calls(ToolContext& context, Environment& environment);
+
 /// Divides the wall time of the main thread, and samples it where it is blocked.
 std::unique_ptr<Collector> watch_main_thread(const ToolContext& context);
 

@@ -77,13 +77,13 @@ MpiArguments arguments_of(const MpiBlock& block) {
     return block.has_overflowed ? MpiArguments::partly_read : MpiArguments::read;
 }
 
-class MpiTimes : public Collector {
+/// Gives each process that calls MPI its block.
+class MpiBlocks : public Collector {
 public:
-    explicit MpiTimes(ToolContext context) : context_{std::move(context)} {}
-
-    const MpiProcesses& processes() const { return processes_; }
-
-    void start(pid_t /*program*/) override { started_ = std::chrono::steady_clock::now(); }
+    MpiBlocks(ToolContext& context, Environment& environment) {
+        environment.set(MpiBlock::variable, "1");
+        context.mpi = &processes_;
+    }
 
     OwnedDescriptor answer(const Request& request) override {
         if (!SharedMemory<MpiBlock>::is_asked_for(request)) return {};
@@ -94,6 +94,24 @@ public:
         process.host_pid = request.sender;
         return process.block.lend();
     }
+
+    void flush() override {
+        processes_.all.remove_if([](const MpiProcess& process) { return !process.block.is_in_use(); });
+    }
+
+protected:
+    MpiProcesses processes_;
+
+private:
+    std::size_t blocks_lent_ = 0;
+};
+
+class MpiTimes : public MpiBlocks {
+public:
+    MpiTimes(ToolContext& context, Environment& environment)
+        : MpiBlocks{context, environment}, context_{context} {}
+
+    void start(pid_t /*program*/) override { started_ = std::chrono::steady_clock::now(); }
 
     /// A process that ends between two ticks is taken to have ended at the first, so no time is invented.
     void tick() override {
@@ -200,8 +218,6 @@ private:
     ToolContext context_;
     Moment started_;
     Moment last_tick_;
-    std::size_t blocks_lent_ = 0;
-    MpiProcesses processes_;
     KeptInstances instances_;
     std::map<std::uint32_t, SiteSums> earlier_images_;
 };
@@ -209,10 +225,11 @@ private:
 }  // namespace
 
 std::unique_ptr<Collector> collect_mpi_times(ToolContext& context, Environment& environment) {
-    environment.set(MpiBlock::variable, "1");
-    auto times = std::make_unique<MpiTimes>(context);
-    context.mpi = &times->processes();
-    return times;
+    return std::make_unique<MpiTimes>(context, environment);
+}
+
+std::unique_ptr<Collector> follow_mpi_calls(ToolContext& context, Environment& environment) {
+    return std::make_unique<MpiBlocks>(context, environment);
 }
 
 }  // namespace mpiprof

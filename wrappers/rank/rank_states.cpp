@@ -8,6 +8,7 @@
 #include <set>
 
 #include "wrappers/rank/keeper.hpp"
+#include "wrappers/rank/polling_work.hpp"
 #include "wrappers/rank/thread_survey.hpp"
 #include "wrappers/rundir/library_kind.hpp"
 
@@ -115,15 +116,6 @@ pid_t host_thread(const MpiProcess& process, pid_t thread) {
     return thread == 0 || thread == static_cast<pid_t>(process.pid) ? process.host_pid : thread;
 }
 
-/// Work between two polls ends their loop. So a young loop may be one poll in the middle of a computation.
-MpiState waits_of(const MpiProcess& process, Moment now) {
-    MpiState state = mpi_state(*process.block, now);
-    std::erase_if(state.calls, [&](const OpenMpiCall& call) {
-        return call.is_polling && now - call.started < tick_interval;
-    });
-    return state;
-}
-
 std::int64_t in_ns(Moment::duration length) {
     return std::max<std::int64_t>(std::chrono::nanoseconds{length}.count(), 0);
 }
@@ -201,6 +193,21 @@ private:
         return found != context_.mpi->all.rend() ? &*found : nullptr;
     }
 
+    /// Work between two polls ends their loop. So a young loop may be one poll in the middle of a
+    /// computation.
+    MpiState waits_of(const MpiProcess& process, Moment now) {
+        MpiState state = mpi_state(*process.block, now);
+        std::erase_if(state.calls, [&](const OpenMpiCall& call) {
+            if (call.is_polling && now - call.started < tick_interval) return true;
+            const pid_t thread = host_thread(process, call.tid);
+            const BetweenPolls between =
+                call.is_polling ? polling_.judge(process.host_pid, thread, call, now) : BetweenPolls::nothing;
+            if (between == BetweenPolls::nothing) only_waiting_.push_back(thread);
+            return between == BetweenPolls::work;
+        });
+        return state;
+    }
+
     /// A SIGCONT that belongs to the stop may have ended the very standstill that was the reason for it.
     void keep_state_before_stop() {
         if (before_stop_) return;
@@ -215,6 +222,7 @@ private:
         if (collectors_.is_told_to_stop()) keep_state_before_stop();
         const Moment now = std::chrono::steady_clock::now();
         const MpiProcess* const process = mpi_process();
+        only_waiting_.clear();
         const MpiState mpi = process != nullptr ? waits_of(*process, now) : MpiState{};
         const pid_t pid = process != nullptr ? process->host_pid : program_;
         const pid_t main_thread =
@@ -228,7 +236,7 @@ private:
         const std::optional<ThreadSnapshot> main =
             threads_->look_at(main_thread, main_call != mpi.calls.end() ? &*main_call : nullptr, now);
         if (!main) return;
-        follow_progress(process, mpi, *main, now);
+        follow_progress(mpi, *main, now);
 
         RankState state{.taken_ns = since_epoch_ns(now),
                         .request_ns = request_ns_,
@@ -255,17 +263,14 @@ private:
     }
 
     /// A job that was suspended, with this process or without it, gets its time anew.
-    void follow_progress(const MpiProcess* process, const MpiState& mpi, const ThreadSnapshot& main,
-                         Moment now) {
+    void follow_progress(const MpiState& mpi, const ThreadSnapshot& main, Moment now) {
         const bool is_stopped = main.activity == ThreadActivity::stopped;
         const bool is_resumed = (std::exchange(was_stopped_, is_stopped) && !is_stopped) ||
                                 now - std::exchange(last_look_, now) > 20 * tick_interval;
         if (std::exchange(progress_, mpi.progress) != mpi.progress || is_resumed) return note_progress(now);
         if (now < next_survey_) return;
         next_survey_ = now + survey_interval;
-        std::vector<pid_t> in_mpi;
-        for (const OpenMpiCall& call : mpi.calls) in_mpi.push_back(host_thread(*process, call.tid));
-        survey_ = threads_->survey(main, in_mpi, now);
+        survey_ = threads_->survey(main, only_waiting_, now);
         if (survey_.has_worked) last_work_ = now;
     }
 
@@ -334,6 +339,9 @@ private:
     std::int64_t request_ns_ = 0;  ///< the one that the states answer
 
     std::optional<ThreadSurvey> threads_;
+    PollingWork polling_{*context_.call_paths};
+    std::vector<pid_t>
+        only_waiting_;  ///< the threads in MPI, without those that may work between their polls
     Survey survey_;
     Moment next_survey_;
     Moment last_look_;

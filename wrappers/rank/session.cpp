@@ -107,8 +107,11 @@ Session open_under(const Tool& tool, const ThisRank& rank) {
     if (tool.pauses && context.plan.obeys_pauses)
         pauses.listen(launch.environment, [&recording](bool paused) { recording.set_paused(paused); });
     collectors.add(limit_size(recording, context));
-    if (tool.samples && context.plan.mpi_timing)
+    if (tool.samples && context.plan.mpi_timing) {
         collectors.add(collect_mpi_times(context, launch.environment));
+    } else if (rank.plan.has_hang_timeout) {
+        collectors.add(follow_mpi_calls(context, launch.environment));
+    }
     if (tool.samples) {
         collectors.add(watch_main_thread(context));
         collectors.add(collect_placement(context));
@@ -120,7 +123,8 @@ Session open_under(const Tool& tool, const ThisRank& rank) {
     const LoaderContext loader{rank.folder, context.library_folder, context.program};
     collectors.add(serve_containers(rank, tool, loader, launch));
     collectors.add(collect_loads(rank.plan, rank.folder, collectors.files()));
-    if (tool.samples) collectors.add(keep_rank_state(rank, context, collectors));
+    if (tool.samples || rank.plan.has_hang_timeout)
+        collectors.add(keep_rank_state(rank, context, collectors));
     collectors.add(std::move(call_paths));  // last, since the others may name new modules as they save
     session.warnings = prepare_loader(rank.plan.loader, loader, launch.environment);
 

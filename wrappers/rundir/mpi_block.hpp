@@ -223,7 +223,7 @@ constexpr std::int32_t rank_of_peer_key(std::uint64_t key) {
     return static_cast<std::int32_t>(key - 1);
 }
 
-/// A communicator or a window. Its members are the ranks that have one of the same identity.
+/// A communicator, a window or a file. Its members are the ranks that have one of the same identity.
 struct MpiCommunicator {
     std::uint64_t identity = unknown_communicator;
     std::uint64_t numbering = 0;  ///< equal where the ranks are; 0 for those of MPI_COMM_WORLD

@@ -67,7 +67,7 @@
     X(Exscan, all_reduce, "sendbuf recvbuf count datatype op comm") \
     X(Exscan_init, all_reduce, "sendbuf recvbuf count datatype op comm info request") \
     X(Fetch_and_op, fetch, "origin_addr result_addr datatype target_rank target_disp op win") \
-    X(File_close, other, "fh") \
+    X(File_close, barrier, "oldfh") \
     X(File_delete, other, "'filename' info") \
     X(File_get_position_shared, other, "fh offset") \
     X(File_get_size, other, "fh size") \
@@ -81,37 +81,37 @@
     X(File_iwrite_at, other, "fh offset buf count datatype request") \
     X(File_iwrite_at_all, other, "fh offset buf count datatype request") \
     X(File_iwrite_shared, other, "fh buf count datatype request") \
-    X(File_open, barrier, "comm 'filename' amode info fh") \
-    X(File_preallocate, other, "fh size") \
+    X(File_open, duplicate, "comm 'filename' amode info newfh") \
+    X(File_preallocate, barrier, "fh size") \
     X(File_read, other, "fh buf count datatype status") \
-    X(File_read_all, other, "fh buf count datatype status") \
-    X(File_read_all_begin, other, "fh buf count datatype") \
+    X(File_read_all, barrier, "fh buf count datatype status") \
+    X(File_read_all_begin, barrier, "fh buf count datatype") \
     X(File_read_all_end, other, "fh buf status") \
     X(File_read_at, other, "fh offset buf count datatype status") \
-    X(File_read_at_all, other, "fh offset buf count datatype status") \
-    X(File_read_at_all_begin, other, "fh offset buf count datatype") \
+    X(File_read_at_all, barrier, "fh offset buf count datatype status") \
+    X(File_read_at_all_begin, barrier, "fh offset buf count datatype") \
     X(File_read_at_all_end, other, "fh buf status") \
-    X(File_read_ordered, other, "fh buf count datatype status") \
-    X(File_read_ordered_begin, other, "fh buf count datatype") \
+    X(File_read_ordered, barrier, "fh buf count datatype status") \
+    X(File_read_ordered_begin, barrier, "fh buf count datatype") \
     X(File_read_ordered_end, other, "fh buf status") \
     X(File_read_shared, other, "fh buf count datatype status") \
     X(File_seek, other, "fh offset whence") \
-    X(File_seek_shared, other, "fh offset whence") \
-    X(File_set_atomicity, other, "fh flag") \
-    X(File_set_info, other, "fh info") \
-    X(File_set_size, other, "fh size") \
-    X(File_set_view, other, "fh disp etype filetype 'datarep' info") \
+    X(File_seek_shared, barrier, "fh offset whence") \
+    X(File_set_atomicity, barrier, "fh flag") \
+    X(File_set_info, barrier, "fh info") \
+    X(File_set_size, barrier, "fh size") \
+    X(File_set_view, barrier, "fh disp etype filetype 'datarep' info") \
     X(File_sync, other, "fh") \
     X(File_write, other, "fh buf count datatype status") \
-    X(File_write_all, other, "fh buf count datatype status") \
-    X(File_write_all_begin, other, "fh buf count datatype") \
+    X(File_write_all, barrier, "fh buf count datatype status") \
+    X(File_write_all_begin, barrier, "fh buf count datatype") \
     X(File_write_all_end, other, "fh buf status") \
     X(File_write_at, other, "fh offset buf count datatype status") \
-    X(File_write_at_all, other, "fh offset buf count datatype status") \
-    X(File_write_at_all_begin, other, "fh offset buf count datatype") \
+    X(File_write_at_all, barrier, "fh offset buf count datatype status") \
+    X(File_write_at_all_begin, barrier, "fh offset buf count datatype") \
     X(File_write_at_all_end, other, "fh buf status") \
-    X(File_write_ordered, other, "fh buf count datatype status") \
-    X(File_write_ordered_begin, other, "fh buf count datatype") \
+    X(File_write_ordered, barrier, "fh buf count datatype status") \
+    X(File_write_ordered_begin, barrier, "fh buf count datatype") \
     X(File_write_ordered_end, other, "fh buf status") \
     X(File_write_shared, other, "fh buf count datatype status") \
     X(Finalize, finalize, "") \
@@ -276,7 +276,7 @@
     X(Win_flush_all, other, "win") \
     X(Win_flush_local, other, "rank win") \
     X(Win_flush_local_all, other, "win") \
-    X(Win_free, destroy, "oldwin") \
+    X(Win_free, barrier, "oldwin") \
     X(Win_lock, other, "lock_type rank assert win") \
     X(Win_lock_all, other, "assert win") \
     X(Win_post, other, "group assert win") \

@@ -34,7 +34,7 @@ enum class MpiKind : std::uint8_t {
     get,
     fetch,  ///< gets, and may put
 
-    barrier,  ///< any collective that carries none of the program's data
+    barrier,  ///< any collective that passes none of the program's data to other ranks
     broadcast,
     reduce,
     all_reduce,
@@ -47,7 +47,7 @@ enum class MpiKind : std::uint8_t {
     neighbor_all_to_all,
 
     create,     ///< makes a communicator
-    duplicate,  ///< makes a communicator or a window with the same ranks
+    duplicate,  ///< makes a communicator, a window or a file with the same ranks
     destroy,
 };
 

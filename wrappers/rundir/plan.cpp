@@ -83,6 +83,7 @@ std::string encode_plan(const Plan& plan) {
     record.add_text("sealed", plan.sealed.bytes);
     record.add_text("key_variable", plan.sealed.key_variable);
     record.add_text("ranks", plan.ranks.text());
+    if (plan.has_hang_timeout) record.add("hang_timeout", {});
     add_tool_plan(record, plan.tool);
     add_loader_plan(record, plan.loader);
     return encode_record(std::move(record));
@@ -97,6 +98,7 @@ Plan decode_plan(std::string_view word) {
             .rank_variables = record.texts("rank_variables"),
             .installed_at = record.texts("installed_at"),
             .ranks = ranks.empty() ? RankSelection{} : RankSelection::parse(ranks),
+            .has_hang_timeout = record.find("hang_timeout") != nullptr,
             .tool = read_tool_plan(record),
             .loader = read_loader_plan(record),
             .sealed = {record.text("sealed"), record.text("key_variable")}};

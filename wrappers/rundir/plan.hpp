@@ -43,6 +43,7 @@ struct Plan {
     std::vector<std::string> rank_variables;  ///< those in which the launcher tells the rank, if it is known
     std::vector<std::string> installed_at;    ///< the paths of mpiprof-rank; a launcher may start a copy
     RankSelection ranks;
+    bool has_hang_timeout = false;  ///< then ranks without a profiler tell where they stand, too
     ToolPlan tool;
     LoaderPlan loader;
     SealedVariables sealed;

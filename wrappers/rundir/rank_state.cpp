@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "wrappers/rundir/measured_record.hpp"
+#include "wrappers/rundir/rank_record.hpp"
 
 namespace mpiprof {
 namespace {
@@ -124,9 +125,25 @@ std::optional<RankState> parse_rank_state(const Record& measured) {
     return state;
 }
 
+std::optional<RankState> read_rank_state(const std::filesystem::path& run, RankNumber rank) {
+    try {
+        const std::optional<Record> measured = read_measured(rank_folder(run, rank), nullptr);
+        return measured ? parse_rank_state(*measured) : std::nullopt;
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
 std::optional<std::int64_t> request_states(const std::filesystem::path& run) {
     if (utimensat(AT_FDCWD, run_record_path(run).c_str(), nullptr, 0) != 0) return std::nullopt;
     return last_request_ns(run, true);
+}
+
+bool has_answered(const std::filesystem::path& run, RankNumber rank, std::int64_t request_ns) {
+    const std::optional<RankState> state = read_rank_state(run, rank);
+    if (state && state->request_ns >= request_ns) return true;
+    const RankFolder folder = rank_folder(run, rank);
+    return read_rank_end(folder) || (!state && read_rank_start(folder).value_or(RankStart{}).skipped);
 }
 
 std::optional<std::int64_t> last_request_ns(const std::filesystem::path& run, bool asks_server) {
@@ -138,6 +155,10 @@ std::optional<std::int64_t> last_request_ns(const std::filesystem::path& run, bo
 
 std::chrono::milliseconds request_interval(std::size_t ranks) {
     return std::chrono::milliseconds{std::clamp<std::size_t>(ranks, 1000, 30'000)};
+}
+
+std::chrono::milliseconds time_for_answers(std::size_t ranks) {
+    return request_interval(ranks) + std::chrono::seconds{4};
 }
 
 }  // namespace mpiprof

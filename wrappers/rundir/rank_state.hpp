@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "wrappers/message/ranges.hpp"
 #include "wrappers/rundir/call_paths_record.hpp"
 
 namespace mpiprof {
@@ -110,14 +111,23 @@ void add_rank_state(Record& measured, const RankState& state);
 /// Nothing where the record has no state. Throws an Error where its lines are damaged.
 std::optional<RankState> parse_rank_state(const Record& measured);
 
+/// Nothing where the rank has none, or it cannot be read.
+std::optional<RankState> read_rank_state(const std::filesystem::path& run, RankNumber rank);
+
 /// Asks the running ranks for new states. Returns the RankState::request_ns of their answers, or nothing
 /// where this user may not change the run.
 std::optional<std::int64_t> request_states(const std::filesystem::path& run);
+
+/// Also true for a rank that never will, since it has ended or keeps no state.
+bool has_answered(const std::filesystem::path& run, RankNumber rank, std::int64_t request_ns);
 
 /// Of the last request. A network file system answers from its cache, unless `asks_server`.
 std::optional<std::int64_t> last_request_ns(const std::filesystem::path& run, bool asks_server);
 
 /// How often a rank looks for a request: the larger the job, the less often.
 std::chrono::milliseconds request_interval(std::size_t ranks);
+
+/// How long it is worth waiting for their answers.
+std::chrono::milliseconds time_for_answers(std::size_t ranks);
 
 }  // namespace mpiprof

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "resolver/analysis/waits/waits.hpp"
+
 namespace mpiprof {
 namespace {
 
@@ -167,6 +169,7 @@ Hindrance Counterparts::of_collective(const OpenOperation& collective, const std
     const auto& [absent, inside] = attendance(collective, call);
     const bool knows_all = std::ssize(communicators_[collective.communicator].members) == collective.members;
     if (!absent) return {.doubt = knows_all ? Doubt::under_way : Doubt::unknown_operation};
+    if (is_mpi_io(call) && call != "MPI_File_open") return {.ranks = absent, .doubt = Doubt::uses_file};
     if (collective.need == Need::all_members)
         return {.ranks = absent, .needs_all = true, .is_surely_unfinished = true};
     if (collective.need == Need::root && is_rank(collective.peer) &&

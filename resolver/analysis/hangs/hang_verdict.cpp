@@ -95,6 +95,7 @@ const char* describe_doubt(Doubt doubt) {
         case Doubt::polls: return "polls in a loop, which may give up";
         case Doubt::free_thread: return "has another thread that could still call MPI";
         case Doubt::under_way: return "may have a message under way, which is only slow";
+        case Doubt::uses_file: return "may only be slow with its file";
         case Doubt::other_moment: return "was seen at another moment than the others";
         default: return "waits for something that mpiprof cannot follow";
     }

@@ -9,6 +9,7 @@
 #include "resolver/analysis/crashes/shown_stack.hpp"
 #include "resolver/analysis/hangs/hangs.hpp"
 #include "resolver/analysis/sections.hpp"
+#include "resolver/analysis/waits/waits.hpp"
 #include "resolver/report/wording.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
@@ -136,7 +137,12 @@ public:
         const OpenOperation& operation = *call.operation;
         if (operation.communicator == OpenOperation::world) return "MPI_COMM_WORLD";
         if (operation.communicator == 0) return "an unknown communicator";
-        std::string name = "a communicator of " + count_of(std::uint32_t(operation.members), "rank");
+        const std::string& function = call.thread->call;
+        std::string name = fmt::format("a {} of {}",
+                                       is_mpi_io(function)                ? "file"
+                                       : function.starts_with("MPI_Win_") ? "window"
+                                                                          : "communicator",
+                                       count_of(std::uint32_t(operation.members), "rank"));
         const LocatedState& state = state_in(call.rank);
         for (std::size_t origin = 0; const CommunicatorState& communicator : state.communicators) {
             if (communicator.made_by.empty()) continue;
@@ -391,7 +397,8 @@ void add_notes_on_absent_ranks(const Analysis& analysis, const Standstill& stand
              "a rank has none in its first seconds, where its host does not share the run directory, where "
              "--ranks has left it out, and under a tool that takes no samples",
          .remedy =
-             "try again in a moment; or start the job without those options, and give -o a folder that all hosts share"});
+             "try again in a moment. To reach such hosts, add --launcher=job, or from outside a Slurm job "
+             "--launcher='srun --jobid=ID'. With --hang-timeout, ranks that --ranks leaves out have stacks too"});
 }
 
 }  // namespace
@@ -413,6 +420,7 @@ Report stack_report(std::shared_ptr<const NamedMeasurements> job, const View& vi
     report.subtitle.clear();
     report.sections = {crash_section(*analysis), make_stack_section(*analysis, stacks, true)};
     add_notes_on_absent_ranks(*analysis, stacks->waits(), report.sections.back());
+    report.sections.back().fields["idle_ns"] = or_null(stacks->waits().idle_ns);
     return report;
 }
 

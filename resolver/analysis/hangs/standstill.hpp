@@ -25,6 +25,7 @@ enum class Doubt {
     polls,         ///< its loop may give up
     free_thread,   ///< which may still send or receive
     under_way,     ///< the other side is there, or may be
+    uses_file,     ///< MPI may let it read or write without the others
     other_moment,  ///< its state was taken too long before or after the others
     is_stopped,
 };

@@ -5,6 +5,7 @@
 #include "resolver/analysis/code_columns.hpp"
 #include "resolver/analysis/mpi/message_section.hpp"
 #include "resolver/analysis/sections.hpp"
+#include "wrappers/message/numbers.hpp"
 
 namespace mpiprof {
 namespace {
@@ -21,7 +22,15 @@ struct CallRow {
     const SiteSum* sum = nullptr;  ///< of a timed site
     std::vector<CallRow> parts;    ///< a function's sites, or a site's callers
     double share = 1;              ///< a caller's of its site
+    std::optional<std::uint64_t> site_calls;  ///< of which a caller has an unknown part
+    std::optional<std::int64_t> site_bytes;
 };
+
+/// Sent or received, whichever is more.
+std::optional<std::int64_t> shown_bytes(const CallRow& row) {
+    if (!row.traffic || row.traffic->messages() == 0) return std::nullopt;
+    return std::max(row.traffic->bytes_sent, row.traffic->bytes_received);
+}
 
 using CallRows = std::vector<CallRow>;
 
@@ -41,7 +50,9 @@ CallRow part_for_caller(const CallRow& site, const SiteCaller& caller) {
         .through = caller.through,
         .amounts = {.cost = scaled(site.amounts.cost).value_or(0), .wall_ns = scaled(site.amounts.wall_ns)},
         .wait_ns = scaled(site.wait_ns),
-        .share = caller.share};
+        .share = caller.share,
+        .site_calls = site.amounts.calls,
+        .site_bytes = shown_bytes(site)};
 }
 
 CallRow site_row(const CallData& data, const SiteSums& sums, const CallSite& site,
@@ -153,7 +164,10 @@ void add_amount_columns(TableOf<CallRow>& table, const Analysis& analysis, std::
     if (wall) cost.dispensable = 5;
     table.add(cost, [](const CallRow& row) { return row.amounts.cost; });
     table.add({.key = "calls", .label = "calls", .unit = Unit::count, .dispensable = 1},
-              [](const CallRow& row) { return row.amounts.calls; });
+              [](const CallRow& row) -> Cell {
+                  if (!row.site_calls) return row.amounts.calls;
+                  return {nullptr, "up to " + format_count(static_cast<std::int64_t>(*row.site_calls))};
+              });
 }
 
 void add_traffic_columns(TableOf<CallRow>& table) {
@@ -168,10 +182,10 @@ void add_traffic_columns(TableOf<CallRow>& table) {
                .unit = Unit::bytes,
                .meaning = "Sent or received, whichever is more",
                .dispensable = 2},
-              of_traffic([](const MpiTraffic& traffic) {
-                  return traffic.messages() > 0 ? Json(std::max(traffic.bytes_sent, traffic.bytes_received))
-                                                : Json();
-              }));
+              [](const CallRow& row) -> Cell {
+                  if (!row.site_bytes) return shown_bytes(row);
+                  return {nullptr, "up to " + format_size(static_cast<std::uint64_t>(*row.site_bytes))};
+              });
 }
 
 void add_rank_columns(TableOf<CallRow>& table) {

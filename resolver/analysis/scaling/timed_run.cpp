@@ -92,10 +92,8 @@ public:
                                mean(sum.total() - sum.unmeasured - sum.compute + all_compute_);
 
         run_.knows_waits = analysis_.waits->total_ns || run_.ranks == 1;
-        time_calls(uses);
         // Local calls, such as MPI_Pack, have no timed site.
-        const double timed_ns = uses[TimeUse::waiting] + uses[TimeUse::transfer] + uses[TimeUse::mpi] +
-                                uses[TimeUse::startup] - mean(sum.startup);
+        const double timed_ns = time_calls(uses);
         uses[run_.knows_waits ? TimeUse::transfer : TimeUse::mpi] += mean(sum.mpi) - timed_ns;
 
         double& waited_ns = uses[run_.knows_waits ? TimeUse::waiting : TimeUse::mpi];
@@ -126,12 +124,17 @@ private:
         return time;
     }
 
-    void time_calls(TimeUses& uses) {
+    /// Returns the time of them all.
+    double time_calls(TimeUses& uses) {
+        std::int64_t timed_ns = 0;
         for (const MpiCall& call : analysis_.summary.mpi_calls) {
             for (const MpiSite& site : call.sites) {
-                if (!call.is_startup && site.amounts.wall_ns) time_site(call.name, site, uses);
+                if (call.is_startup || !site.amounts.wall_ns) continue;
+                time_site(call.name, site, uses);
+                timed_ns += site.amounts.wall_ns.value_or(0);
             }
         }
+        return mean(timed_ns);
     }
 
     /// What MPI_Finalize needs once all have arrived is as fixed a cost as the start.
@@ -141,7 +144,8 @@ private:
             run_.ranks == 1 ? 0 : analysis_.waits->wait_ns(call, site.caller);
         const double all_ns = mean(site.amounts.wall_ns.value_or(0));
         const double wait_ns = std::min(mean(waited.value_or(0)), all_ns);
-        const TimeUse rest = !waited                  ? TimeUse::mpi
+        const TimeUse rest = is_mpi_io(call)          ? TimeUse::io
+                             : !waited                ? TimeUse::mpi
                              : call == "MPI_Finalize" ? TimeUse::startup
                                                       : TimeUse::transfer;
         uses[TimeUse::waiting] += wait_ns;

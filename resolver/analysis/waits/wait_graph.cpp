@@ -17,7 +17,7 @@ namespace {
 constexpr double largest_scale = 4;
 
 /// A sample that must shrink by more than this to fit the exact time has seen calls several times over.
-constexpr double partly_seen_scale = 0.7;
+constexpr double partly_seen_scale = 0.85;
 
 /// Of the late rank's step. A rank that did less than this had no step of its own.
 constexpr double least_own_step = 0.02;
@@ -73,46 +73,45 @@ public:
     /// The weights alone would estimate the time, which is known exactly. So only the share of the waiting is
     /// left to chance. Returns the time that is now divided.
     double scale_to(double wall_ns, bool has_many_requests) {
-        const bool is_partly_seen =
-            has_many_requests && wall_ns < partly_seen_scale * sum(calls_, &call_time);
-        if (is_partly_seen) prefer_latest_peer(wall_ns);
-        const double factor = scale(calls_, wall_ns);
-        for (MatchedCall* const call : calls_) call->weight *= factor;
-        return sum(calls_, is_partly_seen ? &wait_time : &call_time);
+        const double sampled_ns = time_of(calls_);
+        if (sampled_ns <= 0) return 0;
+        const double factor = std::min(wall_ns / sampled_ns, largest_scale);
+        if (has_many_requests && factor < partly_seen_scale) {
+            keep_latest_peers(factor);
+        } else {
+            for (MatchedCall* const call : calls_) call->weight *= factor;
+        }
+        return factor * sampled_ns;
     }
 
 private:
     using Calls = std::vector<MatchedCall*>;
 
-    static std::int64_t call_time(const Instance& one) { return one.kept.call_ns; }
-    static std::int64_t wait_time(const Instance& one) { return one.wait_ns; }
+    static double length_of(const MatchedCall* call) {
+        return static_cast<double>(std::max<std::int64_t>(call->instance->kept.call_ns, 1));
+    }
 
-    static double sum(const Calls& calls, std::int64_t (*time)(const Instance&)) {
+    static double time_of(const Calls& calls) {
         double ns = 0;
-        for (const MatchedCall* const call : calls)
-            ns += call->weight * static_cast<double>(time(*call->instance));
+        for (const MatchedCall* const call : calls) ns += call->weight * length_of(call);
         return ns;
     }
 
-    static double scale(const Calls& calls, double wall_ns) {
-        const double sampled_ns = sum(calls, &call_time);
-        return sampled_ns > 0 ? std::min(wall_ns / sampled_ns, largest_scale) : 0;
-    }
-
     /// Where a call's messages have different numbers, each is kept apart from the others. Then the sample
-    /// has too many calls, and each shows only a part of its wait. So does the sample of any one peer, and
-    /// the largest of these lower bounds is the best. The rest of such calls may be waiting too.
-    void prefer_latest_peer(double wall_ns) {
-        std::map<std::int32_t, Calls> by_peer;
-        for (MatchedCall* const call : calls_) by_peer[call->instance->kept.peer].push_back(call);
-        const auto bound = [&](const Calls& calls) {
-            return std::min(scale(calls, wall_ns), 1.0) * sum(calls, &wait_time);
-        };
-        const auto& [peer, latest] =
-            *std::ranges::max_element(by_peer, {}, [&](const auto& one) { return bound(one.second); });
-        if (bound(latest) <= bound(calls_)) return;
-        for (MatchedCall* const call : calls_) {
-            if (call->instance->kept.peer != peer) call->weight = 0;
+    /// has a call once for each of its peers, and only the latest peer shows the whole wait. So among calls
+    /// of a similar length, this keeps the `share` that waited most.
+    void keep_latest_peers(double share) {
+        std::map<int, Calls> by_length;
+        for (MatchedCall* const call : calls_) by_length[std::ilogb(length_of(call))].push_back(call);
+        for (auto& [length, alike] : by_length) {
+            std::ranges::stable_sort(alike, std::greater{}, [](const MatchedCall* call) {
+                return static_cast<double>(call->instance->wait_ns) / length_of(call);
+            });
+            double left_ns = share * time_of(alike);
+            for (MatchedCall* const call : alike) {
+                call->weight = std::clamp(left_ns / length_of(call), 0.0, call->weight);
+                left_ns -= call->weight * length_of(call);
+            }
         }
     }
 
@@ -146,6 +145,11 @@ bool never_waits(std::string_view call) {
     const bool is_immediate =
         call.starts_with("MPI_I") && !call.ends_with("probe") && !call.starts_with("MPI_Intercomm");
     return is_immediate || call.starts_with("MPI_Start") || call == "MPI_Bsend";
+}
+
+/// Whether its time is transfer where it does not wait.
+bool transfers(std::string_view call) {
+    return call != "MPI_Finalize" && !is_mpi_io(call);
 }
 
 WaitKind kind_of_wait(InstanceKind kind) {
@@ -224,7 +228,9 @@ private:
         const WatchedTime time = watch_of(rank).value_or(WatchRecord{}).time;
         LateRank& late = late_ranks_[rank.number];
         late.io_ns = static_cast<double>(time.file_on_core + time.file_core_wait + time.file_wait);
-        late.core_wait_ns = graph_.ranks[rank.number].core_wait_ns = static_cast<double>(time.core_wait);
+        late.core_wait_ns = static_cast<double>(time.core_wait);
+        graph_.ranks[rank.number].core_wait_share =
+            late.core_wait_ns / std::max(late.core_wait_ns + static_cast<double>(time.on_core), 1.0);
     }
 
     /// Their sites and paths get the numbers that all ranks share.
@@ -265,8 +271,8 @@ private:
             scale_site(site, by_site[site.site], call);
             by_site.erase(site.site);
             if (never_waits(call)) site = {site.site, site.wall_ns, site.wall_ns};
-            // What MPI_Finalize does after its wait is no transfer.
-            if (call != "MPI_Finalize") rank.transfer_ns += site.divided_ns;
+            if (transfers(call)) rank.transfer_ns += site.divided_ns;
+            if (is_mpi_io(call)) rank.file_ns += site.wall_ns;
         }
         // A rank that was killed may have saved instances that are newer than its times.
         for (const auto& [site, untimed] : by_site) {
@@ -293,7 +299,10 @@ private:
                                   .direct_ns = static_cast<float>(direct_ns),
                                   .indirect_ns = static_cast<float>(ns - direct_ns)});
             rank.wait_ns += ns;
-            if (!waiter.ends_mpi) rank.transfer_ns = std::max(rank.transfer_ns - ns, 0.0);
+            rank.turn_ns += call.weight * static_cast<double>(std::min(late.outside_ns, waiter.wait_ns));
+            const std::string& function = graph_.sites[call.site()].call;
+            if (transfers(function)) rank.transfer_ns = std::max(rank.transfer_ns - ns, 0.0);
+            if (is_mpi_io(function)) rank.file_ns = std::max(rank.file_ns - ns, 0.0);
         }
     }
 

@@ -39,8 +39,10 @@ struct WaitingRank {
     std::vector<WaitEdge> edges;
     double wait_ns = 0;
     double transfer_ns = 0;
-    double late_ns = 0;       ///< by how much it came late of its own accord
-    double core_wait_ns = 0;  ///< outside MPI
+    double file_ns = 0;  ///< in MPI-IO, apart from its waiting
+    double turn_ns = 0;  ///< the part of its waiting that the late ranks' steps outside MPI could fill
+    double late_ns = 0;  ///< by how much it came late of its own accord
+    double core_wait_share = 0;  ///< of its time outside MPI
 };
 
 struct WaitGraph {

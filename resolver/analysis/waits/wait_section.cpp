@@ -41,6 +41,9 @@ std::string describe_division(const Waits& waits, double mpi_ns) {
                           about, whole_percent(share(waits.transfer_ns)), whole_percent(waiting))
             : fmt::format("Of the time in MPI, {}{} is waiting for late ranks, and {} is transfer.", about,
                           whole_percent(waiting), whole_percent(share(waits.transfer_ns)));
+    if (share(waits.file_ns) >= 0.05)
+        text +=
+            fmt::format(" {} is reading and writing files with MPI-IO.", whole_percent(share(waits.file_ns)));
     if (share(waits.undivided_ns) >= 0.05)
         text += fmt::format(" {} is in calls that could not be divided.",
                             whole_percent(share(waits.undivided_ns)));
@@ -130,11 +133,9 @@ DataTable wait_table(const Analysis& analysis) {
 
 Json waiting_record(const Waits& waits) {
     if (!waits.total_ns) return {};
-    return {{"wait_ns", *waits.total_ns},
-            {"transfer_ns", waits.transfer_ns},
-            {"undivided_ns", waits.undivided_ns},
-            {"estimated", waits.is_estimate},
-            {"clock_error_ns", or_null(waits.clock_error_ns)}};
+    return {{"wait_ns", *waits.total_ns},     {"transfer_ns", waits.transfer_ns},
+            {"file_ns", waits.file_ns},       {"undivided_ns", waits.undivided_ns},
+            {"estimated", waits.is_estimate}, {"clock_error_ns", or_null(waits.clock_error_ns)}};
 }
 
 }  // namespace

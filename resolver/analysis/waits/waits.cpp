@@ -39,11 +39,14 @@ public:
         if (edge.delay) delayed_ns_[{edge.delay, edge.is_alone, edge.late}] += times * edge.direct_ns;
         const WaitingRank& late = graph_.ranks[edge.late];
         // An idle rank waits by design, so its waits explain nothing.
+        const double own_wait_ns = is_idle_[edge.late] ? 0 : late.wait_ns;
         const double more_transfer_ns = std::max(late.transfer_ns - graph_.ranks[waiter].transfer_ns, 0.0);
-        const double passed_share =
-            is_idle_[edge.late] || late.wait_ns <= 0 ? 0 : late.wait_ns / (late.wait_ns + more_transfer_ns);
-        pending_ns_[edge.late] += times * edge.indirect_ns * passed_share;
-        blame({Lateness::mpi, {}}, edge.late, times * edge.indirect_ns * (1 - passed_share));
+        const double more_file_ns = std::max(late.file_ns - graph_.ranks[waiter].file_ns, 0.0);
+        const double ns = times * edge.indirect_ns;
+        const double scale = ns / std::max(own_wait_ns + more_transfer_ns + more_file_ns, 1.0);
+        pending_ns_[edge.late] += scale * own_wait_ns;
+        blame({Lateness::io, {}}, edge.late, scale * more_file_ns);
+        blame({Lateness::mpi, {}}, edge.late, ns - scale * (own_wait_ns + more_file_ns));
     }
 
     WaitCauses causes() && {
@@ -107,18 +110,22 @@ private:
         }
     }
 
-    /// Ranks also wait for each other in a circle where messages are slow, or where they share cores.
+    /// In a circle, each rank waits while the others take their steps and get their messages. So only the
+    /// share of the steps is a turn at work. The rest is the time of the messages, or of ranks that lack a
+    /// core.
     void blame_circle(std::uint32_t number, double circling_ns) {
         const WaitingRank& rank = graph_.ranks[number];
-        double ns = circling_ns;
-        if (rank.wait_ns <= 2 * rank.transfer_ns + rank.core_wait_ns)
-            return blame({rank.core_wait_ns > rank.transfer_ns ? Lateness::core_wait : Lateness::mpi, {}},
-                         number, ns);
+        const double steps_ns = circling_ns * rank.turn_ns / std::max(rank.turn_ns + rank.transfer_ns, 1.0);
+        blame({Lateness::mpi, {}}, number, circling_ns - steps_ns);
+        blame({Lateness::core_wait, {}}, number, steps_ns * rank.core_wait_share);
+
+        const double turns_ns = steps_ns * (1 - rank.core_wait_share);
+        double unnamed_ns = turns_ns;
         for (const ExtraFunction& work : graph_.usual_work) {
-            blame({Lateness::turn, work.function}, number, circling_ns * work.share);
-            ns -= circling_ns * work.share;
+            blame({Lateness::turn, work.function}, number, turns_ns * work.share);
+            unnamed_ns -= turns_ns * work.share;
         }
-        blame({Lateness::turn, {}}, number, ns);
+        blame({Lateness::turn, {}}, number, unnamed_ns);
     }
 
     WaitCauses listed_causes() const {
@@ -167,6 +174,7 @@ void add_site_times(Waits& waits, const WaitGraph& graph, const std::vector<Rank
     double estimated_ns = 0;
     for (const RankNumber rank : chosen) {
         transfer_ns += graph.ranks[rank].transfer_ns;
+        waits.file_ns += std::llround(graph.ranks[rank].file_ns);
         for (const WaitEdge& edge : graph.ranks[rank].edges) sums[edge.site].wait_ns += edge.ns();
         for (const SiteTime& time : graph.ranks[rank].sites) {
             sums[time.site].wall_ns += time.wall_ns;
@@ -177,7 +185,8 @@ void add_site_times(Waits& waits, const WaitGraph& graph, const std::vector<Rank
     std::int64_t total_ns = 0;
     for (const CallSiteId site : sums.ids()) {
         const Sum& sum = sums[site];
-        waits.undivided_ns += std::llround(std::max(sum.wall_ns - sum.divided_ns, 0.0));
+        if (!is_mpi_io(graph.sites[site].call))
+            waits.undivided_ns += std::llround(std::max(sum.wall_ns - sum.divided_ns, 0.0));
         if (sum.divided_ns > 0) total_ns += waits.by_site[graph.sites[site]] = std::llround(sum.wait_ns);
     }
     waits.total_ns = total_ns;

@@ -38,6 +38,10 @@ struct CallSite {
     bool operator<(const CallSite& other) const { return key() < other.key(); }
 };
 
+inline bool is_mpi_io(std::string_view call) {
+    return call.starts_with("MPI_File_");
+}
+
 /// What made a rank late, at the start of a chain of waits.
 enum class Lateness : std::uint8_t {
     work,  ///< more of it than the waiting rank had
@@ -72,6 +76,7 @@ struct Waits {
     std::optional<std::int64_t>
         total_ns;                   ///< none where no instances were matched; then nothing below is known
     std::int64_t transfer_ns = 0;   ///< the rest of the calls that were divided
+    std::int64_t file_ns = 0;       ///< of MPI-IO, apart from its waiting
     std::int64_t undivided_ns = 0;  ///< of calls without a matched instance
     bool is_estimate = false;       ///< from a sample of the calls
     std::optional<std::int64_t> clock_error_ns;  ///< none on a single host

@@ -8,9 +8,6 @@
 
 namespace mpiprof {
 
-/// Nothing where the rank has none, or it cannot be read.
-std::optional<RankState> read_rank_state(const std::string& run, RankNumber rank);
-
 /// Asks for new states, and waits until each rank that has started has answered or ended, or `gives_up`.
 /// That is called before each further try, and should pause. Returns the request, as request_states does.
 std::optional<std::int64_t> refresh_states(const Run& run, const std::function<bool()>& gives_up);

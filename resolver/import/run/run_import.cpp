@@ -86,6 +86,8 @@ public:
         note_duplicates();
         if (start->skipped) {
             rank_.data = RankData::skipped;
+            ReadOutcome of_state;
+            read_measurements(*start, false, of_state);
         } else {
             ReadOutcome outcome = read_tool_files(
                 {.unwinder = unwinder, .images = records_.images, .boot_id = start->boot_id}, reads_costs);

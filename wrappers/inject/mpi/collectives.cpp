@@ -1,4 +1,4 @@
-// Observes collectives, among them the calls that make communicators and windows.
+// Observes collectives, among them those on windows and files, and the calls that make all three.
 //
 // A rank "sends" what its send buffer contributes, and "receives" what its receive buffer gets, however MPI
 // routes the data. MPI_IN_PLACE changes neither.
@@ -96,6 +96,21 @@ bool carries_data(MpiKind kind) {
     return kind != MpiKind::barrier && kind != MpiKind::create && kind != MpiKind::duplicate;
 }
 
+/// The communicator, window or file whose members make the call; 0 where it has none.
+Word members_handle(const Call& call) {
+    const Signature& signature = call.signature;
+    if (signature.freed) return handle_behind(call, signature.freed);
+    if (!signature.communicator) return 0;
+    return signature.is_of_file && !signature.made ? call.word(signature.communicator)
+                                                   : communicator_handle(call);
+}
+
+bool is_on_communicator(const Call& call) {
+    const Signature& signature = call.signature;
+    return signature.communicator && call.function != MpiFunction::Win_fence &&
+           (!signature.is_of_file || signature.made);
+}
+
 MpiOperation number_collective(const Call& call, Word handle) {
     MpiCommunicator* const communicator = known_communicator(handle);
     if (communicator == nullptr) return {};
@@ -144,8 +159,9 @@ MpiOperation begin_collective(const Call& call, Word communicator) {
 }
 
 Word observe_collective(Call& call) {
-    const Word handle = call.signature.communicator ? communicator_handle(call) : 0;
+    const Word handle = members_handle(call);
     MpiOperation collective = begin_collective(call, handle);
+    if (call.signature.freed) forget_communicator(handle);
     const TypeWatch types;
     const Word result = run_unobserved(call);
     const LedgerLock lock;
@@ -155,8 +171,7 @@ Word observe_collective(Call& call) {
             communicator->collectives = collective.number - 1;
         return result;
     }
-    const bool is_on_communicator = handle != 0 && call.function != MpiFunction::Win_fence;
-    if (collective.kind == OperationKind::none && is_on_communicator && adopt_communicator(handle))
+    if (collective.kind == OperationKind::none && is_on_communicator(call) && adopt_communicator(handle))
         collective = number_collective(call, handle);
     if (call.signature.made) add_made_communicator(call, collective);
     finish_collective(call, handle, collective, types);

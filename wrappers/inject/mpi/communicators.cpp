@@ -112,7 +112,7 @@ void add_predefined_communicators() {
 }
 
 void add_made_communicator(const Call& call, const MpiOperation& making) {
-    const Word handle = mpi().handle_at(call.word(call.signature.made));
+    const Word handle = handle_behind(call, call.signature.made);
     const MpiCommunicator* const parent =
         call.signature.communicator ? known_communicator(communicator_handle(call)) : nullptr;
     if (handle == mpi().constants().comm_null) return;

@@ -69,13 +69,20 @@ inline Word communicator_handle(const Call& call) {
     return mpi().handle(call.word(call.signature.communicator));
 }
 
+/// What a call makes or frees. The handle of a file is a pointer in every library.
+inline Word handle_behind(const Call& call, Place place) {
+    if (call.word(place) == 0) return 0;
+    return call.signature.is_of_file ? *reinterpret_cast<const Word*>(call.word(place))
+                                     : mpi().handle_at(call.word(place));
+}
+
 void add_predefined_communicators();
 
 /// For one that MPI has accepted and that was not seen being made, such as that of MPI_Comm_get_parent.
 /// Returns whether it is known now.
 bool adopt_communicator(Word handle);
 
-/// After a call that has made a communicator or a window, as this operation on its parent.
+/// After a call that has made a communicator, a window or a file, as this operation on its parent.
 void add_made_communicator(const Call& call, const MpiOperation& making);
 
 /// It needs no lock.

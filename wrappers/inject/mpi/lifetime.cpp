@@ -70,10 +70,6 @@ Word finalize_world(const Call& call) {
     return result;
 }
 
-Word handle_behind(const Call& call, Place place) {
-    return call.word(place) != 0 ? mpi().handle_at(call.word(place)) : 0;
-}
-
 }  // namespace
 
 void start_observers() {

@@ -26,12 +26,12 @@ constexpr void note_argument(Signature& signature, std::string_view name, Place 
     note({"recvtypes"}, receive.types);
     note({"source"}, receive.peer);
     note({"recvtag"}, receive.tag);
-    note({"comm", "win"}, signature.communicator);
+    note({"comm", "win", "fh"}, signature.communicator);
     note({"root"}, signature.root);
     note({"op"}, signature.reduction);
     note({"partitions"}, signature.partitions);
-    note({"newcomm", "newwin"}, signature.made);
-    note({"oldcomm", "oldwin"}, signature.freed);
+    note({"newcomm", "newwin", "newfh"}, signature.made);
+    note({"oldcomm", "oldwin", "oldfh"}, signature.freed);
     note({"request"}, signature.request);
     note({"requests"}, signature.requests);
     note({"message"}, signature.message);
@@ -44,7 +44,9 @@ constexpr void note_argument(Signature& signature, std::string_view name, Place 
 }
 
 constexpr Signature parse_signature(std::string_view function, MpiKind kind, std::string_view arguments) {
-    Signature signature{.kind = kind, .is_persistent = function.ends_with("_init")};
+    Signature signature{.kind = kind,
+                        .is_persistent = function.ends_with("_init"),
+                        .is_of_file = function.starts_with("File")};
     while (!arguments.empty()) {
         const std::string_view name = arguments.substr(0, arguments.find(' '));
         arguments.remove_prefix(std::min(arguments.size(), name.size() + 1));
@@ -53,8 +55,8 @@ constexpr Signature parse_signature(std::string_view function, MpiKind kind, std
         if (name.starts_with('\'')) ++signature.words_in_fortran;
     }
     // MPI_File_set_atomicity has a flag too, which is no answer.
-    signature.polls = (signature.flag || signature.outcount) && !function.starts_with("Wait") &&
-                      !function.starts_with("File");
+    signature.polls =
+        (signature.flag || signature.outcount) && !function.starts_with("Wait") && !signature.is_of_file;
     return signature;
 }
 

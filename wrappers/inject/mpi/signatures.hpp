@@ -27,12 +27,13 @@ struct Signature {
     std::uint8_t words_in_c = 0;
     std::uint8_t words_in_fortran = 1;  ///< it adds the error code, and the length of each string
     bool is_persistent = false;
+    bool is_of_file = false;
     bool polls = false;  ///< it returns at once, and says whether it found something
 
     BufferPlaces send, receive;
-    Place communicator;  ///< or the window
+    Place communicator;  ///< or the window, or the file
     Place root, reduction, partitions;
-    Place made, freed;  ///< pointers to a communicator or a window
+    Place made, freed;  ///< pointers to one of those
     Place request, requests, message;
     Place flag, index, outcount, indices;
     Place status, statuses;

@@ -71,6 +71,11 @@ public:
                    [&](int rank) { return (rank == root ? last_ns : at(rank).now_ns) + latency_ns; });
     }
 
+    /// A call that involves no other rank.
+    void call_alone(int rank, const std::string& call, std::int64_t ns) {
+        finish(rank, call, at(rank).now_ns + ns, {});
+    }
+
     /// An eager one.
     void send(int from, int to) {
         in_flight_[{from, to}].push_back(at(from).now_ns);

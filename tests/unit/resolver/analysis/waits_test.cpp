@@ -318,6 +318,56 @@ TEST(Waits, ForOneOfManyPeersAreFoundThoughItsMessagesHaveOtherNumbers) {
     EXPECT_EQ(report["waits"][0]["causes"][0]["ranks"].dump(), "[4]");
 }
 
+TEST(Waits, ForAChangingOneOfManyPeersAreFoundThoughItsMessagesHaveOtherNumbers) {
+    for (const int late_at_once : {1, 3}) {
+        JobSketch job{6};
+        job.latency_ns = 100 * us;
+        for (int rank = 1; rank < 6; ++rank) {
+            for (int earlier = 0; earlier < rank; ++earlier) {
+                job.send(rank, 0);
+                job.receive(0, {rank});
+            }
+        }
+        std::minstd_rand random{5};  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+        for (int step = 0; step < 9000; ++step) {
+            const auto first = static_cast<int>(random() % 5);
+            for (int rank = 1; rank < 6; ++rank) {
+                if (step % 3 == 0 && (rank + first) % 5 < late_at_once) job.work(rank, "react", 600 * us);
+                job.send(rank, 0);
+            }
+            job.receive(0, {1, 2, 3, 4, 5});
+            job.all_meet();
+        }
+        const Json report = job.report({.ranks = RankSelection::parse("0")});
+        EXPECT_NEAR(as_ms(report["waits"][0]["wait_ns"]), 1800, 180) << late_at_once;
+        EXPECT_LT(as_ms(report["waiting"]["undivided_ns"]), 10);
+    }
+}
+
+TEST(Waits, InMpiIoAreToldFromTheTimeForTheFile) {
+    JobSketch job{2};
+    job.latency_ns = 40 * ms;
+    job.work(1, "react", 500 * ms);
+    job.all_meet("MPI_File_write_all");
+    const Json report = job.report();
+    EXPECT_NEAR(as_ms(report["waiting"]["wait_ns"]), 500, 1);
+    EXPECT_NEAR(as_ms(report["waiting"]["file_ns"]), 80, 1);
+    EXPECT_EQ(report["waiting"]["transfer_ns"], 0);
+}
+
+TEST(Waits, ForARankThatWritesWithMpiIoAreWaitsForIo) {
+    JobSketch job{3};
+    play_steps(job, 20, [&](int /*step*/, int rank) {
+        job.work(rank, "solve", 30 * ms);
+        if (rank == 1) job.call_alone(rank, "MPI_File_write", 50 * ms);
+    });
+    const Json report = job.report();
+    EXPECT_EQ(kinds_about_waiting(report), Kinds{});
+    const Json cause = report["waits"][0]["causes"][0];
+    EXPECT_EQ(cause["activity"].dump() + cause["ranks"].dump(), "\"io\"[1]");
+    EXPECT_NEAR(as_ms(cause["ns"]), 2000, 20);
+}
+
 TEST(Waits, AChangingLateRankIsFoundAlsoWhereEachHasHalfACore) {
     JobSketch job{2};
     play_steps(job, 40, [&](int step, int rank) {
@@ -349,6 +399,21 @@ TEST(Waits, APingPongOfSlowMessagesIsNoSerialization) {
         job.receive(1 - step % 2, {step % 2});
     }
     EXPECT_EQ(kinds_about_waiting(job.report()), Kinds{});
+}
+
+TEST(Waits, ASlowMessageThatGoesRoundARingIsNoTurnAtWork) {
+    JobSketch job{8};
+    job.latency_ns = 500 * us;
+    for (int phase = 0; phase < 5; ++phase) {
+        for (int rank = 0; rank < 8; ++rank) job.work(rank, "solve", 100 * ms);
+        for (int hop = 0; hop < 800; ++hop) {
+            job.send(hop % 8, (hop + 1) % 8);
+            job.receive((hop + 1) % 8, {hop % 8});
+        }
+    }
+    const Json report = job.report();
+    EXPECT_EQ(kinds_about_waiting(report), Kinds{});
+    EXPECT_EQ(report["waits"][0]["causes"][0]["activity"], "mpi");
 }
 
 TEST(Waits, AJobThatCrashedGetsNoVerdictAndOneThatWasStoppedKeepsIt) {
