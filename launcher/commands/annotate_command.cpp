@@ -4,6 +4,7 @@
 #include "launcher/commands/symbol_options.hpp"
 #include "launcher/commands/view_options.hpp"
 #include "resolver/analysis/costs/annotation.hpp"
+#include "resolver/analysis/timeline/window.hpp"
 
 namespace mpiprof {
 namespace {
@@ -21,6 +22,7 @@ int run_annotate(const Command& self, Arguments arguments) {
         view};
     const std::string text = annotate(analysis, operands.back(), options.has("asm"), output_style(options));
     progress.finish();
+    print_window(describe_window(*analysis.job));
     write_output(text, options.value("output"));
     return 0;
 }

@@ -48,11 +48,12 @@ int run_diff(const Command& self, Arguments arguments) {
     view.fold = format.folds && !options.has("no-fold");
 
     TerminalProgress progress;
-    const Difference difference =
+    const auto [difference, windows] =
         compare_inputs(load_request(options, {options.operands()[0]}),
                        load_request(options, {options.operands()[1]}), view, progress);
     progress.finish();
     Report report = difference_report(difference);
+    if (windows) report.sections.insert(report.sections.begin(), *windows);
     write_output(format.write(report, {output_style(options), top}), options.value("output"));
 
     return limit ? judge_growth(difference, *limit) : 0;

@@ -23,6 +23,7 @@ int run_loops(const Command& self, Arguments arguments) {
     Report report = loop_report(load_measurements(load_request(options, options.operands()), progress, view),
                                 view, wanted);
     progress.finish();
+    print_window(report.window);
     write_output(format.write(report, {output_style(options)}), options.value("output"));
     return 0;
 }

@@ -13,14 +13,30 @@ namespace mpiprof {
 namespace {
 
 Option format_option() {
-    Option option{"format", "FORMAT", "write text (default), json, csv, html, folded, pprof or callgrind"};
+    Option option{"format", "FORMAT",
+                  "write text (default), json, csv, html, folded, pprof, callgrind or trace"};
     for (const ReportFormat& format : report_formats) option.choices.emplace_back(format.name);
     return option;
 }
 
 /// In the order of Grouping.
 std::vector<std::string> grouping_names() {
-    return {"function", "line", "module", "rank", "thread", "peer"};
+    return {"function", "line", "module", "rank", "thread", "peer", "time"};
+}
+
+void check_view(const Options& options, const View& view, const ReportFormat& format) {
+    if (view.callers && (view.tree || options.has("by")))
+        throw usage_error("--callers is a view of its own", "leave out --tree and --by");
+    if (view.callers && !format.has_any_table) {
+        throw usage_error(
+            "--callers does not apply to --format=" + std::string{format.name},
+            "use text, json or csv; the page and the viewers of the other formats show callers themselves");
+    }
+    if (view.window && view.by == Grouping::peer) {
+        throw usage_error(
+            "--by=peer cannot be limited by --time, since the messages to each peer are counted only for the whole run",
+            "--by=time shows how much all ranks sent in each slice");
+    }
 }
 
 View chosen_view(const Options& options, const ReportFormat& format) {
@@ -32,6 +48,9 @@ View chosen_view(const Options& options, const ReportFormat& format) {
     view.tree = options.has("tree");
     view.fold = format.folds && !options.has("no-fold");
     view.verbose = options.has("verbose");
+    view.callers = options.value("callers");
+    view.time_rows = options.number("top").value_or(view.time_rows);
+    check_view(options, view, format);
     format.adjust(view);
     return view;
 }
@@ -74,6 +93,7 @@ int run_report(const Command& self, Arguments arguments, RankReading& reading) {
     const std::string output = format.write(report, how);
     progress.finish();
     write_output(output, options.value("output"));
+    if (!format.has_any_table || format.has_one_table) print_window(report.window);
     // Other formats hold no warnings, or nobody may be reading them.
     if (!format.for_terminal || options.has("output"))
         std::ranges::for_each(report.warnings(), print_problem);
@@ -85,11 +105,12 @@ Command report_command() {
         "Reporting",
         {format_option(),
          {"by", "WHAT",
-          "print one row for each function (default), line, module, rank or thread; or, with peer, for each pair of ranks that exchange messages",
+          "print one row for each function (default), line, module, rank or thread; with peer, for each pair of ranks that exchange messages; with time, for each slice of the run",
           0, false, grouping_names()},
          {"inline", "",
           "list inlined functions separately, instead of adding their cost to the function that contains them"},
          {"tree", "", "show the call tree, starting at the outermost function"},
+         {"callers", "FUNCTION", "show the calls that lead to FUNCTION, from the bottom up"},
          {"no-fold", "", "also show the functions inside MPI, the OpenMP runtime and program start-up"},
          {"top", "N", "show N rows; 0 shows all"},
          {"table", "NAME", "with --format=csv, write this table, such as mpi_calls, libraries or loops"},
@@ -106,6 +127,9 @@ Command report_command() {
         .examples = {{"Show the most expensive source lines of rank 2",
                       "mpiprof report --by=line --ranks=2 RUN"},
                      {"Show which function calls which", "mpiprof report --tree RUN"},
+                     {"Show the run over time", "mpiprof report --by=time RUN"},
+                     {"Show who calls memcpy after the first minute",
+                      "mpiprof report --time=60: --callers=memcpy RUN"},
                      {"Name the addresses in a perf.data, with a debug package that is not installed",
                       "mpiprof report --package libgsl-dbg_*.deb perf.data"},
                      {"Write one HTML page that you can open or send",

@@ -29,14 +29,15 @@ void summarize_run(const LoadRequest& request, const std::optional<View>& view) 
     const std::string& run = request.inputs.front();
     try {
         TerminalProgress progress;
-        const auto job = load_measurements(request, progress);
+        const View of_page{.fold = true, .explore = true};
+        const auto job = load_measurements(request, progress, of_page);
         if (view) {
             Report summary = analyse(job, *view);
             progress.finish();
             print_summary(summary, run);
         }
         progress.update("writing the page", 0, 0);
-        Report page = analyse(job, {.fold = true, .explore = true});
+        Report page = analyse(job, of_page);
         write_output(html_report(page, {}), run + "/report.html");
         progress.finish();
         if (view) std::fputs(("Page: " + shell_quote(run + "/report.html") + '\n').c_str(), stderr);

@@ -7,7 +7,7 @@
 
 namespace mpiprof {
 
-/// Adds --metric, --ranks, --output and --jobs to a command's own options.
+/// Adds --metric, --ranks, --time, --output and --jobs to a command's own options.
 OptionGroup with_view_options(OptionGroup own);
 
 /// The one that --format names.
@@ -17,8 +17,11 @@ const ReportFormat& chosen_format(const Options& options,
 /// What --table names; empty without it. Throws a usage Error where the format holds all tables.
 std::string chosen_table(const Options& options, const ReportFormat& format);
 
-/// With the metric and the ranks.
+/// With the metric, the ranks and the window.
 View basic_view(const Options& options);
+
+/// On standard error, for an output that has no place for it. See Report::window.
+void print_window(const std::string& window);
 
 LoadRequest load_request(const Options& options, std::vector<std::string> inputs);
 

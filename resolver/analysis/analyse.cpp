@@ -5,6 +5,8 @@
 #include "resolver/analysis/hangs/hangs.hpp"
 #include "resolver/analysis/sections.hpp"
 #include "resolver/analysis/time/main_thread.hpp"
+#include "resolver/analysis/timeline/over_time.hpp"
+#include "resolver/analysis/timeline/window.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/tool_table.hpp"
@@ -56,7 +58,7 @@ std::string offer_other_metrics(const Analysis& analysis) {
     for (const MetricId id : analysis.profile.metrics.ids()) {
         if (id != analysis.summary.metric) others.push_back(analysis.profile.metrics[id].name);
     }
-    if (analysis.summary.is_watched && analysis.metric.name != wall_time_metric)
+    if (analysis.summary.is_watched && !has_wall_time_metric(analysis.profile))
         others.emplace_back(wall_time_metric);
     return others.empty() ? "" : " (--metric also takes " + join(others, ", ") + ")";
 }
@@ -80,7 +82,9 @@ std::vector<RankId> representative_ranks(const Summary& summary) {
 /// Only a run whose wall time is divided could have had every kind of finding.
 std::string describe_health(const Analysis& analysis) {
     const Summary& summary = analysis.summary;
-    if (!summary.wall || !summary.is_watched || !analysis.view.shows(Grouping::function)) return "";
+    if (!summary.wall || !summary.is_watched || analysis.job->is_cut ||
+        !analysis.view.shows(Grouping::function))
+        return "";
     const bool is_whole = std::ranges::all_of(summary.ranks, [&](const RankCost& row) {
         return analysis.profile.ranks[row.rank].data == RankData::complete;
     });
@@ -93,6 +97,18 @@ std::vector<Section> make_sections(std::span<SectionMaker* const> makers, const 
     std::vector<Section> sections;
     for (SectionMaker* const make : makers) sections.push_back(make(analysis));
     return sections;
+}
+
+void offer_run_over_time(Report& report, const std::shared_ptr<const Analysis>& analysis) {
+    const bool is_sliced = has_sliced_metric(*analysis);
+    if (is_sliced || (analysis->job->axis && analysis->summary.is_watched))
+        report.timeline = [analysis] { return make_timeline(*analysis); };
+    if (is_sliced) {
+        report.sliced_sections = [analysis] { return sliced_sections(*analysis); };
+        report.trace_ranks = [analysis](const auto& visit) { trace_ranks(*analysis, visit); };
+    } else if (analysis->view.traces) {
+        throw no_times_error(analysis->profile, "--format=trace");
+    }
 }
 
 }  // namespace
@@ -120,6 +136,7 @@ Section job_section(const Analysis& analysis) {
 
 Report empty_report(const std::shared_ptr<const Analysis>& analysis) {
     return {.subtitle = describe_job(*analysis),
+            .window = describe_window(*analysis->job),
             .profile = {analysis, &analysis->profile},
             .symbols = &analysis->symbols,
             .view = analysis->view,
@@ -132,10 +149,14 @@ Report analyse(std::shared_ptr<const NamedMeasurements> job, const View& view) {
     Report report = empty_report(analysis);
     report.title = shell_line(analysis->profile.job.command);
     report.subtitle += offer_other_metrics(*analysis);
-    report.sections = make_sections(summary_sections, *analysis);
+    report.sections =
+        job->is_cut ? make_sections(window_sections, *analysis) : make_sections(summary_sections, *analysis);
     drop_misleading_findings(report, *analysis);
     report.without_findings = describe_health(*analysis);
     report.further_sections = [analysis] { return make_sections(further_sections, *analysis); };
+    offer_run_over_time(report, analysis);
+    report.has_wall_time =
+        has_wall_time_metric(analysis->profile) && analysis->metric.name != wall_time_metric;
     report.ranks_in_detail = representative_ranks(analysis->summary);
     report.read_source = [job](FunctionId function, const std::string& path) {
         const Module& module = job->measured.profile.modules[job->symbols.functions[function].module];

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "resolver/analysis/costs/summary.hpp"
+#include "resolver/analysis/time/time_axis.hpp"
 #include "resolver/analysis/waits/waits.hpp"
 #include "resolver/import/loads/libraries.hpp"
 #include "resolver/model/measurements.hpp"
@@ -20,6 +21,8 @@ struct NamedMeasurements {
     Measurements measured;
     Symbols symbols;
     unsigned jobs = 0;
+    std::optional<TimeAxis> axis = TimeAxis::of(measured.profile);
+    bool is_cut = false;  ///< to a window, which the axis then is; see timeline/window.hpp
     mutable std::shared_ptr<const WaitGraph> wait_graph;  ///< the first view makes it for all
 };
 

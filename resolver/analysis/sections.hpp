@@ -14,6 +14,7 @@ SectionMaker memory_error_section, system_call_section;
 SectionMaker memory_section, placement_section, thread_balance_section;
 SectionMaker mpi_section, stack_section, wait_section;
 SectionMaker io_section, rank_section, series_section, thread_section, time_section, tree_section;
+SectionMaker callers_section, memory_growth_section, slice_section, slowdown_section, window_section;
 
 /// In the order of reading.
 inline constexpr std::array summary_sections{
@@ -27,17 +28,39 @@ inline constexpr std::array summary_sections{
     count_section,
     memory_error_section,
     system_call_section,
+    slowdown_section,
+    memory_growth_section,
+    slice_section,
     io_section,
     rank_section,
     mpi_section,
     wait_section,
     tree_section,
+    callers_section,
     heat_section,
     function_section,
     thread_section,
     module_section,
     memory_section,
     series_section,
+};
+
+/// Those of them that hold for a part of the run.
+inline constexpr std::array window_sections{
+    library_findings,
+    job_section,
+    crash_section,
+    window_section,
+    time_section,
+    slice_section,
+    rank_section,
+    mpi_section,
+    tree_section,
+    callers_section,
+    heat_section,
+    function_section,
+    thread_section,
+    module_section,
 };
 // clang-format on
 

@@ -154,16 +154,17 @@ void describe_job(Profile& profile, const RankFacts& facts) {
 }
 
 /// Nearly always, all ranks have the same metrics in the same order, and nothing is to do.
-void renumber_metrics(CostStore& store, RankId rank, const Table<Metric, MetricId>& ids) {
+void renumber_metrics(Profile& profile, RankId rank, const Table<Metric, MetricId>& ids) {
     bool any_moved = false;
     for (const MetricId own : ids.ids()) any_moved = any_moved || (ids[own] && ids[own] != own);
     if (!any_moved) return;
-    RankCosts costs = store.get(rank);
+    for (SlicedCosts& sliced : profile.ranks[rank].sliced_costs) sliced.renumber(ids);
+    RankCosts costs = profile.costs.get(rank);
     for (Stream& stream : costs) {
         for (StackCost& entry : stream.stacks) entry.metric = ids[entry.metric];
         for (ArcCost& arc : stream.arcs) arc.metric = ids[arc.metric];
     }
-    store.put(rank, std::move(costs));
+    profile.costs.put(rank, std::move(costs));
 }
 
 }  // namespace
@@ -180,6 +181,7 @@ RankId ProfilePart::add_rank(RankFacts facts, const IdTranslation& ids) {
         std::ranges::for_each(snapshot.stack, translate);
         translate(snapshot.details.place);
     }
+    for (SlicedCosts& sliced : facts.rank.sliced_costs) sliced.renumber(ids.stacks);
     return ranks.add(std::move(facts));
 }
 
@@ -229,7 +231,7 @@ Profile finish_profile(ProfilePart all_ranks, bool name_ranks_in_warnings) {
         for (const Problem& warning : facts.warnings) warnings.add(facts.rank, warning);
         describe_job(profile, facts);
         const RankId rank = profile.ranks.add(std::move(facts.rank));
-        renumber_metrics(profile.costs, rank, metrics.add(facts.metrics));
+        renumber_metrics(profile, rank, metrics.add(facts.metrics));
     }
     profile.metrics = std::move(metrics).finish();
     std::move(all_ranks.tables).move_into(profile);

@@ -17,14 +17,26 @@
 
 namespace mpiprof {
 
+/// Moves the sign to the lowest bit, so that a small number of either sign takes few bytes.
+inline std::uint64_t fold_sign(std::uint64_t number) {
+    return number << 1 ^ -(number >> 63);
+}
+
+inline std::uint64_t unfold_sign(std::uint64_t folded) {
+    return folded >> 1 ^ -(folded & 1);
+}
+
+inline void append_number(std::string& bytes, std::uint64_t number) {
+    for (; number >= 0x80; number >>= 7) bytes += static_cast<char>(number | 0x80);
+    bytes += static_cast<char>(number);
+}
+
 class Encoder {
 public:
     template <class Value>
     void put(const Value& value) {
         if constexpr (NumberLike<Value>) {
-            auto rest = static_cast<std::uint64_t>(value);
-            for (; rest >= 0x80; rest >>= 7) bytes += static_cast<char>(rest | 0x80);
-            bytes += static_cast<char>(rest);
+            append_number(bytes, static_cast<std::uint64_t>(value));
         } else if constexpr (requires { value.begin(); }) {
             put(value.size());
             for (const auto& item : value) put(item);
@@ -56,6 +68,8 @@ public:
     }
 
     void put(const StoredBytes& stored) { put(stored.read()); }
+
+    void put(const RarelyReadBytes& stored) { put(stored.read()); }
 
     void put(const PointList& points) { put(points.bytes_); }
 
@@ -150,6 +164,10 @@ public:
     void get(std::string& text) { text = as_text(cursor_.take(take<std::size_t>())); }
 
     void get(StoredBytes& stored) { stored = StoredBytes{as_text(cursor_.take(take<std::size_t>()))}; }
+
+    void get(RarelyReadBytes& stored) {
+        stored = RarelyReadBytes{as_text(cursor_.take(take<std::size_t>()))};
+    }
 
     void get(PointList& points) { get(points.bytes_); }
 

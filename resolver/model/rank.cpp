@@ -5,15 +5,6 @@
 namespace mpiprof {
 namespace {
 
-/// Moves the sign to the lowest bit, so that a small number of either sign takes few bytes.
-std::uint64_t fold_sign(std::uint64_t number) {
-    return number << 1 ^ -(number >> 63);
-}
-
-std::uint64_t unfold_sign(std::uint64_t folded) {
-    return folded >> 1 ^ -(folded & 1);
-}
-
 /// The length of a list whose items take at least one byte each.
 std::size_t read_length(Cursor& cursor) {
     const std::uint64_t length = cursor.uleb128();

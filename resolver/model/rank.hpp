@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "resolver/model/costs.hpp"
+#include "resolver/model/sliced_costs.hpp"
 #include "resolver/model/stored_bytes.hpp"
 #include "wrappers/message/ranges.hpp"
 
@@ -92,6 +93,7 @@ struct Rank {
     std::optional<int> exit_code;
     std::optional<int> signal;
     std::optional<int> stop_signal;  ///< by which the rank was told from outside to end
+    std::int64_t started_ns = 0;     ///< of its program, since the epoch; 0 where not known
     std::int64_t ended_ns = 0;       ///< since the epoch; 0 where the rank has not recorded its end
     std::optional<std::int64_t> wall_ns;
     std::optional<std::int64_t> cpu_ns;
@@ -100,6 +102,7 @@ struct Rank {
     std::map<std::string, TallyList, std::less<>> tallies;  ///< by the name of their kind
     std::vector<Series> series;
     std::vector<Snapshot> snapshots;
+    std::vector<SlicedCosts> sliced_costs;  ///< one for each file that has times
 };
 
 }  // namespace mpiprof

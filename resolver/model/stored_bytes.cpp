@@ -68,8 +68,8 @@ private:
 
 class StoredBytes::Piece {
 public:
-    explicit Piece(std::string_view bytes) : size_{bytes.size()} {
-        if (size_ < least_spilled_size || bytes_in_memory + size_ <= memory_limit) {
+    explicit Piece(std::string_view bytes, std::size_t limit = memory_limit) : size_{bytes.size()} {
+        if (size_ < least_spilled_size || bytes_in_memory + size_ <= limit) {
             bytes_ = std::string{bytes};
             bytes_in_memory += size_;
         } else {
@@ -101,6 +101,18 @@ void StoredBytes::set_aside() {
 
 std::string StoredBytes::read() const {
     return piece_ ? piece_->read() + appended_ : appended_;
+}
+
+RarelyReadBytes::RarelyReadBytes(std::string_view bytes) {
+    try {
+        piece_ = std::make_shared<const StoredBytes::Piece>(bytes, StoredBytes::memory_limit / 64);
+    } catch (const Error&) {
+        piece_ = std::make_shared<const StoredBytes::Piece>(bytes);
+    }
+}
+
+std::string RarelyReadBytes::read() const {
+    return piece_ ? piece_->read() : "";
 }
 
 }  // namespace mpiprof

@@ -29,10 +29,23 @@ public:
     static constexpr std::size_t memory_limit = std::size_t{256} << 20;
 
 private:
+    friend class RarelyReadBytes;
     class Piece;
 
     std::shared_ptr<const Piece> piece_;
     std::string appended_;
+};
+
+/// For what most reports never read. These bytes go to the file much sooner, if that can be written.
+class RarelyReadBytes {
+public:
+    RarelyReadBytes() = default;
+    explicit RarelyReadBytes(std::string_view bytes);
+
+    std::string read() const;
+
+private:
+    std::shared_ptr<const StoredBytes::Piece> piece_;
 };
 
 }  // namespace mpiprof

@@ -46,6 +46,7 @@ public:
     }
 
     void reserve(std::size_t size) { values_.reserve(size); }
+    void clear() { values_.clear(); }
 
     decltype(auto) operator[](Id<Row> id) { return values_[id.index]; }
     decltype(auto) operator[](Id<Row> id) const { return values_[id.index]; }

@@ -5,7 +5,8 @@
 #include "resolver/analysis/counts/count_difference.hpp"
 #include "resolver/analysis/counts/counts.hpp"
 #include "resolver/analysis/sections.hpp"
-#include "resolver/analysis/time/wall_metric.hpp"
+#include "resolver/analysis/time/main_thread.hpp"
+#include "resolver/analysis/timeline/window.hpp"
 #include "resolver/import/loads/libraries.hpp"
 #include "wrappers/rundir/tool_table.hpp"
 
@@ -26,6 +27,15 @@ LoadedModules loaded_by(const std::string& input, const RankSelection& selection
     return loaded;
 }
 
+/// The page can switch to it, unless the job is so large that this would take long.
+bool needs_wall_time(const Profile& profile, const View& view) {
+    constexpr std::size_t most_explored_ranks = 8192;
+    if (view.metric == wall_time_metric) return true;
+    const bool is_wanted =
+        (view.traces && !view.metric) || (view.explore && profile.ranks.size() <= most_explored_ranks);
+    return is_wanted && !profile.metrics.empty() && has_watched_ranks(profile);
+}
+
 }  // namespace
 
 std::shared_ptr<const NamedMeasurements> load_measurements(const LoadRequest& request, Progress& progress,
@@ -34,14 +44,25 @@ std::shared_ptr<const NamedMeasurements> load_measurements(const LoadRequest& re
     Measurements measured = import_inputs(request.inputs, *modules, request.jobs, *request.shared_reading);
     Symbols symbols = symbolize(measured, *modules, request.jobs);
     rename_mpi_aliases(measured.profile, symbols);
-    if (view.metric == wall_time_metric) add_wall_time_metric(measured.profile, symbols);
     progress.update("adding up the ranks", 0, 0);
-    return std::make_shared<NamedMeasurements>(
+    const auto job = std::make_shared<NamedMeasurements>(
         NamedMeasurements{std::move(modules), std::move(measured), std::move(symbols), request.jobs});
+    if (needs_wall_time(job->measured.profile, view)) {
+        const bool is_sliced =
+            job->axis && (view.window || view.traces || view.explore || view.by == Grouping::time);
+        add_wall_time_metric(job->measured.profile, job->symbols, is_sliced ? &*job->axis : nullptr);
+    }
+    if (view.window) cut_to_window(*job, *view.window);
+    return job;
 }
 
 Report build_report(const ReportRequest& request, Progress& progress) {
-    return analyse(load_measurements(request.load, progress, request.view), request.view);
+    View view = request.view;
+    const auto job = load_measurements(request.load, progress, view);
+    // Unlike the CPU time, the wall time leaves no gaps in a track.
+    if (view.traces && !view.metric && has_wall_time_metric(job->measured.profile))
+        view.metric = wall_time_metric;
+    return analyse(job, view);
 }
 
 Report module_report(ResolvedProfile resolved, bool verbose) {
@@ -55,7 +76,7 @@ Report module_report(ResolvedProfile resolved, bool verbose) {
     return report;
 }
 
-Difference compare_inputs(const LoadRequest& before, const LoadRequest& after, const View& view,
+Comparison compare_inputs(const LoadRequest& before, const LoadRequest& after, const View& view,
                           Progress& progress) {
     const std::array jobs{load_measurements(before, progress, view),
                           load_measurements(after, progress, view)};
@@ -70,11 +91,13 @@ Difference compare_inputs(const LoadRequest& before, const LoadRequest& after, c
         const Counts first = counts_of(jobs[0]);
         Difference difference = compare_counts(first, counts_of(jobs[1]), view.metric);
         difference.warnings.insert(difference.warnings.end(), warnings.begin(), warnings.end());
-        return difference;
+        return {std::move(difference)};
     }
-    return compare(
+    Comparison comparison{compare(
         {jobs[0]->measured.profile, jobs[0]->symbols, loaded_by(before.inputs.front(), view.ranks)},
-        {jobs[1]->measured.profile, jobs[1]->symbols, loaded_by(after.inputs.front(), view.ranks)}, view);
+        {jobs[1]->measured.profile, jobs[1]->symbols, loaded_by(after.inputs.front(), view.ranks)}, view)};
+    if (view.window) comparison.windows = compared_windows(*jobs[0], *jobs[1]);
+    return comparison;
 }
 
 }  // namespace mpiprof

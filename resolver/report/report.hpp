@@ -7,6 +7,7 @@
 
 #include "resolver/report/layout.hpp"
 #include "resolver/report/section.hpp"
+#include "resolver/report/timeline.hpp"
 #include "resolver/report/view.hpp"
 
 namespace mpiprof {
@@ -20,6 +21,7 @@ struct Report {
     std::string title;
     std::string subtitle;
     std::vector<Section> sections;
+    std::string window;  ///< says which part of the run the report is limited to; empty for the whole
     std::string without_findings;  ///< is said if there are none; empty where that would prove nothing
 
     /// The sections that a terminal leaves out. They take time, so they are made when a format asks.
@@ -33,7 +35,17 @@ struct Report {
     std::vector<RankId> ranks;            ///< those of the view
     std::vector<RankId> ranks_in_detail;  ///< a few that stand for all, if each cannot have its own report
     std::function<Report(const View& other)> with_view;
+    bool has_wall_time = false;  ///< whether with_view also takes the metric wall-time, in place of this one
     std::function<SourceText(FunctionId function, const std::string& path)> read_source;
+
+    // These read all slices of the view's ranks. They are unset where the measurements have no times.
+    std::function<Timeline()> timeline;
+
+    /// The call tree, the functions and the lines, with the columns that can follow a window.
+    std::function<std::vector<Section>()> sliced_sections;
+
+    /// Calls `visit` for each of the view's ranks. With very many, it joins slices.
+    std::function<void(const std::function<void(RankId, const RankTrace&)>& visit)> trace_ranks;
 
     void add_further_sections();
 
@@ -64,6 +76,7 @@ std::string html_report(Report& report, const OutputOptions& options);
 std::string folded_report(Report& report, const OutputOptions& options);
 std::string pprof_report(Report& report, const OutputOptions& options);
 std::string callgrind_report(Report& report, const OutputOptions& options);
+std::string trace_report(Report& report, const OutputOptions& options);
 
 struct ReportFormat {
     std::string_view name;
@@ -72,14 +85,16 @@ struct ReportFormat {
     bool for_terminal = false;  ///< its reader sees the warnings in it
     bool is_binary = false;
     bool has_one_table = false;
+    bool has_any_table = false;  ///< it writes what the view asks for, and not one shape of its own
     void (*adjust)(View& view) = [](View&) {};  ///< asks for what the format always needs
 };
 
 /// The first is the default.
 inline constexpr std::array report_formats{
-    ReportFormat{.name = "text", .write = text_report, .folds = true, .for_terminal = true},
-    ReportFormat{.name = "json", .write = json_report},
-    ReportFormat{.name = "csv", .write = csv_report, .has_one_table = true},
+    ReportFormat{
+        .name = "text", .write = text_report, .folds = true, .for_terminal = true, .has_any_table = true},
+    ReportFormat{.name = "json", .write = json_report, .has_any_table = true},
+    ReportFormat{.name = "csv", .write = csv_report, .has_one_table = true, .has_any_table = true},
     ReportFormat{.name = "html",
                  .write = html_report,
                  .folds = true,
@@ -87,6 +102,10 @@ inline constexpr std::array report_formats{
     ReportFormat{.name = "folded", .write = folded_report, .adjust = [](View& view) { view.tree = true; }},
     ReportFormat{.name = "pprof", .write = pprof_report, .is_binary = true},
     ReportFormat{.name = "callgrind", .write = callgrind_report},
+    ReportFormat{.name = "trace",
+                 .write = trace_report,
+                 .folds = true,
+                 .adjust = [](View& view) { view.traces = true; }},
 };
 
 /// A gzipped profile.proto with a sample type for each metric. It carries its names, so pprof needs no

@@ -53,6 +53,12 @@ struct Cell {
     Cell(Json known, std::string text) : value(std::move(known)), shown{std::move(text)} {}
 };
 
+/// The part of a cost that fell into one slice of the run; see timeline.hpp.
+struct SliceCost {
+    std::uint32_t slice = 0;
+    Cost cost = 0;
+};
+
 struct Column {
     std::string key;    ///< in JSON and CSV; empty for a column that only restates others for people
     std::string label;  ///< in text and on the page; empty for a column that only programs get
@@ -63,6 +69,9 @@ struct Column {
     bool faint = false;
     bool may_go_below = false;  ///< onto a second line of its row; see DataTable::one_line_width
     std::function<Cell(std::size_t row)> cell;
+
+    /// Only in Report::sliced_sections. It adds up to the cell, by rising slice and without zeros.
+    std::function<std::vector<SliceCost>(std::size_t row)> by_slice;
 
     /// As people read it. It may hold any bytes.
     std::string text(std::size_t row) const;
@@ -78,7 +87,10 @@ enum class Widget {
     heat_map,      ///< a row for each rank
     series,        ///< the first column is the time, and each further one a curve
     plot,          ///< the same through a few points, against any first column; only the page has it
-    hidden,        ///< only JSON and CSV have it
+    matrix,      ///< the first two columns are a cell's ranks, and the others its amounts; only for the page
+    core_map,    ///< a row for each rank, with its host and cores; only for the page
+    split_bars,  ///< a table whose shares are drawn as the parts of one bar
+    hidden,      ///< only JSON and CSV have it
 };
 
 struct Entry;
@@ -95,6 +107,7 @@ struct DataTable {
     std::string csv_columns;   ///< where CSV has released columns of its own: "key,title=key,..."
 
     Widget widget = Widget::table;
+    std::string card;  ///< the title of a card on the page, if it is not to share that of its section
     std::string caption;
     std::vector<std::string> footnotes;
     std::optional<std::vector<std::size_t>> chosen_rows;  ///< those that people see; all by default
@@ -178,6 +191,7 @@ struct Finding {
     std::vector<RankNumber> ranks;
     std::string function;
     std::vector<Block> evidence;
+    std::optional<std::pair<std::int64_t, std::int64_t>> window_ns;  ///< where it shows best; see Timeline
 
     /// What was found, with its cause.
     std::string text() const;

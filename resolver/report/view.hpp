@@ -1,6 +1,7 @@
 // What the reader asks of a profile: which costs to add up, and how.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -8,7 +9,13 @@
 
 namespace mpiprof {
 
-enum class Grouping { function, line, module, rank, thread, peer };
+enum class Grouping { function, line, module, rank, thread, peer, time };
+
+/// In nanoseconds since the job's start.
+struct TimeRange {
+    std::int64_t from_ns = 0;
+    std::int64_t to_ns = INT64_MAX;
+};
 
 struct View {
     std::optional<std::string> metric;  ///< the profile's first where unset
@@ -19,10 +26,15 @@ struct View {
     bool fold = false;     ///< functions and lines keep only what the program computes
     bool explore = false;  ///< the groupings and the tree together, for a reader who can click
     bool verbose = false;
+    std::optional<TimeRange> window;
+    std::optional<std::string> callers;  ///< the function whose callers are shown, in place of any grouping
+    bool traces = false;                 ///< each rank's calls are laid out over time
+    std::size_t time_rows = 20;          ///< into which people get the slices joined; 0 for all
 
     /// Whether the reader is to see that grouping.
     bool shows(Grouping grouping) const {
-        return explore ? grouping != Grouping::thread || by == grouping : by == grouping && !tree;
+        if (explore) return (grouping != Grouping::thread && grouping != Grouping::time) || by == grouping;
+        return by == grouping && !tree && !callers;
     }
     bool needs(Grouping grouping) const { return by == grouping || shows(grouping); }
     bool needs_tree() const { return tree || explore; }

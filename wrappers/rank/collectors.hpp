@@ -15,6 +15,9 @@ std::unique_ptr<Collector> collect_mpi_times(ToolContext& context, Environment& 
 /// The same, but it saves nothing: only the rank's state needs the calls.
 std::unique_ptr<Collector> follow_mpi_calls(ToolContext& context, Environment& environment);
 
+/// Follows the counts of those calls over time. It needs `context.mpi`.
+std::unique_ptr<Collector> follow_mpi_course(const ToolContext& context);
+
 /// Divides the wall time of the main thread, and samples it where it is blocked.
 std::unique_ptr<Collector> watch_main_thread(const ToolContext& context);
 

@@ -5,6 +5,7 @@
 // and where that only waits for another program that it has started, as a script does, it is that one's.
 #include <algorithm>
 
+#include "wrappers/collector/amount_series.hpp"
 #include "wrappers/collector/call_paths.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rank/collectors.hpp"
@@ -76,6 +77,10 @@ public:
         account_->fill(record_);
         add_watch_lines(measured, record_);
         account_->add_series_to(measured);
+        note_traffic(last_look_);
+        read_bytes_.save(measured, series_names::read_bytes, "bytes");
+        written_bytes_.save(measured, series_names::written_bytes, "bytes");
+        measured.add(program_start_key, {std::to_string(since_epoch_ns(started_))});
     }
 
 private:
@@ -113,9 +118,15 @@ private:
             return ThreadWatch::Outcome::gone;
         }
         const auto outcome = watch_->look(now, mpi_clocks(now), takes_stack, *account_, record_);
-        last_look_ = watch_->accounted_until();
+        note_traffic(std::exchange(last_look_, watch_->accounted_until()));
         if (outcome == ThreadWatch::Outcome::gone) watch_.reset();
         return outcome;
+    }
+
+    void note_traffic(Moment since) {
+        if (!record_.traffic) return;
+        read_bytes_.reach(record_.traffic->read_bytes, since, last_look_);
+        written_bytes_.reach(record_.traffic->written_bytes, since, last_look_);
     }
 
     void follow(pid_t process) {
@@ -211,6 +222,8 @@ private:
     std::unique_ptr<ThreadWatch> watch_;  ///< null while there is no thread to watch
     std::optional<WallAccount> account_;
     WatchRecord record_;
+    AmountSeries read_bytes_{std::chrono::steady_clock::now()};
+    AmountSeries written_bytes_{std::chrono::steady_clock::now()};
 };
 
 }  // namespace

@@ -114,6 +114,7 @@ Session open_under(const Tool& tool, const ThisRank& rank) {
     }
     if (tool.samples) {
         collectors.add(watch_main_thread(context));
+        if (context.mpi != nullptr) collectors.add(follow_mpi_course(context));
         collectors.add(collect_placement(context));
         collectors.add(collect_region_times(launch.environment));
     }

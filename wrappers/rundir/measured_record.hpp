@@ -32,6 +32,24 @@ struct SlicedSeries {
     std::vector<std::int64_t> values;  ///< the level in each slice; for an amount, the total up to its end
 };
 
+/// The line with the moment at which the program started, after any tool had attached to it.
+inline constexpr const char* program_start_key = "program-start";
+
+// The series that reports know by name. All of these are amounts.
+namespace series_names {
+inline constexpr std::string_view time_prefix = "time.";  ///< and a part of the wall time
+inline constexpr std::string_view compute = "time.compute";
+inline constexpr std::string_view core_wait = "time.core_wait";
+inline constexpr std::string_view io_on_core = "time.io_on_core";  ///< a part of time.io
+inline constexpr std::string_view read_bytes = "io.read";
+inline constexpr std::string_view written_bytes = "io.written";
+inline constexpr std::string_view mpi_calls = "mpi.calls";
+inline constexpr std::string_view steps = "mpi.steps";  ///< the calls at one site of the program's main loop
+inline constexpr std::string_view messages = "mpi.messages";
+inline constexpr std::string_view bytes_sent = "mpi.sent";
+inline constexpr std::string_view region_prefix = "region.";
+}  // namespace series_names
+
 void add_series(Record& measured, const SlicedSeries& series);
 
 /// Nothing for a damaged line.

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
+#include "wrappers/collector/amount_series.hpp"
 #include "wrappers/collector/shared_memory.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
@@ -57,7 +59,13 @@ public:
         return block_->lend();
     }
 
-    void finish(const ProgramEnd& /*program*/, RankEnd& end) override {
+    bool look() override {
+        read_until(std::chrono::steady_clock::now());
+        return false;
+    }
+
+    void finish(const ProgramEnd& program, RankEnd& end) override {
+        read_until(std::max(program.time, last_look_));
         if (block_) std::ranges::copy(region_warnings(**block_), std::back_inserter(end.warnings));
     }
 
@@ -65,9 +73,41 @@ public:
         if (!block_) return;
         for (const ScopeCounts& region : read_regions(**block_, counters_))
             add_timed_region(measured, region);
+        std::vector<const Courses::value_type*> longest;
+        for (const auto& course : courses_) longest.push_back(&course);
+        std::ranges::stable_sort(longest, std::greater{},
+                                 [](const auto* course) { return course->second.last_total(); });
+        longest.resize(std::min(longest.size(), most_saved_courses));
+        for (const auto* course : longest) {
+            const std::string name = join(region_path(**block_, course->first), "/");
+            course->second.save(measured, std::string{series_names::region_prefix} + name, "ns");
+        }
     }
 
 private:
+    using Courses = std::map<const RegionSlot*, AmountSeries>;
+    static constexpr std::size_t most_courses = 256;
+    static constexpr std::size_t most_saved_courses = 8;
+
+    /// A call counts only when it ends, so a long one reaches back beyond the last look.
+    void read_until(Moment now) {
+        const Moment before = std::exchange(last_look_, now);
+        if (!block_) return;
+        for (const RegionSlot* slot : used_slots(**block_)) {
+            if (courses_.size() >= most_courses && !courses_.contains(slot)) continue;
+            AmountSeries& course = courses_.try_emplace(slot, started_).first->second;
+            const auto total_ns = static_cast<std::int64_t>(slot->sums[0].value & INT64_MAX);
+            const auto threads =
+                static_cast<std::int64_t>(std::clamp<std::uint64_t>(slot->threads, 1, INT32_MAX));
+            const Moment::duration length =
+                std::chrono::nanoseconds{(total_ns - course.last_total()) / threads};
+            course.reach(total_ns, now - std::clamp(length, now - before, now - started_), now);
+        }
+    }
+
+    Moment started_ = std::chrono::steady_clock::now();
+    Moment last_look_ = started_;
+    Courses courses_;
     std::vector<Counter> counters_;
     std::unique_ptr<SharedMemory<RegionBlock>> block_;
 };

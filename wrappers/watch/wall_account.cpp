@@ -15,11 +15,12 @@ struct SeriesOfTime {
     std::int64_t (*part)(const WatchedTime& time);
 };
 
-constexpr std::array<SeriesOfTime, 7> series_of_time{{
+constexpr std::array<SeriesOfTime, 8> series_of_time{{
     {"time.compute", [](const WatchedTime& time) { return time.on_core; }},
     {"time.mpi", [](const WatchedTime& time) { return time.mpi; }},
     {"time.io",
      [](const WatchedTime& time) { return time.file_on_core + time.file_core_wait + time.file_wait; }},
+    {"time.io_on_core", [](const WatchedTime& time) { return time.file_on_core; }},
     {"time.blocked", [](const WatchedTime& time) { return time.blocked; }},
     {"time.core_wait", [](const WatchedTime& time) { return time.core_wait; }},
     {"time.startup", [](const WatchedTime& time) { return time.startup; }},

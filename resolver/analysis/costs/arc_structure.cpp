@@ -49,9 +49,19 @@ public:
 
     Table<Function, Cost> inclusive_costs() const override {
         Table<Function, Cost> inclusive = graph_.inclusive_costs();
-        if (!subject_.view.fold) return inclusive;
-        for (const FunctionId id : inclusive.ids()) inclusive[id] = scaled(inclusive[id], compute_share_[id]);
+        for (const FunctionId id : inclusive.ids()) inclusive[id] = shown(id, inclusive[id]);
         return inclusive;
+    }
+
+    void add_calls(const CombinedCosts& costs, const Table<Location, Id<Frame>>& line_at,
+                   Table<Frame, Cost>& lines) const override {
+        const Table<Function, Cost> inclusive = inclusive_costs();
+        for (const ArcCost& arc : costs.arcs) {
+            if (subject_.physical_function(arc.callee) == subject_.physical_function(arc.call_site)) continue;
+            const FunctionId caller = subject_.frames(arc.call_site).front().function;
+            Cost& sum = lines[line_at[arc.call_site]];
+            sum = std::min(sum + shown(caller, arc.inclusive), inclusive[caller]);
+        }
     }
 
     /// Each function's callees are listed once, under its first row, with their cost from all its callers.
@@ -60,20 +70,24 @@ public:
         const Table<Function, Cost> inclusive = graph_.inclusive_costs();
         std::vector<TreeRow> pending = roots(inclusive);
         Table<Function, bool> expanded(size_);
-        while (!pending.empty()) {
+        for (std::vector<FunctionId> path; !pending.empty();) {
             TreeRow& row = rows.emplace_back(pending.back());
             pending.pop_back();
-            if (subject_.view.fold && !outside_[row.function]) {
+            path.resize(row.depth);
+            if (subject_.view.fold && !path.empty() && leaves_program(path.back(), row.function)) {
                 row.self = row.total;
                 continue;
             }
-            row.self = std::min(graph_.self(row.function), row.total);
+            path.push_back(row.function);
+            row.self = std::min(shown(row.function, graph_.self(row.function)), row.total);
             row.repeated = expanded[row.function] && !graph_.calls(row.function).empty();
             if (row.repeated) continue;
             expanded[row.function] = true;
             const auto known = std::ssize(pending);
             for (const CallEdge& edge : graph_.calls(row.function)) {
-                const Cost cost = std::min({edge.inclusive, inclusive[edge.callee], inclusive[row.function]});
+                const Cost cost =
+                    shown(row.function,
+                          std::min({edge.inclusive, inclusive[edge.callee], inclusive[row.function]}));
                 if (cost > 0) pending.push_back({edge.callee, row.depth + 1, cost});
             }
             std::ranges::stable_sort(pending.begin() + known, pending.end(), {}, &TreeRow::total);
@@ -84,6 +98,12 @@ public:
 private:
     static Cost scaled(Cost cost, double share) {
         return share >= 1 ? cost : std::llround(static_cast<double>(cost) * share);
+    }
+
+    /// Of a function's own cost, its total and each of its calls, folding keeps the same share. So they still
+    /// add up.
+    Cost shown(FunctionId function, Cost cost) const {
+        return subject_.view.fold ? scaled(cost, compute_share_[function]) : cost;
     }
 
     static FunctionGraph build_graph(const Subject& subject, const CombinedCosts& costs) {

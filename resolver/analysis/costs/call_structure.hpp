@@ -24,6 +24,14 @@ struct Subject {
         return view.inline_frames ? all : all.last(1);
     }
 
+    /// The line is always the innermost one, since that is the code to read; --inline only picks the
+    /// function.
+    Frame line_at(LocationId location) const {
+        Frame line = symbols.locations[location].frames.front();
+        line.function = frames(location).front().function;
+        return line;
+    }
+
     FunctionId physical_function(LocationId location) const {
         return symbols.locations[location].frames.back().function;
     }
@@ -51,6 +59,8 @@ struct Cause {
 /// For a frame of a sampled stack, below frames that have the cause `above`. `call_site` is its caller's.
 Cause cause_of_frame(const Subject& subject, const Cause& above, LocationId location, LocationId call_site);
 
+Table<StackNode, Cause> causes_of_stacks(const Subject& subject);
+
 struct Overhead {
     Cause cause;
     Cost cost = 0;
@@ -70,7 +80,14 @@ public:
     /// Each function's cost with its callees. Recursion counts once.
     virtual Table<Function, Cost> inclusive_costs() const = 0;
 
+    /// Adds to each line what the calls cost that it makes. Recursion counts once.
+    virtual void add_calls(const CombinedCosts& costs, const Table<Location, Id<Frame>>& line_at,
+                           Table<Frame, Cost>& lines) const = 0;
+
     virtual std::vector<TreeRow> tree() const = 0;
+
+    /// The row of the tree in which a stack with cost ends. Arcs have none.
+    virtual Id<TreeRow> tree_row(StackId /*stack*/) const { return {}; }
 };
 
 /// Both keep references to their arguments.

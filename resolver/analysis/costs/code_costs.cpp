@@ -49,12 +49,10 @@ CodeCosts::CodeCosts(const Subject& subject, const CallStructure& structure)
     if (subject.view.needs(Grouping::line)) number_lines();
 }
 
-/// The line is always the innermost one, since that is the code to read; --inline only picks the function.
 void CodeCosts::number_lines() {
     std::map<std::tuple<FunctionId, SourceFileId, std::uint32_t>, Id<Frame>> known;
     for (const LocationId location : subject_.profile.locations.ids()) {
-        Frame line = subject_.symbols.locations[location].frames.front();
-        line.function = subject_.frames(location).front().function;
+        const Frame line = subject_.line_at(location);
         Id<Frame>& id = known[{line.function, line.file, line.line}];
         if (!id) id = lines_.add(line);
         line_at_.add(id);
@@ -118,13 +116,19 @@ std::vector<FunctionCost> CodeCosts::functions() const {
     return rows;
 }
 
-std::vector<LineCost> CodeCosts::lines() const {
+std::vector<LineCost> CodeCosts::lines(const CombinedCosts& costs) const {
+    if (lines_.empty()) return {};
+    Table<Frame, Cost> calls(lines_.size());
+    structure_.add_calls(costs, line_at_, calls);
     std::vector<LineCost> rows;
     for (const Id<Frame> id : lines_.ids()) {
-        if (by_line_.sum(id.index) != 0)
-            rows.push_back({lines_[id], by_line_.sum(id.index), by_line_.spread(id.index)});
+        // One who explores follows the calls from line to line.
+        if (by_line_.sum(id.index) != 0 || (subject_.view.explore && calls[id] != 0 && lines_[id].line != 0))
+            rows.push_back({lines_[id], by_line_.sum(id.index), by_line_.spread(id.index), calls[id]});
     }
-    std::ranges::stable_sort(rows, std::greater{}, &LineCost::self);
+    std::ranges::stable_sort(rows, std::greater{}, [&](const LineCost& row) {
+        return std::pair{row.self, subject_.view.explore ? row.calls : 0};
+    });
     return rows;
 }
 

@@ -47,7 +47,7 @@ public:
     void add_rank(const Rank& rank, const RankCosts& costs);
 
     std::vector<FunctionCost> functions() const;
-    std::vector<LineCost> lines() const;
+    std::vector<LineCost> lines(const CombinedCosts& costs) const;
     std::vector<ModuleCost> modules() const;
     const Table<Function, Cost>& computed() const { return computed_; }
 

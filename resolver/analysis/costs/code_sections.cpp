@@ -18,6 +18,8 @@ const std::string self_in_csv = ",self,self_min,self_mean,self_max,max_rank";
 
 constexpr const char* self_meaning = "The share of the cost that was spent in this code itself";
 constexpr const char* total_meaning = "The share of the cost that was spent in it and in all that it calls";
+constexpr const char* calls_meaning =
+    "The share of the cost that was spent in the calls that this line makes";
 
 std::string code_caption(const Analysis& analysis, std::string text) {
     if (analysis.view.fold && analysis.summary.cost.mpi > 0) text += " outside MPI and start-up";
@@ -68,6 +70,10 @@ DataTable function_table(const Analysis& analysis) {
 DataTable line_table(const Analysis& analysis) {
     TableOf<LineCost> table{"lines", analysis.summary.lines};
     table.add(analysis.share_column("self", "self", self_meaning), &LineCost::self);
+    const bool has_calls = analysis.profile.shape != CostShape::flat;
+    table.add(
+        analysis.share_column("calls", analysis.view.explore && has_calls ? "calls" : "", calls_meaning),
+        [=](const LineCost& row) { return has_calls ? Json(row.calls) : Json(); });
     add_self_costs(table, analysis);
     add_code_columns(table, analysis, table.of_row(&LineCost::line), "function");
     table.is_main = analysis.view.shows(Grouping::line);

@@ -12,6 +12,7 @@ struct CallNode {
     Id<CallNode> parent;
     TreeRow row;
     std::vector<Id<CallNode>> children;
+    Id<TreeRow> place;
 };
 using CallNodeId = Id<CallNode>;
 
@@ -34,7 +35,7 @@ public:
     void charge(CallNodeId node, Cost cost) { nodes_[node].row.self += cost; }
 
     /// The rows that have cost, in reading order, the most expensive child first.
-    std::vector<TreeRow> rows() && {
+    std::vector<TreeRow> rows() {
         for (CallNodeId id{static_cast<std::uint32_t>(nodes_.size() - 1)}; id != root; --id.index) {
             TreeRow& row = nodes_[id].row;
             row.total += row.self;
@@ -45,13 +46,19 @@ public:
             CallNode& node = nodes_[pending.back()];
             pending.pop_back();
             if (node.row.total == 0) continue;
-            if (node.parent) rows.push_back(node.row);
+            if (node.parent) {
+                node.place = {static_cast<std::uint32_t>(rows.size())};
+                rows.push_back(node.row);
+            }
             std::ranges::stable_sort(node.children, std::greater{},
                                      [&](CallNodeId id) { return nodes_[id].row.total; });
             pending.insert(pending.end(), node.children.rbegin(), node.children.rend());
         }
         return rows;
     }
+
+    /// Among those rows.
+    Id<TreeRow> place_of(CallNodeId node) const { return nodes_[node].place; }
 
 private:
     Table<CallNode> nodes_;
@@ -65,9 +72,9 @@ bool is_settled(const Cause& cause) {
 
 class StackStructure final : public CallStructure {
 public:
-    StackStructure(const Subject& subject, const CombinedCosts& costs) : subject_{subject} {
-        for (const StackNode& node : subject.profile.stacks) causes_.add(cause_of(node));
-        rows_ = merge_stacks(costs).rows();
+    StackStructure(const Subject& subject, const CombinedCosts& costs)
+        : subject_{subject}, causes_{causes_of_stacks(subject)} {
+        merge_stacks(costs);
     }
 
     Cost computed(const StackCost& entry) const override {
@@ -97,16 +104,30 @@ public:
         return inclusive;
     }
 
-    std::vector<TreeRow> tree() const override { return rows_; }
-
-private:
-    Cause cause_of(const StackNode& node) const {
-        if (!node.caller) return cause_of_frame(subject_, {}, node.location, {});
-        return cause_of_frame(subject_, causes_[node.caller], node.location,
-                              subject_.profile.stacks[node.caller].location);
+    void add_calls(const CombinedCosts& costs, const Table<Location, Id<Frame>>& line_at,
+                   Table<Frame, Cost>& lines) const override {
+        const Table<StackNode>& stacks = subject_.profile.stacks;
+        const auto shown_line = [&](StackId id) {
+            const bool is_folded = subject_.view.fold && causes_[id].activity != Activity::compute;
+            return stacks[id].location && !is_folded ? line_at[stacks[id].location] : Id<Frame>{};
+        };
+        Table<StackNode, Cost> below(stacks.size());
+        for (StackId id{static_cast<std::uint32_t>(stacks.size())}; id.index-- > 0;) {
+            StackId above = stacks[id].caller;
+            if (above) below[above] += below[id] + costs.stacks[id];
+            const Id<Frame> line = shown_line(id);
+            if (!line || below[id] == 0) continue;
+            while (above && shown_line(above) != line) above = stacks[above].caller;
+            if (!above) lines[line] += below[id];
+        }
     }
 
-    CallTree merge_stacks(const CombinedCosts& costs) const {
+    std::vector<TreeRow> tree() const override { return rows_; }
+
+    Id<TreeRow> tree_row(StackId stack) const override { return tree_rows_[stack]; }
+
+private:
+    void merge_stacks(const CombinedCosts& costs) {
         CallTree tree;
         Table<StackNode, CallNodeId> merged;
         for (const StackId id : subject_.profile.stacks.ids()) {
@@ -123,12 +144,14 @@ private:
             tree.charge(place, costs.stacks[id]);
             merged.add(place);
         }
-        return tree;
+        rows_ = tree.rows();
+        for (const CallNodeId node : merged) tree_rows_.add(tree.place_of(node));
     }
 
     const Subject& subject_;
     Table<StackNode, Cause> causes_;
     std::vector<TreeRow> rows_;
+    Table<StackNode, Id<TreeRow>> tree_rows_;
 };
 
 }  // namespace
@@ -151,6 +174,16 @@ Cause cause_of_frame(const Subject& subject, const Cause& above, LocationId loca
     }
     // OpenMP calls the program's regions, and mpiprof its signal handlers.
     return above.activity == Activity::openmp_wait || above.is_profilers ? Cause{} : above;
+}
+
+Table<StackNode, Cause> causes_of_stacks(const Subject& subject) {
+    const Table<StackNode>& stacks = subject.profile.stacks;
+    Table<StackNode, Cause> causes;
+    for (const auto& [caller, location] : stacks) {
+        causes.add(caller ? cause_of_frame(subject, causes[caller], location, stacks[caller].location)
+                          : cause_of_frame(subject, {}, location, {}));
+    }
+    return causes;
 }
 
 std::unique_ptr<CallStructure> structure_of_stacks(const Subject& subject, const CombinedCosts& costs) {

@@ -165,7 +165,7 @@ Summary summarize(const Profile& profile, const Symbols& symbols, const View& vi
     summary.functions = code.functions();
     if (view.needs(Grouping::rank)) follow_functions(profile, code, summary);
     summary.computed = code.computed();
-    summary.lines = code.lines();
+    summary.lines = code.lines(combined);
     summary.modules = code.modules();
     summary.mpi_calls = mpi.calls();
     if (view.needs_tree()) summary.tree = structure->tree();

@@ -40,6 +40,7 @@ struct LineCost {
     Frame line;
     Cost self = 0;
     std::optional<Spread> spread;
+    Cost calls = 0;  ///< of the calls that it makes
 };
 
 struct ModuleCost {

@@ -152,6 +152,11 @@ std::vector<LocationId> MainThread::stack_of(const WaitingTime& time) const {
 }
 
 WallTime divide_wall_time(const MainThread& thread, const Rank& rank) {
+    if (rank.tallies.contains(window_time_tallies.name)) {
+        WallTime sum;
+        for (const WallTime& slice : tallies_of(rank, window_time_tallies)) sum += slice;
+        return sum;
+    }
     const WatchedTime& time = thread.watch.time;
     WallTime wall{.compute = time.on_core + time.file_on_core,
                   .mpi = time.mpi,

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "resolver/analysis/costs/call_structure.hpp"
+#include "resolver/analysis/time/time_axis.hpp"
 #include "resolver/analysis/time/wall_metric.hpp"
 #include "resolver/import/run/watch_kinds.hpp"
 
@@ -33,6 +34,7 @@ struct RunningTime {
 
 struct WaitingTime : BlockedTime {
     Doing doing{};
+    StackId stack;  ///< in a slice, in place of `frame`
 };
 
 /// All that is known of one rank's main thread.
@@ -53,6 +55,15 @@ struct MainThread {
 /// The parts add up to the rank's wall time, where it has recorded its end.
 WallTime divide_wall_time(const MainThread& thread, const Rank& rank);
 
+/// The main thread in one slice of the run.
+struct ThreadSlice {
+    MainThread thread;
+    WallTime wall;
+};
+
+/// A rank that was cut to a window has one for each slice of that. They replace all that was watched.
+inline constexpr TallyKind<WallTime> window_time_tallies{"window-times"};
+
 class MainThreads {
 public:
     /// It keeps a reference to what the subject refers to. Its view and metric do not matter.
@@ -60,6 +71,12 @@ public:
 
     /// Nothing for a rank that was not watched.
     std::optional<MainThread> of(const Rank& rank, const RankCosts& costs) const;
+
+    /// Each part of the slices' wall time adds up to that of `whole`.
+    std::vector<ThreadSlice> slices_of(const MainThread& whole, const Rank& rank, const TimeAxis& axis) const;
+
+    /// Only that wall time. Empty for a rank that was not watched.
+    std::vector<WallTime> wall_by_slice(RankId id, const TimeAxis& axis) const;
 
     const Cause& cause_at(StackId stack) const { return contexts_[stack].cause; }
 
@@ -75,6 +92,8 @@ private:
     void find_unnamed_fortran_io();
     void add_running(MainThread& thread, const Rank& rank, const RankCosts& costs) const;
     void add_waiting(MainThread& thread, const Rank& rank) const;
+    void add_samples(std::vector<ThreadSlice>& slices, const MainThread& whole, const Rank& rank,
+                     const TimeAxis& axis) const;
 
     Subject subject_;
     MetricId clock_;  ///< the first metric that measures CPU time

@@ -111,10 +111,10 @@ Section series_section(const Analysis& analysis) {
     if (all.empty()) return {};
     Section section{.key = "series", .title = "Over time", .blocks = {series_table(all), point_table(all)}};
     for (const auto& [name, curves] : by_name) {
+        if (name == memory_series) continue;  // that has its own line, and its track on the page
         if (analysis.view.explore) {
             section.blocks.emplace_back(chart(curves));
-        } else if (analysis.view.shows(Grouping::function) &&
-                   name != memory_series) {  // that has its own line
+        } else if (analysis.view.shows(Grouping::function)) {
             section.blocks.emplace_back(describe_peak(curves));
         }
     }

@@ -98,7 +98,8 @@ std::optional<Note> wall_time(const Analysis& analysis, bool spawned) {
         longest_ns = std::max(longest_ns, row.wall->total());
     }
     if (!analysis.summary.wall || ranks.empty()) return std::nullopt;
-    return Note{.text = count_of(ranks.size(), "rank") + " ran for " + format_duration(longest_ns),
+    return Note{.text = count_of(ranks.size(), "rank") + " ran for " + format_duration(longest_ns) +
+                        (analysis.job->is_cut ? " in this window" : ""),
                 .parts = shares_of(parts_of_wall(analysis.summary), ranks)};
 }
 
@@ -376,7 +377,8 @@ Section rank_section(const Analysis& analysis) {
     if (table.is_main) {
         table.usual_rows = view.explore ? most_rank_rows : 0;
         table.noun = "rank";
-    } else if (analysis.has_costs() && shows_overview(view) && ranks_differ(analysis.summary)) {
+    } else if (analysis.has_costs() && shows_overview(view) && !view.callers &&
+               ranks_differ(analysis.summary)) {
         choose_extreme_ranks(table, analysis.summary);
     } else {
         table.widget = Widget::hidden;

@@ -36,8 +36,11 @@ public:
         return id;
     }
 
-    /// `locations` are innermost first.
-    StackId stack(const std::vector<LocationId>& locations) {
+    /// Of a wait, which has either a stack or its `locations`, innermost first. None where the kernel forbade
+    /// the look, so that it has only a frame in no module.
+    StackId whole_stack(StackId known, const std::vector<LocationId>& locations) {
+        if (known) return profile_.stacks[known].caller ? known : StackId{};
+        if (locations.size() < 2 || !locations.front()) return {};
         StackId id;
         for (auto location = locations.rbegin(); location != locations.rend(); ++location)
             id = stack(id, *location);
@@ -114,10 +117,9 @@ public:
                StackMaker& maker)
         : threads_{threads}, thread_{thread}, symbols_{symbols}, maker_{maker} {}
 
-    StackTimes of(const Rank& rank) && {
-        const WallTime wall = divide_wall_time(thread_, rank);
-        const std::vector<MpiTiming> timings = tallies_of(rank, mpi_tallies);
-        add_computing(wall);
+    /// `sampled_ns` is the part of the computing that the samples stand for. A slice has no `timings`.
+    StackTimes of(const WallTime& wall, Cost sampled_ns, const std::vector<MpiTiming>& timings) && {
+        add_computing(wall, sampled_ns);
         add_part(wall.mpi, with_timed_calls(&WallTime::mpi, timings), "[MPI]");
         add_part(wall.startup, with_timed_calls(&WallTime::startup, timings), loading_name);
         add_part(wall.io, seen_in(&WallTime::io), io_name);
@@ -128,6 +130,12 @@ public:
         return std::move(costs_);
     }
 
+    /// Time that the samples lack beyond chance is given to no function.
+    Cost sampled_part_of(Cost compute_ns) const {
+        const Cost seen_ns = sum_of(seen_in(&WallTime::compute));
+        return compute_ns > seen_ns / 10 * 11 ? seen_ns : compute_ns;
+    }
+
 private:
     StackTimes seen_in(std::int64_t WallTime::*part) const {
         StackTimes times;
@@ -136,14 +144,11 @@ private:
         }
         for (const WaitingTime& time : thread_.waiting) {
             if (thread_.part_of(time) != part) continue;
-            const std::vector<LocationId> stack = thread_.stack_of(time);
-            // Where the kernel forbids the look, a wait has only a frame in no module.
-            const bool has_stack = stack.size() > 1 && stack.front();
-            if (has_stack || part == &WallTime::io)
-                times.push_back({has_stack ? maker_.stack(stack) : maker_.named_frame({}, io_name),
-                                 {},
-                                 time.ns,
-                                 time.samples});
+            if (const StackId stack = maker_.whole_stack(time.stack, thread_.stack_of(time))) {
+                times.push_back({stack, {}, time.ns, time.samples});
+            } else if (part == &WallTime::io) {
+                times.push_back({maker_.named_frame({}, io_name), {}, time.ns, time.samples});
+            }
         }
         return times;
     }
@@ -158,6 +163,10 @@ private:
                 {time.stack, {}, time.ns, time.samples});
         }
         StackTimes times = seen_in(part);
+        for (const auto& [site, ways] : by_site) {
+            if (timings.empty() && starts_mpi(site.first) == (part == &WallTime::startup))
+                times.insert(times.end(), ways.begin(), ways.end());
+        }
         for (const MpiTiming& timing : timings) {
             if (starts_mpi(timing.function) != (part == &WallTime::startup)) continue;
             const auto sampled = by_site.find({timing.function, timing.call_site});
@@ -178,10 +187,10 @@ private:
     }
 
     /// A function loses its core in proportion to the time that it has one, so its total is what a timer
-    /// around it would show. Time that the samples lack beyond chance is given to no function.
-    void add_computing(const WallTime& wall) {
+    /// around it would show.
+    void add_computing(const WallTime& wall, Cost sampled_ns) {
         const StackTimes seen = seen_in(&WallTime::compute);
-        const Cost sampled_ns = wall.compute > sum_of(seen) / 10 * 11 ? sum_of(seen) : wall.compute;
+        if (sum_of(seen) == 0) sampled_ns = 0;
         StackTimes on_core = scaled_to(seen, sampled_ns);
         if (sampled_ns < wall.compute)
             on_core.push_back({maker_.named_frame({}, not_sampled_name), {}, wall.compute - sampled_ns});
@@ -206,9 +215,27 @@ Stream& stream_of(std::uint32_t thread, RankCosts& costs) {
     return known != costs.end() ? *known : costs.emplace_back(Stream{thread, thread});
 }
 
+/// A slice has too few samples to tell whether it lacks any, so all lack as much as the whole run.
+SlicedCosts slice_wall_stacks(const MainThreads& threads, const MainThread& whole, const Rank& rank,
+                              const TimeAxis& axis, MetricId metric, const Symbols& symbols,
+                              StackMaker& maker) {
+    const Cost compute_ns = divide_wall_time(whole, rank).compute;
+    const Cost sampled_ns = WallStacks{threads, whole, symbols, maker}.sampled_part_of(compute_ns);
+    const std::uint32_t main = whole.watch.threads.back();
+    std::int64_t time_ns = axis.grid_start_ns(rank);
+    CostSlicer slicer{time_ns, axis.slice_ns(), axis.size()};
+    for (const auto& [thread, wall] : threads.slices_of(whole, rank, axis)) {
+        const Cost sampled = portion_of(wall.compute, sampled_ns, std::max<Cost>(compute_ns, 1));
+        for (const StackCost& cost : WallStacks{threads, thread, symbols, maker}.of(wall, sampled, {}))
+            slicer.add({time_ns, {main, main, metric}, cost.stack, cost.cost, cost.samples});
+        time_ns += axis.slice_ns();
+    }
+    return std::move(slicer).finish();
+}
+
 }  // namespace
 
-void add_wall_time_metric(Profile& profile, Symbols& symbols) {
+void add_wall_time_metric(Profile& profile, Symbols& symbols, const TimeAxis* axis) {
     if (!has_watched_ranks(profile)) {
         throw usage_error(
             "this profile does not hold the wall time by function",
@@ -221,16 +248,28 @@ void add_wall_time_metric(Profile& profile, Symbols& symbols) {
     if (profile.metrics.empty()) profile.shape = CostShape::stacks;
     const MetricId metric = profile.metrics.add({wall_time_metric, "ns", true});
     for (const RankId id : profile.ranks.ids()) {
+        Rank& rank = profile.ranks[id];
         RankCosts costs = profile.costs.get(id);
-        const std::optional<MainThread> thread = threads.of(profile.ranks[id], costs);
+        const std::optional<MainThread> thread = threads.of(rank, costs);
         if (!thread || thread->watch.threads.empty()) continue;
+        if (axis != nullptr && has_timed_costs(rank))
+            rank.sliced_costs.push_back(
+                slice_wall_stacks(threads, *thread, rank, *axis, metric, symbols, maker));
         std::vector<StackCost>& stacks = stream_of(thread->watch.threads.back(), costs).stacks;
-        for (StackCost& cost : WallStacks{threads, *thread, symbols, maker}.of(profile.ranks[id])) {
+        const WallTime wall = divide_wall_time(*thread, rank);
+        WallStacks divided{threads, *thread, symbols, maker};
+        const Cost sampled_ns = divided.sampled_part_of(wall.compute);
+        for (StackCost& cost : std::move(divided).of(wall, sampled_ns, tallies_of(rank, mpi_tallies))) {
             cost.metric = metric;
             stacks.push_back(cost);
         }
         profile.costs.put(id, std::move(costs));
     }
+}
+
+bool has_wall_time_metric(const Profile& profile) {
+    return std::any_of(profile.metrics.begin(), profile.metrics.end(),
+                       [](const Metric& metric) { return metric.name == wall_time_metric; });
 }
 
 }  // namespace mpiprof

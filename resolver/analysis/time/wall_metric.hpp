@@ -9,10 +9,15 @@
 
 namespace mpiprof {
 
+class TimeAxis;
+
 inline constexpr const char* wall_time_metric = "wall-time";
 
 /// It adds as many costs as the main threads have, so it is made only for a reader who asks for it.
-/// Throws a usage Error where no rank's wall time was watched.
-void add_wall_time_metric(Profile& profile, Symbols& symbols);
+/// With `axis`, it also adds the costs of each slice. Throws a usage Error where no rank's wall time was
+/// watched.
+void add_wall_time_metric(Profile& profile, Symbols& symbols, const TimeAxis* axis = nullptr);
+
+bool has_wall_time_metric(const Profile& profile);
 
 }  // namespace mpiprof

@@ -29,6 +29,8 @@ public:
             if (damage.empty()) damage = error.what();
         }
         describe_recording();
+        if (!slicer_.empty() && !lacks_times_)
+            recording_.rank.sliced_costs.push_back(std::move(slicer_).finish());
         if (damage.empty() && header_.events.all().empty()) damage = "it describes no event";
         if (damage.empty() && strays_ != 0)
             damage = count_of(strays_, "sample") + " in it belong to no event";
@@ -64,6 +66,7 @@ private:
             if ((record.misc & misc::lost_by_filter) == 0) lost_samples_ += body.read<std::uint64_t>();
         } else {
             last_ = {};
+            if (!start_ && record.type < RecordType::attribute) start_ = header_.events.time_of(record);
             machine_.apply(record);
         }
     }
@@ -76,23 +79,32 @@ private:
         }
         const Sample sample = parse_sample(record, event->attribute);
         if (machine_.serves_container(sample.pid)) return;
-        const auto [pid, tid, process, stream] = thread_of(sample);
+        AddressSpace* const process = thread_of(sample).process;
+        set_time(sample.time);
         const StackId stack = stacks_.stack_of(sample, event->attribute, header_.architecture, *process);
 
-        if (sample.counters.empty()) charge(*event, stream, stack, sample.period);
+        if (sample.counters.empty()) charge(*event, stack, sample.period);
         for (const CounterValue& counter : sample.counters) {
             Event* const member = header_.events.with_id(counter.id);
             const std::uint64_t before = std::exchange(counts_[counter.id], counter.count);
-            if (member != nullptr && counter.count > before)
-                charge(*member, stream, stack, counter.count - before);
+            if (member != nullptr && counter.count > before) charge(*member, stack, counter.count - before);
         }
     }
 
-    void charge(Event& event, StreamId stream, StackId stack, std::uint64_t period) {
+    /// perf's clock is its own. Its first record is that of the program's start.
+    void set_time(std::optional<std::uint64_t> time) {
+        lacks_times_ = lacks_times_ || !time;
+        if (!start_) start_ = time;
+        time_ns_ = static_cast<std::int64_t>(time.value_or(0) - start_.value_or(0));
+    }
+
+    void charge(Event& event, StackId stack, std::uint64_t period) {
         if (!event.metric && described_events_ != header_.events.all().size()) add_metrics();
         if (period > INT64_MAX) throw MalformedInput{"a sample has a period of more than 63 bits"};
-        if (event.metric)
-            recording_.costs.add(stream, StackCost{stack, event.metric, static_cast<Cost>(period), 1});
+        if (!event.metric) return;
+        const auto cost = static_cast<Cost>(period);
+        recording_.costs.add(last_.stream, StackCost{stack, event.metric, cost, 1});
+        slicer_.add({time_ns_, {last_.pid, last_.tid, event.metric}, stack, cost, 1});
     }
 
     /// As late as possible: a pipe names its events after it has described them.
@@ -133,6 +145,10 @@ private:
     Machine machine_;
     SampleStacks stacks_;
     SampledThread last_;
+    std::optional<std::uint64_t> start_;
+    std::int64_t time_ns_ = 0;  ///< of the last sample
+    bool lacks_times_ = false;
+    CostSlicer slicer_{0, std::int64_t{1} << 22, 256};
     std::unordered_map<std::uint64_t, std::uint64_t> counts_;  ///< the last value of each counter
     std::size_t described_events_ = 0;
     std::uint64_t lost_records_ = 0;

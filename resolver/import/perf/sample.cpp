@@ -86,7 +86,8 @@ Sample parse_sample(const Record& record, const Attribute& layout) {
         sample.pid = cursor.read<std::uint32_t>();
         sample.tid = cursor.read<std::uint32_t>();
     }
-    cursor.skip(layout.size_of(Field::time, Field::address, Field::id, Field::stream_id, Field::cpu));
+    if (layout.has(Field::time)) sample.time = cursor.read<std::uint64_t>();
+    cursor.skip(layout.size_of(Field::address, Field::id, Field::stream_id, Field::cpu));
     if (layout.has(Field::period)) {
         sample.period = cursor.read<std::uint64_t>();
     } else if (!layout.samples_by_frequency()) {

@@ -19,6 +19,7 @@ struct Sample {
     RuntimeAddress instruction{};
     std::uint32_t pid = UINT32_MAX;
     std::uint32_t tid = UINT32_MAX;
+    std::optional<std::uint64_t> time;
     std::uint64_t period = 1;
     std::vector<CounterValue> counters;  ///< where one event samples for its whole group
     Bytes callchain;

@@ -1,5 +1,7 @@
 #include "resolver/import/run/call_paths_lines.hpp"
 
+#include <algorithm>
+
 #include "resolver/import/recorded_loads.hpp"
 #include "resolver/model/marks.hpp"
 
@@ -42,27 +44,37 @@ StackId push_place(StackId caller, CodePlace place, CodePlaces& places, Interner
                         places.locate(caller && place == marks::lost_callers ? marks::unknown_code : place));
 }
 
-/// The stack of each call that has costs below it. Others are there for the slices.
-std::vector<StackId> intern_calls(const PathProfile& profile, CodePlaces& places, Interner& tables) {
-    std::vector<std::uint8_t> is_used(profile.calls.size());
-    for (const PathCost& cost : profile.costs) is_used[cost.caller] = 1;
-    for (std::size_t call = profile.calls.size() - 1; call > 0; --call)
-        is_used[profile.calls[call].caller] |= is_used[call];
+/// Makes the stack of a call when a cost first needs it.
+class PathStacks {
+public:
+    PathStacks(const PathProfile& profile, CodePlaces& places, Interner& tables)
+        : calls_{profile.calls}, places_{places}, tables_{tables}, stacks_(calls_.size()) {}
 
-    std::vector<StackId> stacks(profile.calls.size());
-    for (std::size_t call = 1; call < stacks.size(); ++call) {
-        const auto [caller, place] = profile.calls[call];
-        if (is_used[call] != 0) stacks[call] = push_place(stacks[caller], place, places, tables);
+    StackId of(const PathCost& cost) {
+        for (std::uint32_t call = cost.caller; call != 0 && !stacks_[call]; call = calls_[call].caller)
+            unknown_.push_back(call);
+        for (; !unknown_.empty(); unknown_.pop_back()) {
+            const auto [caller, place] = calls_[unknown_.back()];
+            stacks_[unknown_.back()] = push_place(stacks_[caller], place, places_, tables_);
+        }
+        const CodePlace place = cost.place == marks::lost_callers ? marks::unknown_code : cost.place;
+        return tables_.stack(stacks_[cost.caller], places_.locate(place));
     }
-    return stacks;
-}
+
+private:
+    const std::vector<PathCall>& calls_;
+    CodePlaces& places_;
+    Interner& tables_;
+    std::vector<StackId> stacks_;
+    std::vector<std::uint32_t> unknown_;
+};
 
 MetricId cpu_clock_metric(Recording& recording) {
     recording.shape = CostShape::stacks;
     return intern_metric(recording.metrics, {"cpu-clock", "ns", true});
 }
 
-void add_path_costs(const PathProfile& profile, CodePlaces& places, Recording& recording) {
+void add_path_costs(const PathProfile& profile, PathStacks& stacks, Recording& recording) {
     std::vector<StreamId> streams;
     for (const SampledThread& thread : profile.threads) {
         streams.push_back(recording.costs.stream(thread.pid, thread.tid));
@@ -70,11 +82,9 @@ void add_path_costs(const PathProfile& profile, CodePlaces& places, Recording& r
     }
     if (profile.main_thread != 0) recording.main_thread = streams[profile.main_thread];
 
-    const std::vector<StackId> callers = intern_calls(profile, places, recording.tables);
     MetricId metric;
     for (const PathCost& cost : profile.costs) {
-        const CodePlace place = cost.place == marks::lost_callers ? marks::unknown_code : cost.place;
-        const StackId stack = recording.tables.stack(callers[cost.caller], places.locate(place));
+        const StackId stack = stacks.of(cost);
         const auto samples = static_cast<std::uint64_t>(cost.samples);
         if (cost.state != ThreadState::running) {
             recording.blocked.push_back({cost.state, streams[cost.thread], stack, cost.ns, samples});
@@ -83,6 +93,37 @@ void add_path_costs(const PathProfile& profile, CodePlaces& places, Recording& r
         if (!metric) metric = cpu_clock_metric(recording);
         recording.costs.add(streams[cost.thread], StackCost{stack, metric, cost.ns, samples});
     }
+}
+
+void add_path_slices(const Record& record, const PathProfile& profile, PathStacks& stacks,
+                     Recording& recording) {
+    constexpr std::int64_t longest_slice_ns = std::int64_t{1} << 50;
+    if (record.find("path_slices") == nullptr || profile.costs.empty()) return;
+    const std::optional<PathSlices> slices = parse_path_slices(record, profile);
+    if (!slices || slices->slice_ns > longest_slice_ns || slices->costs.size() > 1024)
+        throw MalformedInput{"its call paths over time cannot be read"};
+    Rank& rank = recording.rank;
+    if (rank.started_ns == 0) rank.started_ns = slices->start_ns;
+    const std::int64_t start_ns =
+        std::clamp(slices->start_ns - rank.started_ns, -longest_slice_ns, longest_slice_ns);
+    CostSlicer slicer{start_ns, slices->slice_ns, std::max<std::size_t>(slices->costs.size(), 1)};
+    CostVolume volume;
+    MetricId metric;
+    for (std::int64_t time_ns = start_ns; const PathCosts& costs : slices->costs) {
+        for (const PathCost& cost : costs) {
+            const bool is_running = cost.state == ThreadState::running;
+            if (is_running && !metric) metric = cpu_clock_metric(recording);
+            const SampledThread& thread = profile.threads[cost.thread];
+            volume.add(cost.ns);
+            slicer.add({time_ns,
+                        {thread.pid, thread.tid, is_running ? metric : MetricId{}, cost.state},
+                        stacks.of(cost),
+                        cost.ns,
+                        static_cast<std::uint64_t>(cost.samples)});
+        }
+        time_ns += slices->slice_ns;
+    }
+    if (!slicer.empty()) rank.sliced_costs.push_back(std::move(slicer).finish());
 }
 
 /// CPU time without samples is a cost of its own, so that it raises no function's share.
@@ -133,8 +174,10 @@ void read_call_paths(const MeasuredSource& source, Recording& recording) {
     const std::optional<PathProfile> profile = parse_call_paths(source.record);
     if (!profile) throw MalformedInput{"its call paths cannot be read"};
     CodePlaces places{source, recording.tables};
-    add_path_costs(*profile, places, recording);
+    PathStacks stacks{*profile, places, recording.tables};
+    add_path_costs(*profile, stacks, recording);
     if (const RecordLine* const line = source.record.find("unsampled")) add_unsampled_time(*line, recording);
+    add_path_slices(source.record, *profile, stacks, recording);
 }
 
 }  // namespace mpiprof

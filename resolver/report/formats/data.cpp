@@ -25,6 +25,7 @@ Json finding_json(const Finding& finding) {
             {"lost_ns", or_null(finding.lost_ns)},
             {"ranks", finding.ranks},
             {"function", or_null(finding.function)},
+            {"window_ns", or_null(finding.window_ns)},
             {"evidence", evidence}};
 }
 

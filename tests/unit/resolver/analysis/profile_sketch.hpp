@@ -26,12 +26,13 @@ public:
         return ranks[ranks.add({.number = static_cast<RankNumber>(ranks.size()), .data = data})];
     }
 
-    void spend(std::string_view stack, Cost cost) {
+    StackId spend(std::string_view stack, Cost cost) {
         StackId node;
         for (const std::string_view frame : split(stack, ';')) {
             node = resolved_.profile.stacks.add({node, frame.empty() ? LocationId{} : location(frame)});
         }
         stream().stacks.push_back({node, MetricId{0}, cost, 1});
+        return node;
     }
 
     void call(std::string_view caller, std::string_view callee, Cost inclusive) {
@@ -62,13 +63,18 @@ public:
 
     Summary summary(const View& view = {}) { return summarize(resolved().profile, resolved().symbols, view); }
 
+    /// The sketch is used up.
+    std::shared_ptr<NamedMeasurements> job() {
+        resolved();
+        return std::make_shared<NamedMeasurements>(
+            NamedMeasurements{std::make_unique<ModuleStore>(SymbolSearch{}),
+                              {std::move(resolved_.profile)},
+                              std::move(resolved_.symbols)});
+    }
+
     /// The report's JSON. The sketch is used up.
     Json report(const View& view = {}) {
-        resolved();
-        NamedMeasurements job{std::make_unique<ModuleStore>(SymbolSearch{}),
-                              {std::move(resolved_.profile)},
-                              std::move(resolved_.symbols)};
-        Report made = analyse(std::make_shared<NamedMeasurements>(std::move(job)), view);
+        Report made = analyse(job(), view);
         return Json::parse(json_report(made, {}));
     }
 

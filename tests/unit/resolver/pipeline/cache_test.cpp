@@ -246,7 +246,8 @@ std::string layout_of(const Type& value) {
                std::to_string(sizeof value);
     } else if constexpr (std::same_as<Type, std::string>) {
         return "text";
-    } else if constexpr (std::same_as<Type, StoredBytes> || std::same_as<Type, PointList>) {
+    } else if constexpr (std::same_as<Type, StoredBytes> || std::same_as<Type, PointList> ||
+                         std::same_as<Type, RarelyReadBytes>) {
         return "packed";
     } else if constexpr (std::same_as<Type, Position>) {
         return "position" + std::to_string(std::variant_size_v<Position>);
