@@ -28,7 +28,7 @@ def test_each_rank_is_counted_with_the_spread(work):
 
     table = csv.DictReader(mpiprof("report", "--format=csv", "--by=rank", "run").stdout.splitlines())
     assert [int(line["value"]) for line in table if line["name"] == "page-faults"] == [first, second]
-    assert f"{row['total']:,}" in Path("run/report.html").read_text()
+    assert str(row["total"]) in Path("run/report.html").read_text()
     assert by_rank(report("--ranks=1", "run"), "page-faults") == [second]
     assert "no profile" in mpiprof("loops", "run").stdout
 

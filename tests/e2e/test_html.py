@@ -1,4 +1,4 @@
-"""The HTML report in a real browser, and names that would be dangerous in any format."""
+"""The page for each kind of input, and names that would be dangerous in any format. See also test_page.py."""
 
 import csv
 import io
@@ -9,12 +9,11 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from browser import Page, chromium
+from browser import DOWN, ENTER, ESCAPE, RIGHT, Page, chromium
 from counting import by_rank, faults, regions, script
-from harness import build, mpiprof, report, run
+from harness import build, line_of, mpiprof, report, run
 
-ENTER, ESCAPE, RIGHT, DOWN = "\ue007", "\ue00c", "\ue014", "\ue015"
-NAME_CELLS = "#functions > .table > table > tbody > tr.opens td.code"
+NAME_CELLS = "#functions tr.opens td.code"
 
 
 @pytest.fixture(scope="module")
@@ -43,8 +42,23 @@ def sampled(driver, runs):
 def test_the_first_screen_tells_the_story(sampled):
     assert "shares 10000000 2" in sampled.one("h1").text
     assert all(word in sampled.one("#time").text for word in ("ran for", "MPI", "start-up"))
-    assert "rank 2 computes" in sampled.one("#findings").text
+    assert "ank 2 computes" in sampled.one("#findings").text
     assert "MPI_Barrier" in sampled.one("#mpi-calls").text
+
+
+def test_a_finding_links_to_its_evidence(sampled):
+    def follow(text):
+        finding = sampled.having("#findings li", "ank 2 computes")
+        sampled.centred(next(chip for chip in finding.find_elements("css selector", ".chip")
+                             if text in chip.text)).click()
+
+    follow("rank 2")
+    assert sampled.texts("#timeline .strip.chosen") == ["rank 2"]
+    follow("most MPI")
+    assert sampled.one("#timeline .window").is_displayed()
+    follow(f"shares.c:{line_of('shares/shares.c', 'the wait')}")
+    assert "MPI_Barrier" in sampled.one("#functions .source tr.marked").text
+    assert sampled.texts("#functions h2") == ["Functions "]
 
 
 def test_the_flame_graph_zooms_and_searches(sampled):
@@ -60,7 +74,7 @@ def test_the_flame_graph_zooms_and_searches(sampled):
     sampled.focused().send_keys("/")
     sampled.focused().send_keys("light")
     assert sampled.texts("#flame button.found") == ["light"]
-    assert sampled.one("#flame-found").text.endswith("% found")
+    assert sampled.one("#flame-found").text.startswith("1 frame, ")
 
 
 def test_the_function_table_sorts_filters_and_opens_source(sampled):
@@ -78,8 +92,7 @@ def test_the_function_table_sorts_filters_and_opens_source(sampled):
 
 
 def test_choosing_a_rank_filters_the_views(sampled, runs):
-    cells = sampled.one("#heat-cells")
-    cells.send_keys(RIGHT, RIGHT, ENTER)
+    sampled.one("#heat-cells").send_keys(RIGHT, RIGHT, ENTER)
     assert sampled.one("#heat-detail").text.startswith("rank 2")
     assert "of rank 2" in sampled.one("#time").text
     assert sampled.one("#findings h2").text == "Findings of all ranks"
@@ -101,9 +114,12 @@ def test_callgrind_shows_callers_and_callees(driver, runs):
         assert page.texts("#stacks") == []
         page.one("#functions input").send_keys("main shares")
         page.one("#functions tr.opens").click()
-        callers, callees = page.texts("#functions tr.opened .columns > *")
+        callers, callees = page.texts("#functions .calls")
         assert "__libc_start" in callers or "libc" in callers
         assert all(name in callees for name in ("heavy", "light", "MPI_Barrier"))
+        assert "%" in page.having("#functions .source tr", "heavy(units)").text
+        page.having("#functions .callees a", "MPI_Barrier").click()
+        assert page.texts("#functions .callers a") == ["main"]
 
 
 def test_counts_are_tables_that_follow_the_chosen_rank(driver, work):
@@ -114,9 +130,9 @@ def test_counts_are_tables_that_follow_the_chosen_rank(driver, work):
     with Page(driver, Path("run/report.html")) as page:
         assert f"{faults(document):,}" in page.texts("#counts td")
         assert str(faults(region)) in page.having("#counts tr", "<b>").text.split()
-        page.having("#rank option", "1 ").click()
+        page.choose_rank(1)
         assert page.having("#counts tr", "<b>").text.endswith(f" {by_rank(region, 'page-faults')[1]}")
-        page.having("#rank option", "2 ").click()
+        page.choose_rank(2)
         assert page.texts("#counts p") == ["Rank 2 was not counted."]
 
 
@@ -131,10 +147,11 @@ def test_thousands_of_ranks_stay_small_and_show_their_outlier(driver, work):
     with Page(driver, Path("page.html")) as page:
         assert "3001" in page.one("#pruned").text and "pruned" in page.one("#pruned").text
         assert float(page.texts("#heat-ratios div")[1]) == pytest.approx(5, abs=0.01)
-        page.one("#heat-cells").send_keys(RIGHT, ENTER)
+        page.choose_rank(1)
         assert "--ranks=1" in page.one("#functions").text
         assert page.texts("#ranks tbody td:first-child") == ["1"]
-        page.having("#rank option", "3001").click()
+        page.one("#heat-cells").send_keys(DOWN, RIGHT * (3001 * 128 // 4096), ENTER)
+        assert page.texts("#functions h2") == ["Functions of rank 3001"]
         assert page.texts(NAME_CELLS)[0] == "step0"
 
 
@@ -142,6 +159,7 @@ def test_a_crash_and_memory_errors_are_tables(driver, work):
     mpiprof("--tool=memcheck", "-o", "run", build("crashes/alone.c", "-pthread", compiler="gcc"),
             "segv", status=None)
     with Page(driver, Path("run/report.html")) as page:
+        assert page.each(".card", "found.id")[0] == "findings"
         assert "died of SIGSEGV" in page.texts("#findings li p")[0]
         assert page.texts("#findings td.code")[:1] == ["store"]
         assert "Invalid write" in page.one("#memory-errors li").text

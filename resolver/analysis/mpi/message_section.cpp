@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "resolver/analysis/losses.hpp"
@@ -60,11 +61,44 @@ DataTable pair_table(const Analysis& analysis, const std::string& key,
     add({"", "mean size", Unit::bytes},
         [](const RankPair& pair) { return pair.total.bytes / pair.total.count; });
     table.caption = caption;
-    table.usual_rows = 20;
+    table.usual_rows = analysis.view.explore ? 8 : 20;
     table.noun = "pair";
     table.widget = analysis.view.shows(Grouping::peer) && !pairs->empty() ? Widget::table : Widget::hidden;
     if (table.widget == Widget::table)
         table.chosen_rows = largest_pairs(*pairs, analysis.view.explore ? most_pairs_on_page : pairs->size());
+    return table;
+}
+
+/// All pairs, with neighbouring ranks joined into so few groups that the page can draw them.
+DataTable message_matrix(const Analysis& analysis, const std::vector<RankPair>& pairs) {
+    constexpr RankNumber most_groups = 64;
+    if (!analysis.view.explore || analysis.summary.ranks.size() < 2)
+        return {.in_json = false, .widget = Widget::hidden};
+    RankNumber last = 0;
+    for (const RankPair& pair : pairs) last = std::max({last, pair.from, pair.to});
+    const RankNumber width = last / most_groups + 1;
+
+    std::map<std::pair<RankNumber, RankNumber>, MessageTotal> totals;
+    for (const RankPair& pair : pairs) {
+        MessageTotal& total = totals[{pair.from / width, pair.to / width}];
+        total.count += pair.total.count;
+        total.bytes += pair.total.bytes;
+    }
+    std::vector<RankPair> cells;
+    for (const auto& [groups, total] : totals) cells.push_back({groups.first, groups.second, total});
+    const auto name = [=](RankNumber group) {
+        const RankNumber first = group * width;
+        const RankNumber end = std::min(first + width - 1, last);
+        return first == end ? std::to_string(first) : fmt::format("{}-{}", first, end);
+    };
+    TableOf<RankPair> table{"", std::move(cells)};
+    table.add({"", "from"}, [=](const RankPair& cell) { return name(cell.from); });
+    table.add({"", "to"}, [=](const RankPair& cell) { return name(cell.to); });
+    table.add({"", "bytes", Unit::bytes}, [](const RankPair& cell) { return cell.total.bytes; });
+    table.add({"", "messages", Unit::count}, [](const RankPair& cell) { return cell.total.count; });
+    table.in_json = false;
+    table.widget = Widget::matrix;
+    table.caption = "Who sends to whom";
     return table;
 }
 
@@ -227,8 +261,11 @@ void add_messages(Section& section, const Analysis& analysis, const std::shared_
     messages.is_main = analysis.view.by == Grouping::peer;
     messages.in_json = one_sided.in_json = sums->is_measured;
     if (!sums->is_measured) section.fields = {{"messages", nullptr}, {"one_sided", nullptr}};
-    section.blocks.insert(section.blocks.end(),
-                          {messages, one_sided, traffic_table(analysis, sums), size_table(analysis, *sums)});
+    for (DataTable table : {message_matrix(analysis, sums->messages), messages, one_sided,
+                            traffic_table(analysis, sums), size_table(analysis, *sums)}) {
+        table.card = "Messages";
+        section.blocks.emplace_back(std::move(table));
+    }
     if (const std::optional<Finding> finding = find_small_messages(analysis, *sums, callers))
         section.findings.push_back(*finding);
 }

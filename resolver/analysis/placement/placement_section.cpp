@@ -154,6 +154,30 @@ std::vector<Finding> crowding_findings(const Analysis& analysis) {
     return findings;
 }
 
+DataTable core_map(const Analysis& analysis) {
+    struct Row {
+        std::string host;
+        PlacedRank rank;
+    };
+    std::vector<Row> rows;
+    for (const RankCost& cost : analysis.summary.ranks) {
+        const Rank& rank = analysis.profile.ranks[cost.rank];
+        if (auto placement = placement_of(rank))
+            rows.push_back({rank.host, {rank.number, std::move(*placement)}});
+    }
+    TableOf<Row> table{"", std::move(rows)};
+    table.add({"", "rank", Unit::rank}, [](const Row& row) { return row.rank.number; });
+    table.add({"", "host", Unit::text}, &Row::host);
+    // As lists of ranks, they are never shortened.
+    table.add({"", "cores", Unit::ranks}, [](const Row& row) { return row.rank.placement.allowed_cpus; });
+    table.add({"", "threads", Unit::count}, [](const Row& row) { return row.rank.threads(); });
+    table.add({"", "job's cores", Unit::count}, [](const Row& row) { return row.rank.placement.job_cpus; });
+    table.add({"", "waiting", Unit::share, "", 1}, [](const Row& row) { return row.rank.waiting_share(); });
+    table.in_json = false;
+    table.widget = Widget::core_map;
+    return table;
+}
+
 }  // namespace
 
 void add_resource_columns(DataTable& ranks, const Analysis& analysis) {
@@ -198,7 +222,9 @@ void add_resource_columns(DataTable& ranks, const Analysis& analysis) {
 }
 
 Section placement_section(const Analysis& analysis) {
-    return {.key = "placement", .findings = crowding_findings(analysis)};
+    Section section{.key = "placement", .title = "Placement", .findings = crowding_findings(analysis)};
+    if (analysis.view.explore) section.blocks.emplace_back(core_map(analysis));
+    return section;
 }
 
 }  // namespace mpiprof

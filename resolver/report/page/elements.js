@@ -1,11 +1,18 @@
-// The page's data, from formats/html.cpp, and the making of elements. Names only ever become text nodes,
-// never markup.
+// The making of elements. Names only ever become text nodes and values of attributes, never markup.
 
-const data = JSON.parse(document.getElementById('data').textContent);
 const byId = (id) => document.getElementById(id);
 
-function element(tag, attributes = {}, ...children) {
-    const made = document.createElement(tag);
+/// Children may be nested lists, and may be null, false or empty.
+function fill(parent, ...children) {
+    const all = document.createDocumentFragment();
+    for (const child of children.flat(Infinity)) {
+        if (child) all.append(child);
+    }
+    parent.replaceChildren(all);
+    return parent;
+}
+
+function furnish(made, attributes, children) {
     for (const [name, value] of Object.entries(attributes)) {
         if (name.startsWith('on')) {
             made.addEventListener(name.slice(2), value);
@@ -13,28 +20,37 @@ function element(tag, attributes = {}, ...children) {
             made.setAttribute(name, value);
         }
     }
-    made.append(...children.flat(Infinity).filter((child) => child !== null && child !== ''));
-    return made;
+    return fill(made, children);
 }
 
-const textOf = (cell) => data.texts[Array.isArray(cell) ? cell[0] : cell];
-const valueOf = (cell) => (Array.isArray(cell) ? cell[1] : data.texts[cell]);
-const placeOf = (table, label) => table.columns.findIndex((column) => column.label === label);
+function element(tag, attributes = {}, ...children) {
+    return furnish(document.createElement(tag), attributes, children);
+}
 
-/// The text in a row's column with this label; empty where the table has no such column.
-const textIn = (table, row, label) => textOf(table.rows[row][placeOf(table, label)]) ?? '';
-const valueIn = (table, row, label) => valueOf(table.rows[row][placeOf(table, label)]);
-const rowNumbers = (table) => [...table.rows.keys()];
+function shape(tag, attributes, ...children) {
+    return furnish(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
+}
 
-const formatShare = (part, whole) => `${(whole > 0 ? (100 * part) / whole : 0).toFixed(1)}%`;
-const markOf = (mark) => (mark ? element('span', {class: 'mark'}, mark) : null);
-const detail = (text) => (text ? element('p', {class: 'detail'}, text) : null);
+/// A drawing that is stretched over the room that it gets.
+function drawing(width, height, attributes, ...children) {
+    const frame = {viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: 'none'};
+    return shape('svg', {...frame, ...attributes}, children);
+}
+
+const classes = (...names) => names.filter(Boolean).join(' ') || null;
+const div = (name, ...children) => element('div', {class: name}, children);
+const span = (name, ...children) => element('span', {class: name}, children);
+const button = (attributes, ...children) => element('button', {type: 'button', ...attributes}, children);
+const detail = (...text) => text.some(Boolean) && element('p', {class: 'detail'}, text);
+const markOf = (mark) => mark && span('mark', mark);
+const swatch = (colour) => element('i', {class: 'swatch', style: `background:${colour}`});
+
+/// `entries` are lists of a text, its colour, and perhaps a figure.
+function legend(entries) {
+    const entry = ([text, colour, figure]) =>
+        span(null, swatch(colour), text, figure && element('b', {}, ` ${figure}`));
+    return div('legend', entries.map(entry));
+}
+
 const contains = (text, query) => text.toLowerCase().includes(query.toLowerCase());
-
-/// Whether a list such as "0,4-7" holds the rank.
-function listHolds(list, rank) {
-    return list.split(',').some((range) => {
-        const [first, last = first] = range.split('-').map(Number);
-        return first <= rank && rank <= last;
-    });
-}
+const asSentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);

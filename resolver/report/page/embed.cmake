@@ -5,7 +5,8 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_files})
 
 file(READ ${page_folder}/page.css page_style)
 set(page_script "")
-foreach(part elements table functions flame heat series plot sections main)
+foreach(part elements numbers data address choice links table call_tree flame functions cell_map heat messages
+             cores series plot timeline blocks findings cards main)
   file(READ ${page_folder}/${part}.js text)
   string(APPEND page_script "${text}")
 endforeach()

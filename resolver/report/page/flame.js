@@ -1,134 +1,160 @@
-// The flame graph, drawn from the top down: blue is the program and its libraries, orange is MPI.
+// The flame graph: blue is the program and its libraries, orange is MPI, and grey is no code.
+// The address holds the zoom as a path of functions, so that it outlasts a change of rank, window or metric.
 
-const flame = {
-    root: null,
-    zoomed: null,
-    drawn: [],
-    query: ''
-};
-const frameHeight = 21;
+const frameHeight = 22;
+const mostMarkedHits = 300;
+const flameHelp =
+    'Click a frame to zoom, and double-click it for its source. Arrow keys move; Escape zooms out.';
 
-function buildFlame(table) {
-    const total = table.columns[placeOf(table, 'total')].whole;
-    const root = {name: 'all', module: '', title: 'all', depth: 0, start: 0, total, children: []};
-    const path = [root];
-    table.links.forEach(([, depth, , mpi], row) => {
-        const parent = path[depth];
-        const before = parent.children.at(-1);
-        const [name, mark, module, source, cost] =
-            ['function', 'mark', 'module', 'source', 'cost'].map((label) => textIn(table, row, label));
-        const start = before ? before.start + before.total : parent.start;
-        const title = name + (mark && ` [${mark}]`);
-        parent.children.push(path[depth + 1] = {
-            name,
-            title,
-            module,
-            source,
-            cost,
-            mpi,
-            parent,
-            start,
-            depth: depth + 1,
-            total: valueIn(table, row, 'total'),
-            children: []
-        });
-    });
-    return root;
+function chosenFlame() {
+    const {tree} = chosenCode();
+    if (!tree?.rows.length) return null;
+    return view('flame') === 'bottom-up' ? bottomUp(topDown(tree)) : topDown(tree);
 }
 
-function frameColour({module, mpi}) {
+const zoomKey = (frame) => pathTo(frame).map(({facts}) => facts.id.toString(36)).join('.');
+
+/// As far along the path as this tree has it.
+function zoomedFrame(root) {
+    let frame = root;
+    for (const step of view('zoom').split('.')) {
+        const next = frame.children.find(({facts}) => facts.id.toString(36) === step);
+        if (!next) break;
+        frame = next;
+    }
+    return frame;
+}
+
+/// The matching frames, the widest first, and the cost that lies under any of them.
+const searchFlame = remembered((root, query) => {
+    const isHit = ({parent, facts}) => query !== '' && parent !== null && contains(facts.name, query);
+    const hits = framesUnder(root).filter(isHit).sort((a, b) => b.total - a.total);
+    const all = new Set(hits);
+    const outermost = hits.filter((hit) => !pathTo(hit.parent).some((frame) => all.has(frame)));
+    return {hits, all, cost: sumOf(outermost.map(({total}) => total))};
+});
+
+const chosenHits = (root) => searchFlame(root, view('search').trim());
+
+/// Zooms in just so far that the next hit can be read.
+function stepToHit(by) {
+    const root = chosenFlame();
+    const hits = root ? chosenHits(root).hits : [];
+    if (hits.length === 0) return;
+    const from = Number(view('hit')) || (by > 0 ? 0 : 1);
+    const index = (clamp(from, 0, hits.length) - 1 + by + hits.length) % hits.length;
+    const around = [root, ...pathTo(hits[index])].find(({total}) => total <= 10 * hits[index].total);
+    go({hit: String(index + 1), zoom: zoomKey(around)}, 'hit');
+    document.querySelector('#flame .current')?.scrollIntoView({block: 'nearest'});
+}
+
+function searchStatus() {
+    const root = chosenFlame();
+    if (!root || view('search').trim() === '') return '';
+    const {hits, cost} = chosenHits(root);
+    if (hits.length === 0) return 'No frame matches';
+    const zoomed = zoomedFrame(root);
+    const isOutside = ({start, total}) =>
+        start >= zoomed.start + zoomed.total || start + total <= zoomed.start;
+    const outside = hits.filter(isOutside).length;
+    const place = hits[view('hit') - 1] ? `${Number(view('hit'))} of ` : '';
+    const share = cost < root.total / 2000 ? 'under 0.1%' : formatShare(cost, root.total);
+    return `${place}${countOf(hits.length, 'frame')}, ${share}${
+        outside ? `; ${outside} outside the zoom` : ''}`;
+}
+
+function frameColour({facts: {name, module}, isMpi}) {
+    if (isMpi) return '--hue:38;--saturation:90%';
+    if (!module || name.startsWith('[')) return '--hue:215;--saturation:10%';
     const shade = [...module].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 997, 0);
-    if (mpi) return '--hue:38;--saturation:90%';
-    return module ? `--hue:${185 + (shade % 50)};--saturation:${40 + (shade % 35)}%` :
-                    '--hue:215;--saturation:8%';
+    return `--hue:${196 + (shade % 36)};--saturation:${48 + (shade % 30)}%`;
 }
 
-function describeFrame({title, module, source, cost, total}) {
-    const place = [module, source].filter(Boolean).join(', ');
-    return `${title}: ${formatShare(total, flame.root.total)}${cost ? `, ${cost}` : ''}${
-        place && ` (${place})`}`;
+const frameTitle = ({facts: {name, mark}}) => name + (mark ? ` [${mark}]` : '');
+
+function describeFrame(frame, root) {
+    const place = [frame.facts.module, frame.facts.source].filter(Boolean).join(', ');
+    const cost = numberFormats[columnOf(chosenCode().tree, 'cost').unit](frame.total);
+    return `${frameTitle(frame)}: ${formatShare(frame.total, root.total)}, ${cost}${place && ` (${place})`}`;
 }
 
-function frameButton(node, isAbove) {
-    const percent = (cost) => `${(100 * cost) / flame.zoomed.total}%`;
-    const across = isAbove ? 'left:0;width:100%' :
-                             `left:${percent(node.start - flame.zoomed.start)};width:${percent(node.total)}`;
-    const describe = () => byId('flame-detail').textContent = describeFrame(node);
-    node.button = element('button', {
-        type: 'button',
-        class: isAbove ? 'above' : null,
-        tabindex: node === flame.zoomed ? 0 : -1,
-        style: `${across};top:${node.depth * frameHeight}px;${frameColour(node)}`,
-        onclick: () => zoomFlame(node).button.focus({preventScroll: true}),
-        onmouseenter: describe,
-        onfocus: describe,
-        onkeydown: (event) => moveInFlame(node, event),
-    },
-                          node.title);
-    return node.button;
-}
-
-function zoomFlame(zoomed) {
-    flame.zoomed = zoomed;
-    flame.drawn = [zoomed];
-    for (const node of flame.drawn)
-        flame.drawn.push(...node.children.filter((child) => child.total > zoomed.total / 300));
-    const buttons = flame.drawn.map((node) => frameButton(node, false));
-    for (let node = zoomed.parent; node; node = node.parent) buttons.push(frameButton(node, true));
-    byId('flame').replaceChildren(...buttons);
-    byId('flame').style.height = `${(flame.drawn.at(-1).depth + 1) * frameHeight}px`;
-    searchFlame();
-    return zoomed;
-}
-
-function moveInFlame(node, event) {
-    const row = flame.drawn.filter((other) => other.depth === node.depth);
-    const step = (by) => row[row.indexOf(node) + by];
+function moveInFlame(frame, drawn, event) {
+    const row = drawn.filter(({depth}) => depth === frame.depth);
     const moves = {
-        ArrowUp: node.parent,
-        ArrowDown: node.children.find((child) => child.button?.isConnected),
-        ArrowLeft: step(-1),
-        ArrowRight: step(1)
+        ArrowUp: frame.parent,
+        ArrowDown: drawn.find(({parent}) => parent === frame),
+        ArrowLeft: row[row.indexOf(frame) - 1],
+        ArrowRight: row[row.indexOf(frame) + 1]
     };
-    if (event.key === 'Escape') zoomFlame(flame.root).button.focus();
     if (!(event.key in moves)) return;
     event.preventDefault();
     moves[event.key]?.button.focus();
 }
 
-function searchFlame() {
-    const {query} = flame;
-    const matches = (node) => query !== '' && node.parent !== undefined && contains(node.name, query);
-    const matched = (node) =>
-        (matches(node) ? node.total : node.children.reduce((sum, child) => sum + matched(child), 0));
-    for (const node of flame.drawn) node.button.classList.toggle('found', matches(node));
-    byId('flame-found').textContent =
-        query && flame.root ? `${formatShare(matched(flame.root), flame.root.total)} found` : '';
+/// Those above the zoom, and under it those that are wide enough to see or lead to a hit.
+function framesToDraw(zoomed, hits) {
+    const leading = new Set(hits.flatMap(pathTo));
+    const isDrawn = (frame) => frame.total > zoomed.total / 400 || leading.has(frame);
+    const drawn = [zoomed];
+    for (const frame of drawn) drawn.push(...frame.children.filter(isDrawn));
+    for (let frame = zoomed.parent; frame; frame = frame.parent) drawn.unshift(frame);
+    return drawn;
 }
 
-function flameWidget(table) {
-    const oninput = (event) => {
-        flame.query = event.target.value;
-        searchFlame();
+function drawFlame() {
+    const root = chosenFlame();
+    if (!root) return absenceNote();
+    const zoomed = zoomedFrame(root);
+    const {hits, all} = chosenHits(root);
+    const current = hits[view('hit') - 1];
+    const drawn = framesToDraw(zoomed, [...hits.slice(0, mostMarkedHits), current ?? root]);
+    const status = element('p', {id: 'flame-detail', class: 'detail'},
+                           current ? describeFrame(current, root) : flameHelp);
+    const percent = (cost) => `${clamp((100 * cost) / zoomed.total, 0, 100)}%`;
+    const frameButton = (frame) => {
+        const describe = () => status.textContent = describeFrame(frame, root);
+        const onclick = ({detail: clicks}) => {
+            if (clicks > 1 && functions.has(zoomed.facts.id)) return go(openingOf(zoomed.facts.id));
+            go({zoom: zoomKey(frame), hit: null});
+            byId('zoomed').focus({preventScroll: true});
+        };
+        const box = `left:${percent(frame.start - zoomed.start)};width:${percent(frame.total)}`;
+        const attributes = {
+            id: frame === zoomed ? 'zoomed' : null,
+            class: classes(frame.depth < zoomed.depth && 'above', all.has(frame) && 'found',
+                           frame === current && 'current'),
+            tabindex: frame === zoomed ? 0 : -1,
+            style: `${box};top:${frame.depth * frameHeight}px;${frameColour(frame)}`,
+            onclick,
+            onpointerenter: describe,
+            onfocus: describe,
+            onkeydown: (event) => moveInFlame(frame, drawn, event)
+        };
+        const isReadable = frame.total > zoomed.total / 60;
+        if (!isReadable) attributes['aria-label'] = frameTitle(frame);
+        return frame.button = button(attributes, isReadable && frameTitle(frame));
     };
-    afterDrawing.push(() => zoomFlame(flame.root = buildFlame(table)));
+    const style = `height:${(drawn.at(-1).depth + 1) * frameHeight}px`;
     return [
-        element('header', {}, element('span', {id: 'flame-found', class: 'faint', role: 'status'}),
-                element('input', {
-                    id: 'flame-search',
-                    type: 'search',
-                    placeholder: 'Search  /',
-                    'aria-label': 'Search the flame graph',
-                    value: flame.query,
-                    oninput
-                }),
-                element('button', {type: 'button', onclick: () => zoomFlame(flame.root)}, 'Reset zoom')),
-        element('div', {
-            id: 'flame',
-            role: 'group',
-            'aria-label': 'Flame graph: arrows move, Enter zooms, Escape resets'
-        }),
-        element('p', {id: 'flame-detail', class: 'detail'},
-                'Click a frame to zoom. Arrow keys move, Enter zooms, Escape resets.')
+        element('div', {id: 'flame', role: 'group', 'aria-label': 'Flame graph', style},
+                drawn.map(frameButton)),
+        status
+    ];
+}
+
+function flameTools() {
+    const onkeydown = ({key, shiftKey}) => key === 'Enter' && stepToHit(shiftKey ? -1 : 1);
+    const field =
+        {id: 'flame-search', placeholder: 'Search  /', 'aria-label': 'Search the flame graph', onkeydown};
+    const step = (by, title, sign) =>
+        button({title, 'aria-label': title, onclick: () => stepToHit(by)}, sign);
+    const steps = span('switch', step(-1, 'Previous match', '‹'), step(1, 'Next match', '›'));
+    const reset = button({id: 'flame-reset', onclick: () => go({zoom: null, hit: null})}, 'Zoom out');
+    return [
+        live(element('span', {id: 'flame-found', class: 'faint', role: 'status'}), searchStatus),
+        watch(steps, () => steps.hidden = view('search').trim() === ''),
+        searchField('search', field, {hit: null}), watch(reset, () => reset.hidden = view('zoom') === ''),
+        switchOf('flame', [['', 'Top-down'], ['bottom-up', 'Bottom-up']], {zoom: null, hit: null}),
+        metricSwitch()
     ];
 }

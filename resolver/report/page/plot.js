@@ -31,7 +31,7 @@ const scaleOf = (warp, least, most, from, to) => (value) =>
 
 /// Ratios get a logarithmic axis too, so that a perfect speed-up is a straight line.
 function verticalAxis(column, values) {
-    const isShare = column.kind === 'share';
+    const isShare = column.unit === 'share';
     const [least, most] = [Math.min(...values), Math.max(...values)];
     const ticks = isShare ? roundSteps(Math.min(least, 0), most) : powersOfTwo(least, most);
     return {
@@ -41,7 +41,12 @@ function verticalAxis(column, values) {
     };
 }
 
-function plotWidget({columns, rows}) {
+function plotWidget(table) {
+    const {columns} = table;
+    const cellsOf = (row) =>
+        columns.map((_, at) => ({value: valueAt(table, row, at), text: textAt(table, row, at)}));
+    const rows = rowNumbers(table).map(cellsOf);
+    const [valueOf, textOf] = [({value}) => value, ({text}) => text];
     const {left, right, bottom} = plotArea;
     const x = scaleOf(Math.log, valueOf(rows[0][0]), valueOf(rows.at(-1)[0]), left + 12, right);
     const {ticks, y, text} = verticalAxis(columns[1], rows.flatMap((row) => row.slice(1).map(valueOf)));

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "resolver/report/formats/page_slices.hpp"
 #include "resolver/report/report.hpp"
 #include "wrappers/message/words.hpp"
 
@@ -55,7 +56,7 @@ TEST(Formats, OneTableShowsInAllFour) {
               "cost,wall_ns,path\n75,2000000000,/data/in.h5\n20,,\"'=out, \"\"x\"\"\"\n5,,/log\n");
     EXPECT_EQ(Json::parse(write(json_report, {section}))["files"][2].dump(),
               R"({"path":"/log","parts":[1,2],"cost":5,"wall_ns":null})");
-    EXPECT_TRUE(has(write(html_report, {section}), {"in read and write", "\"2.00 s\"", "\"in.h5\""}));
+    EXPECT_TRUE(has(write(html_report, {section}), {"in read and write", "[75,2000000000,", "\"in.h5\""}));
 }
 
 TEST(Formats, TextSaysWhatItLeavesOutAndComputesNoMore) {
@@ -158,6 +159,17 @@ TEST(Formats, ThePageSaysWhatItPrunesAndLetsNoMarkupThrough) {
     const std::string page = write(html_report, {{.blocks = {table}}});
     EXPECT_TRUE(has(page, {"keeps 1,001 of 1,500 files"}));
     EXPECT_FALSE(has(page, {"<!--"}));
+}
+
+TEST(Formats, ThePageKeepsTheSlicesOfTheMostExpensiveRows) {
+    TableOf<File> table = file_table({{"small", 20}, {"large", 90}, {"middle", 50}});
+    table.columns.front().by_slice = table.of_row([](const File& file) {
+        return std::vector<SliceCost>{{0, 10}, {4, file.cost - 10}};
+    });
+    const PageSlices kept = page_slices(table, {0, 1, 2}, 4);
+    EXPECT_EQ(kept.rows, (std::vector<std::size_t>{1, 2}));
+    EXPECT_EQ(kept.columns.at("cost").dump(), R"({"step":10,"rows":[[1,-3,8],[1,-3,4]]})");
+    EXPECT_EQ(page_slices(file_table(), {0, 1, 2}, 1).rows.size(), 3U);
 }
 
 }  // namespace
