@@ -6,6 +6,7 @@
 
 #include "launcher/cli/terminal.hpp"
 #include "resolver/report/layout.hpp"
+#include "wrappers/message/out_of_memory.hpp"
 
 namespace mpiprof {
 namespace {
@@ -139,7 +140,10 @@ void print_help(const Command& command, std::FILE* stream, std::string_view extr
 
 int exit_status_of(const Command& command, const std::function<int()>& work) {
     try {
-        return work();
+        return needing_memory_for("", work);
+    } catch (const OutOfMemory& error) {
+        print_problem(error.problem());
+        return command.failure_status;
     } catch (const Error& error) {
         print_problem(error.problem());
         return error.status().value_or(command.failure_status);

@@ -1,6 +1,8 @@
 #include "launcher/cli/terminal.hpp"
 
+#include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -28,6 +30,44 @@ std::string_view variable(const char* name) {
     return text != nullptr ? text : "";
 }
 
+/// Returns 0, or else the errno.
+int write_file(const std::string& path, std::string_view text) {
+    // Beyond `ulimit -f`, this signal would end the process before it could clean up.
+    const auto former = std::signal(SIGXFSZ, SIG_IGN);
+    std::ofstream stream{path, std::ios::binary};
+    stream << text;
+    stream.close();
+    const int error = stream ? 0 : errno != 0 ? errno : EIO;
+    std::signal(SIGXFSZ, former);
+    return error;
+}
+
+/// A new file with the rights of `path`, to take its place once it is whole. Nothing for a device, a pipe, a
+/// link or another user's file, and in a folder that allows no new file.
+std::optional<std::string> make_draft(const std::string& path) {
+    struct stat old {};
+    const bool exists = lstat(path.c_str(), &old) == 0;
+    if (exists && (!S_ISREG(old.st_mode) || old.st_nlink != 1 || old.st_uid != geteuid() ||
+                   access(path.c_str(), W_OK) != 0))
+        return std::nullopt;
+    std::string draft = path + ".draft" + std::to_string(getpid());
+    const int descriptor = open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0666);
+    if (descriptor < 0) return std::nullopt;
+    if (exists && fchown(descriptor, old.st_uid, old.st_gid) == 0) fchmod(descriptor, old.st_mode & 0777);
+    close(descriptor);
+    return draft;
+}
+
+int write_whole_file(const std::string& path, std::string_view text) {
+    const std::optional<std::string> draft = make_draft(path);
+    if (!draft) return write_file(path, text);
+    int error = write_file(*draft, text);
+    if (error == 0 && std::rename(draft->c_str(), path.c_str()) == 0) return 0;
+    unlink(draft->c_str());
+    if (error == 0) error = write_file(path, text);  // a file that is mounted into a container keeps its name
+    return error;
+}
+
 }  // namespace
 
 TextStyle text_style(int descriptor) {
@@ -44,11 +84,10 @@ TextStyle text_style(int descriptor) {
 }
 
 void write_output(std::string_view text, const std::optional<std::string>& file) {
-    std::ofstream opened;
-    if (file) opened.open(*file, std::ios::binary);
-    std::ostream& stream = file ? opened : std::cout;
-    if (stream << text << std::flush) return;
-    throw Error{{.what = "cannot write " + file.value_or("standard output") + ": " + system_message(errno),
+    if (!file && std::cout << text << std::flush) return;
+    const int error = file ? write_whole_file(*file, text) : errno;
+    if (file && error == 0) return;
+    throw Error{{.what = "cannot write " + file.value_or("standard output") + ": " + system_message(error),
                  .remedy = "choose a folder that you can write to, and that has free space"}};
 }
 

@@ -15,7 +15,8 @@ namespace mpiprof {
 /// The terminal's width, else COLUMNS, else a default. Colour only on a terminal, and not with NO_COLOR.
 TextStyle text_style(int descriptor);
 
-/// Writes to the file, or else to standard output. Throws an Error where not all of it arrives.
+/// Writes to the file, or else to standard output. Throws an Error where not all of it arrives; a file is
+/// then as it was before.
 void write_output(std::string_view text, const std::optional<std::string>& file = std::nullopt);
 
 /// Throws a usage Error where `file` is one of `inputs`: measurements are never overwritten.

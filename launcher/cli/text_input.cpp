@@ -10,7 +10,8 @@
 #include <memory>
 #include <utility>
 
-#include "wrappers/message/problem.hpp"
+#include "resolver/bytes/lines.hpp"
+#include "wrappers/message/out_of_memory.hpp"
 
 namespace mpiprof {
 namespace {
@@ -21,14 +22,18 @@ Error unreadable_text(const std::string& name) {
 }
 
 /// Returns false at the end of the input.
-bool read_more(int descriptor, const std::string& name, std::string& text) {
+bool read_more(int descriptor, const std::string& name, std::string& text, LineWatch& lines) {
     std::array<char, 65536> buffer;
     ssize_t size = 0;
     do {
         size = read(descriptor, buffer.data(), buffer.size());
     } while (size < 0 && errno == EINTR);
     if (size < 0) throw unreadable_text(name);
-    text.append(buffer.data(), static_cast<std::size_t>(size));
+    needing_memory_for(name, [&] { text.append(buffer.data(), static_cast<std::size_t>(size)); });
+    if (lines.find_overlong(text)) {
+        throw Error{{.what = "cannot read " + name + ": " + std::string{overlong_line},
+                     .remedy = "check that it is text, and neither a binary file nor a device"}};
+    }
     return size > 0;
 }
 
@@ -44,9 +49,12 @@ bool more_is_coming(std::size_t received) {
 
 std::optional<std::string> LinesAtHand::next() {
     constexpr std::size_t largest_batch = std::size_t{16} << 20;
-    while (!ended_ && pending_.size() < largest_batch &&
-           (pending_.find('\n') == std::string::npos || more_is_coming(pending_.size()))) {
-        ended_ = !read_more(STDIN_FILENO, "standard input", pending_);
+    LineWatch watch;
+    bool has_line = false;  // what is left from before never has a whole one
+    while (!ended_ && (!has_line || (pending_.size() < largest_batch && more_is_coming(pending_.size())))) {
+        const std::size_t known = pending_.size();
+        ended_ = !read_more(STDIN_FILENO, "standard input", pending_, watch);
+        has_line = has_line || pending_.find('\n', known) != std::string::npos;
     }
     if (pending_.empty()) return std::nullopt;
     const std::size_t end = pending_.rfind('\n');
@@ -64,7 +72,7 @@ WholeText read_whole_text(const std::string& path) {
     const int descriptor = is_named ? fileno(file.get()) : STDIN_FILENO;
 
     WholeText result;
-    while (read_more(descriptor, is_named ? path : "standard input", result.text)) {
+    for (LineWatch watch; read_more(descriptor, is_named ? path : "standard input", result.text, watch);) {
     }
     struct stat status {};
     if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode)) {

@@ -122,7 +122,7 @@ Command report_command() {
         .usage = {"mpiprof report [OPTIONS] INPUT..."},
         .description =
             "Adds up the costs of all ranks, and lists the most expensive functions. An INPUT is a run directory, "
-            "a file from perf, callgrind or gperftools (one for each rank), or a folder of such files.",
+            "a file from perf, callgrind, gperftools or py-spy (one for each rank), or a folder of such files.",
         .groups = {with_view_options(reporting), symbol_options()},
         .examples = {{"Show the most expensive source lines of rank 2",
                       "mpiprof report --by=line --ranks=2 RUN"},

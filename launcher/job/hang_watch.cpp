@@ -173,8 +173,9 @@ private:
             print_problem(
                 {.what = "--hang-timeout does not end the job while it cannot see " +
                          (unseen.empty() ? "any rank" : name_ranks(unseen)),
-                 .cause = "a rank is not seen before it has started, after its host has failed, or where that "
-                          "host neither shares the run directory nor can be reached by a second launch",
+                 .cause =
+                     "a rank is not seen before it has started, after its host has failed, or where that "
+                     "host neither shares the run directory nor can be reached by a second launch",
                  .remedy = "if the job hangs, interrupt it; and give -o a folder that all hosts share"});
         }
         return 0ns;
@@ -209,8 +210,9 @@ private:
 
 void HangWatch::start(const WatchedJob& job) {
     try {
-        thread_ = std::jthread{
-            [this, job](const std::stop_token& stop) { has_timed_out_ = Watcher{job, stop}.watch(); }};
+        thread_ = std::jthread{[this, job](const std::stop_token& stop) {
+            has_timed_out_ = Watcher{job, stop}.watch();
+        }};
     } catch (const std::system_error& error) {
         print_problem({.what = "cannot watch the job for a hang: " + error.code().message(),
                        .remedy = "check the limits on processes, memory and the stack: ulimit -u -v -s"});

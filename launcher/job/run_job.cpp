@@ -188,7 +188,10 @@ int run_watching_rank(const JobCommand& command, const Job& job, const fs::path&
     };
     const ChildEnd end = run_child({.words = command.words,
                                     .environment = command.environment,
-                                    .meanwhile = [&] { watch.start({run, {}, job.hang_timeout}); },
+                                    .meanwhile =
+                                        [&] {
+                                            watch.start({run, {}, job.hang_timeout});
+                                        },
                                     .must_end = must_end});
     if (end.timed_out) return exit_status::hung;
     return ChildEnd{end.exit_code, end.signal}.status();

@@ -42,7 +42,8 @@ std::string describe_metric(const Analysis& analysis) {
         format_value(total, analysis.cost_unit == Unit::amount ? Unit::count : analysis.cost_unit);
     const std::string name =
         metric.unit == "instructions" ? "instructions (" + metric.name + ")" : metric.name;
-    return amount + ' ' + name + (metric.sampled ? " in " + count_of(samples, "sample") : "");
+    return amount + (name == "ns" && metric.unit == name ? "" : ' ' + name) +
+           (metric.sampled ? " in " + count_of(samples, "sample") : "");
 }
 
 /// "4 ranks on node[1-2], under perf: 8.12 s cpu-clock in 1,616 samples"

@@ -39,7 +39,7 @@ struct Analysis {
     std::shared_ptr<const Waits> waits = find_waits(*job, summary);
     Metric metric = summary.metric ? profile.metrics[summary.metric] : Metric{};
     Unit cost_unit = unit_of(metric.unit);
-    double whole_cost = static_cast<double>(summary.cost.total);
+    double whole_cost = static_cast<double>(whole_of(summary));
 
     bool has_costs() const { return summary.cost.total != 0; }
     std::string format_cost(double cost) const { return format_value(cost, cost_unit); }

@@ -52,6 +52,7 @@ void add_code_columns(DataTable& table, const Analysis& analysis,
         [&](const Function&, const Frame& frame) { return or_null(source_path(symbols, frame.file)); });
     add({"line"}, [](const Function&, const Frame& frame) { return unless_zero(frame.line); });
     add({"named_by"}, [](const Function& function, const Frame&) { return name_of(function.named_by); });
+    add({"symbol"}, [](const Function& function, const Frame&) { return or_null(function.symbol); });
     add({"verified"},
         [&](const Function& function, const Frame&) { return symbols.modules[function.module].verified; });
     add({.label = "source", .unit = Unit::text, .may_go_below = true},

@@ -9,7 +9,7 @@ using SectionMaker = Section(const Analysis& analysis);
 
 // clang-format off
 SectionMaker count_section, crash_section, function_section, heat_section, job_section;
-SectionMaker library_findings, library_section, loop_section, module_section;
+SectionMaker library_findings, library_section, loop_section, module_section, python_section;
 SectionMaker memory_error_section, system_call_section;
 SectionMaker memory_section, placement_section, thread_balance_section;
 SectionMaker mpi_section, stack_section, wait_section;
@@ -38,6 +38,7 @@ inline constexpr std::array summary_sections{
     tree_section,
     callers_section,
     heat_section,
+    python_section,
     function_section,
     thread_section,
     module_section,

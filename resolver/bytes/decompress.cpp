@@ -132,7 +132,9 @@ std::optional<Compression> compression_of(Bytes bytes) {
 UnpackedTooLarge::UnpackedTooLarge(std::uint64_t limit)
     : MalformedInput{"it unpacks to more than the limit of " + format_size(limit)} {}
 
-Decompressor::Decompressor(Compression compression) : codec_{codec_for(compression)} {}
+Decompressor::Decompressor(Compression compression, Content content) : codec_{codec_for(compression)} {
+    if (content == Content::text) lines_.emplace();
+}
 
 Decompressor::~Decompressor() = default;
 
@@ -146,6 +148,8 @@ void Decompressor::fill(Bytes packed, std::vector<std::byte>& buffer, std::size_
         finished_ = step.stream_ended;
         if (filled > limit) throw UnpackedTooLarge{limit};
         if (step.damaged) throw MalformedInput{"its compressed data is damaged"};
+        if (lines_ && lines_->find_overlong(as_text(Bytes{buffer}.first(filled))))
+            throw MalformedInput{std::string{overlong_line}};
         more = !packed.empty() || (step.written == spare_room && !finished_);
     }
 }
@@ -161,9 +165,9 @@ void Decompressor::feed(Bytes packed, std::vector<std::byte>& output, std::uint6
     output.resize(filled);
 }
 
-Unpacked decompress(Compression compression, Bytes packed, std::uint64_t limit) {
+Unpacked decompress(Compression compression, Bytes packed, std::uint64_t limit, Content content) {
     Unpacked result;
-    Decompressor decompressor{compression};
+    Decompressor decompressor{compression, content};
     try {
         decompressor.feed(packed, result.bytes, limit);
         result.complete = decompressor.finished();

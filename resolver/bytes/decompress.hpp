@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "resolver/bytes/cursor.hpp"
+#include "resolver/bytes/lines.hpp"
 
 namespace mpiprof {
 
@@ -14,6 +15,9 @@ enum class Compression { zlib, gzip, zstd, xz };
 
 /// For one file or section: above real use, and below what a few crafted megabytes can ask for.
 inline constexpr std::uint64_t max_unpacked_size = std::uint64_t{8} << 30;
+
+/// Text is unpacked only up to a line that is too long, which then counts as damage.
+enum class Content { any, text };
 
 /// By the magic number. Bare zlib data has none, and is never the answer.
 std::optional<Compression> compression_of(Bytes bytes);
@@ -30,7 +34,7 @@ public:
     /// By so much a buffer may grow beyond what fills it.
     static constexpr std::size_t spare_room = std::size_t{64} << 10;
 
-    explicit Decompressor(Compression compression);
+    explicit Decompressor(Compression compression, Content content = Content::any);
     ~Decompressor();
 
     /// Appends all that `packed` yields. Throws UnpackedTooLarge where `output` would outgrow `limit`, and
@@ -48,6 +52,7 @@ public:
 
 private:
     std::unique_ptr<Codec> codec_;
+    std::optional<LineWatch> lines_;
     bool finished_ = false;
 };
 
@@ -57,7 +62,8 @@ struct Unpacked {
 };
 
 /// Throws only UnpackedTooLarge.
-Unpacked decompress(Compression compression, Bytes packed, std::uint64_t limit = max_unpacked_size);
+Unpacked decompress(Compression compression, Bytes packed, std::uint64_t limit = max_unpacked_size,
+                    Content content = Content::any);
 
 /// The fast way for zlib and zstd data of known size. Throws MalformedInput unless it fills `output` exactly.
 void decompress_exactly(Compression compression, Bytes packed, std::span<std::byte> output);

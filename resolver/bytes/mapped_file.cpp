@@ -7,7 +7,7 @@
 
 #include <cerrno>
 
-#include "wrappers/message/problem.hpp"
+#include "wrappers/message/out_of_memory.hpp"
 
 namespace mpiprof {
 
@@ -27,6 +27,7 @@ MappedFile::MappedFile(const std::string& path) {
     const void* const memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     const int error = errno;
     close(descriptor);
+    if (memory == MAP_FAILED && error == ENOMEM) throw Error{out_of_memory(path)};
     if (memory == MAP_FAILED) throw failure(system_message(error));
     bytes_ = {static_cast<const std::byte*>(memory), size};
 }

@@ -1,12 +1,16 @@
 #include "resolver/elf/debug_info.hpp"
 
 #include <dwarf.h>
+#include <elfutils/libdwfl.h>
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
+#include <sstream>
 #include <unordered_map>
 
 #include "resolver/elf/dwarf/scope_walk.hpp"
+#include "wrappers/message/words.hpp"
 
 namespace mpiprof {
 namespace {
@@ -101,18 +105,45 @@ SourceStack stack_from(const ScopeWalk::Answer& answer, SourcePlace place) {
     return stack;
 }
 
+bool libdw_reads_packages() {
+    unsigned major = 0;
+    unsigned minor = 0;
+    char dot = 0;
+    std::istringstream{dwfl_version(nullptr)} >> major >> dot >> minor;
+    return major > 0 || minor >= 191;
+}
+
+Problem split_units_warning(const std::string& path) {
+    const std::string what = "inlined calls in " + path + " are unknown";
+    const std::string package = path + ".dwp";
+    std::error_code ignored;
+    if (!std::filesystem::exists(package, ignored)) {
+        return {what, "its .dwo files are neither where they were compiled nor beside it",
+                "copy them into its folder, or rebuild it without -gsplit-dwarf"};
+    }
+    if (libdw_reads_packages()) {
+        return {what, package + " is of another build, or damaged",
+                "pack it again: llvm-dwp -e " + shell_quote(path) + " -o " + shell_quote(package)};
+    }
+    return {what, "they are in " + package + ", which elfutils " + dwfl_version(nullptr) + " cannot read",
+            "copy the .dwo files into its folder, or use the release of mpiprof, which has a newer elfutils"};
+}
+
 }  // namespace
 
 struct DebugInfo::State {
+    std::string path;
     std::vector<std::string> defects;
     CodeExtent code;
     std::unique_ptr<DwarfHandle> supplement;
     DwarfHandle file;
     SourceCatalog catalog{file, supplement.get()};
     std::vector<UnitCode> units;
+    bool lacks_split_units = false;
 
     State(const std::shared_ptr<const ElfFile>& main, std::shared_ptr<const ElfFile> shared)
-        : code{code_extent_of(*main)},
+        : path{main->path()},
+          code{code_extent_of(*main)},
           supplement{shared ? std::make_unique<DwarfHandle>(std::move(shared), defects) : nullptr},
           file{main, defects} {
         if (file.get() == nullptr) return;
@@ -124,15 +155,14 @@ struct DebugInfo::State {
         if (std::ranges::find(defects, defect) == defects.end()) defects.push_back(defect);
     }
 
-    /// With split DWARF the unit is a skeleton, and its entries lie in a .dwo file.
+    /// With split DWARF the unit is a skeleton, and its entries lie in a .dwo or .dwp file.
     Dwarf_Die entries_of(Dwarf_Die root) {
         std::uint8_t type = 0;
         Dwarf_Die split{};
         dwarf_cu_info(root.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
         if (type != DW_UT_skeleton) return root;
         if (split.addr != nullptr) return split;
-        note(
-            "its .dwo files are neither where they were compiled nor beside it, so inlined calls are unknown");
+        lacks_split_units = true;
         return root;
     }
 
@@ -176,8 +206,17 @@ std::vector<SourceStack> DebugInfo::look_up(std::span<const ElfAddress> addresse
     return stacks;
 }
 
-const std::vector<std::string>& DebugInfo::defects() const {
-    return state_->defects;
+std::vector<Problem> DebugInfo::warnings() const {
+    const std::string& path = state_->path;
+    std::vector<Problem> warnings;
+    if (!state_->defects.empty()) {
+        warnings.push_back(
+            {.what = "the debug information in " + path + " is incomplete",
+             .cause = join(state_->defects, "\n"),
+             .remedy = "fetch or copy it again with all its parts, or rebuild it with plain -g"});
+    }
+    if (state_->lacks_split_units) warnings.push_back(split_units_warning(path));
+    return warnings;
 }
 
 }  // namespace mpiprof

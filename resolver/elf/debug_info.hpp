@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "resolver/elf/elf_file.hpp"
+#include "wrappers/message/problem.hpp"
 
 namespace mpiprof {
 
@@ -22,6 +23,10 @@ struct SourcePlace {
 struct Subprogram {
     std::string_view name;  ///< not demangled
     SourcePlace declared;
+
+    /// Only in Fortran: `module::host::procedure`, or the program's name. Code that the compiler has made
+    /// inside a procedure has that procedure's.
+    std::string_view scoped_name;
 };
 
 struct SourceFrame {
@@ -45,8 +50,8 @@ public:
     /// `addresses` must rise. Each unit that holds any of them is read once, so ask for many at a time.
     std::vector<SourceStack> look_up(std::span<const ElfAddress> addresses);
 
-    /// Why answers were lacking, where that is known: "its .debug_info is damaged".
-    const std::vector<std::string>& defects() const;
+    /// Why answers were lacking, where that is known.
+    std::vector<Problem> warnings() const;
 
 private:
     struct State;

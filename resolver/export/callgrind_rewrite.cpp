@@ -216,7 +216,7 @@ private:
     /// By instruction where there is one: after a tail call into stripped code, the file's own name is the
     /// caller's.
     Place renamed(const Place& place) {
-        const std::string_view name = place.function.substr(0, place.function.find('\''));
+        const std::string_view name = without_call_context(place.function);
         auto address = place.position.address;
         if (!address && name.starts_with("0x")) address = parse_integer<std::uint64_t>(name.substr(2), 16);
         const ResolvedLocation* const location = address ? names_.find(place.object, *address) : nullptr;

@@ -142,8 +142,9 @@ void write_perf(const Export& job, Resolution& result) {
 }
 
 const Viewer* viewer_for(const Batch& batch) {
-    static constexpr std::array<Viewer, 3> viewers{{{"callgrind", plan_callgrind, write_callgrind},
+    static constexpr std::array<Viewer, 4> viewers{{{"callgrind", plan_callgrind, write_callgrind},
                                                     {"pprof", plan_pprof, write_pprof},
+                                                    {"folded", plan_pprof, write_pprof},
                                                     {"perf", plan_perf, write_perf}}};
     const auto* const found = std::ranges::find(viewers, batch.tool, &Viewer::tool);
     return found != viewers.end() ? found : nullptr;

@@ -62,6 +62,19 @@ const Mapping* AddressSpace::find(RuntimeAddress address) const {
     return last_found_ = &holder->second;
 }
 
+std::vector<Mapping> AddressSpace::within(std::uint64_t begin, std::uint64_t end) const {
+    std::vector<Mapping> parts;
+    for (auto next = mappings_.upper_bound(begin); next != mappings_.end() && next->second.begin < end;
+         ++next) {
+        const Mapping& whole = next->second;
+        const std::uint64_t start = std::max(begin, whole.begin);
+        if (whole.module)
+            parts.push_back(
+                {start, std::min(end, whole.end), whole.offset_of(RuntimeAddress{start}), whole.module});
+    }
+    return parts;
+}
+
 std::size_t AddressSpace::count_mapped(std::span<const RuntimeAddress> addresses) const {
     const auto is_mapped = [&](RuntimeAddress address) { return find(address) != nullptr; };
     return static_cast<std::size_t>(std::ranges::find_if_not(addresses, is_mapped) - addresses.begin());
@@ -82,8 +95,8 @@ StackId AddressSpace::push(StackId caller, RuntimeAddress address, Interner& tab
 }
 
 Module module_for_mapping(std::string_view path, std::uint32_t pid) {
-    constexpr std::array<std::string_view, 8> without_file{
-        "//anon", "/dev/zero", "/anon_hugepage", "/memfd:", "/SYSV", "[heap]", "[stack", "[anon"};
+    constexpr std::array<std::string_view, 7> without_file{"//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
+                                                           "[heap]", "[stack",    "[anon"};
     if (path.empty() ||
         std::ranges::any_of(without_file, [&](auto start) { return path.starts_with(start); })) {
         return {.kind = ModuleKind::anonymous, .path = "/tmp/perf-" + std::to_string(pid) + ".map"};

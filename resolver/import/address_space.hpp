@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <vector>
 
 #include "resolver/import/interner.hpp"
 
@@ -65,6 +66,9 @@ public:
     /// Null where no module is known to lie.
     const Mapping* find(RuntimeAddress address) const;
 
+    /// The parts of known modules' mappings that lie in this range.
+    std::vector<Mapping> within(std::uint64_t begin, std::uint64_t end) const;
+
     /// How many of `addresses` lie in a module before the first that does not.
     std::size_t count_mapped(std::span<const RuntimeAddress> addresses) const;
 
@@ -81,7 +85,8 @@ private:
     mutable const Mapping* last_found_ = nullptr;  ///< a caller mostly lies in the module of its callee
 };
 
-/// The module for a path in the kernel's words, such as "[vdso]" or "//anon".
+/// The module for a path in the kernel's words, such as "[vdso]" or "//anon". A memfd counts as a file, until
+/// identify_module finds that nothing tells which.
 Module module_for_mapping(std::string_view path, std::uint32_t pid);
 
 }  // namespace mpiprof

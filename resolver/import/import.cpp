@@ -64,7 +64,7 @@ void warn_if_too_short(Recording& recording) {
         {.what = "the run was too short for a sample",
          .cause = "samples are taken by CPU time, so a program that only waits gets none either",
          .remedy =
-             "run it for longer, sample more often with --frequency, or count exactly with --tool=callgrind"});
+             "run it for longer, sample more often with --tool=perf --frequency=10000, or count exactly with --tool=callgrind"});
 }
 
 void warn_of_lost_samples(Profile& profile) {

@@ -18,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view what_inputs_are =
-    "name a run directory, a perf.data, callgrind or gperftools file, or a folder of such files";
+    "name a run directory, a perf.data, callgrind or gperftools file, folded stacks, or a folder of such files";
 
 struct FoundFile {
     std::string path;
@@ -30,7 +30,8 @@ bool is_named_like_a_profile(const fs::path& path) {
     const std::string name = path.filename();
     const auto holds = [&](std::string_view part) { return name.find(part) != std::string::npos; };
     const bool is_log = name.ends_with(".log") || name.ends_with(".err") || name.ends_with(".txt");
-    return !is_log && ((holds("perf") && holds(".data")) || holds("callgrind.out") || holds(".prof"));
+    return !is_log && ((holds("perf") && holds(".data")) || holds("callgrind.out") || holds(".prof") ||
+                       holds(".folded"));
 }
 
 class InputSearch {

@@ -6,6 +6,8 @@
 #include <array>
 
 #include "resolver/bytes/decompress.hpp"
+#include "resolver/bytes/lines.hpp"
+#include "wrappers/message/out_of_memory.hpp"
 
 namespace mpiprof {
 namespace {
@@ -79,7 +81,7 @@ std::string describe_foreign(Bytes start) {
     if (text.substr(std::min(text.size(), tar_magic_offset)).starts_with("ustar")) {
         return "it is a tar archive, which must be unpacked first";
     }
-    return "it is not a perf.data, callgrind or gperftools CPU profile";
+    return "it is not a perf.data, callgrind or gperftools CPU profile, and holds no folded stacks";
 }
 
 ProfileFile::ProfileFile(const std::string& path, Extent extent) : path_{path}, file_{path} {
@@ -89,7 +91,10 @@ ProfileFile::ProfileFile(const std::string& path, Extent extent) : path_{path}, 
     unpacked_ = unpack_start(*compression, file_.bytes());
     if (extent == Extent::start || format() == nullptr) return;
     try {
-        Unpacked whole = decompress(*compression, file_.bytes());
+        const Content content = format()->is_text ? Content::text : Content::any;
+        Unpacked whole = needing_memory_for("unpacking " + path, [&] {
+            return decompress(*compression, file_.bytes(), max_unpacked_size, content);
+        });
         unpacked_ = std::move(whole.bytes);
         unpacked_whole_ = whole.complete;
     } catch (const UnpackedTooLarge& excess) {
@@ -101,11 +106,17 @@ ProfileFile::ProfileFile(const std::string& path, Extent extent) : path_{path}, 
 void ProfileFile::read(ProfileSource source, Recording& recording) const {
     const FileFormat* const reader = format();
     if (reader == nullptr) throw MalformedInput{describe_foreign(bytes())};
-    source.bytes = bytes();
+    const auto overlong = reader->is_text ? LineWatch{}.find_overlong(as_text(bytes())) : std::nullopt;
+    source.bytes = bytes().first(overlong.value_or(bytes().size()));
     source.file_backed = !packed_;
     source.modified_ns = modified_ns_of(path_);
     recording.job.tool = reader->tool;
-    reader->read(source, recording);
+    try {
+        needing_memory_for(path_, [&] { reader->read(source, recording); });
+    } catch (const MalformedInput&) {
+        if (!overlong) throw;
+    }
+    if (overlong) throw MalformedInput{std::string{overlong_line}};
     if (!unpacked_whole_) throw MalformedInput{"its compressed data is cut or damaged"};
 }
 

@@ -14,6 +14,10 @@ constexpr std::string_view deleted_suffix = " (deleted)";
 /// Before a path that may lie in a container's image, where it could be mistaken for the host's file.
 constexpr std::string_view container_prefix = "container:";
 
+std::string_view without_deleted(std::string_view path) {
+    return path.substr(0, path.size() - (path.ends_with(deleted_suffix) ? deleted_suffix.size() : 0));
+}
+
 bool starts_container(const ProcessImage& image) {
     return image.loads.empty() && is_container_runtime(base_name(image.program));
 }
@@ -47,7 +51,8 @@ std::vector<const Load*> loads_of(std::span<const ProcessImage> images, std::opt
     for (const ProcessImage& image : images) {
         if (pid && image.pid != *pid) continue;
         for (const Load& load : image.loads) {
-            if (load.path == path && may_have_build_id(load, build_id)) found.push_back(&load);
+            if (without_deleted(load.path) == path && may_have_build_id(load, build_id))
+                found.push_back(&load);
         }
     }
     return found;
@@ -89,12 +94,13 @@ std::vector<Mapping> code_mappings(const ProcessImage& image) {
 
 void identify_module(Module& module, std::span<const ProcessImage> images, std::uint32_t pid) {
     if (module.kind != ModuleKind::file && module.kind != ModuleKind::vdso) return;
-    std::string_view path = module.path;
-    if (path.ends_with(deleted_suffix)) path.remove_suffix(deleted_suffix.size());
+    const std::string_view path = without_deleted(module.path);
 
     std::vector<const Load*> loads = loads_of(images, pid, path, module.build_id);
     if (loads.empty()) loads = loads_of(images, std::nullopt, path, module.build_id);
-    if (loads.empty()) {
+    if (loads.empty() && module.build_id.empty() && path.starts_with("/memfd:")) {
+        module = module_for_mapping("", pid);  // a compiler at run time writes its code there too
+    } else if (loads.empty()) {
         // Without an identity the suffix stays: what lies at the path now is another file.
         if (!module.build_id.empty()) module.path.resize(path.size());
         if (module.build_id.empty() && module.kind == ModuleKind::file &&

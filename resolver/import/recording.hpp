@@ -82,6 +82,7 @@ struct FileFormat {
     bool (*recognizes)(Bytes start) = nullptr;
     void (*read)(const ProfileSource& source, Recording& recording) = nullptr;
     bool holds_only_costs = false;
+    bool is_text = false;  ///< so that the limit on a line holds
 };
 
 /// Deeper stacks are refused. perf keeps 127 frames unless told otherwise, gperftools 254.

@@ -40,6 +40,10 @@ struct AddressRange {
     bool operator==(const AddressRange&) const = default;
 };
 
+inline AddressRange range_from(ElfAddress begin, std::uint64_t size) {
+    return {begin, ElfAddress{value(begin) + size}};
+}
+
 /// A PT_LOAD header of the file that ran. A separate debug file has other offsets.
 struct Segment {
     FileOffset offset{};

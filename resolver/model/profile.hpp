@@ -50,7 +50,7 @@ enum class CostShape {
     arcs,    ///< self costs and call arcs
 };
 
-enum class StackSource { none, frame_pointers, unwinding };
+enum class StackSource { none, frame_pointers, unwinding, branch_records };
 
 /// What ran, as far as the inputs show.
 struct JobDescription {

@@ -27,12 +27,14 @@ using SourceFileId = Id<SourceFile>;
 /// A function of one module. All inlined copies of a function are one Function without `entry`,
 /// or the same as its own copy where that is known.
 struct Function {
-    std::string name;  ///< demangled
+    std::string name;  ///< as the programmer wrote it
     ModuleId module;
     std::optional<ElfAddress> entry;
     SourceFileId file;  ///< of the declaration
     std::uint32_t line = 0;
     NamedBy named_by = NamedBy::address;
+    std::string symbol;        ///< the linker's name; empty where that is not known
+    bool shares_name = false;  ///< a static function, of whose name the module has several
 };
 using FunctionId = Id<Function>;
 

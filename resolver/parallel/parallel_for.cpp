@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -33,8 +34,12 @@ void parallel_for(std::size_t count, unsigned jobs, const std::function<void(std
     };
     {
         std::vector<std::jthread> threads;
-        while (threads.size() + 1 < std::min<std::size_t>(thread_count(jobs), count))
-            threads.emplace_back(drain);
+        try {
+            while (threads.size() + 1 < std::min<std::size_t>(thread_count(jobs), count))
+                threads.emplace_back(drain);
+        } catch (const std::system_error&) {
+            // A login node limits memory and threads. Those that have started do all the work.
+        }
         drain();
     }
     for (const std::exception_ptr& failure : failures) {

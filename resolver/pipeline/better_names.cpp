@@ -21,6 +21,7 @@ struct NameQuality {
     std::size_t with_address = 0;
     bool verified = false;
     std::size_t accepted_files = 0;
+    std::size_t with_symbol = 0;  ///< version 1 of the cache lacks many
 
     explicit NameQuality(const ModuleSources& sources)
         : verified{sources.verified},
@@ -37,6 +38,7 @@ struct NameQuality {
         frames += location.frames.size();
         with_entry += function.entry ? 1 : 0;
         with_address += location.address ? 1 : 0;
+        with_symbol += function.symbol.empty() ? 0 : 1;
     }
 
     auto operator<=>(const NameQuality&) const = default;

@@ -8,6 +8,8 @@
 #include "resolver/analysis/time/main_thread.hpp"
 #include "resolver/analysis/timeline/window.hpp"
 #include "resolver/import/loads/libraries.hpp"
+#include "wrappers/message/numbers.hpp"
+#include "wrappers/message/out_of_memory.hpp"
 #include "wrappers/rundir/tool_table.hpp"
 
 namespace mpiprof {
@@ -36,10 +38,14 @@ bool needs_wall_time(const Profile& profile, const View& view) {
     return is_wanted && !profile.metrics.empty() && has_watched_ranks(profile);
 }
 
-}  // namespace
+std::string name_inputs(const LoadRequest& request) {
+    const std::vector<std::string>& inputs = request.inputs;
+    if (inputs.empty()) return "";
+    return inputs.front() + (inputs.size() == 1 ? "" : " and " + count_of(inputs.size() - 1, "other input"));
+}
 
-std::shared_ptr<const NamedMeasurements> load_measurements(const LoadRequest& request, Progress& progress,
-                                                           const View& view) {
+std::shared_ptr<const NamedMeasurements> read_and_name(const LoadRequest& request, Progress& progress,
+                                                       const View& view) {
     auto modules = std::make_unique<ModuleStore>(request.search, progress);
     Measurements measured = import_inputs(request.inputs, *modules, request.jobs, *request.shared_reading);
     Symbols symbols = symbolize(measured, *modules, request.jobs);
@@ -56,13 +62,22 @@ std::shared_ptr<const NamedMeasurements> load_measurements(const LoadRequest& re
     return job;
 }
 
+}  // namespace
+
+std::shared_ptr<const NamedMeasurements> load_measurements(const LoadRequest& request, Progress& progress,
+                                                           const View& view) {
+    return needing_memory_for(name_inputs(request), [&] { return read_and_name(request, progress, view); });
+}
+
 Report build_report(const ReportRequest& request, Progress& progress) {
-    View view = request.view;
-    const auto job = load_measurements(request.load, progress, view);
-    // Unlike the CPU time, the wall time leaves no gaps in a track.
-    if (view.traces && !view.metric && has_wall_time_metric(job->measured.profile))
-        view.metric = wall_time_metric;
-    return analyse(job, view);
+    return needing_memory_for(name_inputs(request.load), [&] {
+        View view = request.view;
+        const auto job = read_and_name(request.load, progress, view);
+        // Unlike the CPU time, the wall time leaves no gaps in a track.
+        if (view.traces && !view.metric && has_wall_time_metric(job->measured.profile))
+            view.metric = wall_time_metric;
+        return analyse(job, view);
+    });
 }
 
 Report module_report(ResolvedProfile resolved, bool verbose) {

@@ -75,13 +75,14 @@ Report build_stack_report(const ReportRequest& request, Progress& progress,
         });
     const bool uses_cache =
         !has_answer && !with_other_hosts && std::filesystem::exists(cache_folder(run.folder), no_cache);
-    const auto job =
-        uses_cache ? load_measurements(request.load, progress)
-                   : load_states(with_other_hosts ? open_run(with_other_hosts()) : run, request.load, progress);
+    const auto job = uses_cache ? load_measurements(request.load, progress)
+                                : load_states(with_other_hosts ? open_run(with_other_hosts()) : run,
+                                              request.load, progress);
 
     const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
     Report report = stack_report(job, request.view, now.count());
-    if (const auto silent = silent_ranks(job->measured.profile, run, request_ns); is_asked && !silent.empty()) {
+    if (const auto silent = silent_ranks(job->measured.profile, run, request_ns);
+        is_asked && !silent.empty()) {
         report.sections.back().warnings.push_back(old_stacks_warning(silent, request_ns.has_value()));
         report.sections.back().fields["idle_ns"] = nullptr;
     }

@@ -66,7 +66,7 @@ void distrust_lost_returns(Profile& profile, ModuleStore& modules) {
          .cause =
              "on AArch64, this valgrind mistakes branches for calls. All names are marked unverified, and "
              "reports leave out callers and totals",
-         .remedy = "use --tool=cachegrind for exact costs by function, or --tool=perf for call stacks"});
+         .remedy = "use --tool=cachegrind for exact costs by function, or --tool=sample for call stacks"});
 }
 
 }  // namespace mpiprof

@@ -4,6 +4,8 @@
 // tests hold a cache of each version, and fail when that ends: then copy the struct as it was to this file.
 #include "resolver/import/kinds.hpp"
 #include "resolver/pipeline/run_cache.hpp"
+#include "resolver/symbols/names.hpp"
+#include "wrappers/message/words.hpp"
 
 namespace mpiprof {
 namespace {
@@ -46,7 +48,62 @@ struct Rank {
     std::int64_t ended_ns = 0;
 };
 
+struct Function {
+    std::string name;  ///< demangled only where it is of C++ or of a Fortran module
+    ModuleId module;
+    std::optional<ElfAddress> entry;
+    SourceFileId file;
+    std::uint32_t line = 0;
+    NamedBy named_by = NamedBy::address;
+};
+
 }  // namespace version_1
+
+/// Rust's older scheme was taken for C++, which left `core::fmt::write::h` and 16 digits. Empty for others.
+std::string rust_symbol_of(std::string_view name) {
+    const std::size_t last = name.rfind("::h");
+    if (last == std::string_view::npos || name.size() - last != 19 ||
+        name.find_first_not_of("0123456789abcdef", last + 3) != std::string_view::npos)
+        return "";
+    std::string symbol = "_ZN";
+    for (const std::string_view part : split(name, ':')) {
+        if (!part.empty()) symbol.append(std::to_string(part.size())).append(part);
+    }
+    return symbol + 'E';
+}
+
+Function upgrade(const version_1::Function& old) {
+    Function function{old.name, old.module, old.entry, old.file, old.line, old.named_by};
+    if (old.named_by == NamedBy::address) return function;
+    std::string name = old.name;
+    // As in `solve(int) [clone ._omp_fn.0]`.
+    if (const std::size_t clone = name.rfind(" [clone ._omp_fn."); clone != std::string::npos)
+        name.erase(clone, std::string_view{" [clone "}.size()).pop_back();
+    const bool is_symbol = old.named_by != NamedBy::profile && name.find_first_of(":(") == std::string::npos;
+    function.symbol = is_symbol ? name : rust_symbol_of(name);
+    function.name = function_name(function.symbol.empty() ? name : function.symbol);
+    return function;
+}
+
+/// Clang inlines the body of an OpenMP region into a wrapper, and the two were frames of their own.
+void join_region_frames(Symbols& symbols) {
+    for (ResolvedLocation& location : symbols.locations) {
+        Frames joined;
+        std::optional<Frame> body;
+        for (const Frame& frame : location.frames) {
+            const Frame place = std::exchange(body, std::nullopt).value_or(frame);
+            const bool is_known =
+                frame.function.index < symbols.functions.size();  // the ids are checked later
+            if (is_known && &frame != &location.frames.back() &&
+                parse_outlined(symbols.functions[frame.function].symbol)) {
+                body = place;
+            } else {
+                joined.push_back({frame.function, place.file, place.line});
+            }
+        }
+        location.frames = std::move(joined);
+    }
+}
 
 JobDescription upgrade(const version_1::Job& old) {
     return {.command = old.command,
@@ -102,7 +159,11 @@ CachedRun decode_version_1(Decoder& decoder) {
     get(profile.warnings);
 
     Symbols& symbols = cached.symbols;
-    get(symbols.files, symbols.functions, symbols.locations, symbols.modules, symbols.warnings);
+    get(symbols.files);
+    for (const auto& function : decoder.take<std::vector<version_1::Function>>())
+        symbols.functions.add(upgrade(function));
+    get(symbols.locations, symbols.modules, symbols.warnings);
+    join_region_frames(symbols);
     return cached;
 }
 

@@ -79,7 +79,7 @@ void check_rank(const Rank& rank, const Table<Location>& locations) {
 
 void check_profile(const Profile& profile) {
     require_at_most(profile.shape, CostShape::arcs);
-    require_at_most(profile.job.stack_source, StackSource::unwinding);
+    require_at_most(profile.job.stack_source, StackSource::branch_records);
     for (const Module& module : profile.modules) {
         require_at_most(module.kind, ModuleKind::unknown);
         require_at_most(module.architecture, Architecture::arm);

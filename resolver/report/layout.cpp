@@ -20,34 +20,6 @@ std::size_t character_offset(std::string_view text, std::size_t count) {
     return offset;
 }
 
-/// Without the trailing "(int, double) const". Other parentheses, as in "(anonymous namespace)", stay.
-std::string_view without_parameters(std::string_view name) {
-    const std::size_t close = name.rfind(')');
-    if (close == std::string_view::npos || name.find_first_of(":>}", close) != std::string_view::npos)
-        return name;
-    int depth = 0;
-    for (std::size_t i = close; i > 0; --i) {
-        depth += name[i] == ')' ? 1 : name[i] == '(' ? -1 : 0;
-        if (depth == 0) return name.substr(0, i);
-    }
-    return name;
-}
-
-/// Writes template arguments nested `limit` deep as "<...>".
-std::string fold_templates(std::string_view name, int limit) {
-    std::string folded;
-    int depth = 0;
-    for (std::size_t i = 0; i < name.size(); ++i) {
-        const std::string_view before = name.substr(0, i);
-        const bool is_operator = before.ends_with("operator") || before.ends_with("operator<") ||
-                                 before.ends_with("operator>") || before.ends_with('-');
-        if (name[i] == '>' && !is_operator && depth > 0) --depth;
-        if (depth < limit) folded += name[i];
-        if (name[i] == '<' && !is_operator && ++depth == limit) folded += "...";
-    }
-    return folded;
-}
-
 }  // namespace
 
 std::string paint(std::string_view text, Ink ink, const TextStyle& style) {
@@ -67,15 +39,6 @@ std::string elide(std::string_view text, std::size_t width) {
     const std::size_t head = kept / 3;  // the end of a path or of a qualified name tells more
     return std::string{text.substr(0, character_offset(text, head))} + std::string(width - kept, '.') +
            std::string{text.substr(character_offset(text, length - (kept - head)))};
-}
-
-std::string shorten_name(std::string_view name, std::size_t width) {
-    if (text_width(name) <= width) return std::string{name};
-    const std::string_view bare = without_parameters(name);
-    std::string shorter{bare};
-    for (int limit = 3; limit > 0 && text_width(shorter) > width; --limit)
-        shorter = fold_templates(bare, limit);
-    return elide(shorter, width);
 }
 
 std::string wrap(std::string_view text, std::size_t width, std::string_view lead, std::size_t indent) {

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "wrappers/message/problem.hpp"
 
@@ -29,6 +31,9 @@ std::string elide(std::string_view text, std::size_t width);
 /// Shortens a function's name by dropping the least telling parts first:
 /// parameters, then template arguments from the innermost out, then the middle.
 std::string shorten_name(std::string_view name, std::size_t width);
+
+/// The same for the names of one table. Those that would then read alike keep what tells them apart.
+std::vector<std::string> shorten_names(std::span<const std::string> names, std::size_t width);
 
 /// Breaks lines at spaces. The first starts with `lead`, the others with `indent` spaces.
 std::string wrap(std::string_view text, std::size_t width, std::string_view lead = {},

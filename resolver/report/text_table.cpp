@@ -64,13 +64,23 @@ std::vector<FittedColumn> fit_columns(const TextTable& table, std::size_t room) 
     return columns;
 }
 
+/// The rows with each cell printable, and no wider than its column.
+std::vector<std::vector<std::string>> fit_cells(const std::vector<FittedColumn>& columns,
+                                                std::vector<std::vector<std::string>> rows) {
+    for (const auto& [column, index, width] : columns) {
+        std::vector<std::string> cells;
+        for (const auto& row : rows) cells.push_back(printable(row[index]));
+        if (column->kind == TextColumn::Kind::name) cells = shorten_names(cells, width);
+        for (std::size_t row = 0; row < rows.size(); ++row) rows[row][index] = elide(cells[row], width);
+    }
+    return rows;
+}
+
 std::string format_row(const std::vector<FittedColumn>& columns, const std::vector<std::string>& cells,
                        const TextStyle& style) {
     std::string line;
     for (const auto& [column, index, width] : columns) {
-        const std::string cell = printable(cells[index]);
-        const std::string shown =
-            column->kind == TextColumn::Kind::name ? shorten_name(cell, width) : elide(cell, width);
+        const std::string& shown = cells[index];
         const std::string padding(width - text_width(shown), ' ');
         const std::string painted = paint(shown, column->ink, style);
         line += column->kind == TextColumn::Kind::number ? padding + painted : painted + padding;
@@ -102,9 +112,11 @@ std::string format_table(const TextTable& table, const TextStyle& style) {
     const std::vector<FittedColumn> columns = fit_columns(table, style.width);
     std::vector<std::string> titles;
     for (const TextColumn& column : table.columns) titles.push_back(column.title);
-    std::string text = paint(format_row(columns, titles, {}), Ink::bold, style) + '\n';
-    for (std::size_t i = 0; i < table.rows.size(); ++i) {
-        text += format_row(columns, table.rows[i], style) + '\n';
+    std::string text =
+        paint(format_row(columns, fit_cells(columns, {titles}).front(), {}), Ink::bold, style) + '\n';
+    const std::vector<std::vector<std::string>> rows = fit_cells(columns, table.rows);
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+        text += format_row(columns, rows[i], style) + '\n';
         if (i < table.second_lines.size())
             text += format_second_line(columns, table.second_lines[i], style) + '\n';
     }

@@ -15,7 +15,7 @@ struct TextColumn {
         number,  ///< aligned right, never shortened
         word,    ///< aligned left, never shortened
         text,    ///< loses its middle where room is short
-        name,    ///< a function's name: see shorten_name
+        name,    ///< a function's name: see shorten_names
     };
 
     std::string title;

@@ -1,1 +1,15 @@
-mpiprof_library(symbols USES debuginfo elf match model parallel)
+option(MPIPROF_LIBIBERTY "Demangle Rust's names, where libiberty is installed" ON)
+mpiprof_library(symbols USES code debuginfo elf match model parallel)
+
+# conda-forge has no libiberty, and that of binutils before 2.34 lacks this function.
+include(CheckLibraryExists)
+find_library(IBERTY_LIBRARY NAMES iberty_pic iberty)
+if(MPIPROF_LIBIBERTY AND IBERTY_LIBRARY)
+  check_library_exists(${IBERTY_LIBRARY} rust_demangle_callback "" IBERTY_DEMANGLES_RUST)
+endif()
+if(MPIPROF_LIBIBERTY AND IBERTY_DEMANGLES_RUST)
+  target_link_libraries(mpiprof_symbols PRIVATE ${IBERTY_LIBRARY})
+  set_source_files_properties(rust_names.cpp PROPERTIES COMPILE_DEFINITIONS MPIPROF_HAS_LIBIBERTY)
+else()
+  message(STATUS "Without libiberty: Rust's names stay mangled")
+endif()

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "resolver/symbols/file_symbolizer.hpp"
-#include "resolver/symbols/names.hpp"
 #include "resolver/symbols/return_site.hpp"
+#include "resolver/symbols/source_names.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 
@@ -112,12 +112,13 @@ bool is_torn(std::span<const LogFrame> frames) {
     return std::ranges::any_of(frames, is_bare) && !std::ranges::all_of(frames, is_bare);
 }
 
-std::string description_of(const NamedPlace& place) {
+std::string description_of(const NamedPlace& place, SourceNames& spelling) {
     std::string text;
     for (const SourceFrame& frame : place.frames) {
         const std::string_view name = place.name_of(frame);
         if (name.empty()) continue;
-        text += (text.empty() ? " in " : ", inlined into ") + function_name(name);
+        text += text.empty() ? " in " : ", inlined into ";
+        text += &frame == &place.frames.back() ? spelling.of(place) : spelling.of_inlined(*frame.function);
         if (frame.place.line == 0) continue;
         text.append(" at ").append(frame.place.file).append(":").append(std::to_string(frame.place.line));
     }
@@ -194,11 +195,13 @@ private:
         std::vector<ElfAddress> addresses;
         for (const LogFrame& frame : owner.frames) addresses.push_back(frame.address);
         FileSymbolizer symbolizer{*owner.files, store_.search()};
-        const std::vector<NamedPlace> places = symbolizer.look_up(addresses);
+        std::vector<NamedPlace> places = symbolizer.look_up(addresses);
+        name_main(*owner.files, places);
+        SourceNames spelling{symbolizer};
         for (std::size_t index = 0; index < places.size(); ++index) {
             if (places[index].named_by == NamedBy::address) continue;
             additions_[owner.frames[index].line] = {owner.frames[index].parsed.end,
-                                                    description_of(places[index])};
+                                                    description_of(places[index], spelling)};
         }
         if (std::ranges::find(places, NamedBy::address, &NamedPlace::named_by) != places.end()) {
             result_.warnings.push_back({.what = "some frames in " + owner.module.path + " have no symbol",

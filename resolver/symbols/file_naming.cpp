@@ -2,7 +2,6 @@
 
 #include "resolver/symbols/label_check.hpp"
 #include "resolver/symbols/module_naming.hpp"
-#include "resolver/symbols/names.hpp"
 #include "wrappers/message/numbers.hpp"
 
 namespace mpiprof {
@@ -37,9 +36,12 @@ public:
         const CostShare unnamed = unnamed_share(stretches, places);
         symbolizer_->name_by_matching(starts, places,
                                       unnamed.is_negligible() ? Archives::skipped : Archives::used);
+        name_main(files_, places);
         for (const NamedPlace& place : places) {
-            if (place.named_by != NamedBy::address) functions_.physical(place);
+            if (place.named_by != NamedBy::address) functions_.physical(place, spelling_);
         }
+        for (const NamedPlace* const place : namesakes_among(places, symbolizer_->symbols()))
+            functions_.mark_namesake(*place);
         for (std::size_t index = 0; index < places.size(); ++index) name(stretches[index], places[index]);
         for (const LocationId id : locations_.others)
             task_.resolved[id] = {std::nullopt, {frame_without_address(task_.profile.locations[id])}};
@@ -124,7 +126,7 @@ private:
 
     void name(Stretch stretch, const NamedPlace& place) {
         const bool is_named = place.named_by != NamedBy::address;
-        const Frames frames = is_named ? functions_.frames_of(place) : Frames{};
+        const Frames frames = is_named ? functions_.frames_of(place, spelling_) : Frames{};
         for (const auto& [address, id] : stretch) {
             const LabelId label = task_.profile.locations[id].label;
             ResolvedLocation& resolved = task_.resolved[id];
@@ -158,8 +160,8 @@ private:
 
     Frame labelled_frame(const Label& label, std::optional<ElfAddress> entry) {
         const SourcePlace place{label.file, label.line};
-        const std::string name = function_name(labelled_function(label));
-        return functions_.frame(functions_.plain(name, entry, NamedBy::profile, place), place);
+        return functions_.frame(functions_.listed(labelled_function(label), entry, NamedBy::profile, place),
+                                place);
     }
 
     FunctionId unnamed(ElfAddress entry) {
@@ -197,6 +199,7 @@ private:
     std::optional<std::uint64_t> shift_;
     Locations locations_;
     std::shared_ptr<FileSymbolizer> symbolizer_;
+    SourceNames spelling_{*symbolizer_};
     LabelCheck labels_;
     ModuleNames names_;
     FunctionTable functions_{task_.id, names_};

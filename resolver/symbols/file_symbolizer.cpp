@@ -226,16 +226,17 @@ const ModuleFiles& FileSymbolizer::files() const {
     return state_->files;
 }
 
+std::span<const CodeSymbol> FileSymbolizer::symbols() const {
+    return state_->symbols.symbols();
+}
+
 const CodeMatch& FileSymbolizer::match() const {
     static const CodeMatch none;
     return state_->match ? *state_->match : none;
 }
 
 std::vector<Problem> FileSymbolizer::warnings() const {
-    if (!state_->debug_info || state_->debug_info->defects().empty()) return {};
-    return {{.what = "the debug information in " + state_->files.debug->path() + " is incomplete",
-             .cause = join(state_->debug_info->defects(), "\n"),
-             .remedy = "fetch or copy it again with all its parts, or rebuild it with plain -g"}};
+    return state_->debug_info ? state_->debug_info->warnings() : std::vector<Problem>{};
 }
 
 std::string short_module_name(const Module& module, const ModuleFiles& files) {

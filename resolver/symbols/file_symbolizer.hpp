@@ -56,6 +56,9 @@ public:
 
     const ModuleFiles& files() const;
 
+    /// Of a stripped file perhaps only some. Valid until the next look-up.
+    std::span<const CodeSymbol> symbols() const;
+
     /// Empty until an address in a function without a name has made it worth the work.
     const CodeMatch& match() const;
 

@@ -12,6 +12,7 @@
 #include "resolver/symbols/cost_shares.hpp"
 #include "resolver/symbols/file_symbolizer.hpp"
 #include "resolver/symbols/module_store.hpp"
+#include "resolver/symbols/source_names.hpp"
 
 namespace mpiprof {
 
@@ -30,14 +31,21 @@ public:
     FunctionTable(ModuleId module, ModuleNames& names) : module_{module}, names_{names} {}
 
     /// The function that holds a named place. Its pieces and copies are all the same one.
-    FunctionId physical(const NamedPlace& place);
+    FunctionId physical(const NamedPlace& place, SourceNames& spelling);
+
+    /// For a place that physical() has got. Only its source file tells its function from another one.
+    void mark_namesake(const NamedPlace& place);
 
     /// Call physical() for all places first, so that inlined copies of a function can join its own.
-    Frames frames_of(const NamedPlace& place);
+    Frames frames_of(const NamedPlace& place, SourceNames& spelling);
 
     /// A function that is told from others by its name and entry alone.
     FunctionId plain(std::string name, std::optional<ElfAddress> entry, NamedBy named_by,
                      SourcePlace start = {});
+
+    /// The same, for a name that a profiler or a listing gives. It may be mangled.
+    FunctionId listed(std::string_view name, std::optional<ElfAddress> entry, NamedBy named_by,
+                      SourcePlace start = {});
 
     Frame frame(FunctionId function, SourcePlace place) { return {function, file(place.file), place.line}; }
 
@@ -46,7 +54,7 @@ private:
 
     static Declaration declaration_of(const Subprogram& function);
     SourceFileId file(std::string_view path);
-    FunctionId inlined(const Subprogram& function, NamedBy named_by);
+    FunctionId inlined(const Subprogram& function, NamedBy named_by, SourceNames& spelling);
 
     ModuleId module_;
     ModuleNames& names_;

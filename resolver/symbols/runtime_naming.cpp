@@ -3,7 +3,6 @@
 #include "resolver/bytes/mapped_file.hpp"
 #include "resolver/symbols/label_check.hpp"
 #include "resolver/symbols/module_naming.hpp"
-#include "resolver/symbols/names.hpp"
 #include "resolver/symbols/runtime_symbols.hpp"
 
 namespace mpiprof {
@@ -22,11 +21,11 @@ ModuleNames name_runtime_addresses(const NamingTask& task, const RuntimeLookUp& 
         const auto* const address = std::get_if<RuntimeAddress>(&location.position);
         Frame frame;
         if (const CodeSymbol* const symbol = address != nullptr ? look_up(*address) : nullptr) {
-            frame.function = functions.plain(function_name(symbol->name), std::nullopt, NamedBy::symbols);
+            frame.function = functions.listed(symbol->name, std::nullopt, NamedBy::symbols);
         } else if (label != nullptr && !label->function.empty()) {
             const SourcePlace place{label->file, label->line};
-            const std::string name = function_name(labelled_function(*label));
-            frame = functions.frame(functions.plain(name, std::nullopt, NamedBy::profile, place), place);
+            frame = functions.frame(
+                functions.listed(labelled_function(*label), std::nullopt, NamedBy::profile, place), place);
         } else {
             frame.function = functions.plain(rest, std::nullopt, NamedBy::address);
             names.sources.remedy = remedy;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 
 #include "resolver/match/code_match.hpp"
 #include "resolver/parallel/parallel_for.hpp"
@@ -64,11 +65,15 @@ private:
 
 }  // namespace
 
-FunctionId FunctionTable::physical(const NamedPlace& place) {
+FunctionId FunctionTable::physical(const NamedPlace& place, SourceNames& spelling) {
     FunctionId& id = by_entry_[place.entry];
-    if (!id)
-        id = names_.functions.add(
-            {function_name(place.whole_symbol), module_, place.entry, {}, 0, place.named_by});
+    if (!id) {
+        id = names_.functions.add({.name = spelling.of(place),
+                                   .module = module_,
+                                   .entry = place.entry,
+                                   .named_by = place.named_by,
+                                   .symbol = std::string{place.whole_symbol}});
+    }
 
     const Subprogram* const source = place.frames.back().function;
     Function& function = names_.functions[id];
@@ -83,15 +88,39 @@ FunctionId FunctionTable::physical(const NamedPlace& place) {
     return id;
 }
 
-Frames FunctionTable::frames_of(const NamedPlace& place) {
+void FunctionTable::mark_namesake(const NamedPlace& place) {
+    Function& function = names_.functions[by_entry_.at(place.entry)];
+    function.shares_name = true;
+    if (!function.file) function.file = file(place.symbol_file);
+}
+
+Frames FunctionTable::frames_of(const NamedPlace& place, SourceNames& spelling) {
     const NamedBy named_by = place.named_by == NamedBy::code_match ? NamedBy::code_match : NamedBy::debuginfo;
     Frames frames;
+    // Clang inlines the body of an OpenMP region into a wrapper. The two are one frame, at the body's line.
+    std::optional<SourcePlace> in_region;
     for (const SourceFrame& call : std::span{place.frames}.first(place.frames.size() - 1)) {
-        if (!place.name_of(call).empty())
-            frames.push_back(frame(inlined(*call.function, named_by), call.place));
+        const std::string_view name = place.name_of(call);
+        if (name.empty()) continue;
+        const SourcePlace line = std::exchange(in_region, std::nullopt).value_or(call.place);
+        if (parse_outlined(name)) {
+            in_region = line;
+        } else {
+            frames.push_back(frame(inlined(*call.function, named_by, spelling), line));
+        }
     }
-    frames.push_back(frame(physical(place), place.frames.back().place));
+    frames.push_back(frame(physical(place, spelling), in_region.value_or(place.frames.back().place)));
     return frames;
+}
+
+FunctionId FunctionTable::listed(std::string_view name, std::optional<ElfAddress> entry, NamedBy named_by,
+                                 SourcePlace start) {
+    const FunctionId id = plain(function_name(name), entry, named_by, start);
+    Function& function = names_.functions[id];
+    // A profiler's name is the linker's only if the profiler has not demangled it.
+    if (function.symbol.empty() && (named_by == NamedBy::symbols || function.name != name))
+        function.symbol = name;
+    return id;
 }
 
 FunctionId FunctionTable::plain(std::string name, std::optional<ElfAddress> entry, NamedBy named_by,
@@ -117,11 +146,12 @@ SourceFileId FunctionTable::file(std::string_view path) {
     return id;
 }
 
-FunctionId FunctionTable::inlined(const Subprogram& function, NamedBy named_by) {
+FunctionId FunctionTable::inlined(const Subprogram& function, NamedBy named_by, SourceNames& spelling) {
     FunctionId& id = by_declaration_[declaration_of(function)];
     if (!id) {
-        id = names_.functions.add({function_name(function.name), module_, std::nullopt,
-                                   file(function.declared.file), function.declared.line, named_by});
+        id = names_.functions.add({spelling.of_inlined(function), module_, std::nullopt,
+                                   file(function.declared.file), function.declared.line, named_by,
+                                   std::string{function.name}});
     }
     return id;
 }

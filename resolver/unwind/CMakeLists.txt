@@ -1,1 +1,1 @@
-mpiprof_library(unwind USES symbols elf model LINKS fmt::fmt)
+mpiprof_library(unwind USES symbols elf model rundir LINKS fmt::fmt)

@@ -38,6 +38,7 @@ private:
 struct Stop {
     bool plausible = false;  ///< false for a return address that no call can have left
     std::optional<FrameStep> step;
+    bool is_planted = false;  ///< no call lies before this return address
 
     /// Where the step comes from the prologue: the function, in bytes before and behind this place.
     struct Extent {
@@ -51,8 +52,8 @@ Stop examine_stop(const ModuleFrames* frames, FileOffset offset, Arrival arrival
     if (frames == nullptr) return {.plausible = true};
     const std::optional<ElfAddress> address = frames->address_of(offset);
     if (!address) return {};
-    if (const auto rules = frames->signal_return_at(*address)) {
-        return {true, FrameStep{*rules, frames->conventions()}};
+    if (const auto rules = frames->planted_return_at(*address, arrival)) {
+        return {true, FrameStep{*rules, frames->conventions()}, true};
     }
     // A call that never returns may be its function's last instruction.
     const bool returning = arrival == Arrival::returning;
@@ -61,6 +62,7 @@ Stop examine_stop(const ModuleFrames* frames, FileOffset offset, Arrival arrival
                   !returning || frames->follows_call(*address) || (layout && layout->rules.signal_frame)};
     if (!layout) return stop;
     stop.step.emplace(layout->rules, frames->conventions());
+    stop.is_planted = layout->rules.signal_frame;
     if (const auto& function = layout->prologue_of) {
         stop.prologue_of = {value(*address) - value(function->begin), value(function->end) - value(*address)};
     }
@@ -227,8 +229,8 @@ private:
     }
 
     RuntimeAddress shown_address() const {
-        const bool signal_frame = frame_.stop->step && frame_.stop->step->is_signal_frame();
-        if (frame_.arrival == Arrival::interrupted || signal_frame) return RuntimeAddress{frame_.address};
+        if (frame_.arrival == Arrival::interrupted || frame_.stop->is_planted)
+            return RuntimeAddress{frame_.address};
         return call_site(ReturnAddress{frame_.address});
     }
 

@@ -9,10 +9,6 @@
 namespace mpiprof {
 namespace {
 
-AddressRange range_from(ElfAddress begin, std::uint64_t size) {
-    return {begin, ElfAddress{value(begin) + size}};
-}
-
 /// The last of the sorted `ranges` that begins at or before `address`, if it reaches that far.
 std::optional<AddressRange> range_around(std::span<const AddressRange> ranges, ElfAddress address) {
     const auto after = std::ranges::upper_bound(ranges, address, {}, &AddressRange::begin);
@@ -62,9 +58,13 @@ std::optional<FrameLayout> ModuleFrames::layout_at(ElfAddress address) const {
     return layout_by_symbol(address);
 }
 
-std::optional<FrameRules> ModuleFrames::signal_return_at(ElfAddress address) const {
+std::optional<FrameRules> ModuleFrames::planted_return_at(ElfAddress address, Arrival arrival) const {
     const std::optional<CodePosition> position = position_in_segment(address);
-    return position ? conventions_.signal_return_rules(position->after()) : std::nullopt;
+    if (!position) return std::nullopt;
+    if (arrival == Arrival::returning && conventions_.is_coroutine_end(position->after()) &&
+        !conventions_.ends_with_call(position->before()))
+        return outermost_rules(conventions_);
+    return conventions_.signal_return_rules(position->after());
 }
 
 bool ModuleFrames::follows_call(ElfAddress address) const {

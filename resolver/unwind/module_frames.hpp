@@ -8,6 +8,7 @@
 #include "resolver/elf/call_frames.hpp"
 #include "resolver/symbols/module_store.hpp"
 #include "wrappers/unwind/conventions.hpp"
+#include "wrappers/unwind/frame_walk.hpp"
 
 namespace mpiprof {
 
@@ -39,8 +40,9 @@ public:
     /// From the call-frame information, else from the conventions.
     std::optional<FrameLayout> layout_at(ElfAddress address) const;
 
-    /// For a return address that leads back into the kernel, from a signal handler.
-    std::optional<FrameRules> signal_return_at(ElfAddress address) const;
+    /// For a return address that no call has left: that of a signal handler, or of a coroutine's first
+    /// function.
+    std::optional<FrameRules> planted_return_at(ElfAddress address, Arrival arrival) const;
 
     bool follows_call(ElfAddress address) const;
 

@@ -9,6 +9,7 @@
 #include "resolver/unwind/module_frames.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/rundir/library_kind.hpp"
 
 namespace mpiprof {
 namespace {
@@ -38,11 +39,25 @@ public:
         return module != nullptr ? module->layout_at(*address) : std::nullopt;
     }
 
+    /// The bytes that it takes of the program's stack. Nothing where the rules alone do not tell.
+    std::optional<std::uint64_t> frame_size(LocationId location) {
+        if (profile_.modules[profile_.locations[location].module].kind == ModuleKind::kernel) return 0;
+        const auto [known, is_new] = sizes_.try_emplace(location);
+        if (const std::optional<FrameLayout> found = is_new ? layout(location) : std::nullopt) {
+            const FrameAddressRule& rule = found->rules.frame_address;
+            if (rule.expression.empty() &&
+                rule.base_register == frames(location)->conventions().stack_pointer)
+                known->second = static_cast<std::uint32_t>(rule.offset);
+        }
+        return known->second;
+    }
+
 private:
     const Profile& profile_;
     const Symbols& symbols_;
     ModuleStore& modules_;
     std::map<ModuleId, std::optional<ModuleFrames>> frames_;
+    std::map<LocationId, std::optional<std::uint64_t>> sizes_;
 };
 
 /// The samples of each stack, over all ranks.
@@ -75,7 +90,12 @@ public:
     /// A few samples of a short run say nothing.
     bool matters() const { return samples_ >= 5 && samples_ * 100 >= all_samples_; }
 
+    std::uint64_t samples() const { return samples_; }
     std::string share() const { return share_of(samples_); }
+
+    std::string describe_cut() const {
+        return share() + " of the call stacks are cut, so the totals of their outer callers are too low";
+    }
 
     /// "libfoo.so.1 (40.0%), libbar.so.2 (3.1%)"
     std::string top_modules(std::size_t most) const {
@@ -120,18 +140,54 @@ std::map<LocationId, std::uint64_t> cut_places(const Profile& profile, const Sta
     return places;
 }
 
-Problem short_copy_warning(const Blame& functions, std::optional<std::uint32_t> stack_size) {
-    const std::string copied = stack_size ? fmt::format("the {} bytes", *stack_size) : "the part";
-    return {fmt::format("{} of the call stacks are cut, so the totals of their outer callers are too low",
-                        functions.share()),
-            fmt::format("they are deeper than {} of the stack that perf copied, and end in {}", copied,
-                        functions.top_modules(3)),
-            stack_size < largest_stack_size
-                ? fmt::format("record again with --stack-size={}", largest_stack_size)
-                : "that is the largest --stack-size; move large arrays off the stack, or use --tool=sample"};
+/// The samples of stacks that are cut just where perf's copy ends, and whose frames so far fit the largest
+/// copy. Nothing tells how much an automatic array takes, or how far a recursion goes on.
+std::uint64_t samples_that_need_more_bytes(const Profile& profile, const Symbols& symbols,
+                                           const StackSamples& samples, LocatedRules& rules) {
+    struct CutStack {
+        FunctionId outermost;
+        std::uint64_t bytes = 0;
+    };
+    constexpr std::uint64_t room_for_callers = 1024;
+    std::uint64_t count = 0;
+    Table<StackNode, std::optional<CutStack>> measured{profile.stacks.size()};
+    for (const StackId id : profile.stacks.ids()) {
+        const StackNode& node = profile.stacks[id];
+        if (!node.location) measured[id] = CutStack{};
+        if (!node.location || !node.caller || !measured[node.caller]) continue;
+        const CutStack above = *measured[node.caller];
+        const FunctionId function = symbols.locations[node.location].frames.back().function;
+        const std::optional<std::uint64_t> size = rules.frame_size(node.location);
+        if (!size || function == above.outermost) continue;
+        const std::uint64_t bytes = above.bytes + *size;
+        measured[id] = CutStack{above.outermost ? above.outermost : function, bytes};
+        if (bytes > profile.job.stack_size && bytes + room_for_callers <= largest_stack_size)
+            count += samples.of[id];
+    }
+    return count;
 }
 
-std::vector<Problem> cut_stack_warnings(const Profile& profile, const Symbols& symbols, LocatedRules& rules) {
+/// The sampler is loaded by glibc's loader.
+std::string advise_sampler(const Profile& profile, ModuleStore& modules) {
+    const auto shows_glibc = [&](const Module& module) {
+        const ModuleFiles* const files = unwindable_files(module, modules);
+        return library_kind(module.path) == LibraryKind::libc ||
+               (files != nullptr && std::ranges::count(files->code->dynamic_info().needed, "libc.so.6") > 0);
+    };
+    return std::any_of(profile.modules.begin(), profile.modules.end(), shows_glibc)
+               ? "record again with mpiprof --tool=sample"
+               : "link the program with the shared glibc, and record it with mpiprof --tool=sample";
+}
+
+std::string advise_largest_copy(const JobDescription& job) {
+    return job.run_directory.empty()
+               ? fmt::format("record again with perf record --call-graph dwarf,{}", largest_stack_size)
+               : fmt::format("record again with --stack-size={}", largest_stack_size);
+}
+
+std::vector<Problem> cut_stack_warnings(const Profile& profile, const Symbols& symbols,
+                                        ModuleStore& modules) {
+    LocatedRules rules{profile, symbols, modules};
     const StackSamples samples{profile};
     Blame too_deep{samples.total};
     Blame undescribed{samples.total};
@@ -148,12 +204,23 @@ std::vector<Problem> cut_stack_warnings(const Profile& profile, const Symbols& s
         }
     }
     std::vector<Problem> warnings;
-    if (too_deep.matters()) warnings.push_back(short_copy_warning(too_deep, profile.job.stack_size));
+    if (too_deep.matters()) {
+        const bool more_bytes_help =
+            samples_that_need_more_bytes(profile, symbols, samples, rules) * 10 >= too_deep.samples() * 9;
+        warnings.push_back(
+            {too_deep.describe_cut(),
+             fmt::format("perf copied at most {} bytes of each stack, which lead no further than {}",
+                         profile.job.stack_size.value_or(largest_stack_size), too_deep.top_modules(3)),
+             more_bytes_help ? advise_largest_copy(profile.job)
+                             : advise_sampler(profile, modules) + ", which follows frames of any size"});
+    }
     if (undescribed.matters()) {
         warnings.push_back(
             {undescribed.share() + " of the call stacks are cut in code without call-frame information",
              "they end in " + undescribed.top_modules(5),
-             "build that code with -fasynchronous-unwind-tables; assembly needs .cfi directives"});
+             advise_sampler(profile, modules) +
+                 ", which finds the callers from the instructions\n"
+                 "or build that code with -fasynchronous-unwind-tables; assembly needs .cfi directives"});
     }
     if (absent.matters()) {
         warnings.push_back({absent.share() + " of the call stacks are cut in files that were not found",
@@ -163,7 +230,7 @@ std::vector<Problem> cut_stack_warnings(const Profile& profile, const Symbols& s
     return warnings;
 }
 
-/// For stacks that a profiler walked inside the program, as gperftools does.
+/// For stacks that a profiler walked inside the program, as gperftools does, or that the CPU recorded.
 std::vector<Problem> walked_stack_warnings(const Profile& profile, const Symbols& symbols) {
     const auto marks_a_cut = [](const StackNode& node) { return !node.location; };
     if (std::none_of(profile.stacks.begin(), profile.stacks.end(), marks_a_cut)) return {};
@@ -172,8 +239,13 @@ std::vector<Problem> walked_stack_warnings(const Profile& profile, const Symbols
     for (const auto& [location, count] : cut_places(profile, samples))
         cut.add(function_name_at(symbols, location), count);
     if (!cut.matters()) return {};
+    if (profile.job.stack_source == StackSource::branch_records) {
+        return {{cut.describe_cut(),
+                 "the CPU records only the last few calls (LBR); they end in " + cut.top_modules(3),
+                 "record again with --call-graph=dwarf"}};
+    }
     return {
-        {cut.share() + " of the call stacks are cut, so the totals of their outer callers are too low",
+        {cut.describe_cut(),
          "they are too deep for the profiler, or it could not follow them; they end in " + cut.top_modules(3),
          "self costs are still right; --tool=callgrind follows calls to any depth"}};
 }
@@ -186,7 +258,8 @@ bool is_entry_function(const Symbols& symbols, LocationId location) {
 }
 
 std::vector<Problem> frame_pointer_warnings(const Profile& profile, const Symbols& symbols,
-                                            LocatedRules& rules) {
+                                            ModuleStore& modules) {
+    LocatedRules rules{profile, symbols, modules};
     Table<Location, bool> omits{profile.locations.size()};
     for (const LocationId location : profile.locations.ids()) {
         const std::optional<FrameLayout> layout = rules.layout(location);
@@ -214,10 +287,10 @@ std::vector<Problem> frame_pointer_warnings(const Profile& profile, const Symbol
 }  // namespace
 
 std::vector<Problem> stack_warnings(const Profile& profile, const Symbols& symbols, ModuleStore& modules) {
-    LocatedRules rules{profile, symbols, modules};
     switch (profile.job.stack_source) {
-        case StackSource::unwinding: return cut_stack_warnings(profile, symbols, rules);
-        case StackSource::frame_pointers: return frame_pointer_warnings(profile, symbols, rules);
+        case StackSource::unwinding: return cut_stack_warnings(profile, symbols, modules);
+        case StackSource::frame_pointers: return frame_pointer_warnings(profile, symbols, modules);
+        case StackSource::branch_records:
         case StackSource::none: return walked_stack_warnings(profile, symbols);
     }
     return {};

@@ -220,3 +220,18 @@ def test_an_exported_piece_or_label_far_from_its_function_is_named_as_with_all_s
             f"positions: instr\nevents: Ir\nob={work}/code.so\nfn={address:#018x}\n{address:#x} 7\n")
         (row,) = report("callgrind.out")["functions"]
         assert (row["name"], row["address"]) == expected
+
+
+@pytest.mark.parametrize("tool", ["sample", "perf", "bare perf"])
+def test_code_that_was_moved_or_lies_in_no_file_keeps_its_names(work, tool):
+    program = build("inputs/moved_code.c", "-ldl", compiler="cc")
+    (work / "libraries").mkdir()
+    library = shutil.copy(plugin("first"), work / "libraries")
+    for way, name in (([], "kernel"), (["memfd", library], "first"), (["deleted", library], "first")):
+        output = way[0] if way else "moved"
+        if tool == "bare perf":
+            run(*PERF, "--buildid-mmap", "-o", output, program, UNITS, *way)
+        else:
+            mpiprof("--no-report", f"--tool={tool}", "-o", output, program, UNITS, *way)
+        row = function(report("--debug-dir=libraries", output), name)
+        assert row["self"] > 0 and row["verified"]

@@ -100,7 +100,7 @@ def test_the_address_holds_the_view(page):
 
     page.having("#flame button", "main").click()
     page.one("#flame-search").send_keys("rel")
-    page.having("#functions tr.opens", "relax").click()
+    page.having("#functions tr.opens td", "relax").click()
     page.having("#functions th button", "function").click()
     page.one("#filter-functions").send_keys("  story  ")
     of_all = seen()
@@ -148,7 +148,7 @@ def test_bottom_up_starts_with_each_functions_own_cost(page):
 
 
 def test_callers_and_callees_are_links(page):
-    page.having("#functions tr.opens", "relax").click()
+    page.having("#functions tr.opens td", "relax").click()
     page.having("#functions .callers a", "main").click()
     assert "%" in page.having("#functions .source tr", "the call of relax").text
     page.having("#functions .callees a", "MPI_Sendrecv_replace").click()
@@ -170,7 +170,7 @@ def test_messages_waits_and_cores(page):
 
 def test_a_deadlock_comes_first_with_its_stacks(driver, runs):
     with Page(driver, runs / "hung" / "report.html") as page:
-        assert page.each(".card", "found.id")[:2] == ["findings", "standstill"]
+        assert page.each(".card", "found.id")[:3] == ["findings", "ends", "standstill"]
         assert "deadlock" in page.one("#findings .failure").text
         assert "MPI_Ssend" in page.one("#standstill").text and "main" in page.texts("#standstill td.code")
 
@@ -178,7 +178,7 @@ def test_a_deadlock_comes_first_with_its_stacks(driver, runs):
 def test_names_stay_text_in_the_address(driver, runs):
     with Page(driver, runs / "names.html") as page:
         assert [row["self"] for row in page.rows(FUNCTIONS)] == [percent(15, 16), percent(1, 16)]
-        page.having("#functions tr.opens", MARKUP).click()
+        page.having("#functions tr.opens td", MARKUP).click()
         page.one("#filter-functions").send_keys(MARKUP)
         assert view_of(page)["open"] == MARKUP and not set("<> ") & set(driver.current_url)
         page.open(driver.current_url)

@@ -101,7 +101,7 @@ def test_threads_that_the_program_confines_are_not_blamed_on_the_launcher(work):
 
 @two_cores
 @pytest.mark.parametrize("mode, function, lost",
-                         [("uneven", "relax._omp_fn.0", 0.4), ("serial", "assemble", 0.5)])
+                         [("uneven", "relax [OpenMP region 0]", 0.4), ("serial", "assemble", 0.5)])
 def test_idle_threads_are_traced_to_their_code(work, mode, function, lost):
     team(mode)
     (finding,) = [finding for finding in findings("thread-imbalance") if finding["function"]]

@@ -93,6 +93,19 @@ def test_split_dwarf(work, compiler, version):
     assert ".dwo files" in answer.stderr
 
 
+def test_a_dwp_package_is_read_or_named_as_the_cause(work):
+    need("clang", "llvm-dwp-19")
+    run("clang", "-O2", "-g", "-gsplit-dwarf", "-c", FIXTURES / C)
+    run("clang", "inlining.o", "-o", "program")
+    run("llvm-dwp-19", "-e", "program", "-o", "program.dwp")
+    Path("inlining.dwo").unlink()
+    warning = mpiprof("symbolize", "--obj=program", hex(call_to("probe", "program")[0])).stderr
+    if old := re.search(r"program\.dwp, which elfutils 0\.(\d+) cannot read", warning):
+        assert int(old[1]) < 191 and frames_of_probe("program") == [("outer", NESTED[0][1])]
+    else:
+        assert not warning and frames_of_probe("program") == NESTED
+
+
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_cxx_names_and_a_lambda(compiler):
     inlined, physical = frames_of_probe(build(CXX, compiler=compiler))

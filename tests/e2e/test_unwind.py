@@ -256,6 +256,30 @@ def test_the_remedy_for_a_large_frame_works(work):
     assert "cut" not in str(document["warnings"])
 
 
+@pytest.mark.parametrize("values", ["20000", "(20000 + (clock() < 0))"], ids=["fixed", "automatic"])
+def test_a_frame_beyond_the_largest_copy_leads_to_the_sampler(work, values):
+    flags = (f"-DVALUES={values}",)
+    (warning,) = [str(warning) for warning in profile_deep(flags=flags)["warnings"] if "cut" in str(warning)]
+    assert "--stack-size" not in warning and "again with mpiprof --tool=sample" in warning
+    mpiprof("--tool=sample", "--no-report", "-o", "again", build("unwind/deep.c", *flags, compiler="gcc"))
+    assert "cut" not in str(report("again")["warnings"])
+
+
+def test_a_static_program_is_not_simply_sent_to_the_sampler(work):
+    assert "link the program with" in str(profile_deep(flags=("-DVALUES=20000", "-static"))["warnings"])
+
+
+@pytest.mark.parametrize("tool", ["perf", "sample"])
+@pytest.mark.parametrize("source, library, compiler", [
+    ("unwind/sampled_stacks.c", "-ldl", "gcc"), ("unwind/fiber.cpp", "-lboost_context", "g++")])
+def test_a_coroutines_whole_stack_is_no_cut_stack(work, tool, source, library, compiler):
+    need(*["perf"] * (tool == "perf"))
+    program = build(source, library, compiler=compiler)
+    mpiprof(f"--tool={tool}", "--no-report", "-o", "run", program, "coroutine")
+    stacks = re.findall(".*;burn", mpiprof("report", "--format=folded", "run").stdout)
+    assert stacks and not any(stack.startswith(CUT) for stack in stacks)
+
+
 @pytest.mark.parametrize("flag, warns", [("-fomit-frame-pointer", True), ("-fno-omit-frame-pointer", False)])
 def test_frame_pointer_stacks_name_the_modules_that_break_them(work, flag, warns):
     document = profile_deep("--call-graph=fp", flags=(flag,))

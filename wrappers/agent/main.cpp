@@ -70,7 +70,8 @@ void send_states(const Record& request, Reply& reply) {
             }
             std::this_thread::sleep_for(std::chrono::milliseconds{100});
         }
-        for (const fs::path& file : RankFolder{rank_folder(*local_run, rank)}.files("", ".txt")) reply.send_file(file, file.filename());
+        for (const fs::path& file : RankFolder{rank_folder(*local_run, rank)}.files("", ".txt"))
+            reply.send_file(file, file.filename());
         reply.send("rank", {std::to_string(rank)});
     }
 }

@@ -73,11 +73,11 @@ void claim_number_after_world(ThisRank& rank, const SpawnOrigin& origin) {
     write_parent(rank.folder, origin.parent);
 }
 
-RankEnd run_program(const Session& session, const RelayLink& link) {
+RankEnd run_program(const Session& session, const RelayLink& link, const RankIdentity& identity) {
     session.collectors->start(session.program->pid());
     session.program->release();
     release_standard_streams();
-    const ProgramEnd program = supervise(*session.program, *session.collectors, link, rank.identity);
+    const ProgramEnd program = supervise(*session.program, *session.collectors, link, identity);
 
     RankEnd end{.wall_ns = program.wall_ns,
                 .cpu_ns = program.usage.cpu_ns,
@@ -100,7 +100,7 @@ RankEnd run_or_fail(ThisRank& rank, const RelayLink& link, const std::optional<S
         const KeyFile key_for_children{rank.folder, has_own_key ? key : ""};
         const Session session = open_session(rank);
         write_rank_start(rank.folder, start_record(rank, session.tool->name));
-        return run_program(session, link);
+        return run_program(session, link, rank.identity);
     } catch (const Error& error) {
         if (!read_rank_start(rank.folder)) write_rank_start(rank.folder, start_record(rank, "none"));
         return {.exit_code = error.status().value_or(exit_status::cannot_start),

@@ -77,7 +77,7 @@ public:
         account_->fill(record_);
         add_watch_lines(measured, record_);
         account_->add_series_to(measured);
-        note_traffic(last_look_);
+        note_traffic();
         read_bytes_.save(measured, series_names::read_bytes, "bytes");
         written_bytes_.save(measured, series_names::written_bytes, "bytes");
         measured.add(program_start_key, {std::to_string(since_epoch_ns(started_))});
@@ -117,16 +117,19 @@ private:
             last_look_ = now;
             return ThreadWatch::Outcome::gone;
         }
+        const bool owes_traffic = watch_->owes_traffic();
         const auto outcome = watch_->look(now, mpi_clocks(now), takes_stack, *account_, record_);
-        note_traffic(std::exchange(last_look_, watch_->accounted_until()));
+        if (!owes_traffic) traffic_since_ = last_look_;
+        last_look_ = watch_->accounted_until();
+        note_traffic();
         if (outcome == ThreadWatch::Outcome::gone) watch_.reset();
         return outcome;
     }
 
-    void note_traffic(Moment since) {
+    void note_traffic() {
         if (!record_.traffic) return;
-        read_bytes_.reach(record_.traffic->read_bytes, since, last_look_);
-        written_bytes_.reach(record_.traffic->written_bytes, since, last_look_);
+        read_bytes_.reach(record_.traffic->read_bytes, traffic_since_, last_look_);
+        written_bytes_.reach(record_.traffic->written_bytes, traffic_since_, last_look_);
     }
 
     void follow(pid_t process) {
@@ -222,6 +225,7 @@ private:
     std::unique_ptr<ThreadWatch> watch_;  ///< null while there is no thread to watch
     std::optional<WallAccount> account_;
     WatchRecord record_;
+    Moment traffic_since_ = std::chrono::steady_clock::now();
     AmountSeries read_bytes_{std::chrono::steady_clock::now()};
     AmountSeries written_bytes_{std::chrono::steady_clock::now()};
 };

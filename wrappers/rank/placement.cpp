@@ -79,7 +79,7 @@ struct CoreTimes {
 
 class PlacementWatcher : public ProcessWatcher {
 public:
-    explicit PlacementWatcher(const PauseSwitch& pauses) : pauses_{pauses} {}
+    PlacementWatcher(const PauseSwitch& pauses, const MpiProcesses* mpi) : pauses_{pauses}, mpi_{mpi} {}
 
     void start(pid_t program) override {
         ProcessWatcher::start(program);
@@ -94,7 +94,7 @@ public:
         Look look{.span_ns = std::chrono::nanoseconds{now - std::exchange(last_look_, now)}.count()};
         look_at_processes([&](const std::string& folder) { return add_threads(folder, look); });
         clocks_ = std::move(look.clocks);
-        if (!pauses_.block().is_paused()) add_look(look);
+        if (!pauses_.block().is_paused() && !is_starting_mpi()) add_look(look);
     }
 
     void save(Record& measured) override {
@@ -128,6 +128,16 @@ private:
         std::int64_t wait_ns = 0;
         std::int64_t longest_wait_ns = 0;
     };
+
+    /// To learn about the cores, MPI binds the thread to each in turn.
+    bool is_starting_mpi() const {
+        return mpi_ != nullptr && std::ranges::any_of(mpi_->all, [](const MpiProcess& process) {
+                   const MpiThread& thread = process.main_thread();
+                   const MpiSiteKey site = thread.site;
+                   return thread.entered_ns > 0 && is_valid_site(site) &&
+                          is_mpi_startup(function_of_site(site)) && process.block.is_in_use();
+               });
+    }
 
     bool add_threads(const std::string& process, Look& look) {
         std::error_code gone;
@@ -168,6 +178,7 @@ private:
     }
 
     const PauseSwitch& pauses_;
+    const MpiProcesses* mpi_;
     CorePlacement sums_{.given_cpus = format_ranks(allowed_cpus(0)),
                         .job_cpus = static_cast<std::uint32_t>(cpus_of_job().size()),
                         .quota = cgroup_cpu_quota()};
@@ -182,7 +193,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Collector> collect_placement(const ToolContext& context) {
-    return std::make_unique<PlacementWatcher>(*context.pauses);
+    return std::make_unique<PlacementWatcher>(*context.pauses, context.mpi);
 }
 
 }  // namespace mpiprof

@@ -169,10 +169,10 @@ std::optional<Record> read_record(const std::filesystem::path& file) {
                  .remedy = "a run directory is private: read it as its owner, or ask for a copy"}};
 }
 
-void write_record(const std::filesystem::path& file, const Record& record) {
+void replace_file(const std::filesystem::path& file, std::string_view content) {
     const std::string draft = draft_name(file);
     std::ofstream stream{draft, std::ios::binary};
-    stream << format_record(record);
+    stream << content;
     stream.close();
     if (!stream || std::rename(draft.c_str(), file.c_str()) != 0) {
         const int error = errno;
@@ -180,6 +180,10 @@ void write_record(const std::filesystem::path& file, const Record& record) {
         throw Error{{.what = "cannot write " + file.string() + ": " + system_message(error),
                      .remedy = "choose a writable folder with free space, with -o DIR"}};
     }
+}
+
+void write_record(const std::filesystem::path& file, const Record& record) {
+    replace_file(file, format_record(record));
 }
 
 void note_damage(const RecordKind& kind, std::string cause, std::vector<Problem>* damage) {

@@ -65,7 +65,8 @@ Record parse_record(std::string_view text);
 /// Nothing where the file does not exist; an Error where it cannot be read.
 std::optional<Record> read_record(const std::filesystem::path& file);
 
-/// Writes beside the file and renames, so that a reader sees all of it or none. Throws an Error.
+/// Both write beside the file and rename, so that a reader sees all of it or none. They throw an Error.
+void replace_file(const std::filesystem::path& file, std::string_view content);
 void write_record(const std::filesystem::path& file, const Record& record);
 
 /// A bad copy or a failed disk may damage a record. That costs only what this record holds: it becomes a

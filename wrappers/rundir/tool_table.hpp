@@ -25,6 +25,7 @@ struct ToolInfo {
     std::string_view files;  ///< how the names of its files begin; empty where measured.txt has it all
     bool uses_valgrind = false;
     bool checked_by_doctor = false;
+    bool sees_only_python = false;  ///< compiled code counts for the line of Python that calls it
     std::string_view stacks_option = "--tool=sample";  ///< records call stacks, if a run has none
 };
 
@@ -32,9 +33,9 @@ struct Tool;        // runs the tool on a rank; see wrappers/tools/recording.hpp
 struct FileFormat;  // reads the tool's files; see resolver/import/recording.hpp
 
 extern const Tool sample_tool, perf_tool, pprof_tool, callgrind_tool, cachegrind_tool, memcheck_tool,
-    massif_tool, stat_tool, strace_tool, none_tool;
+    massif_tool, stat_tool, strace_tool, py_spy_tool, none_tool;
 extern const FileFormat perf_format, gperftools_format, callgrind_format, memcheck_format, massif_format,
-    counts_format, strace_format;
+    counts_format, strace_format, folded_format;
 
 struct ToolRow {
     ToolInfo info;
@@ -65,6 +66,8 @@ consteval auto tool_table() {
          &stat_tool, &counts_format},
         {{.name = "strace", .output = ToolOutput::system_calls, .files = "strace.txt"},
          &strace_tool, &strace_format},
+        {{.name = "py-spy", .output = ToolOutput::profile, .files = "py-spy.folded", .sees_only_python = true},
+         &py_spy_tool, &folded_format},
         {{.name = "none", .output = ToolOutput::nothing},
          &none_tool},
     });

@@ -21,6 +21,7 @@ constexpr Pattern push_x16_x30{0xa9bf7bf0};
 constexpr Pattern push_x29_x30{0xa9a07bfd, 0xffe07fff};  // stp x29, x30, [sp, #-N]!
 constexpr Pattern mov_x29_sp{0x910003fd};
 constexpr Pattern mov_x0_x19{0xaa1303e0};
+constexpr Pattern mov_x0_0{0xd2800000};
 constexpr Pattern cbnz_x0{0xb5000000, 0xff00001f};
 constexpr Pattern cbz_x0{0xb4000000, 0xff00001f};
 constexpr Pattern hint{0xd503201f, 0xfffff01f};  // bti, paciasp
@@ -44,6 +45,7 @@ bool ends_with_call(Bytes code) {
 bool is_coroutine_end(Bytes code) {
     const std::size_t first = leading_hints(code);
     const std::uint32_t second = word_at(code, first + 1);
+    if (mov_x0_0.matches(word_at(code, first))) return bl.matches(second);  // Boost.Context calls _exit(0)
     return mov_x0_x19.matches(word_at(code, first)) && (cbnz_x0.matches(second) || cbz_x0.matches(second));
 }
 

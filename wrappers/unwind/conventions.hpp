@@ -34,7 +34,7 @@ struct Conventions {
     /// The instruction that `code` begins with, which lies at `address`.
     BareInstruction (*decode)(Bytes code, Word address);
 
-    /// Where `code` begins with the code that makecontext lets a coroutine return to.
+    /// Where `code` begins with the code that makecontext or Boost.Context lets a coroutine return to.
     bool (*is_coroutine_end)(Bytes code);
 
     /// For the code before a jump through the GOT: the bytes that the head of a PLT has pushed by then.

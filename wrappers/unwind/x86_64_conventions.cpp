@@ -22,6 +22,8 @@ constexpr auto push_from_got = "\xff\x35"sv;
 constexpr auto bnd_prefix = "\xf2"sv;
 constexpr auto mov_rsp_rbx = "\x48\x89\xdc"sv;
 constexpr auto load_rdi_from_top = "\x48\x8b\x3c\x24"sv;
+constexpr auto clear_rdi_and_call = "\x48\x31\xff\xe8"sv;
+constexpr auto halt = "\xf4"sv;
 constexpr auto direct_jump = "\xe9"sv;
 
 std::string_view text_of(Bytes code) {
@@ -56,6 +58,9 @@ bool ends_with_call(Bytes code) {
 
 bool is_coroutine_end(Bytes code) {
     const std::string_view start = without_prefix(text_of(code), endbr64);
+    constexpr std::size_t behind_call = 8;  // Boost.Context calls _exit(0)
+    if (start.starts_with(clear_rdi_and_call) && start.size() > behind_call)
+        return start.substr(behind_call).starts_with(halt);
     return start.starts_with(mov_rsp_rbx) &&
            without_prefix(start, mov_rsp_rbx).starts_with(load_rdi_from_top);
 }

@@ -176,6 +176,10 @@ void OpenFiles::settle(FileTraffic& sum) {
     uses_files_ = 2 * (more.read_bytes + more.written_bytes) > bytes_of(counted.all);
 }
 
+bool OpenFiles::has_put_off_much() const {
+    return bytes_of(unsettled_.all) >= least_listed_bytes;
+}
+
 TransferCounts OpenFiles::take_counts(const Transfers& counts, const TransferSetting& setting) {
     TransferCounts passed;
     for (const Direction direction : {inward, outward}) {

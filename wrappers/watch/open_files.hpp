@@ -74,6 +74,7 @@ public:
 
     /// Adds what add_traffic has put off.
     void settle(FileTraffic& sum);
+    bool has_put_off_much() const;
 
     /// Leaves out what was counted since the last call.
     void skip_to(const Transfers& counts);

@@ -43,6 +43,9 @@ public:
     /// Adds the bytes that the looks have put off.
     void settle(WatchRecord& record);
 
+    /// Whether bytes have moved that the record will get only later.
+    bool owes_traffic() const { return open_files_ && open_files_->has_put_off_much(); }
+
 private:
     struct Glance {
         bool is_asleep = false;

@@ -52,7 +52,7 @@ private:
             "in {}{}: {} ({}) of its own{}. Percentages below are of the whole profile.",
             short_module(analysis_.profile, function_.module), source.empty() ? "" : ", " + source,
             analysis_.format_cost(static_cast<double>(whole_.self)), analysis_.format_share(whole_.self),
-            knows_calls ? ", and " + analysis_.format_share(whole_.called) + " in its calls" : "");
+            knows_calls ? ", and " + share_of_calls(whole_.called) + " in its calls" : "");
         const std::string name = shorten_name(printable(marked_name(analysis_.symbols, id_)), style_.width);
         return paint(name, Ink::bold, style_) + '\n' + wrap(printable(facts), style_.width);
     }
@@ -111,14 +111,20 @@ private:
         return line >= 1 && line <= lines.size() ? lines[line - 1] : std::string_view{};
     }
 
+    /// Arcs count each round of a recursion again.
+    std::string share_of_calls(Cost cost) const {
+        return analysis_.format_share(std::min(cost, whole_cost_));
+    }
+
     std::string column_titles(std::string_view rest) const {
         return paint("  self   calls  " + std::string{rest}, Ink::bold, style_) + '\n';
     }
 
     std::string row(const Amounts& amounts, const std::string& rest) const {
         const auto share = [&](Cost cost) { return cost != 0 ? analysis_.format_share(cost) : ""; };
-        std::string text = elide(
-            fmt::format("{:>6}  {:>6}  {}", share(amounts.self), share(amounts.called), rest), style_.width);
+        std::string text = elide(fmt::format("{:>6}  {:>6}  {}", share(amounts.self),
+                                             amounts.called != 0 ? share_of_calls(amounts.called) : "", rest),
+                                 style_.width);
         text.erase(text.find_last_not_of(' ') + 1);
         const bool is_hot = (amounts.self + amounts.called) * 20 > whole_.self + whole_.called;
         return paint(text, is_hot ? Ink::warning : Ink::plain, style_) + '\n';
@@ -160,6 +166,7 @@ private:
     std::vector<LocationCost> costs_ =
         costs_within(analysis_.profile, analysis_.symbols, analysis_.summary, id_);
     const Function& function_ = analysis_.symbols.functions[id_];
+    Cost whole_cost_ = whole_of(analysis_.summary);
     Amounts whole_;
     std::map<std::string, SourceText> sources_;
 };

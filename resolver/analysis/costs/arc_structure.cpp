@@ -17,6 +17,7 @@ public:
           joined_{graph_},
           size_{subject.symbols.functions.size()} {
         adopt_orphans(joined_, subject);
+        roots_ = joined_.roots();
         find_outside();
         divide_functions();
     }
@@ -29,6 +30,9 @@ public:
     }
 
     void add_overheads(const Stream& stream, std::vector<Overhead>& overheads) const override {
+        // A file may give a call more cost than all its lines have.
+        Cost left = 0;
+        for (const StackCost& entry : stream.stacks) left += entry.metric == subject_.metric ? entry.cost : 0;
         for (const ArcCost& arc : stream.arcs) {
             if (arc.metric != subject_.metric) continue;
             const FunctionId caller = subject_.physical_function(arc.call_site);
@@ -36,7 +40,9 @@ public:
             if (!outside_[caller] || !leaves_program(caller, callee)) continue;
             // MPI hands its own callbacks to qsort and the like, under a call that is counted already.
             if (subject_.roles[callee] == Role::mpi_inside && compute_share_[caller] < 1) continue;
-            overheads.push_back({cause_of_call(callee, arc.call_site), arc.inclusive, arc.calls});
+            const Cost cost = std::min(arc.inclusive, std::max<Cost>(left, 0));
+            left -= cost;
+            overheads.push_back({cause_of_call(callee, arc.call_site), cost, arc.calls});
         }
         for (const StackCost& entry : stream.stacks) {
             const FunctionId function =
@@ -129,7 +135,7 @@ private:
         return graph;
     }
 
-    bool is_root(FunctionId function) const { return joined_.incoming(function) == 0; }
+    bool is_root(FunctionId function) const { return roots_[function]; }
 
     bool is_mpi(FunctionId function) const {
         return subject_.roles[function] == Role::mpi_call || subject_.roles[function] == Role::mpi_inside;
@@ -197,8 +203,9 @@ private:
 
     std::vector<TreeRow> roots(const Table<Function, Cost>& inclusive) const {
         std::vector<TreeRow> rows;
+        const Table<Function, bool> begins = graph_.roots();
         for (const FunctionId id : graph_.functions()) {
-            if (graph_.incoming(id) == 0 && inclusive[id] > 0 && (outside_[id] || !subject_.view.fold))
+            if (begins[id] && inclusive[id] > 0 && (outside_[id] || !subject_.view.fold))
                 rows.push_back({.function = id, .total = inclusive[id]});
         }
         std::ranges::stable_sort(rows, {}, &TreeRow::total);
@@ -209,6 +216,7 @@ private:
     FunctionGraph graph_;
     FunctionGraph joined_;  ///< with the orphans adopted
     std::size_t size_;
+    Table<Function, bool> roots_;
     Table<Function, bool> outside_;
     Table<Function, double> compute_share_;
 };

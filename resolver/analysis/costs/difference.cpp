@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "resolver/analysis/costs/function_pairs.hpp"
 #include "resolver/import/run/resources.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/tool_table.hpp"
@@ -51,12 +52,6 @@ std::string shared_metric(const Profile& before, const Profile& after) {
          .remedy = "record both with the same --tool and events"}};
 }
 
-/// "libfftw3" for /usr/lib/libfftw3.so.3.6.10: what stays the same across versions.
-std::string library_stem(const Module& module) {
-    const std::string_view file = base_name(module.path);
-    return std::string{file.substr(0, file.find(".so"))};
-}
-
 using BuildsByStem = std::map<std::string, std::set<Build>>;
 
 void add_build(BuildsByStem& builds, const Module& module) {
@@ -87,9 +82,8 @@ struct SideBuilds {
     explicit SideBuilds(const Side& side) {
         for (const Module& module : side.loaded.modules) add_build(builds, module);
         for (const Module& module : side.profile.modules) {
+            if (module.kind != ModuleKind::file || is_mpiprofs_own(module.path)) continue;
             const std::string stem = library_stem(module);
-            const bool is_mpiprofs = stem.starts_with("libmpiprof-") || stem == "mpiprof-rank";
-            if (module.kind != ModuleKind::file || is_mpiprofs) continue;
             if (!builds.contains(stem)) only_sampled.insert(stem);
             if (only_sampled.contains(stem)) add_build(builds, module);
         }
@@ -111,41 +105,35 @@ std::vector<LibraryChange> changed_libraries(const Sides& sides) {
     return changes;
 }
 
-/// Names that one side has in several libraries. The others are paired by name alone, so a renamed program
-/// still compares.
-std::set<std::string> ambiguous_names(const Sides& sides) {
-    std::set<std::string> ambiguous;
-    for (const Side& side : sides) {
-        std::map<std::string, std::string> homes;
-        for (const FunctionCost& row : side.summary.functions) {
-            const Function& function = side.symbols.functions[row.function];
-            const std::string home = library_stem(side.module_of(function));
-            if (homes.try_emplace(function.name, home).first->second != home) ambiguous.insert(function.name);
-        }
-    }
-    return ambiguous;
+ListedFunctions listed_functions(const Side& side) {
+    ListedFunctions listed{side.profile, side.symbols, {}};
+    for (const FunctionCost& row : side.summary.functions) listed.functions.push_back(row.function);
+    return listed;
 }
 
 std::vector<FunctionChange> changed_functions(const Sides& sides,
                                               const std::vector<LibraryChange>& libraries) {
-    const std::set<std::string> ambiguous = ambiguous_names(sides);
-    std::map<std::pair<std::string, std::string>, FunctionChange> rows;
+    const auto keys = pair_functions({listed_functions(sides[0]), listed_functions(sides[1])});
+    std::map<FunctionKey, FunctionChange> rows;
     for (const Side& side : sides) {
-        const auto add = [&](const std::string& name, const std::string& home, Cost cost) -> FunctionChange& {
-            FunctionChange& row = rows[{name, home}];
-            row.name = name;
+        const auto add = [&](const FunctionKey& key, Cost cost) -> FunctionChange& {
+            FunctionChange& row = rows[key];
+            row.name = key.name;
+            row.source = key.source;
             row.self.*side.cost += cost;
             return row;
         };
+        auto next_key = keys[&side == sides.data() ? 0 : 1].begin();
         for (const FunctionCost& cost : side.summary.functions) {
+            const FunctionKey& key = *next_key++;
             const Function& function = side.symbols.functions[cost.function];
             const std::string home = library_stem(side.module_of(function));
             const bool named = function.named_by != NamedBy::address;
             // An address means nothing in another build.
-            const bool moved =
-                !named && std::ranges::find(libraries, home, &LibraryChange::name) != libraries.end();
-            FunctionChange& row = add(moved ? "[unnamed in " + home + ']' : function.name,
-                                      !moved && ambiguous.contains(function.name) ? home : "", cost.self);
+            const bool moved = !named && key.name == function.name &&
+                               std::ranges::find(libraries, home, &LibraryChange::name) != libraries.end();
+            FunctionChange& row = add(moved ? FunctionKey{"[unnamed in " + home + ']'} : key, cost.self);
+            if (!function.symbol.empty()) row.symbol = function.symbol;
             row.module = side.module_of(function).path;
             row.matched |= function.named_by == NamedBy::code_match;
             row.unverified |= named &&
@@ -154,9 +142,9 @@ std::vector<FunctionChange> changed_functions(const Sides& sides,
         }
         if (!side.is_folded) continue;
         for (const MpiCall& call : side.summary.mpi_calls)
-            add(call.name, "MPI", call.is_startup ? 0 : call.amounts.cost);
-        add("[start-up]", "", side.summary.cost.startup);
-        add("[OpenMP waiting]", "", side.summary.cost.openmp_wait);
+            add({call.name, "MPI"}, call.is_startup ? 0 : call.amounts.cost);
+        add({"[start-up]"}, side.summary.cost.startup);
+        add({"[OpenMP waiting]"}, side.summary.cost.openmp_wait);
     }
     std::vector<FunctionChange> changes;
     for (auto& [key, row] : rows) {

@@ -33,6 +33,8 @@ struct FunctionChange {
     bool matched = false;
     bool unverified = false;
     Change self;
+    std::string symbol;  ///< the linker's name, in the second profile if that has the function
+    std::string source;  ///< see FunctionKey
 };
 
 /// An event of the whole job, or a region by its path.

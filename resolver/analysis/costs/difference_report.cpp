@@ -50,11 +50,15 @@ DataTable function_changes(const Difference& difference) {
                            return std::pair{row.self, unit};
                        }));
     table.add({"name", "function", Unit::function}, &FunctionChange::name);
+    table.add({"source", "source", Unit::text}, [](const FunctionChange& row) {
+        return Cell{or_null(row.source), row.source};
+    });
     table.add({.key = "module", .label = "module", .unit = Unit::path, .dispensable = 3, .faint = true},
               [](const FunctionChange& row) { return or_null(row.module); });
     table.add({.label = "mark", .faint = true}, change_marks);
     table.add({"code_match"}, &FunctionChange::matched);
     table.add({"unverified"}, &FunctionChange::unverified);
+    table.add({"symbol"}, [](const FunctionChange& row) { return or_null(row.symbol); });
     table.follows_top = true;
     table.usual_rows = usual_changes;
     table.choose_rows([](const FunctionChange& row) { return row.self.difference() != 0; });

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "resolver/analysis/costs/annotation.hpp"
+#include "resolver/symbols/names.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 
@@ -11,10 +12,20 @@ namespace {
 
 constexpr std::size_t most_candidates = 15;
 
-std::string_view bare_name(std::string_view name) {
+/// Without its parameters. An OpenMP region keeps its number, so that it is not taken for its function.
+std::string bare_name(std::string_view name) {
+    const std::string_view region = name.substr(std::min(name.rfind(" [OpenMP "), name.size()));
+    name.remove_suffix(region.size());
     const std::size_t scope = name.rfind("(anonymous namespace)");
-    return name.substr(0, name.find('(', scope == std::string_view::npos ? 0 : scope + 1));
+    return std::string{name.substr(0, name.find('(', scope == std::string_view::npos ? 0 : scope + 1))}
+        .append(region);
 }
+
+/// What the user typed, which may be a linker's name.
+struct TypedName {
+    std::string_view text;
+    std::string as_function = function_name(text);
+};
 
 /// The spellings that tell functions of one name apart, the more readable first.
 std::array<std::string, 3> spellings(const Profile& profile, const Function& function) {
@@ -25,13 +36,16 @@ std::array<std::string, 3> spellings(const Profile& profile, const Function& fun
     return {function.name, in_module, in_module + '@' + place};
 }
 
-/// From 1 for any part of the name to 4 for all of it; 0 where it does not fit.
-int closeness(const Profile& profile, const Function& function, std::string_view wanted) {
+/// From 1 for any part of the name to 6 for all of it; 0 where it does not fit.
+int closeness(const Profile& profile, const Function& function, const TypedName& typed) {
+    const std::string_view wanted = typed.text;
     if (wanted.find('@') != std::string_view::npos &&
         std::ranges::count(spellings(profile, function), wanted) > 0)
-        return 4;
-    if (function.name == wanted) return 4;
-    const std::string_view bare = bare_name(function.name);
+        return 6;
+    if (function.name == wanted) return 6;
+    if (!wanted.empty() && without_piece_suffix(function.symbol) == without_piece_suffix(wanted)) return 5;
+    if (function.name == typed.as_function) return 4;
+    const std::string bare = bare_name(function.name);
     if (bare == wanted) return 3;
     if (bare.ends_with("::" + std::string{wanted}) || bare.ends_with(' ' + std::string{wanted})) return 2;
     return function.name.find(wanted) != std::string::npos ? 1 : 0;
@@ -76,9 +90,10 @@ void charge_callers(const Profile& profile, const StackCost& entry, Table<Locati
 
 FunctionId choose_function(const Profile& profile, const Symbols& symbols, std::string_view wanted) {
     std::vector<FunctionId> fitting;
+    const TypedName typed{wanted};
     int best = 1;
     for (const FunctionId id : symbols.functions.ids()) {
-        const int fit = closeness(profile, symbols.functions[id], wanted);
+        const int fit = closeness(profile, symbols.functions[id], typed);
         if (fit > best) fitting.clear();
         if (fit >= best) fitting.push_back(id);
         best = std::max(best, fit);

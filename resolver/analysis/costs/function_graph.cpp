@@ -79,9 +79,35 @@ std::vector<std::vector<FunctionId>> FunctionGraph::groups() const {
     return CycleFinder{*this, self_.size()}.groups();
 }
 
+Cost FunctionGraph::accounted(FunctionId function) const {
+    Cost cost = self_[function];
+    for (const CallEdge& edge : edges_[function]) cost += edge.inclusive;
+    return cost;
+}
+
+Table<Function, bool> FunctionGraph::roots() const {
+    Table<Function, bool> roots(self_.size());
+    Table<Function, bool> is_called(self_.size());  // by an earlier group
+    for (const std::vector<FunctionId>& group : groups()) {
+        if (std::ranges::none_of(group, [&](FunctionId member) { return is_called[member]; })) {
+            const auto unexplained = [&](FunctionId member) { return accounted(member) - incoming_[member]; };
+            roots[*std::ranges::max_element(group, {}, unexplained)] = true;
+        }
+        for (const FunctionId member : group) {
+            roots[member] = roots[member] || incoming_[member] == 0;
+            for (const CallEdge& edge : edges_[member])
+                is_called[edge.callee] = is_called[edge.callee] || edge.inclusive != 0;
+        }
+    }
+    return roots;
+}
+
 Table<Function, Cost> FunctionGraph::inclusive_costs() const {
     Table<Function, Cost> inclusive(self_.size());
     Table<Function, FunctionId> head_of(self_.size());
+    // A file may give a call more cost than all its lines have.
+    Cost whole = 0;
+    for (const Cost cost : self_) whole += std::max<Cost>(cost, 0);
     for (const std::vector<FunctionId>& group : groups()) {
         for (const FunctionId member : group) head_of[member] = group.front();
         Cost of_group = 0;
@@ -96,7 +122,7 @@ Table<Function, Cost> FunctionGraph::inclusive_costs() const {
         for (const FunctionId member : group) {
             // Only the incoming calls hold the cost of a function that this one jumps to.
             const Cost seen = std::max(inclusive[member], incoming_[member]);
-            inclusive[member] = group.size() == 1 ? seen : std::min(seen, of_group);
+            inclusive[member] = std::min(group.size() == 1 ? seen : std::min(seen, of_group), whole);
         }
     }
     return inclusive;
@@ -133,15 +159,10 @@ Table<Location, FunctionId> find_jumpers(const Subject& subject, const CombinedC
 }
 
 void adopt_orphans(FunctionGraph& graph, const Subject& subject) {
-    const auto accounted = [&](FunctionId function) {
-        Cost cost = graph.self(function);
-        for (const CallEdge& edge : graph.calls(function)) cost += edge.inclusive;
-        return cost;
-    };
     Table<Module, std::pair<Cost, FunctionId>> largest_surplus(subject.profile.modules.size());
     for (const FunctionId id : graph.functions()) {
         auto& largest = largest_surplus[subject.symbols.functions[id].module];
-        const Cost surplus = graph.incoming(id) - accounted(id);
+        const Cost surplus = graph.incoming(id) - graph.accounted(id);
         if (surplus > largest.first) largest = {surplus, id};
     }
     for (const FunctionId id : graph.functions()) {
@@ -149,7 +170,7 @@ void adopt_orphans(FunctionGraph& graph, const Subject& subject) {
         const bool may_be_root = subject.roles[id] == Role::loader || subject.roles[id] == Role::profiler ||
                                  subject.roles[id] == Role::system;
         const auto [surplus, parent] = largest_surplus[subject.symbols.functions[id].module];
-        const Cost cost = accounted(id);
+        const Cost cost = graph.accounted(id);
         if (graph.incoming(id) == 0 && !may_be_root && parent && cost > 0 && cost <= 2 * surplus)
             graph.add_call(parent, id, cost);
     }

@@ -28,8 +28,15 @@ public:
     const std::vector<CallEdge>& calls(FunctionId function) const { return edges_[function]; }
     IdRange<Function> functions() const { return self_.ids(); }
 
+    /// Its own cost and that of its calls.
+    Cost accounted(FunctionId function) const;
+
     /// Functions that call each other in a cycle form one group. Callers' groups come before their callees'.
     std::vector<std::vector<FunctionId>> groups() const;
+
+    /// Where the calls begin: the functions that nothing calls, and one of each cycle that nothing else
+    /// calls.
+    Table<Function, bool> roots() const;
 
     /// Exact outside cycles. Inside one, arcs count each round again, so the cycle's own total is the cap.
     Table<Function, Cost> inclusive_costs() const;

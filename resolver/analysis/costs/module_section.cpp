@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "resolver/analysis/code_columns.hpp"
+#include "resolver/analysis/costs/python_section.hpp"
 #include "resolver/analysis/sections.hpp"
 #include "resolver/report/wording.hpp"
 #include "wrappers/message/words.hpp"
@@ -132,9 +133,11 @@ bool hides_unnamed_code(const Analysis& analysis) {
     return view.fold && !view.explore && !view.verbose && !has_share(analysis, outside, notable_share);
 }
 
-/// MPI's own unnamed code does not count: its cost belongs to the call that the program made.
+/// MPI's own unnamed code does not count: its cost belongs to the call that the program made. Nor does the
+/// interpreter's, whose names would not tell which Python code ran.
 bool is_finding(const Analysis& analysis, const ModuleCost& module) {
     return has_share(analysis, module.unnamed_compute, least_share_of_finding) &&
+           !is_python_interpreter(analysis.profile.modules[module.module]) &&
            !analysis.symbols.modules[module.module].remedy.empty();
 }
 

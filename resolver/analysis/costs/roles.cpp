@@ -6,6 +6,7 @@
 #include <initializer_list>
 
 #include "resolver/model/marks.hpp"
+#include "resolver/symbols/names.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/library_kind.hpp"
 #include "wrappers/rundir/mpi_functions.hpp"
@@ -25,6 +26,7 @@ bool is_watched(std::string_view call) {
 
 Role module_role(const Module& module) {
     if (module.kind == ModuleKind::kernel || module.kind == ModuleKind::vdso) return Role::system;
+    if (is_mpiprofs_own(module.path)) return Role::profiler;
     switch (library_kind(module.path)) {
         case LibraryKind::mpi: return Role::mpi_inside;
         case LibraryKind::openmp: return Role::openmp;
@@ -37,12 +39,13 @@ Role module_role(const Module& module) {
 /// Outside MPI's libraries only a standard name counts, spelled as C or Fortran reserve it:
 /// programs have their own mpi_setup_ and mpi_start.
 Role function_role(const Function& function, Role of_module) {
+    if (is_fortran_program(function.symbol)) return of_module;  // it may be called mpi_test
     if (const auto call = mpi_call_name(function.name)) {
         const bool is_reserved = !function.name.starts_with("mpi_") || function.name.ends_with('_');
         if (of_module == Role::mpi_inside || (is_watched(*call) && is_reserved)) return Role::mpi_call;
     }
     if (function.name == loading_name) return Role::loader;
-    // By name, since cachegrind names no modules, and since an interposer does the program's own work.
+    // cachegrind names no modules, and the functions of mpiprof's header are compiled into the program.
     if (starts_with_any(function.name, {"mpiprof::", "mpiprof_"}) && of_module == Role::program)
         return Role::profiler;
     const bool linked_in_openmp = starts_with_any(function.name, {"gomp_", "GOMP_barrier", "__kmp_"});
@@ -72,6 +75,16 @@ std::optional<std::string> mpi_call_name(std::string_view function) {
     std::string name = "MPI_";
     for (const char c : core) name += static_cast<char>(name.size() == 4 ? std::toupper(c) : std::tolower(c));
     return name;
+}
+
+bool is_mpiprofs_own(std::string_view path) {
+    return base_name(path).starts_with("libmpiprof-") || base_name(path) == "mpiprof-rank";
+}
+
+bool is_interposed(std::string_view function) {
+    function.remove_prefix(std::min(function.find_first_not_of('_'), function.size()));
+    return is_one_of(function, {"dladdr", "dlopen", "dlsym", "pthread_create", "pthread_sigmask", "sigaction",
+                                "sigaltstack", "sigprocmask", "thrd_create"});
 }
 
 bool is_mpi_library(const std::string& path) {

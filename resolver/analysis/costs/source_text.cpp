@@ -18,7 +18,8 @@ bool looks_like_source(std::string_view path) {
     if (path.find("/include/c++/") != std::string_view::npos)
         return path.find("..") == std::string_view::npos;
     constexpr std::string_view endings =
-        " c cc cpp cxx c++ h hh hpp hxx ipp tcc tpp inl inc cu cuh hip f for ftn f77 f90 f95 f03 f08 fpp s asm pyx rs go ";
+        " c cc cpp cxx c++ h hh hpp hxx ipp tcc tpp inl inc cu cuh hip f for ftn f77 f90 f95 f03 f08 fpp s asm pyx rs go "
+        "py pyw php ";
     const std::size_t dot = path.rfind('.');
     if (dot == std::string_view::npos) return false;
     std::string ending = " ";
@@ -80,7 +81,8 @@ SourceText read_source(const std::string& path, const Module& module, const Symb
     SourceText text;
     for (std::string line; std::getline(stream, line);) text.lines.push_back(readable_line(line));
     if (file->modified_ns > built_no_later_than(module, search).value_or(INT64_MAX)) {
-        text.remark = "newer than the binary, so its lines may have moved";
+        text.remark = std::string{"newer than the "} + (module.path == path ? "profile" : "binary") +
+                      ", so its lines may have moved";
     }
     return text;
 }

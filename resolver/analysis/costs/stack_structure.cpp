@@ -169,7 +169,9 @@ Cause cause_of_frame(const Subject& subject, const Cause& above, LocationId loca
             return above.activity == Activity::mpi
                        ? above
                        : Cause{.activity = Activity::startup, .is_profilers = true};
-        case Role::system: return above;
+        case Role::system:
+            return above.is_profilers && is_interposed(subject.symbols.functions[function].name) ? Cause{}
+                                                                                                 : above;
         case Role::program: break;
     }
     // OpenMP calls the program's regions, and mpiprof its signal handlers.

@@ -137,6 +137,12 @@ std::vector<RankId> choose_ranks(const Profile& profile, const RankSelection& se
                       "it has " + name_ranks(numbers));
 }
 
+Cost whole_of(const Summary& summary) {
+    Cost whole = summary.cost.total;
+    for (const Cost cost : summary.stack_costs) whole -= std::min<Cost>(cost, 0);
+    return whole;
+}
+
 Summary summarize(const Profile& profile, const Symbols& symbols, const View& view) {
     Summary summary{.roles = find_roles(profile, symbols),
                     .metric = choose_metric(profile, view.metric),

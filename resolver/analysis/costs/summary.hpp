@@ -150,6 +150,9 @@ struct Summary {
 /// Throws a usage Error where the view asks for a metric or for ranks that the profile lacks.
 Summary summarize(const Profile& profile, const Symbols& symbols, const View& view);
 
+/// What shares are shares of: the total, without the negative costs that a profile of memory may have.
+Cost whole_of(const Summary& summary);
+
 /// The ranks that a selection names. Throws a usage Error where that is none.
 std::vector<RankId> choose_ranks(const Profile& profile, const RankSelection& selection);
 

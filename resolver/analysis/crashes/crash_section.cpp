@@ -103,7 +103,7 @@ DataTable failure_table(const Analysis& analysis, std::vector<Failure> failures,
 Section crash_section(const Analysis& analysis) {
     const JobFailures job = find_failures(analysis.profile);
     Section section{.key = "ends",
-                    .title = "How the other ranks ended",
+                    .title = job.failures.empty() ? "How the ranks ended" : "How the other ranks ended",
                     .opens_report = true,
                     .blocks = {failure_table(analysis, job.failures, true),
                                failure_table(analysis, job.failures, false)}};

@@ -107,7 +107,7 @@ Diagnosis deliberate_trap() {
 
 Diagnosis unknown_instruction(const CrashFacts& crash) {
     if (crash.under_valgrind)
-        return {"valgrind does not know this instruction", "use --tool=perf, or a newer valgrind"};
+        return {"valgrind does not know this instruction", "use --tool=sample, or a newer valgrind"};
     return {"this CPU does not know the instruction, or the program jumped into data",
             "rebuild the file of the innermost frame on this host, or without -march=native"};
 }
@@ -119,7 +119,7 @@ Diagnosis missing_extension(const CrashFacts& crash, const Extension& extension)
     if (crash.under_valgrind) {
         diagnosis.cause = needs + "valgrind does not emulate";
         diagnosis.remedy =
-            fmt::format("use --tool=perf, or rebuild the file of the innermost frame with {}", portable);
+            fmt::format("use --tool=sample, or rebuild the file of the innermost frame with {}", portable);
     } else if (extension.is_in(crash.cpu)) {
         diagnosis.cause = needs + "this CPU has; but it is switched off, or lacks this newer part of it";
         diagnosis.remedy = "compare the flags in /proc/cpuinfo on this host and where the code was built";

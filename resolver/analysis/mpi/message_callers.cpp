@@ -198,6 +198,13 @@ SiteCallers find_site_callers(const Analysis& analysis) {
     return found;
 }
 
+CallSite site_in_script(const Analysis& analysis, const CallSite& site) {
+    const SiteCallers callers = script_callers(analysis);
+    const auto found = callers.find(site);
+    if (found == callers.end() || found->second.front().share <= 0.5) return site;
+    return {site.call, found->second.front().caller};
+}
+
 std::string describe_site(const Symbols& symbols, const SiteCallers& callers, const CallSite& site) {
     if (!site.caller) return site.call;
     std::string own = site.call + ' ' + describe_place(symbols, *site.caller);

@@ -22,6 +22,9 @@ using SiteCallers = std::map<CallSite, std::vector<SiteCaller>>;
 
 SiteCallers find_site_callers(const Analysis& analysis);
 
+/// For a site in mpi4py, the line of Python that has most of its time, if one has. Else the site itself.
+CallSite site_in_script(const Analysis& analysis, const CallSite& site);
+
 /// "MPI_Allreduce at solver.f90:88", or "MPI_Allreduce at reduce.H:40 (mostly for the call at solver.C:88)".
 std::string describe_site(const Symbols& symbols, const SiteCallers& callers, const CallSite& site);
 

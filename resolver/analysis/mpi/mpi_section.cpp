@@ -19,9 +19,9 @@ struct CallRow {
     MpiAmounts amounts;
     std::optional<std::int64_t> wait_ns;
     std::optional<MpiTraffic> traffic;
-    const SiteSum* sum = nullptr;  ///< of a timed site
-    std::vector<CallRow> parts;    ///< a function's sites, or a site's callers
-    double share = 1;              ///< a caller's of its site
+    const SiteSum* sum = nullptr;             ///< of a timed site
+    std::vector<CallRow> parts;               ///< a function's sites, or a site's callers
+    double share = 1;                         ///< a caller's of its site
     std::optional<std::uint64_t> site_calls;  ///< of which a caller has an unknown part
     std::optional<std::int64_t> site_bytes;
 };

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "resolver/analysis/losses.hpp"
+#include "resolver/analysis/time/job_delay.hpp"
 #include "resolver/analysis/time/main_thread.hpp"
 #include "resolver/import/kinds.hpp"
 #include "resolver/import/run/resources.hpp"
@@ -19,141 +20,6 @@ namespace {
 /// Below this size, a call costs more than its bytes.
 constexpr std::int64_t small_transfer_bytes = 16 << 10;
 constexpr std::int64_t many_transfers = 1000;
-
-/// The time that some ranks could do without, and what the job would gain by that.
-struct Delay {
-    std::int64_t lost_ns = 0;
-    RankId worst;
-    std::vector<RankNumber> ranks;  ///< those that spend at least half as much as the worst
-    std::size_t all_ranks = 0;
-};
-
-enum class Spent { outside_mpi, inside_mpi };
-
-/// The job takes as long as its busiest rank. A rank that only serves the others may wait for free.
-std::optional<Delay> find_delay(const Analysis& analysis,
-                                const std::function<std::int64_t(const RankCost&)>& avoidable,
-                                Spent spent = Spent::outside_mpi) {
-    std::vector<std::pair<RankId, std::int64_t>> amounts;
-    std::int64_t busiest_ns = 0;
-    std::int64_t busiest_after_ns = 0;
-    for (const RankCost& row : analysis.summary.ranks) {
-        if (!row.wall || !row.is_watched) continue;
-        const std::int64_t ns = amounts.emplace_back(row.rank, avoidable(row)).second;
-        const std::int64_t busy_ns = row.wall->outside_mpi() + (spent == Spent::inside_mpi ? ns : 0);
-        busiest_ns = std::max(busiest_ns, busy_ns);
-        busiest_after_ns = std::max(busiest_after_ns, busy_ns - ns);
-    }
-    if (amounts.empty()) return std::nullopt;
-    const auto [worst, most_ns] =
-        std::ranges::max(amounts, {}, [](const auto& amount) { return amount.second; });
-    Delay delay{.lost_ns = busiest_ns - busiest_after_ns, .worst = worst, .all_ranks = amounts.size()};
-    if (!is_worth_a_finding(delay.lost_ns, job_wall_ns(analysis)) || delay.lost_ns < most_ns / 4)
-        return std::nullopt;
-    for (const auto& [rank, ns] : amounts) {
-        if (ns >= most_ns / 2) delay.ranks.push_back(analysis.profile.ranks[rank].number);
-    }
-    return delay;
-}
-
-/// Where the user's own code asks for something.
-struct Origin {
-    Frame site;
-    FunctionId callee;  ///< none where the site itself waits, as for a page
-};
-
-bool is_system_file(std::string_view path) {
-    return path.starts_with("/usr/include/") || path.starts_with("/usr/lib") || path.starts_with("/lib");
-}
-
-/// Libraries for input and output, and those of the languages, only pass a request on.
-bool is_users_code(const Analysis& analysis, const Frame& frame) {
-    const Function& function = analysis.symbols.functions[frame.function];
-    const std::string& module = analysis.profile.modules[function.module].path;
-    const auto names = [file = base_name(module)](std::string_view stem) { return file.starts_with(stem); };
-    const std::string source = source_path(analysis.symbols, frame.file);
-    return !is_system_file(module) && !is_system_file(source) &&
-           source.find("/include/c++/") == std::string::npos &&
-           std::ranges::none_of(std::array<std::string_view, 6>{"libstdc++", "libc++", "libgfortran",
-                                                                "libifcore", "libhdf5", "libnetcdf"},
-                                names);
-}
-
-/// `stack` is innermost first. Where all code is the system's, its innermost part outside libc has to do.
-std::optional<Origin> origin_of(const Analysis& analysis, const std::vector<LocationId>& stack) {
-    std::optional<Origin> in_library;
-    FunctionId callee;
-    for (const LocationId location : stack) {
-        if (!location) break;
-        if (analysis.profile.modules[analysis.profile.locations[location].module].kind == ModuleKind::unknown)
-            continue;
-        for (const Frame& frame : analysis.symbols.locations[location].frames) {
-            const bool is_program = analysis.summary.roles[frame.function] == Role::program;
-            if (is_program && is_users_code(analysis, frame)) return Origin{frame, callee};
-            if (is_program && !in_library) in_library = {frame, callee};
-            callee = frame.function;
-        }
-    }
-    return in_library;
-}
-
-/// As the source has it.
-std::string callee_name(const Analysis& analysis, FunctionId callee) {
-    const std::string& name = analysis.symbols.functions[callee].name;
-    return analysis.summary.roles[callee] == Role::system ? std::string{plain_libc_name(name)} : name;
-}
-
-/// Adds up the time by the place that asked for it.
-class Origins {
-public:
-    explicit Origins(const Analysis& analysis) : analysis_{analysis} {}
-
-    void add(const std::vector<LocationId>& stack, std::int64_t ns) {
-        total_ns_ += ns;
-        const std::optional<Origin> origin = origin_of(analysis_, stack);
-        if (!origin) return;
-        auto& [first, sum] = sites_[{origin->site.function, origin->site.line}];
-        if (sum == 0) first = *origin;
-        sum += ns;
-    }
-
-    /// ", most of it in checkpoint at io.c:44, which calls write". Nothing unless one place stands out.
-    std::string describe_longest(std::string& function) const {
-        const auto longest =
-            std::ranges::max_element(sites_, {}, [](const auto& site) { return site.second.second; });
-        if (longest == sites_.end() || longest->second.second < total_ns_ / 5) return "";
-        const auto& [origin, ns] = longest->second;
-        const Symbols& symbols = analysis_.symbols;
-        function = symbols.functions[origin.site.function].name;
-        const std::string source = short_source(symbols, origin.site.file, origin.site.line);
-        const bool names_callee =
-            origin.callee && symbols.functions[origin.callee].named_by != NamedBy::address;
-        return fmt::format(
-            "{} in {}{}{}",
-            ns > total_ns_ / 10 * 9 ? ""
-            : ns > total_ns_ / 2    ? ", most of it"
-                                    : ", much of it",
-            shorten_name(marked_name(symbols, origin.site.function), 60),
-            source.empty() ? "" : " at " + source,
-            names_callee ? ", which calls " + shorten_name(callee_name(analysis_, origin.callee), 40) : "");
-    }
-
-private:
-    const Analysis& analysis_;
-    std::map<std::pair<FunctionId, std::uint32_t>, std::pair<Origin, std::int64_t>> sites_;
-    std::int64_t total_ns_ = 0;
-};
-
-std::vector<LocationId> locations_of(const Profile& profile, StackId stack) {
-    std::vector<LocationId> locations;
-    for (; stack; stack = profile.stacks[stack].caller) locations.push_back(profile.stacks[stack].location);
-    return locations;
-}
-
-/// " on rank 0", where not all ranks are concerned.
-std::string describe_who(const Delay& delay) {
-    return delay.ranks.size() == delay.all_ranks ? "" : " on " + name_ranks(delay.ranks);
-}
 
 /// What the measurements show, and what to do about that.
 struct Diagnosis {
@@ -181,7 +47,7 @@ std::optional<Diagnosis> diagnose_small_transfers(const FileTraffic& traffic) {
 }
 
 /// `io_ns` is without the waiting for a core.
-Diagnosis diagnose_io(const MainThread& thread, std::int64_t io_ns, const Delay& delay) {
+Diagnosis diagnose_io(const MainThread& thread, std::int64_t io_ns, const JobDelay& delay) {
     const WatchRecord& watch = thread.watch;
     const FileTraffic traffic = watch.traffic.value_or(FileTraffic{});
     const std::optional<Diagnosis> small = diagnose_small_transfers(traffic);
@@ -222,7 +88,7 @@ std::string describe_longest_file(const WatchRecord& watch, std::int64_t io_ns) 
     return " The file that takes longest is " + printable(watch.files.front().path) + '.';
 }
 
-Finding io_finding(const Analysis& analysis, const MainThreads& threads, const Delay& delay) {
+Finding io_finding(const Analysis& analysis, const MainThreads& threads, const JobDelay& delay) {
     const Rank& rank = analysis.profile.ranks[delay.worst];
     const MainThread thread =
         threads.of(rank, analysis.profile.costs.get(delay.worst)).value_or(MainThread{});
@@ -266,7 +132,7 @@ Diagnosis diagnose_mpi_io(const MpiTiming& longest, const FileTraffic& traffic) 
         "Move less data or do it less often, or stripe the file over more servers (Lustre: lfs setstripe)."};
 }
 
-Finding mpi_io_finding(const Analysis& analysis, const Delay& delay) {
+Finding mpi_io_finding(const Analysis& analysis, const JobDelay& delay) {
     const Rank& rank = analysis.profile.ranks[delay.worst];
     std::vector<MpiTiming> timings = tallies_of(rank, mpi_tallies);
     std::erase_if(timings, [](const MpiTiming& timing) { return !is_file_call(timing.function); });
@@ -374,7 +240,7 @@ Diagnosis diagnose_blocking(ThreadState state, const WatchRecord& watch) {
     return {"while the main thread is blocked", "See what it waits for with --tool=strace."};
 }
 
-Finding blocked_finding(const Analysis& analysis, const MainThreads& threads, const Delay& delay) {
+Finding blocked_finding(const Analysis& analysis, const MainThreads& threads, const JobDelay& delay) {
     const Rank& rank = analysis.profile.ranks[delay.worst];
     const MainThread thread = threads.of(rank, {}).value_or(MainThread{});
     const std::vector<WaitingTime> waits = idle_waits(analysis, threads, delay.worst, thread);
@@ -427,6 +293,9 @@ std::vector<Finding> find_io_and_blocking(const Analysis& analysis) {
     if (const auto delay =
             uses_mpi_io(analysis.summary) ? find_delay(analysis, in_mpi_io, Spent::inside_mpi) : std::nullopt)
         findings.push_back(mpi_io_finding(analysis, *delay));
+
+    if (std::optional<Finding> finding = find_text_conversion(analysis))
+        findings.push_back(std::move(*finding));
 
     const std::int64_t wall_ns = job_wall_ns(analysis);
     const auto is_notable = [&](const RankCost& row) {

@@ -11,7 +11,10 @@ bool uses_mpi_io(const Summary& summary);
 /// In a collective call, the rest is waiting for other ranks.
 std::int64_t mpi_io_ns(const Rank& rank);
 
-/// Of the kind `io`, at most one for MPI-IO and one for all else; and at most one of the kind `blocked`.
+/// A program that prints numbers into a buffer and writes that spends its time computing, but on I/O.
+std::optional<Finding> find_text_conversion(const Analysis& analysis);
+
+/// Of the kind `io`, at most one each for MPI-IO, for text, and for all else; and one of the kind `blocked`.
 std::vector<Finding> find_io_and_blocking(const Analysis& analysis);
 
 }  // namespace mpiprof

@@ -146,7 +146,9 @@ std::vector<std::int64_t> TimeAxis::levels(const Rank& rank, const Series* serie
     std::vector<std::int64_t> highest(size());
     std::int64_t from_ns = start_of(rank);
     std::size_t first = 0;
-    for (const SeriesPoint& point : series->points.unpack()) {
+    std::vector<SeriesPoint> points = series->points.unpack();
+    points.back().time = std::max(points.back().time, rank.wall_ns.value_or(0));  // the last level lasts
+    for (const SeriesPoint& point : points) {
         const std::int64_t to_ns = start_of(rank) + plausible_ns(point.time);
         while (first < size() && edges_ns_[first + 1] <= from_ns) ++first;
         for (std::size_t slice = first; slice < size() && edges_ns_[slice] < to_ns; ++slice)

@@ -239,7 +239,7 @@ void add_wall_time_metric(Profile& profile, Symbols& symbols, const TimeAxis* ax
     if (!has_watched_ranks(profile)) {
         throw usage_error(
             "this profile does not hold the wall time by function",
-            "record the job with this mpiprof, and with --tool=sample, perf or pprof; or leave out --metric");
+            "record the job with this mpiprof, and with --tool=sample, perf, pprof or py-spy; or leave out --metric");
     }
     const Roles roles = find_roles(profile, symbols);
     const View view;

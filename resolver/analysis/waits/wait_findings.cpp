@@ -8,6 +8,7 @@
 
 #include "resolver/analysis/crashes/failures.hpp"
 #include "resolver/analysis/losses.hpp"
+#include "resolver/analysis/mpi/message_callers.hpp"
 #include "resolver/analysis/waits/balance.hpp"
 #include "resolver/report/wording.hpp"
 #include "wrappers/message/numbers.hpp"
@@ -45,7 +46,9 @@ std::string short_name_of(const Symbols& symbols, FunctionId function) {
 }
 
 /// "MPI_Barrier at solver.c:88"
-std::string describe_site(const Symbols& symbols, const CallSite& site) {
+std::string describe_site(const Analysis& analysis, const CallSite& timed) {
+    const Symbols& symbols = analysis.symbols;
+    const CallSite site = site_in_script(analysis, timed);
     if (!site.caller) return site.call;
     const auto [function, file, line] = *site.caller;
     if (file) return site.call + " at " + short_source(symbols, file, line);
@@ -179,7 +182,7 @@ private:
         const std::optional<CallSite> site = main_waiting_site(waits_, &share);
         const std::string text = (waits_.is_estimate ? "About " : "") + loss(lost) + " waiting in ";
         if (!site) return text + "MPI";
-        return text + (share < 0.75 ? "MPI, most of all in " : "") + describe_site(analysis_.symbols, *site);
+        return text + (share < 0.75 ? "MPI, most of all in " : "") + describe_site(analysis_, *site);
     }
 
     void add(std::string kind, Problem problem, double lost, std::vector<RankNumber> ranks,
@@ -251,7 +254,7 @@ private:
                                 short_name_of(analysis_.symbols, function));
         if (site)
             text += fmt::format(" The others wait for {} in {}.", is_one ? "it" : "them",
-                                describe_site(analysis_.symbols, *site));
+                                describe_site(analysis_, *site));
         if (!computes_) {
             return {
                 .what = text,
@@ -271,9 +274,8 @@ private:
             {"ratio", balance_.ratio()},
             {"waiting_in", site ? Json(site->call) : Json()},
             {"text",
-             fmt::format(
-                 "rank {} computes {}{}", rank, ratio_text(),
-                 site ? "; the others wait for it in " + describe_site(analysis_.symbols, *site) : "")}};
+             fmt::format("rank {} computes {}{}", rank, ratio_text(),
+                         site ? "; the others wait for it in " + describe_site(analysis_, *site) : "")}};
     }
 
     void add_changing_imbalance(double lost, const WaitsOfKind& work) {

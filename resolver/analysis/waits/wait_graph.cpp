@@ -152,6 +152,13 @@ bool transfers(std::string_view call) {
     return call != "MPI_Finalize" && !is_mpi_io(call);
 }
 
+/// How much of a wait was the late rank's turn. A step that is much longer than the wait has run beside the
+/// waiter's own.
+double turn_within(std::int64_t wait_ns, std::int64_t step_ns) {
+    const auto shorter_ns = static_cast<double>(std::min(wait_ns, step_ns));
+    return shorter_ns * shorter_ns / std::max(static_cast<double>(step_ns), 1.0);
+}
+
 WaitKind kind_of_wait(InstanceKind kind) {
     if (kind == InstanceKind::collective) return WaitKind::collective;
     return kind == InstanceKind::send ? WaitKind::late_receiver : WaitKind::late_sender;
@@ -299,7 +306,7 @@ private:
                                   .direct_ns = static_cast<float>(direct_ns),
                                   .indirect_ns = static_cast<float>(ns - direct_ns)});
             rank.wait_ns += ns;
-            rank.turn_ns += call.weight * static_cast<double>(std::min(late.outside_ns, waiter.wait_ns));
+            rank.turn_ns += call.weight * turn_within(waiter.wait_ns, late.outside_ns);
             const std::string& function = graph_.sites[call.site()].call;
             if (transfers(function)) rank.transfer_ns = std::max(rank.transfer_ns - ns, 0.0);
             if (is_mpi_io(function)) rank.file_ns = std::max(rank.file_ns - ns, 0.0);

@@ -7,6 +7,7 @@
 #include "resolver/analysis/sections.hpp"
 #include "resolver/analysis/waits/balance.hpp"
 #include "resolver/analysis/waits/wait_findings.hpp"
+#include "resolver/analysis/waits/wait_split.hpp"
 #include "resolver/report/wording.hpp"
 #include "wrappers/message/numbers.hpp"
 
@@ -124,7 +125,7 @@ DataTable wait_table(const Analysis& analysis) {
                               })
                               .empty();
     table.widget =
-        !is_empty && (analysis.view.explore || analysis.view.verbose) ? Widget::table : Widget::hidden;
+        !is_empty && analysis.view.verbose && !analysis.view.explore ? Widget::table : Widget::hidden;
     table.in_json = analysis.waits->total_ns.has_value();
     table.usual_rows = 6;
     table.noun = "call site";
@@ -158,6 +159,7 @@ Section wait_section(const Analysis& analysis) {
     if (const auto note = waiting_note(analysis, !section.findings.empty()); note && is_overview)
         section.blocks.emplace_back(*note);
     section.blocks.emplace_back(wait_table(analysis));
+    if (analysis.view.explore) section.blocks.emplace_back(wait_split_table(analysis));
     return section;
 }
 

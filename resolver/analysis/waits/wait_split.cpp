@@ -38,7 +38,6 @@ std::vector<SplitSite> split_sites(const Analysis& analysis, std::int64_t least_
 }  // namespace
 
 DataTable wait_split_table(const Analysis& analysis) {
-    if (!analysis.view.explore) return {.in_json = false, .widget = Widget::hidden};
     static constexpr std::array kinds{"the last to arrive", "the sender", "the receiver"};  // as in WaitKind
     const Symbols& symbols = analysis.symbols;
     const std::int64_t whole_ns = analysis.summary.wall.value_or(WallTime{}).total();
@@ -50,6 +49,10 @@ DataTable wait_split_table(const Analysis& analysis) {
               &SplitSite::wait_ns);
     table.add({"", "transfer", Unit::share, "The rest of the time in the call", whole},
               [](const SplitSite& row) { return row.wall_ns - row.wait_ns; });
+    table.add({"", "called from", Unit::function}, [&symbols](const SplitSite& row) {
+        const Frame caller = row.site.caller.value_or(Frame{});
+        return caller.function && !caller.file ? marked_name(symbols, caller.function) : "";
+    });
     table.add({"", "source", Unit::text}, [&symbols](const SplitSite& row) {
         const Frame caller = row.site.caller.value_or(Frame{});
         return short_source(symbols, caller.file, caller.line);
@@ -62,7 +65,7 @@ DataTable wait_split_table(const Analysis& analysis) {
         return has_cause ? describe_cause(symbols, row.longest->causes->front()) : "";
     });
     table.in_json = false;
-    table.widget = Widget::split_bars;
+    table.widget = table.size > 0 ? Widget::split_bars : Widget::hidden;
     table.usual_rows = 6;
     table.noun = "call site";
     return table;

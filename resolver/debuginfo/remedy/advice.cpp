@@ -1,8 +1,10 @@
 #include "resolver/debuginfo/remedy/advice.hpp"
 
 #include <fmt/format.h>
+#include <fnmatch.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -41,6 +43,26 @@ std::string public_debuginfod(const std::string& id) {
         {"arch", "https://debuginfod.archlinux.org"}};
     const auto server = servers.find(id);
     return server != servers.end() ? server->second : "";
+}
+
+std::string advise_server(const std::string& server) {
+    const char* const asked = std::getenv("DEBUGINFOD_URLS");
+    const bool was_asked = asked != nullptr && std::string_view{asked}.find(server) != std::string_view::npos;
+    return server.empty() || was_asked ? "" : "let mpiprof download it: export DEBUGINFOD_URLS=" + server;
+}
+
+/// The id of the distribution that spells its kernels' releases so, among those that publish their debug
+/// files. Empty for all others.
+std::string maker_of_kernel(const std::string& release) {
+    constexpr std::array<std::pair<const char*, const char*>, 4> spellings{
+        {{"debian", "[0-9]*.[0-9]*[-+]@([0-9]|deb)*-@(amd64|arm64|arm64-16k|686|686-pae|armmp|powerpc64le)"},
+         {"ubuntu", "[0-9]*.[0-9]*-+([0-9])-@(generic|generic-64k|lowlatency|aws|azure|gcp|nvidia|oracle)"},
+         {"rhel", "*.el[0-9]*"},
+         {"fedora", "*.fc[0-9]*"}}};
+    for (const auto& [maker, pattern] : spellings) {
+        if (fnmatch(pattern, release.c_str(), FNM_EXTMATCH) == 0) return maker;
+    }
+    return "";
 }
 
 bool is_system_path(std::string_view path) {
@@ -126,6 +148,17 @@ std::string remedy_for_file(const Module& module, const ModuleFiles& files, Dist
         "or --match-with FILE with another build that has symbols, or its static archive");
 }
 
+/// An image is found by its build-id, and placed by the address of one symbol.
+std::string remedy_for_kernel(const Module& module, const Distribution* distribution) {
+    const char* const there =
+        "report on the machine that was profiled, as a user who may read /proc/kallsyms";
+    if (module.build_id.empty() || module.kernel.anchor_address == RuntimeAddress{}) return there;
+    const std::string package =
+        distribution != nullptr ? distribution->package_for_kernel(module.kernel.release) : "";
+    return one_or_other(there,
+                        package.empty() ? "add --debug-dir FOLDER with the vmlinux of that kernel" : package);
+}
+
 }  // namespace
 
 Distribution::Distribution(const std::string& sysroot) : packages_{sysroot} {
@@ -137,13 +170,6 @@ Distribution::Distribution(const std::string& sysroot) : packages_{sysroot} {
     for (const std::string& id : ids) {
         if (family_ == Family::other && families.contains(id)) family_ = families.at(id);
     }
-}
-
-std::string Distribution::server_advice() const {
-    const char* const asked = std::getenv("DEBUGINFOD_URLS");
-    const bool was_asked =
-        asked != nullptr && std::string_view{asked}.find(server_) != std::string_view::npos;
-    return server_.empty() || was_asked ? "" : "let mpiprof download it: export DEBUGINFOD_URLS=" + server_;
 }
 
 /// Automatic debug packages lie in an archive of their own, which only root could add to apt's sources.
@@ -189,21 +215,22 @@ std::string Distribution::package_for_file(const std::string& path, const std::s
         if (!owner) return "";
         advice = dbgsym_download(*owner);
     }
-    const std::string server = server_advice();
+    const std::string server = advise_server(server_);
     return advice.empty() || server.empty() ? advice + server : advice + "\nor " + server;
 }
 
+/// The profile may come from another machine, or from a container, whose kernel is not its distribution's.
 std::string Distribution::package_for_kernel(const std::string& release) const {
-    if (release.empty()) return "";
-    if (family_ == Family::debian) {
+    const std::string maker = maker_of_kernel(release);
+    std::string package;
+    if (maker == "debian" && family_ == Family::debian) {
         const std::string name = shell_quote("linux-image-" + release + "-dbg");
-        return fetch_then_add("apt-get download " + name, name + "_*deb");
-    }
-    if (family_ == Family::red_hat) {
+        package = fetch_then_add("apt-get download " + name, name + "_*deb");
+    } else if ((maker == "rhel" || maker == "fedora") && family_ == Family::red_hat) {
         const std::string name = shell_quote("kernel-debuginfo-" + release);
-        return fetch_then_add("dnf download --enablerepo='*debug*' " + name, name + ".rpm");
+        package = fetch_then_add("dnf download --enablerepo='*debug*' " + name, name + ".rpm");
     }
-    return server_advice();
+    return package.empty() ? advise_server(public_debuginfod(maker)) : package;
 }
 
 std::vector<Problem> refusal_warnings(const Module& module, const ModuleFiles& files) {
@@ -235,13 +262,7 @@ std::vector<Problem> refusal_warnings(const Module& module, const ModuleFiles& f
 std::string naming_remedy(const Module& module, const ModuleFiles& files, Distribution* distribution) {
     switch (module.kind) {
         case ModuleKind::file: return remedy_for_file(module, files, distribution);
-        case ModuleKind::kernel:
-            if (files.debug) return "";
-            return one_or_other(
-                "report on the machine that was profiled, as a user who may read /proc/kallsyms",
-                module.build_id.empty() || distribution == nullptr
-                    ? ""
-                    : distribution->package_for_kernel(module.kernel.release));
+        case ModuleKind::kernel: return files.debug ? "" : remedy_for_kernel(module, distribution);
         case ModuleKind::vdso:
             return files.code || module.build_id.empty() ? ""
                                                          : "report on a machine that runs the same kernel";

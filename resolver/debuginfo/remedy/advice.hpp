@@ -30,7 +30,6 @@ private:
     enum class Family { debian, ubuntu, red_hat, suse, other };
 
     std::string dbgsym_download(const DebianPackage& package) const;
-    std::string server_advice() const;
 
     Family family_ = Family::other;
     std::string server_;  ///< its public debuginfod

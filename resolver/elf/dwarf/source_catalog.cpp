@@ -123,10 +123,14 @@ Subprogram SourceCatalog::describe(Dwarf_Die function) {
         if (!found.more || dwarf_formref_die(&*found.more, &function) == nullptr) break;
     }
     Subprogram result{.declared = {.file = found.file ? file_named_by(*found.file) : "", .line = found.line}};
+    const FortranProcedure* const procedure = fortran_procedure(function);
+    if (procedure != nullptr) result.scoped_name = procedure->scoped_name;
     if (found.linkage_name) {
         result.name = text_of(&*found.linkage_name, shared_strings());
+    } else if (procedure != nullptr && !procedure->symbol.empty()) {
+        result.name = procedure->symbol;
     } else if (found.name) {
-        result.name = with_fortran_module(function, text_of(&*found.name, shared_strings()));
+        result.name = text_of(&*found.name, shared_strings());
     }
     return result;
 }
@@ -135,24 +139,35 @@ std::string_view SourceCatalog::file_named_by(Dwarf_Attribute number) {
     return files_of(number.cu).path(small_number(number));
 }
 
-/// gfortran gives private procedures no linkage name. This is the one that their symbol has.
-std::string_view SourceCatalog::with_fortran_module(Dwarf_Die function, std::string_view name) {
+const SourceCatalog::FortranProcedure* SourceCatalog::fortran_procedure(Dwarf_Die function) {
+    const auto [known, is_new] = procedures_.try_emplace(function.cu);
     Dwarf_Die unit;
-    if (dwarf_diecu(&function, &unit, nullptr, nullptr) == nullptr || !is_fortran(dwarf_srclang(&unit)))
-        return name;
-    Dwarf_Die module;
-    for (int end = dwarf_child(&unit, &module); end == 0; end = dwarf_siblingof(&module, &module)) {
-        if (dwarf_tag(&module) != DW_TAG_module) continue;
-        Dwarf_Die member;
-        for (int last = dwarf_child(&module, &member); last == 0; last = dwarf_siblingof(&member, &member)) {
-            if (member.addr != function.addr) continue;
-            Dwarf_Attribute attribute;
-            const std::string_view prefix =
-                text_of(dwarf_attr(&module, DW_AT_name, &attribute), shared_strings());
-            return made_names_.emplace_back("__").append(prefix).append("_MOD_").append(name);
-        }
+    if (is_new && dwarf_diecu(&function, &unit, nullptr, nullptr) != nullptr &&
+        is_fortran(dwarf_srclang(&unit)))
+        list_procedures(unit, "", 0, known->second);
+    const auto procedure = known->second.find(function.addr);
+    return procedure != known->second.end() ? &procedure->second : nullptr;
+}
+
+void SourceCatalog::list_procedures(Dwarf_Die parent, const std::string& scope, int depth,
+                                    FortranProcedures& list) const {
+    constexpr int max_depth = 32;
+    if (depth > max_depth) return;
+    Dwarf_Die die;
+    for (int end = dwarf_child(&parent, &die); end == 0; end = dwarf_siblingof(&die, &die)) {
+        const int tag = dwarf_tag(&die);
+        if (tag == DW_TAG_lexical_block) list_procedures(die, scope, depth + 1, list);
+        if (tag != DW_TAG_module && tag != DW_TAG_subprogram) continue;
+        Dwarf_Attribute attribute;
+        const std::string_view name = text_of(dwarf_attr(&die, DW_AT_name, &attribute), shared_strings());
+        FortranProcedure& procedure = list[die.addr];
+        procedure.scoped_name = scope;
+        if (scope.empty() || (!name.empty() && dwarf_hasattr(&die, DW_AT_artificial) == 0))
+            procedure.scoped_name.append(scope.empty() ? "" : "::").append(name);
+        if (dwarf_tag(&parent) == DW_TAG_module)
+            procedure.symbol.append("__").append(scope).append("_MOD_").append(name);
+        list_procedures(die, procedure.scoped_name, depth + 1, list);
     }
-    return name;
 }
 
 }  // namespace mpiprof

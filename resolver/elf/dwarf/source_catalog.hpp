@@ -1,7 +1,6 @@
 // The files and functions that DWARF entries refer to, each worked out once.
 #pragma once
 
-#include <deque>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -41,9 +40,17 @@ public:
     SourcePlace call_place(Dwarf_Die inlined);
 
 private:
+    struct FortranProcedure {
+        std::string scoped_name;
+        std::string symbol;  ///< gfortran's for a module procedure, which it leaves out for private ones
+    };
+    using FortranProcedures = std::unordered_map<const void*, FortranProcedure>;  ///< as `functions_`
+
     Subprogram describe(Dwarf_Die function);
     std::string_view file_named_by(Dwarf_Attribute number);
-    std::string_view with_fortran_module(Dwarf_Die function, std::string_view name);
+    const FortranProcedure* fortran_procedure(Dwarf_Die function);
+    void list_procedures(Dwarf_Die parent, const std::string& scope, int depth,
+                         FortranProcedures& list) const;
     Bytes shared_strings() const {
         return supplement_ != nullptr ? supplement_->line_sections().strings : Bytes{};
     }
@@ -51,8 +58,8 @@ private:
     const DwarfHandle& file_;
     const DwarfHandle* supplement_;
     std::unordered_map<Dwarf_CU*, UnitFiles> units_;
-    std::unordered_map<const void*, Subprogram> functions_;  ///< by the place of their entry in memory
-    std::deque<std::string> made_names_;
+    std::unordered_map<const void*, Subprogram> functions_;        ///< by the place of their entry in memory
+    std::unordered_map<Dwarf_CU*, FortranProcedures> procedures_;  ///< empty for units in other languages
 };
 
 }  // namespace mpiprof

@@ -60,6 +60,18 @@ std::string_view take_token(std::string_view& text) {
     return word;
 }
 
+struct NumberedName {
+    std::uint64_t number = 0;
+    std::string_view name;  ///< empty where another line gives it
+};
+
+/// Nothing for a name that is not compressed, such as "(below main)".
+std::optional<NumberedName> split_numbered_name(std::string_view text) {
+    const auto number = take_letter(text, '(') && !text.starts_with("0x") ? take_digits(text) : std::nullopt;
+    if (!number || !take_letter(text, ')')) return std::nullopt;
+    return NumberedName{*number, trimmed(text)};
+}
+
 }  // namespace
 
 CallgrindParser::CallgrindParser(std::string_view text) : rest_{text} {
@@ -214,14 +226,30 @@ std::string_view& CallgrindParser::Names::operator[](std::uint64_t number) {
     return by_small_number[number];
 }
 
-std::string_view CallgrindParser::expand_name(Names& names, std::string_view text) const {
-    std::string_view rest = text;
-    const auto number = take_letter(rest, '(') && !rest.starts_with("0x") ? take_digits(rest) : std::nullopt;
-    if (!number || !take_letter(rest, ')')) return text;  // "(below main)"
-    std::string_view& known = names[*number];
-    if (const std::string_view name = trimmed(rest); !name.empty()) known = name;
-    if (known.empty()) fail("uses the name (" + std::to_string(*number) + "), which no line has defined");
+std::string_view CallgrindParser::expand_name(Names& names, std::string_view text) {
+    const std::optional<NumberedName> numbered = split_numbered_name(text);
+    if (!numbered) return text;
+    if (!numbered->name.empty()) return names[numbered->number] = numbered->name;
+    if (const std::string_view known = names[numbered->number]; !known.empty()) return known;
+
+    // Old valgrinds use some numbers before they name them, and never name others.
+    if (!std::exchange(knows_later_names_, true)) learn_later_names();
+    std::string_view& known = names[numbered->number];
+    if (known.empty()) known = &names == &functions_ ? text : "???";
     return known;
+}
+
+[[gnu::cold, gnu::noinline]] void CallgrindParser::learn_later_names() {
+    for (std::string_view text = rest_; !text.empty();) {
+        const std::string_view line = text.substr(0, text.find(line_end_));
+        text.remove_prefix(std::min(text.size(), line.size() + 1));
+        const std::size_t equals = line.find('=');
+        Names* const names =
+            equals != std::string_view::npos ? names_for(trimmed(line.substr(0, equals))) : nullptr;
+        const auto numbered =
+            names != nullptr ? split_numbered_name(trimmed(line.substr(equals + 1))) : std::nullopt;
+        if (numbered && (*names)[numbered->number].empty()) (*names)[numbered->number] = numbered->name;
+    }
 }
 
 void CallgrindParser::take_position(std::string_view& fields) {
@@ -260,9 +288,17 @@ std::vector<std::string_view> callgrind_words(std::string_view value) {
     return words;
 }
 
-std::string_view plain_function_name(std::string_view name) {
-    name = name.substr(0, name.find('\''));
-    return name == "???" || name.starts_with("0x") ? std::string_view{} : name;
+std::string_view without_call_context(std::string_view name) {
+    constexpr std::string_view before_quotation = " <([,&+:";
+    constexpr std::string_view after_quotation = " >()],:";
+    for (std::size_t at = name.find('\'', 1); at < name.size(); at = name.find('\'', at + 1)) {
+        const std::string_view context = name.substr(at + 1);
+        if (context.empty() || before_quotation.find(name[at - 1]) != std::string_view::npos) continue;
+        if (after_quotation.find(context.front()) == std::string_view::npos ||
+            context.starts_with("(below main)") || context.starts_with("(anonymous namespace)"))
+            return name.substr(0, at);
+    }
+    return name;
 }
 
 std::optional<std::uint64_t> address_in_function_name(std::string_view name) {

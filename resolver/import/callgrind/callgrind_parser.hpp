@@ -65,7 +65,8 @@ private:
     void parse_target(std::string_view fields);
     void set_columns(std::string_view names);
     Names* names_for(std::string_view key);
-    std::string_view expand_name(Names& names, std::string_view text) const;
+    std::string_view expand_name(Names& names, std::string_view text);
+    void learn_later_names();
     void take_position(std::string_view& fields);
     void set_position(Column column, std::uint64_t number);
     std::uint64_t last_in(Column column) const {
@@ -78,6 +79,7 @@ private:
     std::size_t line_number_ = 0;
     bool lacks_newline_ = false;
     bool in_call_ = false;
+    bool knows_later_names_ = false;
     CallgrindLine line_;
     std::vector<Column> columns_{Column::line};
     std::uint64_t last_address_ = 0;
@@ -90,8 +92,8 @@ private:
 /// The words of a header's value, such as the names of the events.
 std::vector<std::string_view> callgrind_words(std::string_view value);
 
-/// A function's name without what callgrind adds: "f" for "f'2" and "f'caller"; empty for "0x1100" and "???".
-std::string_view plain_function_name(std::string_view name);
+/// "f" for valgrind's "f'2" and "f'caller". A quotation or a lifetime, as in "get<'a'>" or "&'static", stays.
+std::string_view without_call_context(std::string_view name);
 
 /// A function without a symbol is called by its entry: an ELF address, or a run-time one outside any object.
 std::optional<std::uint64_t> address_in_function_name(std::string_view name);

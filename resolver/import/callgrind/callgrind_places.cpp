@@ -1,6 +1,7 @@
 #include "resolver/import/callgrind/callgrind_places.hpp"
 
 #include "resolver/import/recorded_loads.hpp"
+#include "resolver/import/run/script_lines.hpp"
 
 namespace mpiprof {
 namespace {
@@ -29,6 +30,14 @@ ModuleId CallgrindPlaces::module_of(std::string_view object) {
         Module module{.path = std::string{object}, .evidence = {.profiled_ns = source_.modified_ns}};
         identify_module(module, source_.images, pid_);
         return tables_.module(std::move(module));
+    });
+}
+
+ModuleId CallgrindPlaces::module_without_address(const CallgrindNames& names) {
+    if (!files_are_modules_ || !is_unknown_name(names.object) || is_unknown_name(names.function_file))
+        return module_of(names.object);
+    return modules_.find_or_add(key_of_name(names.function_file), 1, [&] {
+        return script_module(names.function_file, source_.modified_ns, tables_);
     });
 }
 
@@ -71,7 +80,7 @@ const CallgrindPlaces::LastAnswer& CallgrindPlaces::identify(const CallgrindName
 LocationId CallgrindPlaces::locate(const CallgrindNames& names, const CallgrindPosition& position) {
     const auto& [question, module, label] = identify(names, position.line);
     const auto address = position.address ? position.address : names.entry;
-    if (!address) return tables_.location({module_of(names.object), {}, label});
+    if (!address) return tables_.location({module_without_address(names), {}, label});
     if (!module) return tables_.location(recover(RuntimeAddress{*address}, label));
     return tables_.location({module, ElfAddress{*address}, label});
 }

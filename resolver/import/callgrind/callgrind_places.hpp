@@ -13,11 +13,12 @@ namespace mpiprof {
 struct CallgrindNames {
     std::string_view object;
     std::string_view file;
-    std::string_view function;           ///< see plain_function_name
+    std::string_view function_file;      ///< `file` may be one whose code was inlined
+    std::string_view function;           ///< empty where it has no name
     std::optional<std::uint64_t> entry;  ///< all that a file without instructions tells of unnamed code
 
     void set_function(std::string_view name) {
-        function = plain_function_name(name);
+        function = name == "???" || name.starts_with("0x") ? std::string_view{} : name;
         entry = address_in_function_name(name);
     }
 };
@@ -28,6 +29,9 @@ public:
 
     void set_process(std::uint32_t pid);
 
+    /// Profilers of scripts name no objects, and know a function by its file and its name.
+    void take_files_as_modules() { files_are_modules_ = true; }
+
     LocationId locate(const CallgrindNames& names, const CallgrindPosition& position);
 
     /// The same for the target of a call, which is evidence of where a function starts.
@@ -35,6 +39,7 @@ public:
 
 private:
     ModuleId module_of(std::string_view object);
+    ModuleId module_without_address(const CallgrindNames& names);
     LabelId label_of(const CallgrindNames& names, std::uint64_t line);
     Location recover(RuntimeAddress address, LabelId label);
 
@@ -49,6 +54,7 @@ private:
     const ProfileSource& source_;
     Interner& tables_;
     std::uint32_t pid_ = 0;
+    bool files_are_modules_ = false;
     std::optional<AddressSpace> recorded_;
 
     // A compressed name is the same piece of the file wherever it is used, so its address is a cheap key.

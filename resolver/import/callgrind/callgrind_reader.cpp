@@ -30,6 +30,11 @@ void for_each_opening_line(Bytes start, auto visit) {
     }
 }
 
+std::string unit_of_event(std::string_view event) {
+    if (event == "Ir" || event == "Instructions") return "instructions";
+    return event == "ns" ? "ns" : "events";
+}
+
 class CallgrindReader {
 public:
     CallgrindReader(const ProfileSource& source, Recording& recording)
@@ -102,10 +107,11 @@ private:
         }
         metrics_.clear();
         for (const std::string_view event : events) {
-            const bool counts_instructions = event == "Ir" || event == "Instructions";
-            metrics_.push_back(intern_metric(
-                recording_.metrics, {std::string{event}, counts_instructions ? "instructions" : "events"}));
+            metrics_.push_back(intern_metric(recording_.metrics, {std::string{event}, unit_of_event(event)}));
         }
+        // Old valgrinds name no creator, but all count instructions.
+        is_valgrinds_ = !totals_key_.empty() || std::ranges::count(events, "Ir") != 0;
+        if (!is_valgrinds_) places_.take_files_as_modules();
         sums_.assign(events.size(), 0);
         awaits_totals_ = !totals_key_.empty();
         places_.set_process(pid_);
@@ -121,16 +127,16 @@ private:
 
     [[gnu::flatten]] void set_name(std::string_view key, std::string_view name) {
         if (key == "fn") {
-            here_.set_function(name);
-            here_.file = function_file_;
+            here_.set_function(is_valgrinds_ ? without_call_context(name) : name);
+            here_.file = here_.function_file;
         } else if (key == "fl") {
-            here_.file = function_file_ = name;
+            here_.file = here_.function_file = name;
         } else if (key == "fi" || key == "fe") {
             here_.file = name;
         } else if (key == "ob") {
             here_.object = name;
         } else if (key == "cfn") {
-            callee_.set_function(name);
+            callee_.set_function(is_valgrinds_ ? without_call_context(name) : name);
         } else if (key == "cfi" || key == "cfl") {
             callee_.file = name;
         } else if (key == "cob") {
@@ -171,6 +177,7 @@ private:
         calls_ = *calls;
         if (callee_.object.empty()) callee_.object = here_.object;
         if (callee_.file.empty()) callee_.file = here_.file;
+        callee_.function_file = callee_.file;
         target_ = places_.locate_entry(callee_, line.position);
         callee_.object = callee_.file = {};
     }
@@ -198,12 +205,12 @@ private:
     std::vector<MetricId> metrics_;
     std::vector<Cost> sums_;  ///< of this part
     bool has_creator_ = false;
+    bool is_valgrinds_ = true;
     std::string_view totals_key_;  ///< of the line that ends each part; empty where the writer is unknown
     bool awaits_totals_ = false;
     std::string disagreement_;
 
     CallgrindNames here_;
-    std::string_view function_file_;  ///< `here_` may be in an inlined one
     CallgrindNames callee_;
     LocationId target_;
     std::uint64_t calls_ = 0;
@@ -229,7 +236,8 @@ void read_callgrind_profile(const ProfileSource& source, Recording& recording) {
 constinit const FileFormat callgrind_format{.tool = "callgrind",
                                             .recognizes = is_callgrind_profile,
                                             .read = read_callgrind_profile,
-                                            .holds_only_costs = true};
+                                            .holds_only_costs = true,
+                                            .is_text = true};
 
 CallgrindOrigin callgrind_origin(Bytes start) {
     CallgrindOrigin origin;

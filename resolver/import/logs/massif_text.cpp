@@ -160,6 +160,6 @@ void read_massif_profile(const ProfileSource& source, Recording& recording) {
 }  // namespace
 
 constinit const FileFormat massif_format{
-    .tool = "massif", .recognizes = is_massif_profile, .read = read_massif_profile};
+    .tool = "massif", .recognizes = is_massif_profile, .read = read_massif_profile, .is_text = true};
 
 }  // namespace mpiprof

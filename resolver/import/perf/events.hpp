@@ -34,8 +34,12 @@ struct Attribute {
     std::uint16_t reserved;
 
     bool has(Field field) const { return (fields & static_cast<std::uint64_t>(field)) != 0; }
+    bool is_inherited() const { return (flags >> 1 & 1) != 0; }
     bool samples_by_frequency() const { return (flags >> 10 & 1) != 0; }
     bool stamps_every_record() const { return (flags >> 18 & 1) != 0; }
+
+    /// With `--call-graph lbr`, the branches of a sample are the calls that have not returned.
+    bool has_branch_calls() const { return has(Field::branch_stack) && (branch_fields >> 11 & 1) != 0; }
 
     /// The bytes that a record spends on those of these one-word fields that it holds.
     std::size_t size_of(std::same_as<Field> auto... wanted) const {

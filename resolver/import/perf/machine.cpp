@@ -24,6 +24,8 @@ void Machine::apply(const Record& record) {
         fork(record);
     } else if (record.type == RecordType::comm) {
         rename(record);
+    } else if (record.type == RecordType::kernel_symbol) {
+        name_kernel_code(record);
     } else if (record.type == RecordType::build_id) {
         identify_late(parse_build_id(record));
     }
@@ -79,6 +81,10 @@ void Machine::map_into_process(MapRecord map) {
     }
     if (source_.keeps_idle_modules) mapped->id(tables_);
     map.mapping.module = mapped;
+    if (const auto program = programs_.find(map.pid);
+        program != programs_.end() && program->second == nullptr && kind == ModuleKind::file)
+        program->second = &mapped->module();
+    const std::vector<Mapping> moved = moved_code(map);
     std::shared_ptr<AddressSpace>& space = processes_[map.pid];
     if (space.use_count() > 1) {
         const std::shared_ptr<AddressSpace> inherited =
@@ -86,6 +92,48 @@ void Machine::map_into_process(MapRecord map) {
         space->map_all(*inherited);
     }
     process(map.pid).map(std::move(map.mapping));
+    for (const Mapping& code : moved) process(map.pid).map(code);
+}
+
+/// Libraries for huge pages replace code by a copy at the same address, in memory or in a file that they have
+/// deleted. perf records no unmapping, so the same could be new code in the place of an unloaded library.
+std::vector<Mapping> Machine::moved_code(const MapRecord& map) {
+    const Module& module = map.mapping.module->module();
+    if (module.kind != ModuleKind::anonymous &&
+        !(module.build_id.empty() && module.path.ends_with(" (deleted)")))
+        return {};
+    std::vector<Mapping> covered = process(map.pid).within(map.mapping.begin, map.mapping.end);
+    std::erase_if(covered,
+                  [&](const Mapping& code) { return !stays_loaded(code.module->module(), map.pid); });
+    return covered;
+}
+
+/// No process can unload its program, or the libraries that it started with.
+bool Machine::stays_loaded(const Module& module, std::uint32_t pid) const {
+    if (const auto program = programs_.find(pid); program != programs_.end() && program->second == &module)
+        return true;
+    const ProcessImage* const image = last_image(source_.images, pid);
+    return image != nullptr && std::ranges::any_of(image->loads, [&](const Load& load) {
+               return !load.dlopened && load.path == module.path;
+           });
+}
+
+/// A BPF program or a trampoline, which lies in no file.
+void Machine::name_kernel_code(const Record& record) {
+    struct Extent {
+        std::uint64_t address;
+        std::uint32_t size;
+        std::uint16_t type;
+        std::uint16_t is_removed;
+    };
+    Cursor cursor{record.body};
+    const auto code = cursor.read<Extent>();
+    if (code.is_removed != 0) return;
+    const std::string name{padded_text(cursor.take(cursor.remaining()))};
+    kernel_.map(
+        {.begin = code.address,
+         .end = code.address + code.size,
+         .module = std::make_shared<MappedModule>(Module{.kind = ModuleKind::unknown, .path = name})});
 }
 
 void Machine::map_into_kernel(MapRecord map) {
@@ -119,6 +167,9 @@ void Machine::fork(const Record& record) {
     // For a process that ran before perf did, the mappings follow.
     const bool inherits = (record.misc & misc::fork_exec) == 0;
     processes_[child.pid] = inherits ? processes_[child.parent_pid] : nullptr;
+    programs_.erase(child.pid);
+    if (const auto program = programs_.find(child.parent_pid); inherits && program != programs_.end())
+        programs_.emplace(child.pid, program->second);
     container_helpers_.erase(child.pid);
     if (inherits && serves_container(child.parent_pid)) container_helpers_.insert(child.pid);
 }
@@ -130,6 +181,7 @@ void Machine::rename(const Record& record) {
     thread_names_[tid] = padded_text(cursor.take(cursor.remaining()));
     if ((record.misc & misc::comm_exec) == 0) return;
     processes_.erase(pid);
+    programs_[pid] = nullptr;
     container_helpers_.erase(pid);
 }
 

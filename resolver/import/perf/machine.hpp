@@ -41,6 +41,9 @@ private:
     static MapRecord parse_mapping(const Record& record);
     void map_into_process(MapRecord map);
     void map_into_kernel(MapRecord map);
+    void name_kernel_code(const Record& record);
+    std::vector<Mapping> moved_code(const MapRecord& map);
+    bool stays_loaded(const Module& module, std::uint32_t pid) const;
     void fork(const Record& record);
     void rename(const Record& record);
     void identify_late(const BuildIdRecord& entry);
@@ -54,6 +57,8 @@ private:
         processes_;  ///< shared until one changes
     std::unordered_map<std::uint32_t, std::string> thread_names_;
     std::unordered_set<std::uint32_t> container_helpers_;
+    /// What each process has mapped first since its exec; null until it has.
+    std::unordered_map<std::uint32_t, const Module*> programs_;
     std::map<std::pair<std::string, std::string>, std::shared_ptr<MappedModule>>
         modules_;  ///< by path and identity
 };

@@ -27,19 +27,25 @@ enum class RecordType : std::uint32_t {
     mmap = 1,
     lost = 2,
     comm = 3,
+    throttle = 5,
     fork = 7,
     sample = 9,
     mmap2 = 10,
     lost_samples = 13,
-    attribute = 64,  ///< from here on they are the tool's, and have no time
+    kernel_symbol = 17,
+    deferred_callchain = 22,
+    beyond_kernels = 23,  ///< as of Linux 7
+    attribute = 64,       ///< from here on they are the tool's, and have no time
     tracing_data = 66,
     build_id = 67,
     finished_round = 68,
     auxtrace = 71,
+    stat = 76,
     event_update = 78,
     feature = 80,
     compressed = 81,
     compressed2 = 83,
+    beyond_tools = 87,
     beyond_any = 256,
 };
 
@@ -63,6 +69,7 @@ constexpr CpuMode cpu_mode(std::uint16_t misc) {
 
 /// Bits of RecordHeader::misc. Their meaning depends on the record's type.
 namespace misc {
+inline constexpr std::uint16_t maps_timed_out = 1 << 12;
 inline constexpr std::uint16_t mmap_data = 1 << 13;
 inline constexpr std::uint16_t comm_exec = 1 << 13;
 inline constexpr std::uint16_t fork_exec = 1 << 13;
@@ -90,6 +97,9 @@ enum class Field : std::uint64_t {
     identifier = 1 << 16,
 };
 
+/// These, and those that follow them in a sample, up to PERF_SAMPLE_WEIGHT_STRUCT.
+inline constexpr std::uint64_t known_fields = (1 << 25) - 1;
+
 /// The parts of Field::read.
 namespace read_format {
 inline constexpr std::uint64_t time_enabled = 1 << 0;
@@ -103,6 +113,7 @@ inline constexpr std::uint64_t lost = 1 << 4;
 namespace context {
 inline constexpr auto kernel = static_cast<std::uint64_t>(-128);
 inline constexpr auto user = static_cast<std::uint64_t>(-512);
+inline constexpr auto user_deferred = static_cast<std::uint64_t>(-640);
 inline constexpr auto lowest = static_cast<std::uint64_t>(-4095);
 }  // namespace context
 

@@ -1,6 +1,9 @@
 // Reads perf.data: as a file or from a pipe, plain or compressed, finished or not.
 #include <algorithm>
+#include <map>
 
+#include "resolver/import/perf/deferred_chains.hpp"
+#include "resolver/import/perf/passed_over.hpp"
 #include "resolver/import/perf/record_stream.hpp"
 #include "resolver/import/perf/sample_stacks.hpp"
 #include "resolver/import/recording.hpp"
@@ -28,6 +31,7 @@ public:
         } catch (const MalformedInput& error) {
             if (damage.empty()) damage = error.what();
         }
+        deferred_.finish();
         describe_recording();
         if (!slicer_.empty() && !lacks_times_)
             recording_.rank.sliced_costs.push_back(std::move(slicer_).finish());
@@ -64,9 +68,13 @@ private:
             lost_records_ += body.read<std::uint64_t>();
         } else if (record.type == RecordType::lost_samples) {
             if ((record.misc & misc::lost_by_filter) == 0) lost_samples_ += body.read<std::uint64_t>();
+        } else if (record.type == RecordType::deferred_callchain) {
+            if (const Event* const event = header_.events.of(record))
+                deferred_.complete(record, event->attribute);
         } else {
             last_ = {};
             if (!start_ && record.type < RecordType::attribute) start_ = header_.events.time_of(record);
+            passed_over_.note(record);
             machine_.apply(record);
         }
     }
@@ -77,17 +85,32 @@ private:
             ++strays_;
             return;
         }
-        const Sample sample = parse_sample(record, event->attribute);
+        Sample sample = parse_sample(record, event->attribute);
+        ++samples_;
         if (machine_.serves_container(sample.pid)) return;
+        // An inherited counter counts for each thread by itself.
+        const std::uint32_t counting_thread = event->attribute.is_inherited() ? sample.tid : 0;
+        for (CounterValue& counter : sample.counters) {
+            const std::uint64_t before = std::exchange(counts_[{counter.id, counting_thread}], counter.count);
+            counter.count -= std::min(counter.count, before);
+        }
+        if (DeferredChains::is_deferred(sample)) {
+            deferred_.hold(sample, static_cast<std::size_t>(event - header_.events.all().data()));
+        } else {
+            charge_sample(sample, *event);
+        }
+    }
+
+    /// Its counters hold their growth since the sample before.
+    void charge_sample(const Sample& sample, Event& event) {
         AddressSpace* const process = thread_of(sample).process;
         set_time(sample.time);
-        const StackId stack = stacks_.stack_of(sample, event->attribute, header_.architecture, *process);
+        const StackId stack = stacks_.stack_of(sample, event.attribute, header_.architecture, *process);
 
-        if (sample.counters.empty()) charge(*event, stack, sample.period);
+        if (sample.counters.empty()) charge(event, stack, sample.period);
         for (const CounterValue& counter : sample.counters) {
             Event* const member = header_.events.with_id(counter.id);
-            const std::uint64_t before = std::exchange(counts_[counter.id], counter.count);
-            if (member != nullptr && counter.count > before) charge(*member, stack, counter.count - before);
+            if (member != nullptr && counter.count != 0) charge(*member, stack, counter.count);
         }
     }
 
@@ -122,11 +145,14 @@ private:
             counts_twice = counts_twice || (layout.read_format & read_format::lost) != 0;
             if (!event.metric || !(layout.has(Field::callchain) || layout.has(Field::user_stack))) continue;
             recording_.shape = CostShape::stacks;
+            if (layout.has_branch_calls() && !layout.has(Field::user_stack)) continue;
             job.stack_source =
                 layout.has(Field::user_stack) ? StackSource::unwinding : StackSource::frame_pointers;
             if (layout.has(Field::user_stack)) job.stack_size = layout.user_stack_size;
         }
         job.command = profiled_command(header_);
+        for (Problem& warning : passed_over_.warnings(header_.events.all(), samples_))
+            recording_.warnings.push_back(std::move(warning));
         if (recording_.rank.host.empty()) recording_.rank.host = header_.host;
         recording_.rank.lost_samples +=
             counts_twice ? std::max(lost_records_, lost_samples_) : lost_records_ + lost_samples_;
@@ -144,12 +170,18 @@ private:
     FileHeader header_;
     Machine machine_;
     SampleStacks stacks_;
+    DeferredChains deferred_{[this](const Sample& sample, std::size_t event) {
+        charge_sample(sample, header_.events.all()[event]);
+    }};
+    PassedOver passed_over_;
     SampledThread last_;
     std::optional<std::uint64_t> start_;
     std::int64_t time_ns_ = 0;  ///< of the last sample
     bool lacks_times_ = false;
     CostSlicer slicer_{0, std::int64_t{1} << 22, 256};
-    std::unordered_map<std::uint64_t, std::uint64_t> counts_;  ///< the last value of each counter
+    /// The last value of each counter, by its id and thread.
+    std::map<std::pair<std::uint64_t, std::uint32_t>, std::uint64_t> counts_;
+    std::uint64_t samples_ = 0;
     std::size_t described_events_ = 0;
     std::uint64_t lost_records_ = 0;
     std::uint64_t lost_samples_ = 0;

@@ -27,23 +27,33 @@ std::vector<CounterValue> take_counters(Cursor& cursor, std::uint64_t format) {
     return counters;
 }
 
-void skip_branches(Cursor& cursor, const Attribute& layout) {
+Bytes take_branches(Cursor& cursor, const Attribute& layout) {
     constexpr std::uint64_t with_hardware_index = 1 << 17;
     constexpr std::uint64_t with_counters = 1 << 19;
     const auto count = cursor.read<std::uint64_t>();
     if ((layout.branch_fields & with_hardware_index) != 0) cursor.skip(word_size);
-    cursor.take(count, ((layout.branch_fields & with_counters) != 0 ? 4 : 3) * word_size);
+    const Bytes branches = cursor.take(count, sizeof(Branch));
+    if ((layout.branch_fields & with_counters) != 0) cursor.take(count, word_size);
+    return branches;
+}
+
+void skip_vector_registers(Cursor& cursor) {
+    const auto [vectors, vector_words, masks, mask_words] = cursor.read<std::array<std::uint64_t, 4>>();
+    cursor.take(vectors, vector_words * word_size);
+    cursor.take(masks, mask_words * word_size);
 }
 
 void take_user_state(Cursor& cursor, const Attribute& layout, Sample& sample) {
     constexpr std::uint64_t abi_64_bit = 2;
+    constexpr std::uint64_t abi_with_vectors = 4;
     if (layout.has(Field::user_registers)) {
         const auto abi = cursor.read<std::uint64_t>();
-        sample.is_64_bit = abi == abi_64_bit;
+        sample.is_64_bit = (abi & abi_64_bit) != 0;
         if (abi != 0) {
             sample.user_registers =
                 cursor.take(static_cast<unsigned>(std::popcount(layout.user_registers)), word_size);
         }
+        if ((abi & abi_with_vectors) != 0) skip_vector_registers(cursor);
     }
     const Bytes room = cursor.take(cursor.read<std::uint64_t>());
     if (!room.empty())
@@ -95,11 +105,12 @@ Sample parse_sample(const Record& record, const Attribute& layout) {
     }
     if (layout.has(Field::read)) sample.counters = take_counters(cursor, layout.read_format);
     if (layout.has(Field::callchain)) sample.callchain = cursor.take(cursor.read<std::uint64_t>(), word_size);
-    if (!layout.has(Field::user_stack)) return sample;
+    if (!layout.has(Field::user_stack) && !layout.has_branch_calls()) return sample;
 
     if (layout.has(Field::raw)) cursor.skip(cursor.read<std::uint32_t>());
-    if (layout.has(Field::branch_stack)) skip_branches(cursor, layout);
-    take_user_state(cursor, layout, sample);
+    const Bytes branches = layout.has(Field::branch_stack) ? take_branches(cursor, layout) : Bytes{};
+    if (layout.has_branch_calls()) sample.branch_calls = branches;
+    if (layout.has(Field::user_stack)) take_user_state(cursor, layout, sample);
     return sample;
 }
 

@@ -13,6 +13,16 @@ struct CounterValue {
     std::uint64_t count = 0;  ///< since the start
 };
 
+/// Where the program's part of a call chain comes from; see deferred_chains.hpp.
+enum class UserChain { in_sample, deferred, lost };
+
+/// A branch as the processor has recorded it.
+struct Branch {
+    RuntimeAddress from{};
+    RuntimeAddress to{};
+    std::uint64_t flags = 0;
+};
+
 /// Its bytes point into the record.
 struct Sample {
     CpuMode mode = CpuMode::unknown;
@@ -23,6 +33,8 @@ struct Sample {
     std::uint64_t period = 1;
     std::vector<CounterValue> counters;  ///< where one event samples for its whole group
     Bytes callchain;
+    UserChain user_chain = UserChain::in_sample;
+    Bytes branch_calls;    ///< a Branch for each, innermost first
     Bytes user_registers;  ///< empty in a kernel thread
     bool is_64_bit = false;
     Bytes user_stack;

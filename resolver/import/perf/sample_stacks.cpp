@@ -1,5 +1,7 @@
 #include "resolver/import/perf/sample_stacks.hpp"
 
+#include <algorithm>
+
 namespace mpiprof::perf {
 namespace {
 
@@ -39,8 +41,22 @@ bool SampleStacks::read_callchain(const Sample& sample, const Attribute& layout)
             frames->push_back(frames->empty() ? RuntimeAddress{entry} : call_site(ReturnAddress{entry}));
         }
     }
+    if (sample.user_chain != UserChain::in_sample) {
+        constexpr std::size_t max_deferred_stack = 510;  // the kernel has one page for it
+        return sample.user_chain == UserChain::deferred && user_frames_.size() < max_deferred_stack;
+    }
     return kernel_frames_.size() + user_frames_.size() <
            (layout.max_stack != 0 ? layout.max_stack : default_max_stack);
+}
+
+/// Of the chain's part in the program, which follows frame pointers, only the first address holds.
+void SampleStacks::read_branch_calls(const Sample& sample) {
+    user_frames_.resize(std::min<std::size_t>(user_frames_.size(), 1));
+    for (Cursor calls{sample.branch_calls}; !calls.at_end();) {
+        const auto call = calls.read<Branch>();
+        if (user_frames_.empty()) user_frames_.push_back(call.to);
+        user_frames_.push_back(call.from);
+    }
 }
 
 bool SampleStacks::unwind(const Sample& sample, const Attribute& layout, Architecture architecture,
@@ -60,6 +76,9 @@ StackId SampleStacks::stack_of(const Sample& sample, const Attribute& layout, Ar
     bool whole = read_callchain(sample, layout);
     if (!sample.user_registers.empty()) {
         whole = unwind(sample, layout, architecture, process);
+    } else if (layout.has_branch_calls()) {
+        read_branch_calls(sample);
+        whole = true;  // the processor does not tell whether it has dropped the oldest calls
     } else if (const std::size_t real = process.count_mapped(user_frames_); real < user_frames_.size()) {
         // Code without frame pointers sends the kernel's walk into data.
         user_frames_.resize(real);

@@ -20,6 +20,8 @@ private:
     bool unwind(const Sample& sample, const Attribute& layout, Architecture architecture,
                 const AddressSpace& process);
 
+    void read_branch_calls(const Sample& sample);
+
     Machine& machine_;
     Interner& tables_;
     const Unwinder* unwinder_;

@@ -1,6 +1,7 @@
 // Turns a process's record of MPI calls into tallies.
 #include "resolver/import/recorded_loads.hpp"
 #include "resolver/import/run/mpi_kinds.hpp"
+#include "resolver/import/run/script_lines.hpp"
 
 namespace mpiprof {
 namespace {
@@ -20,7 +21,7 @@ void add_script_callers(const TimedMpiCall& call, Recording& recording) {
     Interner& tables = recording.tables;
     const auto timing = static_cast<std::uint32_t>(tallies_of(recording.rank, mpi_tallies).size() - 1);
     for (const auto& [function, file, line, wall_ns] : call.script_calls) {
-        const ModuleId module = tables.module({.kind = ModuleKind::unknown, .path = "[python]"});
+        const ModuleId module = script_module(file, std::nullopt, tables);
         const LabelId label = tables.label(function, file, static_cast<std::uint32_t>(line));
         add_tally(recording.rank, script_caller_tallies,
                   {timing, tables.location({module, {}, label}), wall_ns});

@@ -76,6 +76,7 @@ function learnFunction(table, row, id) {
     const facts = {id, key, name, module, source, mark};
     functionsByKey.get(name)?.namesakes.push(facts);
     functions.set(id, facts);
+    if (source) learnLine(table, row, id);
     functionsByKey.set(key, Object.assign(facts, {namesakes: []}));
 }
 

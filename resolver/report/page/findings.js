@@ -62,7 +62,7 @@ function codeChips({kind, what, cause, function: name}) {
 }
 
 function costBadge({kind, lost, isFailure}) {
-    if (!lost)
+    if (!lost || isFailure)
         return div('badge', element('b', {}, isFailure ? asSentence(kind) : kind ? 'Finding' : 'Warning'));
     const longest = highestOf(data.findings.map((finding) => finding.lost));
     const bar = element('i', {style: `width:${formatShare(lost, longest)}`});

@@ -72,6 +72,15 @@ function frameColour({facts: {name, module}, isMpi}) {
 
 const frameTitle = ({facts: {name, mark}}) => name + (mark ? ` [${mark}]` : '');
 
+/// A narrow frame drops the parameters and then the outer scopes, which say least.
+function frameLabel(frame, letters) {
+    let label = frameTitle(frame);
+    if (label.length <= letters || frame.facts.mark) return label;
+    label = label.replace(/(?<=\w)\([^()]*\)( const)?$/, '');
+    while (label.length > letters && /^\w+::/.test(label)) label = label.replace(/^\w+::/, '');
+    return label;
+}
+
 function describeFrame(frame, root) {
     const place = [frame.facts.module, frame.facts.source].filter(Boolean).join(', ');
     const cost = numberFormats[columnOf(chosenCode().tree, 'cost').unit](frame.total);
@@ -111,6 +120,7 @@ function drawFlame() {
     const status = element('p', {id: 'flame-detail', class: 'detail'},
                            current ? describeFrame(current, root) : flameHelp);
     const percent = (cost) => `${clamp((100 * cost) / zoomed.total, 0, 100)}%`;
+    const letters = byId('cards').clientWidth / 7.5;
     const frameButton = (frame) => {
         const describe = () => status.textContent = describeFrame(frame, root);
         const onclick = ({detail: clicks}) => {
@@ -131,8 +141,9 @@ function drawFlame() {
             onkeydown: (event) => moveInFlame(frame, drawn, event)
         };
         const isReadable = frame.total > zoomed.total / 60;
-        if (!isReadable) attributes['aria-label'] = frameTitle(frame);
-        return frame.button = button(attributes, isReadable && frameTitle(frame));
+        const label = isReadable && frameLabel(frame, (letters * frame.total) / zoomed.total);
+        if (label !== frameTitle(frame)) attributes['aria-label'] = frameTitle(frame);
+        return frame.button = button(attributes, label);
     };
     const style = `height:${(drawn.at(-1).depth + 1) * frameHeight}px`;
     return [

@@ -56,5 +56,5 @@ function listOf(numbers) {
 /// "rank 2" or "ranks 0,4-7". A long list is counted.
 function nameRanks(list) {
     if (list.length > 24) return countOf(numbersIn(list).length, 'rank');
-    return `${/ [, -] /.test(list) ? 'ranks' : 'rank'} ${list}`;
+    return (/[,-]/.test(list) ? 'ranks ' : 'rank ') + list;
 }

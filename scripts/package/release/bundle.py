@@ -18,7 +18,7 @@ MPI = re.compile(r"libmpi\.so\.\d+")  # mpiprof-merge gets the cluster's own
 DEBUGINFOD = "libdebuginfod.so.1"  # mpiprof loads it by this name, when DEBUGINFOD_URLS is set
 ONE_IN_A_PROCESS = ["libstdc++.so.6", "libgcc_s.so.1"]
 COMPILED_IN = ["fmt", "libboost-headers", "nlohmann_json"]
-FROM_DEBIAN = ["libzydis4.0", "libzycore-dev", "libpfm4"]
+FROM_DEBIAN = ["libzydis4.0", "libzycore-dev", "libpfm4", "libiberty-dev"]
 REFERRED_TO = ["GPL-2", "GPL-3", "LGPL-2.1", "LGPL-3", "Apache-2.0"]
 
 
@@ -91,7 +91,9 @@ class Bundle:
     def add_licences(self) -> None:
         folder = self.tree / "share/doc/mpiprof/licences"
         index = ["The release holds these works. Only their names and search paths are changed.",
-                 "Their sources are at their home pages, and with conda-forge's and Debian's packages.", ""]
+                 "Their sources are at their home pages, and with conda-forge's and Debian's packages.",
+                 "Of libiberty, only the demangler for Rust (LGPL 2.1 or later) is linked in. To use another",
+                 "version of it, build mpiprof from its sources with -DIBERTY_LIBRARY=FILE.", ""]
         for record in sorted(self.environment.glob("conda-meta/*.json")):
             package = json.loads(record.read_text())
             files = {self.environment / file for file in package["files"]}
@@ -123,6 +125,8 @@ class Bundle:
             faults.append("the build did not find Zydis")
         if not (self.folder.parent / "libmpiprof-pfm.so").exists():
             faults.append("the build did not find libpfm4")
+        if "IBERTY_DEMANGLES_RUST:INTERNAL=1" not in (self.build / "CMakeCache.txt").read_text():
+            faults.append("the build did not find libiberty")
         return faults
 
 

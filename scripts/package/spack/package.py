@@ -33,6 +33,7 @@ class Mpiprof(CMakePackage):
     depends_on("fmt@9:")
     depends_on("libarchive")
     depends_on("libdeflate")
+    depends_on("libiberty@2.34: +pic")
     depends_on("xz")
     depends_on("zlib-api")
     depends_on("zstd")

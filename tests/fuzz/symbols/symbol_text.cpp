@@ -11,4 +11,5 @@ void mpiprof::fuzz(Bytes input) {
     kallsyms_address(text, "_text");
     parse_backtrace_line(text);
     without_piece_suffix(text);
+    parse_outlined(text);
 }

@@ -178,6 +178,22 @@ TEST_F(WatchedJob, FormattedOutputInAStrippedRuntime) {
     EXPECT_EQ(finding("io")["lost_ns"], 3 * one_second);
 }
 
+TEST_F(WatchedJob, PrintingNumbersIntoABufferForAFile) {
+    compute(8);
+    compute(2, "main;dump;__sprintf_chk@libc.so.6;__printf_fp@libc.so.6");
+    watch.traffic = {.written_bytes = 100'000'000, .writes = 10};
+    const Json found = finding("io");
+    EXPECT_EQ(found["lost_ns"], 2 * one_second);
+    EXPECT_EQ(found["function"], "dump");
+}
+
+TEST_F(WatchedJob, TextThatReachesNoFileIsNoIo) {
+    compute(8);
+    compute(2, "main;make_key;snprintf@libc.so.6");
+    watch.traffic = {.written_bytes = 100'000, .writes = 10};
+    EXPECT_TRUE(finding("io").is_null());
+}
+
 TEST_F(WatchedJob, MpiIoThatWaitsForItsFile) {
     compute(6);
     call_mpi(4, "MPI_File_write_all");

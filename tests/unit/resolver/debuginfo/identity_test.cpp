@@ -4,9 +4,13 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
 #include <filesystem>
+#include <fstream>
 
 #include "resolver/debuginfo/file_search.hpp"
+#include "resolver/debuginfo/remedy/advice.hpp"
 #include "tests/unit/scratch_folder.hpp"
 
 namespace mpiprof {
@@ -124,6 +128,32 @@ TEST(FileFinder, AKernelImageIsTakenOnlyByBuildId) {
     EXPECT_TRUE(verdict(image->build_id()).accepted);
     EXPECT_EQ(verdict(md5_id).reason, "build-id differs");
     EXPECT_FALSE(verdict("").accepted);
+}
+
+TEST(KernelAdvice, FitsTheKernelAndNotOnlyThisSystem) {
+    const ScratchFolder root;
+    std::filesystem::create_directory(root.path() / "etc");
+    const auto advice = [&](const std::string& system, const std::string& release) {
+        std::ofstream{root.path() / "etc/os-release"} << "ID=" << system << '\n';
+        Distribution distribution{root.path()};
+        const Module kernel{.kind = ModuleKind::kernel,
+                            .build_id = md5_id,
+                            .kernel = {.release = release, .anchor_address = RuntimeAddress{1}}};
+        return naming_remedy(kernel, {}, &distribution);
+    };
+    const std::vector<std::array<std::string, 3>> cases{
+        {"debian", "6.1.0-18-amd64", "apt-get download linux-image-6.1.0-18-amd64-dbg"},
+        {"debian", "6.1.0-18-cloud-arm64", "apt-get download"},
+        {"debian", "6.12.38+deb13-amd64", "apt-get download"},
+        {"debian", "6.9.7-arch1-1", "--debug-dir FOLDER with the vmlinux"},
+        {"debian", "5.15.153.1-microsoft-standard-WSL2", "--debug-dir FOLDER with the vmlinux"},
+        {"debian", "5.15.0-91-generic", "debuginfod.ubuntu.com"},
+        {"debian", "4.18.0-513.el8.x86_64", "--debug-dir FOLDER with the vmlinux"},
+        {"rhel", "4.18.0-513.el8.x86_64", "kernel-debuginfo-4.18.0-513.el8.x86_64"},
+        {"rhel", "6.1.0-18-amd64", "debuginfod.debian.net"}};
+    unsetenv("DEBUGINFOD_URLS");  // a server that was asked already is not advised
+    for (const auto& [system, release, expected] : cases)
+        EXPECT_NE(advice(system, release).find(expected), std::string::npos) << advice(system, release);
 }
 
 }  // namespace

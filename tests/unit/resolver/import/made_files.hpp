@@ -51,6 +51,31 @@ public:
     void lose(std::uint64_t time, std::uint64_t count) {
         record(2, 0, packed_words({0, count}) + stamp(1, time));
     }
+    void defer(std::uint64_t time, std::uint32_t pid, std::uint64_t cookie,
+               const std::vector<std::uint64_t>& callers) {
+        record(22, in_user,
+               packed_words({cookie, callers.size()}) + packed_words(callers) + stamp(pid, time));
+    }
+    void name_kernel_code(std::uint64_t time, std::uint64_t begin, std::uint32_t size,
+                          const std::string& name) {
+        record(17, 0, packed_words({begin, pair(size, 1)}) + padded(name) + stamp(1, time));
+    }
+    void throttle(std::uint64_t time) {
+        record(5, 0, packed_words({time, event_id, event_id}) + stamp(1, time));
+    }
+
+    /// Before any other record. A sample's `user_state` then begins with the fields that are added.
+    void change_event(std::uint64_t more_fields, std::uint64_t branch_fields = 0) {
+        const auto add_bits = [&](std::size_t word, std::uint64_t bits) {
+            const std::string added = packed_words({bits});
+            for (std::size_t byte = 0; byte < added.size(); ++byte) {
+                char& stored = bytes[24 + 8 * word + byte];
+                stored = static_cast<char>(stored | added[byte]);
+            }
+        };
+        add_bits(3, more_fields);
+        add_bits(9, branch_fields);
+    }
     void name_event(const std::string& name) { record(78, 0, packed_words({2, event_id}) + padded(name)); }
     void end_round() { record(68, 0, ""); }
 

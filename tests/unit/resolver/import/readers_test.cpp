@@ -118,6 +118,85 @@ TEST(PerfReader, HandsRegistersOverByTheirDwarfNumbers) {
               (StackCosts{{kernel + "/a+0x20 < /a+0x1f < cut", 1}}));
 }
 
+TEST(PerfReader, PassesVectorRegistersOnTheWayToTheStack) {
+    PerfPipe file{0xff0fff};
+    file.map(1, 1, 0x1000, 0x1000, 0, "/a");
+    std::vector<std::uint64_t> state(21, 0x1010);
+    state.front() = 2 | 4;
+    state.insert(state.end(), {2, 2, 1, 1, 9, 9, 9, 9, 9, 16, 0, 0, 8});
+    file.sample(2, 1, 0x1010, {}, PerfPipe::in_user, state);
+    const RegisterUnwinder unwinder{Architecture::x86_64, 3};
+    EXPECT_EQ(stack_costs(import_bytes(file.bytes, &unwinder)), (StackCosts{{"/a+0x10 < /a+0x10 < cut", 1}}));
+}
+
+TEST(PerfReader, JoinsDeferredCallersToTheirSamples) {
+    constexpr auto deferred = static_cast<std::uint64_t>(-640);
+    PerfPipe file;
+    file.map(1, 1, 0x1000, 0x1000, 0, "/a");
+    file.fork(2, 2, 1);
+    file.name_kernel_code(2, kernel_base, 0x100, "bpf_prog_1");
+    for (const std::uint64_t time : {3U, 4U})
+        file.sample(time, 1, kernel_base, {kernel_context, kernel_base, deferred, 71}, PerfPipe::in_kernel);
+    file.sample(5, 2, 0x1050, {deferred, 72});
+    file.defer(6, 2, 72, {0x1050, 0x1061});
+    file.defer(7, 1, 71, {0x1010, 0x1021});
+    file.sample(8, 2, 0x1050, {deferred, 72});
+    file.sample(9, 1, 0x1070, {deferred, 73});
+    file.defer(10, 1, 74, {0x1010, 0x1021});
+    file.sample(11, 1, 0x1080, {deferred, 75});
+    const Profile profile = import_bytes(file.bytes);
+    EXPECT_EQ(stack_costs(profile), (StackCosts{{"bpf_prog_1+0xffffffff81000000 < /a+0x10 < /a+0x20", 2},
+                                                {"/a+0x50 < /a+0x60", 2},
+                                                {"/a+0x70 < cut", 1},
+                                                {"/a+0x80 < cut", 1}}));
+    EXPECT_EQ(warnings_of(profile), "");
+}
+
+TEST(PerfReader, TakesCallersFromTheLastBranches) {
+    constexpr std::uint64_t branch_stack = 1 << 11;
+    constexpr std::uint64_t calls_with_index = 1 << 11 | 1 << 17;
+    PerfPipe file;
+    file.change_event(branch_stack, calls_with_index);
+    file.map(1, 1, 0x1000, 0x1000, 0, "/a");
+    file.sample(2, 1, 0x1010, {user_context, 0x1010, 0x1999}, PerfPipe::in_user,
+                {2, 0, 0x1120, 0x1000, 0, 0x1230, 0x1100, 0});
+    const Profile profile = import_bytes(file.bytes);
+    EXPECT_EQ(stack_costs(profile), (StackCosts{{"/a+0x10 < /a+0x120 < /a+0x230", 1}}));
+    EXPECT_EQ(std::pair(profile.shape, profile.job.stack_source),
+              std::pair(CostShape::stacks, StackSource::none));
+}
+
+TEST(PerfReader, KeepsMovedCodeOnlyWhereItCannotHaveBeenUnloaded) {
+    PerfPipe file;
+    file.exec(1, 1, "a");
+    file.map(2, 1, 0x1000, 0x2000, 0x8000, "/a");
+    file.map(3, 1, 0x5000, 0x1000, 0, "/plugin");
+    file.fork(4, 2, 1);
+    file.map(5, 2, 0x2000, 0x2000, 0, "/anon_hugepage (deleted)");
+    file.map(5, 2, 0x1000, 0x1000, 0, "/huge/libhugetlbfs.tmp (deleted)");
+    file.map(6, 2, 0x5000, 0x1000, 0, "/memfd:jit (deleted)");
+    for (const std::uint64_t address : {0x1010U, 0x2010U, 0x3010U, 0x5010U}) file.sample(7, 2, address);
+    EXPECT_EQ(stack_costs(import_bytes(file.bytes)), (StackCosts{{"/a+0x8010", 1},
+                                                                 {"/a+0x9010", 1},
+                                                                 {"/tmp/perf-2.map+0x3010", 1},
+                                                                 {"/tmp/perf-2.map+0x5010", 1}}));
+}
+
+TEST(PerfReader, SaysWhatItPassesOver) {
+    PerfPipe file;
+    file.change_event(std::uint64_t{1} << 40);
+    file.sample(1, 1, 0x1000);
+    file.throttle(2);
+    file.record(71, 0, packed_words({0}));
+    file.record(76, 0, "");
+    file.record(40, 0, packed_words({1, 3}));
+    file.map(4, 1, 0x1000, 0x1000, 0, "/a", PerfPipe::in_user | 1 << 12);
+    const std::string warnings = warnings_of(import_bytes(file.bytes));
+    for (const char* const text : {"throttled", "hardware trace", "perf stat", "--proc-map-timeout",
+                                   "records of type 40, the sample fields 0x10000000000"})
+        EXPECT_NE(warnings.find(text), std::string::npos) << text;
+}
+
 TEST(PerfReader, CountsLostSamples) {
     PerfPipe file;
     file.sample(1, 1, 0x1000);

@@ -223,7 +223,8 @@ TEST(OldCaches, Version1BecomesTodaysModel) {
                                          .entry = ElfAddress{39},
                                          .file = {0},
                                          .line = 40,
-                                         .named_by = NamedBy::symbols});
+                                         .named_by = NamedBy::symbols,
+                                         .symbol = "solve"});
     expect_same(symbols.locations[{0}],
                 {.address = ElfAddress{41}, .frames = {{.function = {0}, .file = {0}, .line = 42}}});
     expect_same(
@@ -280,7 +281,7 @@ std::uint32_t hash_of(std::string_view text) {
 }
 
 TEST(RunCache, ChangesItsLayoutOnlyTogetherWithItsVersion) {
-    const std::map<unsigned, std::uint32_t> layout_by_version{{2, 1430726215}};
+    const std::map<unsigned, std::uint32_t> layout_by_version{{2, 2498069680}};
     EXPECT_EQ(hash_of(layout_of(CachedRun{})), layout_by_version.at(cache_version))
         << "If this version was released: raise cache_version, read the old layout in old_caches.cpp, and add a "
            "cache of it to this file. Then add the new hash here.";

@@ -94,7 +94,7 @@ TEST(Formats, FindingsComeFailuresFirstAndThenByLostTime) {
     EXPECT_EQ(findings[0]["text"], "first: why");
     EXPECT_EQ(
         findings[1].dump(),
-        R"({"kind":"imbalance","text":"second","remedy":"cure it","lost_ns":9,"ranks":[2],"function":null,"evidence":[]})");
+        R"({"kind":"imbalance","text":"second","remedy":"cure it","lost_ns":9,"ranks":[2],"function":null,"window_ns":null,"evidence":[]})");
     EXPECT_EQ(write(text_report, sections), "first: why\n\n1. second\n   cure it\n2. third\n3. fourth\n");
     EXPECT_TRUE(has(write(html_report, sections), {"\"first\"", "\"second\"", "\"third\"", "\"fourth\""}));
 }

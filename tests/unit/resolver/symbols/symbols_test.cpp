@@ -71,10 +71,30 @@ TEST(Names, AreThoseOfTheSource) {
     EXPECT_EQ(function_name("_QMheatPstep"), "heat::step");
     EXPECT_EQ(function_name("_Znwm@plt"), "operator new(unsigned long)@plt");
     EXPECT_EQ(function_name("helper.lto_priv.3.part.0"), "helper");
-    EXPECT_EQ(function_name("main._omp_fn.0.cold"), "main._omp_fn.0");
-    for (const char* const plain : {"f", "i", "_Zbroken", "__MOD_x", "solve_", ".cold", "v1.2", ""}) {
+    EXPECT_EQ(function_name("_QMheatFstepPdamp"), "heat::step::damp");
+    EXPECT_EQ(function_name("heat_MP_step_"), "heat::step");
+    EXPECT_EQ(function_name("weather_IP_damp_"), "weather::damp");
+    for (const char* const plain : {"f", "i", "_Zbroken", "__MOD_x", "solve_", ".cold", "v1.2", "", "_Read",
+                                    "start_mp_comm_", "get_IP_address", "__nv_sqrt", "L_x__par_"}) {
         EXPECT_EQ(function_name(plain), plain);
     }
+}
+
+TEST(Names, OfOpenMpRegionsAreThoseOfTheirFunctions) {
+    EXPECT_EQ(function_name("main._omp_fn.0.cold"), "main [OpenMP region 0]");
+    EXPECT_EQ(function_name("_Z5solvei._omp_fn.12"), "solve(int) [OpenMP region 12]");
+    EXPECT_EQ(function_name("__heat_MOD_step.constprop.0._omp_fn.1"), "heat::step [OpenMP region 1]");
+    EXPECT_EQ(function_name("solve.omp_outlined.3"), "solve [OpenMP region 3]");
+    EXPECT_EQ(function_name(".omp_task_entry..4"), "[OpenMP task 4]");
+    EXPECT_EQ(function_name("_QMheatPstep..omp_par.1"), "heat::step [OpenMP region 1]");
+    EXPECT_EQ(function_name("solve_.DIR.OMP.PARALLEL.LOOP.2.split78"), "solve_ [OpenMP region 2]");
+    EXPECT_EQ(function_name("L__Z5solvei_224__par_loop1_2.67"), "solve(int) [OpenMP region 1]");
+    EXPECT_EQ(function_name("__nv_MAIN__F1L38_2"), "MAIN_ [OpenMP region 2]");
+}
+
+TEST(Names, OfRustAreDemangledInBothSchemes) {
+    if (!demangle_rust("_RNvC4heat4main")) GTEST_SKIP() << "mpiprof was built without libiberty";
+    // RUST
 }
 
 TEST(Aliases, FollowOneRule) {
