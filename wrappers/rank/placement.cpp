@@ -7,6 +7,7 @@
 
 #include "wrappers/collector/slices.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/rank/mpi_processes.hpp"
 #include "wrappers/rank/resources.hpp"
 #include "wrappers/rundir/resource_lines.hpp"
 #include "wrappers/system/cgroup.hpp"

@@ -35,7 +35,8 @@ constinit SignalHandler crash_handler = nullptr;
 constinit int reserved_signal = 0;
 constinit Action reserved_action{};                         ///< what the program believes that signal to do
 constinit std::atomic<SignalMask> changed_handler_masks{};  ///< the signals whose sa_mask differs in that one
-constinit void (*stop_reserving_timer)() = nullptr;
+using TimerStopper = void();
+constinit TimerStopper* stop_reserving_timer = nullptr;
 constinit std::atomic<bool> is_given_back{};
 constinit thread_local bool has_given_back = false;
 
