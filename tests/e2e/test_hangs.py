@@ -108,7 +108,8 @@ def test_a_little_work_between_polls_is_progress(work, tool):
         assert process.wait() == 0
 
 
-def test_a_collective_write_names_the_rank_that_is_missing(work):
+def test_a_collective_write_names_the_rank_that_is_missing(work, monkeypatch):
+    monkeypatch.setenv("OMPI_MCA_fcoll", "vulcan")  # by default, each of two ranks writes alone
     with job("mpi-io", options=["--hang-timeout=1"]) as process:
         assert process.wait() == 124
     document = report("run")

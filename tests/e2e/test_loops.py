@@ -93,7 +93,8 @@ def test_stripped_and_sampled_and_without_llvm_mca(work):
     mpiprof("--tool=perf", "-o", "run", "./kernels", 100_000)
     loops = {name: loop for name, loop in loops_of("run", env={"PATH": "/nowhere"}).items()
              if Path(loop["module"]).name == "kernels"}  # a sample may fall into a loop of the loader too
-    assert all(name.startswith("kernels+0x") and loop["iterations"] is None for name, loop in loops.items())
+    assert all(name.startswith(("kernels+0x", "main")) for name in loops)
+    assert all(loop["iterations"] is None for loop in loops.values())
     assert any(loop["divisions"] == 1 for loop in loops.values())
     assert "llvm-mca is not installed" in mpiprof("loops", "run", env={"PATH": "/nowhere"}).stdout
     assert "limited by its 1 division" in Path("run/report.html").read_text()

@@ -46,7 +46,7 @@ def test_planted_delays_are_found_in_every_kind_of_call(work, mpi):
         variables = {**peer_variables(mpi), "I_MPI_FABRICS": "shm"}
         line = ["mpirun", "-np", 2, build_for_peer(mpi, LATE)]
     else:
-        launcher, variables = LAUNCHERS[mpi].need(), {}
+        launcher, variables = LAUNCHERS[mpi].need(), {"OMPI_MCA_fcoll": "vulcan"}  # else two write alone
         line = [launcher.program, "-np", 2, build(LATE, compiler=launcher.compiler)]
     printed = mpiprof("--no-report", "-o", "run", *line, "calls", env=variables).stdout
     assert len(printed.splitlines()) == len(KINDS)

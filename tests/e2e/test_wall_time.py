@@ -30,9 +30,11 @@ def assert_divided_as_measured(document, truths):
         assert sum(rank["time"].values()) == rank["wall_ns"]
         # The program's clocks see neither its loading nor its exit.
         unseen = rank["wall_ns"] - sum(truth["time"].values())
+        # A keeper that is held up misses short sleeps, and says so.
+        missed, tolerance = rank["time"]["unmeasured"], 0.05 * rank["wall_ns"]
+        assert missed <= unseen + 4 * tolerance
         for part, own in truth["time"].items():
-            tolerance = 0.05 * rank["wall_ns"]
-            assert own - tolerance <= rank["time"][part] <= own + unseen + tolerance, (part, rank, truth)
+            assert own - missed - tolerance <= rank["time"][part] <= own + unseen + tolerance, (part, truth)
 
 
 def findings(document, kind):

@@ -164,7 +164,10 @@ sighandler_t install(Installer& installer, int signal, sighandler_t handler) {
 }
 
 int change_program_mask(MaskChanger* change, int how, const sigset_t* set, sigset_t* previous) {
-    if (reserved_signal == 0 || has_given_back) return change(how, set, previous);
+    // Under a sanitizer, one call comes here twice. The kernel reads only the first word of a set.
+    constexpr SignalMask seen_mark = 0x6d70'6970'726f'6621;
+    if (reserved_signal == 0 || has_given_back || (set != nullptr && set->__val[1] == seen_mark))
+        return change(how, set, previous);
     if ((is_given_back || (set != nullptr && singles_out_reserved(how, set->__val[0]))) &&
         !borrows_memory()) {
         change_mask(SIG_SETMASK, give_back_in_thread(change_mask(SIG_BLOCK, 0)));
@@ -174,9 +177,12 @@ int change_program_mask(MaskChanger* change, int how, const sigset_t* set, sigse
     if (set != nullptr && how != SIG_UNBLOCK) {
         allowed = *set;
         allowed.__val[0] &= ~mask_of(reserved_signal);
+        allowed.__val[1] = seen_mark;
         set = &allowed;
     }
     const int result = change(how, set, previous);
+    // glibc's sigfillset sets only the first word too, so a later set at this place could inherit the mark.
+    *static_cast<volatile SignalMask*>(&allowed.__val[1]) = 0;
     if (result == 0 && previous != nullptr) previous->__val[0] = believed_mask(previous->__val[0]);
     return result;
 }
