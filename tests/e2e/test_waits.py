@@ -27,8 +27,9 @@ def verdicts(document):
 
 
 def main_work(wait):
-    """On a busy machine, a rank may be late even more for want of a core."""
-    return next(cause for cause in wait["causes"] if cause["activity"] in ("compute", "turn"))
+    """On a busy machine, a rank may be late even more for want of a core, and a step may lack samples."""
+    work = [cause for cause in wait["causes"] if cause["activity"] in ("compute", "turn")]
+    return next((cause for cause in work if cause["function"]), work[0])
 
 
 def assert_planted_waits(printed):
