@@ -154,11 +154,14 @@ std::string shorten_name(std::string_view name, std::size_t width) {
     std::string shorter = std::string{bare} + notes;
     for (int limit = 3; limit > 0 && text_width(shorter) > width; --limit)
         shorter = fold_templates(bare, limit) + notes;
-    // The class says more than the namespace.
-    for (std::size_t scope = shorter.find("::"); text_width(shorter) > width && scope < shorter.find('<');
-         scope = shorter.find("::", scope + 2)) {
-        const std::string inner = "..." + shorter.substr(scope + 2);
-        if (text_width(inner) <= width && inner.find("::") != std::string::npos) return inner;
+    // The end of the class says more than the start of the namespace.
+    const std::size_t own_name = shorter.rfind("::");
+    const bool is_plain = shorter.find('<') == std::string::npos && text_width(shorter) == shorter.size();
+    if (shorter.size() > width && is_plain && own_name != std::string::npos &&
+        shorter.size() - own_name + 6 <= width) {
+        const std::size_t start = shorter.size() - (width - 3);
+        const std::size_t scope = shorter.find("::", start - 2);
+        return "..." + shorter.substr(scope < own_name ? scope + 2 : start);
     }
     return elide(shorter, width);
 }

@@ -248,10 +248,11 @@ def test_the_login_node_sees_a_deadlock_on_other_hosts(cluster, work, launcher):
 
 @pytest.mark.cluster
 @pytest.mark.parametrize("launcher", ["mpich", "srun"])
-def test_a_launcher_fetches_the_stacks_of_hosts_without_the_run_directory(cluster, work, launcher):  # noqa: F811
+def test_a_launcher_fetches_the_stacks_of_other_hosts(cluster, work, launcher):  # noqa: F811
     run, line = cluster.private / f"stacks-{launcher}", cluster.line(launcher)
     program = build(SOURCE, "-pthread", compiler=LAUNCHERS[launcher].compiler)
-    with started(*cluster.words(MPIPROF, "--no-report", "-o", run, *line, program, "sending-thread")) as process:
+    words = cluster.words(MPIPROF, "--no-report", "-o", run, *line, program, "sending-thread")
+    with started(*words) as process:
         await_ready(process)
         assert "--launcher=" in cluster.mpiprof("stacks", run).stdout
         if launcher == "srun":
@@ -268,7 +269,8 @@ def test_a_launcher_fetches_the_stacks_of_hosts_without_the_run_directory(cluste
 
 @pytest.mark.cluster
 def test_the_timeout_reaches_hosts_without_the_run_directory(cluster, work):  # noqa: F811
-    run, program = cluster.private / "timeout", build(SOURCE, "-pthread", compiler=LAUNCHERS["mpich"].compiler)
+    run = cluster.private / "timeout"
+    program = build(SOURCE, "-pthread", compiler=LAUNCHERS["mpich"].compiler)
     line = [MPIPROF, "--hang-timeout=4", "-o", run, *cluster.line("mpich"), program, "sends"]
     with started(*cluster.words(*line)) as process:
         assert process.wait() == 124

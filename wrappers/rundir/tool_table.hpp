@@ -25,6 +25,7 @@ struct ToolInfo {
     std::string_view files;  ///< how the names of its files begin; empty where measured.txt has it all
     bool uses_valgrind = false;
     bool checked_by_doctor = false;
+    bool needs_core = false;        ///< it runs beside the program, for a noticeable time
     bool sees_only_python = false;  ///< compiled code counts for the line of Python that calls it
     std::string_view stacks_option = "--tool=sample";  ///< records call stacks, if a run has none
 };
@@ -66,7 +67,8 @@ consteval auto tool_table() {
          &stat_tool, &counts_format},
         {{.name = "strace", .output = ToolOutput::system_calls, .files = "strace.txt"},
          &strace_tool, &strace_format},
-        {{.name = "py-spy", .output = ToolOutput::profile, .files = "py-spy.folded", .sees_only_python = true},
+        {{.name = "py-spy", .output = ToolOutput::profile, .files = "py-spy.folded", .needs_core = true,
+          .sees_only_python = true},
          &py_spy_tool, &folded_format},
         {{.name = "none", .output = ToolOutput::nothing},
          &none_tool},

@@ -10,6 +10,7 @@
 #include "resolver/analysis/sections.hpp"
 #include "resolver/import/run/resources.hpp"
 #include "wrappers/message/numbers.hpp"
+#include "wrappers/rundir/tool_table.hpp"
 
 namespace mpiprof {
 namespace {
@@ -109,10 +110,14 @@ Problem explain_crowding(const CrowdedHost& host, const JobDescription& job) {
                 .remedy =
                     "Run with OMP_PLACES=cores OMP_PROC_BIND=spread, and unset GOMP_CPU_AFFINITY and KMP_AFFINITY."};
         case other_programs:
-            return {.what = fmt::format("processes that were not measured ran on the cores of {}.",
-                                        name_ranks(crowding.ranks, {host.name})),
-                    .remedy =
-                        "Look for them with top on that host, or ask for a whole node (Slurm: --exclusive)."};
+            return {
+                .what = fmt::format("processes that were not measured ran on the cores of {}.",
+                                    name_ranks(crowding.ranks, {host.name})),
+                .remedy =
+                    tool_info(job.tool).needs_core
+                        ? job.tool +
+                              " is one of them. A lower --frequency leaves the ranks more of their cores."
+                        : "Look for them with top on that host, or ask for a whole node (Slurm: --exclusive)."};
         case unknown: break;
     }
     return {

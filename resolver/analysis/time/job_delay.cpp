@@ -15,7 +15,8 @@ namespace {
 using Origin = Origins::Origin;
 
 bool is_system_file(std::string_view path) {
-    return path.starts_with("/usr/include/") || path.starts_with("/usr/lib") || path.starts_with("/lib");
+    return std::ranges::any_of(std::array{"/usr/include/", "/usr/lib", "/lib", "/usr/bin/"},
+                               [path](const char* folder) { return path.starts_with(folder); });
 }
 
 /// Libraries for input and output, and those of the languages, only pass a request on.

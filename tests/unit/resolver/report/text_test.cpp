@@ -16,6 +16,7 @@ TEST(ShortenName, DropsTheLeastTellingPartsFirst) {
     EXPECT_EQ(shorten_name(name, 15), "ns::solve<...>");
     EXPECT_EQ(text_width(shorten_name(name, 9)), 9U);
     EXPECT_EQ(shorten_name("LAMMPS_NS::CommBrick::reverse_comm()", 28), "...CommBrick::reverse_comm");
+    EXPECT_EQ(shorten_name("LAMMPS_NS::CommBrick::reverse_comm()", 22), "...Brick::reverse_comm");
 }
 
 TEST(ShortenName, KnowsOperatorsFromTemplates) {
