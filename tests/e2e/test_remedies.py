@@ -9,7 +9,8 @@ SOURCE = Path(__file__).resolve().parents[2]
 LITERAL = r'"(?:[^"\\]|\\.)*"'
 
 # Options of the launchers, profilers and compilers that a remedy names beside them.
-OF_OTHER_PROGRAMS = {"--dump-instr", "--exclusive", "--export", "--jobid", "--mpi", "--prefix", "--upgrade"}
+OF_OTHER_PROGRAMS = {"--dump-instr", "--exclusive", "--export", "--install", "--jobid", "--mpi", "--prefix",
+                     "--upgrade"}
 
 
 def remedies():
