@@ -124,7 +124,7 @@ public:
         const WaitsOfKind& main = in_turn ? turns : work;
         if (!in_turn && !does_late_rank_change(work, has_imbalance)) return;
         const bool is_distinct = main.named != nullptr && main.named->is_distinct && changing > steady;
-        if (!is_distinct && changing < least_beyond_noise()) return;
+        if ((!is_distinct && changing < least_beyond_noise()) || is_drowned_by_crowding(changing)) return;
         const double lost = has_imbalance ? changing : for_work;
         if (!matters(lost)) return;
         in_turn ? add_serialization(lost, main) : add_changing_imbalance(lost, main);
@@ -137,6 +137,12 @@ private:
     double least_beyond_noise() const {
         const auto disturbed_ns = static_cast<double>(wall_.core_wait + waits_.transfer_ns);
         return std::max(noise_share * balance_.mean, disturbed_ns / 2 / busy_ranks());
+    }
+
+    /// On shared cores the transfer is mostly time without one, and every wait is stretched as much.
+    bool is_drowned_by_crowding(double lost) const {
+        return wall_.core_wait > wall_.outside_mpi() / 20 &&
+               lost < static_cast<double>(waits_.transfer_ns) / busy_ranks();
     }
 
     bool does_late_rank_change(const WaitsOfKind& work, bool has_imbalance) const {

@@ -368,6 +368,17 @@ TEST(Waits, ForARankThatWritesWithMpiIoAreWaitsForIo) {
     EXPECT_NEAR(as_ms(cause["ns"]), 2000, 20);
 }
 
+TEST(Waits, ASlightUnevennessOnCrowdedCoresGetsNoVerdict) {
+    JobSketch job{2};
+    job.latency_ns = 30 * ms;
+    play_steps(job, 200, [&](int step, int rank) {
+        job.work(rank, "solve", 10 * ms);
+        job.wait_for_core(rank, 10 * ms);
+        if (step % 2 == rank) job.work(rank, "react", 20 * ms);
+    });
+    EXPECT_EQ(kinds_about_waiting(job.report()), Kinds{});
+}
+
 TEST(Waits, AChangingLateRankIsFoundAlsoWhereEachHasHalfACore) {
     JobSketch job{2};
     play_steps(job, 40, [&](int step, int rank) {
