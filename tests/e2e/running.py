@@ -7,6 +7,8 @@ import subprocess
 import time
 from pathlib import Path
 
+from harness import MPIPROF
+
 # Loop steps that give a few dozen samples, or a moment of callgrind's time.
 UNITS = {"sample": 100_000_000, "perf": 100_000_000, "pprof": 100_000_000, "callgrind": 1_000_000}
 
@@ -77,3 +79,10 @@ def rank_record(run, name, rank=0):
         key, _, fields = line.partition("\t")
         record[key] = f"{record[key]}\n{fields}" if key in record else fields
     return record
+
+
+def mpiprof_process(work):
+    """The first of mpiprof's processes; a cluster host starts it some way down."""
+    own = {pid for pid, words in processes_in(work).items() if words[0] == str(MPIPROF)}
+    (pid,) = [pid for pid in own if int(process_fields(pid)[1]) not in own]
+    return pid

@@ -126,7 +126,9 @@ def test_a_call_that_never_returns_counts_unless_its_record_is_from_long_before_
     mpiprof("-o", "run", build("mpi_time/deadlock.c"), status=128 + signal.SIGALRM)
     document = report("run")
     assert call(document, "MPI_Recv")["calls"] == 1
-    assert document["ranks"][0]["mpi_wall_ns"] >= call(document, "MPI_Recv")["wall_ns"] > 0
+    # The rank's time ends with the last look at its thread, and the call's with the rank.
+    unseen_ns = document["ranks"][0]["time"]["unmeasured"] + 50e6
+    assert document["ranks"][0]["mpi_wall_ns"] + unseen_ns >= call(document, "MPI_Recv")["wall_ns"] > 0
 
     (record,) = work.glob("run/ranks/0/0/mpi.*.txt")
     record.write_text("so-far\t1\n" + record.read_text())

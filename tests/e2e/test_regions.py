@@ -113,7 +113,8 @@ def test_pcontrol_limits_the_profile_and_the_mpi_times(work, tool):
     assert not {"before", "after", "PMPI_Init", "MPI_Init"} & {row["name"] for row in document["functions"]}
     assert "was paused" in summary
     if tool != "callgrind":
-        assert [(call["name"], call["calls"]) for call in document["mpi_calls"]] == [("MPI_Barrier", 2)]
+        timed = [call for call in document["mpi_calls"] if call["calls"]]  # MPI_Pcontrol may get a sample
+        assert [(call["name"], call["calls"]) for call in timed] == [("MPI_Barrier", 2)]
 
 
 @pytest.mark.parametrize("tool", ["stat", "pprof"])

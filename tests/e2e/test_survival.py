@@ -11,7 +11,8 @@ import pytest
 
 from cluster import LAUNCHERS, cluster  # noqa: F401
 from harness import ALL_TOOLS, MPIPROF, build, function, report, run
-from running import UNITS, await_ready, eventually, process_fields, processes_in, rank_record, started
+from running import (UNITS, await_ready, eventually, mpiprof_process, process_fields, processes_in,
+                     rank_record, started)
 
 FAILURES = ["abort", "fortran-abort", "segfault", "sigterm", "ctrl-c"]
 SIGNALS = {"sigterm": signal.SIGTERM, "ctrl-c": signal.SIGINT}
@@ -34,13 +35,6 @@ def doomed_job(launcher, tool, failure, line):
     else:
         program = build("survival/doomed.c", compiler=compiler)
     return [MPIPROF, f"--tool={tool}", "-o", "run", "--no-report", *line, program, failure, UNITS[tool]]
-
-
-def mpiprof_process(work):
-    """The first of mpiprof's processes; a cluster host starts it some way down."""
-    own = {pid for pid, words in processes_in(work).items() if words[0] == str(MPIPROF)}
-    (pid,) = [pid for pid in own if int(process_fields(pid)[1]) not in own]
-    return pid
 
 
 def check_survival(work, failure, command, segfault_status):

@@ -128,9 +128,12 @@ def test_a_host_with_another_clock_changes_no_wait(work, cluster):  # noqa: F811
                      'while [ "${1#-}" != "$1" ]; do shift; done; host=$1; shift\n'
                      'exec ssh "$host" unshare --time --monotonic=7777 sh -c "\'$*\'"\n')
     agent.chmod(0o755)
-    printed = cluster.mpiprof("--no-report", "-o", "run", "mpiexec.mpich", "-launcher-exec", agent,
-                              "-hosts", "head,node1", "-np", 2, build(LATE, compiler="mpicc.mpich"),
-                              "calls").stdout
+    # MPICH 4.0's MPI_Finalize can hang over TCP.
+    result = cluster.mpiprof("--no-report", "--hang-timeout=30", "-o", "run", "mpiexec.mpich",
+                             "-launcher-exec", agent, "-hosts", "head,node1", "-np", 2,
+                             build(LATE, compiler="mpicc.mpich"), "calls", status=None)
+    printed = result.stdout
+    assert result.returncode in (0, 124) and len(printed.splitlines()) == len(KINDS), result.stderr
     moments = [int(line.split("\t")[5].split()[6]) for rank in (0, 1)
                for line in Path(f"run/ranks/0/{rank}/measured.txt").read_text().splitlines()
                if line.startswith("instances\t")]
