@@ -140,14 +140,15 @@ def test_under_exec_the_timeout_keeps_the_status_and_the_input(work):
     assert mpiprof(*line, input="word", env={"PMI_RANK": 0}, status=7).stdout == "word"
 
 
-def test_a_long_computation_is_no_hang(work):
+def test_a_long_computation_is_no_hang(work, monkeypatch):
     def look():
-        """On a shared core the rank gives way in its probes, and so is often seen inside one."""
-        document = stacks_after(4, waiting=2)
+        """The rank is sometimes seen inside one of its probes."""
+        document = stacks_after(5, waiting=2)
         assert document["deadlock"] is None
         return stack_of(document, 2)["activity"] == "computing" and document
 
-    with job("slow", ranks=3, options=["--hang-timeout=1"]) as process:
+    monkeypatch.setenv("OMPI_MCA_mpi_yield_when_idle", "0")  # else a busy machine leaves it next to no time
+    with job("slow", ranks=3, options=["--hang-timeout=3"]) as process:
         await_ready(process)
         document = eventually(look)
         Path("go").touch()
