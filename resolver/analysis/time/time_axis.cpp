@@ -7,6 +7,7 @@
 
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/rundir/measured_record.hpp"
+#include "wrappers/rundir/tool_table.hpp"
 #include "wrappers/rundir/watch_record.hpp"
 
 namespace mpiprof {
@@ -203,12 +204,12 @@ std::string format_seconds(std::int64_t time_ns, std::int64_t slice_ns) {
 
 Error no_times_error(const Profile& profile, const std::string& option) {
     const std::string& tool = profile.job.tool;
-    const bool is_run = !profile.job.run_directory.empty();
-    const std::string cause =
-        tool == "perf" && !is_run            ? "perf recorded its samples without timestamps"
-        : tool == "perf" || tool == "sample" ? "the run has no samples, or an older mpiprof has read it"
-        : tool.empty() || tool == "none"     ? "no profiler ran"
-                                             : tool + " records only sums over the whole run";
+    const ToolOutput output = tool.empty() ? ToolOutput::nothing : tool_info(tool).output;
+    const bool is_sampled = std::ranges::any_of(profile.metrics, &Metric::sampled);
+    std::string cause = tool + " records only sums over the whole run";
+    if (output == ToolOutput::nothing) cause = "no profiler ran";
+    if (output == ToolOutput::profile && profile.metrics.empty()) cause = "nothing was measured";
+    if (is_sampled) cause = "these samples were stored without timestamps";
     return usage_error(
         option + " needs to know when each cost arose, but " + cause,
         "record the job with mpiprof's default tool, with --tool=perf, or with perf record -T");
