@@ -108,8 +108,7 @@ def build(source, *flags, compiler="mpicc", name=None):
     """Compiles a file of tests/fixtures with -O2 -g and `flags`. Tests share it: change only a copy."""
     need(compiler)
     path = FIXTURES / source
-    inputs = [(file.name, file.read_bytes()) for file in sorted(path.parent.iterdir())
-              if file == path or file.suffix == ".h"]
+    inputs = [file.read_bytes() for file in (path, *sorted(FIXTURES.rglob("*.h")))]
     recipe = repr((str(path), inputs, flags, shutil.which(compiler), name))
     folder = _shared_folder(hashlib.sha256(recipe.encode()).hexdigest()[:16])
     output = folder / (name or path.stem)

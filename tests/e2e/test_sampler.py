@@ -4,6 +4,7 @@ test_in_process.py has the cases that it shares with pprof.
 """
 
 import json
+import os
 import re
 import shutil
 import tempfile
@@ -99,6 +100,14 @@ def test_a_long_system_call_counts_for_its_caller(work):
     document = profile_of("long_system_calls")
     assert seconds(document, "in_the_kernel") == pytest.approx(seconds(document, "burn"), rel=0.15)
     assert document["warnings"] == []
+
+
+def test_ticks_that_miss_a_thread_do_not_count_for_its_next_system_call(work):
+    need("taskset")
+    crowded = 'spin() { while :; do :; done; }; spin & a=$!; spin & b=$!; "$@"; kill $a $b'
+    mpiprof(*QUIET, "taskset", "-c", min(os.sched_getaffinity(0)), "sh", "-c", crowded, "sh", program(),
+            "between_ticks")
+    assert 0.03 < seconds(report("run", "--no-match"), "short_calls") < 0.2
 
 
 def test_short_processes_get_their_share(work):

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <span>
 
+#include "resolver/model/marks.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 
@@ -140,6 +141,7 @@ void measure_loss(const Scaling& scaling, CodeScaling& row) {
                             sampling_variance(scaling.runs.front().run, before) * std::pow(judged.factor, 2);
     const double noise = row.code.call.empty() ? deviations_by_chance * std::sqrt(variance) : 0;
     row.is_clear =
+        row.code.function != not_sampled_name &&
         row.lost_ns > std::max(noise, least_share_of_code * static_cast<double>(judged.run.wall_ns));
 }
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "wrappers/inject/runtime/kernel_signals.hpp"
 #include "wrappers/inject/runtime/machine.hpp"
@@ -18,9 +19,10 @@
 namespace mpiprof {
 namespace {
 
-/// The kernel's number for the clock of the calling thread's time outside the kernel. libc has no name for
-/// it.
+/// The kernel's numbers for two clocks of the calling thread, which libc does not name. They count the ticks
+/// that found it outside the kernel, and all that found it running.
 constexpr clockid_t thread_user_clock = -3;
+constexpr clockid_t thread_tick_clock = -4;
 
 /// A thread that runs in short bursts may slip between several ticks, but not between this many.
 constexpr std::int64_t most_missed_ticks = 12;
@@ -33,6 +35,7 @@ constinit thread_local ThreadTimer own_timer;
 constinit thread_local pid_t own_id = 0;
 constinit thread_local std::int64_t own_period_ns = 0;
 constinit thread_local std::int64_t quick_samples_left = 0;
+constinit thread_local std::int64_t ticked_ns = 0;  ///< up to the last sample
 
 /// Spreads the first samples of threads evenly over a period, so that short threads and processes get their
 /// share. The kernel looks at CPU timers once a tick, and would otherwise be half a tick late for each.
@@ -55,6 +58,7 @@ void start_timer() {
     own_id = this_thread();
     own_period_ns = block->period_ns;
     quick_samples_left = block->quick_samples;
+    ticked_ns = clock_ns(thread_tick_clock);
     own_timer.start({own_id, clock, sample_signal, &sample_tag, next_first_expiry_ns(), own_period_ns});
     change_mask(SIG_UNBLOCK, mask_of(sample_signal));
 }
@@ -74,13 +78,17 @@ void end_thread_timer() {
 }
 
 /// A late signal stands for several periods. After a long system call, they were spent in that call. But if
-/// the signal was blocked, nobody knows where: that time must stay without a sample.
+/// the signal was blocked, or no tick found the thread running, nobody knows where: that time must stay
+/// without a sample.
 std::int64_t time_of_sample(const siginfo_t& info, const mcontext_t& state) {
+    const std::int64_t ticked_before_ns = std::exchange(ticked_ns, clock_ns(thread_tick_clock));
     const std::int64_t delay_ns = info.si_overrun * own_period_ns;
     if (delay_ns == 0) return own_period_ns;
-    const bool was_blocked = machine::ends_system_call(state) ? machine::has_changed_mask(state)
-                                                              : delay_ns > most_missed_ticks * block->tick_ns;
-    return own_period_ns + (was_blocked ? 0 : delay_ns);
+    const bool is_long = delay_ns > most_missed_ticks * block->tick_ns;
+    const bool missed_ticks = is_long && !block->by_wall_clock && ticked_ns - ticked_before_ns < delay_ns / 2;
+    const bool is_lost =
+        machine::ends_system_call(state) ? missed_ticks || machine::has_changed_mask(state) : is_long;
+    return own_period_ns + (is_lost ? 0 : delay_ns);
 }
 
 void take_sample(const siginfo_t& info, ucontext_t& context) {
