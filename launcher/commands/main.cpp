@@ -6,6 +6,7 @@
 
 #include "launcher/commands/command.hpp"
 #include "launcher/job/loader_options.hpp"
+#include "resolver/patch/planner.hpp"
 
 namespace mpiprof {
 namespace {
@@ -74,6 +75,8 @@ int main(int argc, char** argv) {
     mpiprof::keep_freed_memory();
     const std::vector<std::string> arguments{argv + 1, argv + argc};
     mpiprof::hide_env_values({argv + 1, argv + argc});
+    if (arguments.size() == 2 && arguments.front() == mpiprof::planner_word)
+        return mpiprof::serve_plans(mpiprof::parse_integer<int>(arguments.back()).value_or(-1));
     if (const auto answer = mpiprof::describe_self(arguments))
         return std::fputs(answer->c_str(), stdout) < 0 ? 1 : 0;
     return mpiprof::dispatch_command(mpiprof::command_table, arguments);

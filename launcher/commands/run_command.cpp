@@ -89,6 +89,7 @@ Command run_command() {
                       "mpiprof --tool=callgrind -np 4 ./a.out"},
                      {"Count cycles, instructions and cache misses, and report the median of five runs",
                       "mpiprof --tool=stat --repeat=5 -np 4 ./a.out"},
+                     {"Count and time every call of some functions", "mpiprof --probe=fftw_execute,'dgemm*' -np 4 ./a.out"},
                      {"Profile only the part between MPI_Pcontrol(1) and MPI_Pcontrol(0)",
                       "mpiprof --start-paused -np 4 ./a.out"},
                      {"In a batch script, profile four ranks of a large job",

@@ -5,6 +5,7 @@
 
 #include "launcher/job/job.hpp"
 #include "launcher/job/loader_options.hpp"
+#include "launcher/job/patching.hpp"
 #include "wrappers/counters/event.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
@@ -131,6 +132,7 @@ OptionGroup tool_options() {
          {"event", "LIST",
           "sample these events with perf, or count them with stat; `mpiprof events` lists their names", 'e',
           true, generic_event_names()},
+         probe_option(),
          {"start-paused", "", "measure nothing until the program calls MPI_Pcontrol(1) or mpiprof_resume()"},
          {"no-pause", "", "ignore calls of MPI_Pcontrol and mpiprof_pause(), and measure everything"},
          {"max-size", "SIZE",
@@ -186,6 +188,7 @@ Job plan_job(const JobLine& given) {
     job.plan.rank_variables = rank_variables(given.line);
     job.plan.ranks = selected_ranks(given);
     job.plan.tool = tool_plan(options);
+    job.plan.patches = patch_wishes(options, job.plan.tool);
     job.output = options.value("output");
     job.remote_prefix = remote_prefix(options);
     job.repetitions = options.number("repeat", 1, most_repetitions).value_or(1);

@@ -10,6 +10,7 @@
 #include "launcher/job/job.hpp"
 #include "launcher/job/job_end.hpp"
 #include "launcher/job/loader_options.hpp"
+#include "launcher/job/patching.hpp"
 #include "launcher/job/run_directory.hpp"
 #include "launcher/process/child_process.hpp"
 #include "resolver/analysis/hangs/hangs.hpp"
@@ -239,6 +240,7 @@ JobResult run_job(const Job& job) {
         return {.run = run, .status = *status, .stopped = true};
     }
 
+    prepare_patches(job, run);
     const ChildEnd end = launch(job, run);
     if (end.status() != 0 && !end.interrupt && list_ranks(run).empty()) throw_if_launcher_is_broken(job, run);
     JobResult result =

@@ -1,1 +1,1 @@
-mpiprof_library(analysis USES import report symbols LINKS fmt::fmt)
+mpiprof_library(analysis USES import patch report LINKS fmt::fmt)

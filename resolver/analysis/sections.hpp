@@ -10,7 +10,7 @@ using SectionMaker = Section(const Analysis& analysis);
 // clang-format off
 SectionMaker count_section, crash_section, function_section, heat_section, job_section;
 SectionMaker library_findings, library_section, loop_section, module_section, python_section;
-SectionMaker memory_error_section, system_call_section;
+SectionMaker flag_section, loop_findings, memory_error_section, probe_section, system_call_section;
 SectionMaker memory_section, placement_section, thread_balance_section;
 SectionMaker mpi_section, stack_section, wait_section;
 SectionMaker io_section, rank_section, series_section, thread_section, time_section, tree_section;
@@ -26,6 +26,9 @@ inline constexpr std::array summary_sections{
     placement_section,
     thread_balance_section,
     count_section,
+    probe_section,
+    flag_section,
+    loop_findings,
     memory_error_section,
     system_call_section,
     slowdown_section,

@@ -13,17 +13,7 @@ std::vector<Instruction> decode_aarch64(Bytes code, std::uint64_t address);
 
 std::vector<Instruction> decode_x86_64(Bytes code, std::uint64_t address);
 
-/// Where the parts of one instruction lie.
-struct X86Encoding {
-    std::uint8_t size = 0;
-    bool is_nop = false;
-    std::uint8_t branch_size = 0;   ///< of the distance that ends a direct jump or call, else 0
-    std::uint8_t displacement = 0;  ///< the offset of a RIP-relative displacement, else 0
-    std::uint16_t access_size = 0;  ///< of the RIP-relative operand
-};
-
-/// Zydis does these two where the build found it, and Capstone otherwise.
-std::optional<X86Encoding> read_x86_64_encoding(Bytes code);
+/// Zydis does this, and read_x86_64_encoding, where the build found it. Otherwise Capstone does.
 std::optional<Disassembly> disassemble_x86_64(Bytes code, std::uint64_t address);
 
 /// Owns a Capstone handle, which serves one thread.

@@ -31,9 +31,9 @@ std::uint64_t fold_hash(std::uint64_t hash, Bytes bytes) {
 
 std::optional<Disassembly> disassemble(Architecture architecture, Bytes code, std::uint64_t address) {
     if (architecture == Architecture::x86_64) return disassemble_x86_64(code, address);
-    if (architecture == Architecture::aarch64)
-        return CapstoneDecoder{architecture}.disassemble(code, address);
-    return std::nullopt;
+    if (architecture != Architecture::aarch64) return std::nullopt;
+    thread_local CapstoneDecoder decoder{Architecture::aarch64};
+    return decoder.disassemble(code, address);
 }
 
 CapstoneDecoder::CapstoneDecoder(Architecture architecture) {

@@ -1,6 +1,6 @@
 // This folder decodes x86-64 and AArch64 machine code, and is the only user of Zydis and Capstone. It has
 // three views of an instruction: `Instruction` for comparing two builds, `Disassembly` for a person to read,
-// and `Operation` (operations.hpp) for counting the work of a loop.
+// and `Operation` with `Dataflow` (operations.hpp) for what it does. loop_flow.hpp follows that through a loop.
 #pragma once
 
 #include <cstdint>
@@ -51,6 +51,17 @@ constexpr std::uint64_t fold_hash(std::uint64_t hash, std::uint64_t word) {
 }
 
 std::uint64_t fold_hash(std::uint64_t hash, Bytes bytes);
+
+/// Where the parts of one x86-64 instruction lie.
+struct X86Encoding {
+    std::uint8_t size = 0;
+    bool is_nop = false;
+    std::uint8_t branch_size = 0;   ///< of the distance that ends a direct jump or call, else 0
+    std::uint8_t displacement = 0;  ///< the offset of a RIP-relative displacement, else 0
+    std::uint16_t access_size = 0;  ///< of the RIP-relative operand
+};
+
+std::optional<X86Encoding> read_x86_64_encoding(Bytes code);
 
 struct Disassembly {
     std::string text;  ///< "ud2", "mrs x0, cntfrq_el0"; Intel syntax on x86-64

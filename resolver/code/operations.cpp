@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "resolver/code/instructions.hpp"
 #include "wrappers/message/numbers.hpp"
 
 namespace mpiprof {
@@ -167,6 +168,12 @@ std::uint32_t aarch64_transfer_bytes(const Statement& statement) {
     return statement.is({"ldp", "stp", "ldnp", "stnp", "ldpsw"}) ? 2 * each : each;
 }
 
+std::string raw_bytes(Bytes code) {
+    std::string text = ".byte";
+    for (const std::byte byte : code) text += ' ' + format_hex(static_cast<std::uint64_t>(byte));
+    return text;
+}
+
 }  // namespace
 
 Statement::Statement(std::string_view text) {
@@ -219,6 +226,28 @@ Operation aarch64_operation(const Statement& statement, bool has_frame_pointer) 
         return operand.starts_with("[sp") || (has_frame_pointer && operand.starts_with("[x29"));
     });
     return operation;
+}
+
+std::vector<ListedInstruction> list_code(Architecture architecture, Bytes code, ElfAddress address) {
+    const bool is_aarch64 = architecture == Architecture::aarch64;
+    std::vector<ListedInstruction> listed;
+    bool has_frame_pointer = false;
+    for (const Instruction& instruction : decode_function(architecture, code, value(address))) {
+        const AddressRange range = range_from(ElfAddress{instruction.address}, instruction.size);
+        const Bytes bytes = code.subspan(instruction.address - value(address), instruction.size);
+        const auto decoded = disassemble(architecture, bytes, instruction.address);
+        if (!decoded) {
+            listed.push_back({range, raw_bytes(bytes)});
+            continue;
+        }
+        has_frame_pointer |= decoded->text == "mov rbp, rsp" || decoded->text == "mov x29, sp";
+        const Statement statement{decoded->text};
+        Operation operation = (is_aarch64 ? aarch64_operation : x86_64_operation)(statement, has_frame_pointer);
+        if (instruction.kind == Instruction::Kind::jump) operation.target = ElfAddress{instruction.target};
+        listed.push_back({range, decoded->text, operation,
+                          is_aarch64 ? aarch64_dataflow(statement) : x86_64_dataflow(bytes, instruction.address)});
+    }
+    return listed;
 }
 
 }  // namespace mpiprof

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "resolver/bytes/cursor.hpp"
 #include "resolver/model/listing.hpp"
 
 namespace mpiprof {
@@ -25,5 +26,11 @@ struct Statement {
 /// Intel syntax. Neither sets `target`. Without a frame pointer, rbp and x29 may point anywhere.
 Operation x86_64_operation(const Statement& statement, bool has_frame_pointer);
 Operation aarch64_operation(const Statement& statement, bool has_frame_pointer);
+
+std::optional<Dataflow> x86_64_dataflow(Bytes code, std::uint64_t address);
+Dataflow aarch64_dataflow(const Statement& statement);
+
+/// All of the above for each instruction of a piece of code, without source lines.
+std::vector<ListedInstruction> list_code(Architecture architecture, Bytes code, ElfAddress address);
 
 }  // namespace mpiprof

@@ -1,15 +1,10 @@
 #ifdef MPIPROF_HAS_ZYDIS
 
-#include <Zydis/Zydis.h>
-
-#include <array>
-
 #include "resolver/code/decoders.hpp"
+#include "resolver/code/zydis_instruction.hpp"
 
 namespace mpiprof {
 namespace {
-
-using ZydisOperands = std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT>;
 
 ZydisDecoder make_zydis_decoder(bool minimal) {
     ZydisDecoder decoder;
@@ -18,17 +13,10 @@ ZydisDecoder make_zydis_decoder(bool minimal) {
     return decoder;
 }
 
-bool decode_with_operands(Bytes code, ZydisDecodedInstruction& instruction, ZydisOperands& operands) {
-    static const ZydisDecoder decoder = make_zydis_decoder(false);
-    return ZYAN_SUCCESS(
-        ZydisDecoderDecodeFull(&decoder, code.data(), code.size(), &instruction, operands.data()));
-}
-
 std::uint16_t memory_access_size(Bytes code) {
-    ZydisDecodedInstruction instruction;
-    ZydisOperands operands;
-    if (!decode_with_operands(code, instruction, operands)) return 0;
-    for (const ZydisDecodedOperand& operand : std::span{operands}.first(instruction.operand_count_visible)) {
+    const std::optional<ZydisInstruction> instruction = ZydisInstruction::decode(code);
+    if (!instruction) return 0;
+    for (const ZydisDecodedOperand& operand : instruction->operands()) {
         if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY && operand.mem.type == ZYDIS_MEMOP_TYPE_MEM) {
             return operand.size / 8;
         }
@@ -37,6 +25,13 @@ std::uint16_t memory_access_size(Bytes code) {
 }
 
 }  // namespace
+
+std::optional<ZydisInstruction> ZydisInstruction::decode(Bytes code) {
+    static const ZydisDecoder decoder = make_zydis_decoder(false);
+    ZydisInstruction decoded;
+    const ZyanStatus status = ZydisDecoderDecodeFull(&decoder, code.data(), code.size(), &decoded.facts, decoded.all_operands.data());
+    return ZYAN_SUCCESS(status) ? std::optional{decoded} : std::nullopt;
+}
 
 std::optional<X86Encoding> read_x86_64_encoding(Bytes code) {
     static const ZydisDecoder decoder = make_zydis_decoder(true);
@@ -57,9 +52,9 @@ std::optional<X86Encoding> read_x86_64_encoding(Bytes code) {
 }
 
 std::optional<Disassembly> disassemble_x86_64(Bytes code, std::uint64_t address) {
-    ZydisDecodedInstruction instruction;
-    ZydisOperands operands;
-    if (!decode_with_operands(code, instruction, operands)) return std::nullopt;
+    const std::optional<ZydisInstruction> decoded = ZydisInstruction::decode(code);
+    if (!decoded) return std::nullopt;
+    const auto& [instruction, operands] = *decoded;
 
     ZydisFormatter formatter;
     ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_INTEL);

@@ -105,6 +105,24 @@ SourceStack stack_from(const ScopeWalk::Answer& answer, SourcePlace place) {
     return stack;
 }
 
+std::string_view text_attribute(Dwarf_Die& entry, unsigned name) {
+    Dwarf_Attribute attribute;
+    const char* const text = dwarf_formstring(dwarf_attr_integrate(&entry, name, &attribute));
+    return text != nullptr ? text : "";
+}
+
+void count_inlined(Dwarf_Die& parent, std::map<std::string, std::uint32_t>& copies, int depth = 0) {
+    constexpr int deepest = 200;
+    Dwarf_Die entry;
+    for (bool has_more = depth < deepest && dwarf_child(&parent, &entry) == 0; has_more; has_more = dwarf_siblingof(&entry, &entry) == 0) {
+        if (dwarf_tag(&entry) == DW_TAG_inlined_subroutine) {
+            const std::string_view symbol = text_attribute(entry, DW_AT_linkage_name);
+            ++copies[std::string{symbol.empty() ? text_attribute(entry, DW_AT_name) : symbol}];
+        }
+        count_inlined(entry, copies, depth + 1);
+    }
+}
+
 bool libdw_reads_packages() {
     unsigned major = 0;
     unsigned minor = 0;
@@ -181,12 +199,15 @@ struct DebugInfo::State {
         for (const std::size_t index : indexes) addresses.push_back(all[index]);
         UnitFiles& files = catalog.files_of(unit.root.cu);
         const std::vector<LineRow> rows = rows_of(files, addresses);
-        const ScopeWalk scopes{entries_of(unit.root), addresses, code, catalog};
+        Dwarf_Die entries = entries_of(unit.root);
+        const ScopeWalk scopes{entries, addresses, code, catalog};
+        const std::string_view producer = text_attribute(entries, DW_AT_producer);
         for (std::size_t own = 0; own < indexes.size(); ++own) {
             const LineRow& row = rows[own];
             const SourcePlace place =
                 row.found ? SourcePlace{files.path(row.file), row.line, row.column} : SourcePlace{};
             stacks[indexes[own]] = stack_from(scopes.answer(own), place);
+            stacks[indexes[own]].producer = producer;
         }
     }
 };
@@ -204,6 +225,15 @@ std::vector<SourceStack> DebugInfo::look_up(std::span<const ElfAddress> addresse
         if (!indexes.empty()) state_->look_up(unit, addresses, indexes, stacks);
     }
     return stacks;
+}
+
+std::map<std::string, std::uint32_t> DebugInfo::inlined_copies() {
+    std::map<std::string, std::uint32_t> copies;
+    for (const UnitCode& unit : state_->units) {
+        Dwarf_Die entries = state_->entries_of(unit.root);
+        count_inlined(entries, copies);
+    }
+    return copies;
 }
 
 std::vector<Problem> DebugInfo::warnings() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -38,6 +39,7 @@ struct SourceStack {
     std::vector<SourceFrame> frames;  ///< innermost first; the last is the physical function
     AddressRange code;                ///< the piece of that function which holds the address
     ElfAddress entry{};
+    std::string_view producer;  ///< the compiler of its unit, and the flags if that has recorded them
 };
 
 /// For one thread at a time. The names and paths in its answers live as long as it does.
@@ -49,6 +51,9 @@ public:
 
     /// `addresses` must rise. Each unit that holds any of them is read once, so ask for many at a time.
     std::vector<SourceStack> look_up(std::span<const ElfAddress> addresses);
+
+    /// How often each function was inlined, by Subprogram::name. It reads every unit.
+    std::map<std::string, std::uint32_t> inlined_copies();
 
     /// Why answers were lacking, where that is known.
     std::vector<Problem> warnings() const;

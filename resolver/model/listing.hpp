@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "resolver/model/address.hpp"
+#include "resolver/model/dataflow.hpp"
 
 namespace mpiprof {
 
@@ -34,6 +35,7 @@ struct ListedInstruction {
     AddressRange range;
     std::string text;                    ///< the bytes in hex, where the decoder does not know them
     std::optional<Operation> operation;  ///< then none
+    std::optional<Dataflow> dataflow;    ///< likewise, and none for x86-64 without Zydis
     std::string file;                    ///< of the innermost frame; empty where not known
     std::uint32_t line = 0;
 };

@@ -35,6 +35,7 @@ struct Function {
     NamedBy named_by = NamedBy::address;
     std::string symbol;        ///< the linker's name; empty where that is not known
     bool shares_name = false;  ///< a static function, of whose name the module has several
+    std::string flags;         ///< see resolver/symbols/build_flags.hpp
 };
 using FunctionId = Id<Function>;
 

@@ -100,7 +100,7 @@ struct FileSymbolizer::State {
     }
 
     NamedPlace place_of(ElfAddress address, SourceStack stack) {
-        NamedPlace place{.entry = address, .frames = std::move(stack.frames)};
+        NamedPlace place{.entry = address, .frames = std::move(stack.frames), .producer = stack.producer};
         if (place.frames.empty()) place.frames.emplace_back();
         const Subprogram* const function = place.frames.back().function;
         const bool is_described = function != nullptr && !function->name.empty();

@@ -24,6 +24,7 @@ struct NamedPlace {
 
     std::string_view whole_symbol;  ///< the name at `entry`
     std::string_view symbol_file;   ///< the source file of a static function, by the symbol table
+    std::string_view producer;      ///< see SourceStack
 
     /// Empty where the frame has no name.
     std::string_view name_of(const SourceFrame& frame) const {

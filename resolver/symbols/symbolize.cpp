@@ -6,6 +6,7 @@
 
 #include "resolver/match/code_match.hpp"
 #include "resolver/parallel/parallel_for.hpp"
+#include "resolver/symbols/build_flags.hpp"
 #include "resolver/symbols/module_naming.hpp"
 #include "resolver/symbols/names.hpp"
 #include "resolver/symbols/return_site.hpp"
@@ -72,7 +73,8 @@ FunctionId FunctionTable::physical(const NamedPlace& place, SourceNames& spellin
                                    .module = module_,
                                    .entry = place.entry,
                                    .named_by = place.named_by,
-                                   .symbol = std::string{place.whole_symbol}});
+                                   .symbol = std::string{place.whole_symbol},
+.flags = flags_for_speed(place.producer)});
     }
 
     const Subprogram* const source = place.frames.back().function;

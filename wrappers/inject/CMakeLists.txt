@@ -39,6 +39,6 @@ mpiprof_add_subfolders(.)
 # of an MPI call from its symbol table, so it must not be stripped.
 mpiprof_injected(mpiprof-runtime MODULE
                  LINKS mpiprof_runtime mpiprof_crash_recorder mpiprof_load_recorder mpiprof_mpi_detours
-                       mpiprof_region_counting mpiprof_sampler
+                       mpiprof_probes mpiprof_region_counting mpiprof_sampler
                        mpiprof_load_log mpiprof_freestanding mpiprof_unwinder_inside)
 target_link_options(mpiprof-runtime PRIVATE LINKER:-z,initfirst)

@@ -29,6 +29,7 @@ constinit bool has_started = false;
     start_load_recorder();  // before the detours, so that it sees objects as their files have them
     start_regions();
     start_mpi_detours();
+    start_patches();
     meet_new_objects();
     start_sampler();  // last: the time until here counts as loading
 }

@@ -6,6 +6,7 @@
 #include "wrappers/loader/loader_setup.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
+#include "wrappers/patches/patch_service.hpp"
 #include "wrappers/rank/collectors.hpp"
 #include "wrappers/rank/keeper.hpp"
 #include "wrappers/rank/resources.hpp"
@@ -119,6 +120,8 @@ Session open_under(const Tool& tool, const ThisRank& rank) {
         collectors.add(collect_region_times(launch.environment));
     }
     if (!rank.is_skipped()) collectors.add(collect_memory());
+    if (!rank.is_skipped() && !rank.plan.patches.empty())
+        collectors.add(serve_patches(rank.plan.patches, rank.run, rank.folder, launch.environment));
 
     // Containers get the variables that are set up to here.
     const LoaderContext loader{rank.folder, context.library_folder, context.program};

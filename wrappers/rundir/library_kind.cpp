@@ -28,4 +28,10 @@ LibraryKind library_kind(std::string_view path) {
     return is_libc ? LibraryKind::libc : LibraryKind::other;
 }
 
+bool is_interposed(std::string_view function) {
+    function.remove_prefix(std::min(function.find_first_not_of('_'), function.size()));
+    return is_one_of(function, {"dladdr", "dlopen", "dlsym", "pthread_create", "pthread_sigmask", "sigaction",
+                                "sigaltstack", "sigprocmask", "thrd_create"});
+}
+
 }  // namespace mpiprof

@@ -86,6 +86,7 @@ std::string encode_plan(const Plan& plan) {
     if (plan.has_hang_timeout) record.add("hang_timeout", {});
     add_tool_plan(record, plan.tool);
     add_loader_plan(record, plan.loader);
+    add_wishes(record, plan.patches);
     return encode_record(std::move(record));
 }
 
@@ -101,7 +102,8 @@ Plan decode_plan(std::string_view word) {
             .has_hang_timeout = record.find("hang_timeout") != nullptr,
             .tool = read_tool_plan(record),
             .loader = read_loader_plan(record),
-            .sealed = {record.text("sealed"), record.text("key_variable")}};
+            .sealed = {record.text("sealed"), record.text("key_variable")},
+            .patches = read_wishes(record)};
 }
 
 std::string escape_argument(std::string word) {

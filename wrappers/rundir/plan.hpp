@@ -10,6 +10,7 @@
 
 #include "wrappers/message/ranges.hpp"
 #include "wrappers/rundir/loader_plan.hpp"
+#include "wrappers/rundir/patch_plan.hpp"
 
 namespace mpiprof {
 
@@ -47,6 +48,7 @@ struct Plan {
     ToolPlan tool;
     LoaderPlan loader;
     SealedVariables sealed;
+    PatchWishes patches;
 };
 
 /// One word that no launcher or remote shell reinterprets.

@@ -31,6 +31,7 @@ enum class RankRequest : char {
     resume = 'c',
     save = 's',           ///< the job is about to be killed, so all that was measured must be written now
     note_mappings = 'm',  ///< has /proc/self/maps as text, and as a number the loader's changes so far
+    patch = 'x',          ///< has the path and identity of a loaded file, and asks for its patches
     start_runtime = 'r',  ///< how is this container runtime to go on?
     enter = 'e',          ///< how is this process in a container to go on? It carries the C library
     save_object = 'o',    ///< carries a file that a process in a container has loaded

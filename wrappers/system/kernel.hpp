@@ -3,8 +3,12 @@
 
 #include <filesystem>
 #include <string_view>
+#include <utility>
 
 namespace mpiprof {
+
+/// The first two numbers of the running kernel's release.
+std::pair<int, int> kernel_version();
 
 /// Whether a timer on CPU time sends its signal only when the thread leaves the kernel. Older kernels send it
 /// from the tick, also in the middle of a system call, which then fails with EINTR or ends early.

@@ -13,6 +13,28 @@ using StopKind = FrameStop::Kind;
 constexpr std::size_t longest_call = 8;
 constexpr std::size_t longest_trampoline = 16;
 
+// A stub holds the distance to its return address; see wrappers/inject/probes/return_stubs.cpp.
+constexpr Word return_stub_spacing = 32;
+#if defined(__x86_64__)
+constexpr Word return_stub_distance = 10;
+constexpr Word return_stub_anchor = 14;
+#else
+constexpr Word return_stub_distance = 12;
+constexpr Word return_stub_anchor = 12;
+#endif
+
+bool return_stub_has_pushed(Word offset) {
+    return !native_conventions.link && (offset == 0 || offset >= return_stub_anchor);
+}
+
+/// On x86-64 a probe's jump may have overwritten a call among the first instructions of a function.
+bool follows_probe(const ThreadMemory& memory, Word address, Word into_function) {
+    constexpr Word longest_patch = 24;
+    if (native_conventions.link || into_function == 0 || into_function > longest_patch) return false;
+    const Word first = memory.read(address - into_function).value_or(0);
+    return (first & 0xff) == 0xe9 || (first & 0xff'ffff'ffff) == 0xe9'fa1e'0ff3;  // jmp, or endbr64 and jmp
+}
+
 /// Frames that hold SVE's vectors count in their size. Programs keep the one that they start with.
 void note_vector_size([[maybe_unused]] Registers& registers) {
 #if defined(__aarch64__)
@@ -33,6 +55,9 @@ void note_vector_size([[maybe_unused]] Registers& registers) {
     const std::optional<FrameRules> rules = run_frame_program(description, address);
     if (!rules) return {.kind = StopKind::undescribed};
     if (rules->is_outermost()) return {.kind = StopKind::outermost};
+    // A real signal's frame has the address in memory.
+    if (rules->signal_frame && rules->registers[rules->return_register].kind == RegisterRule::Kind::is_expression)
+        return {.kind = StopKind::return_stub, .is_planted = true};
     const std::optional<PlainStep> step = PlainStep::of(*rules, native_conventions.stack_pointer);
     return {.kind = step ? StopKind::plain : StopKind::intricate,
             .is_planted = rules->signal_frame,
@@ -66,7 +91,7 @@ FrameStop WalkedProcess::stop_at(Word address, Arrival arrival) {
     if (!follows_call && native_conventions.is_coroutine_end(ahead))
         return {.kind = StopKind::outermost, .is_planted = true};
     const FrameStop stop = examine_function(address, arrival);
-    return follows_call || stop.is_planted ? stop : FrameStop{};
+    return follows_call || stop.is_planted || follows_probe(*this, address, stop.into_function) ? stop : FrameStop{};
 }
 
 FrameStop WalkedProcess::examine_function(Word address, Arrival arrival) {
@@ -97,6 +122,21 @@ Word FrameWalk::function() const {
 }
 
 bool FrameWalk::leave_frame() {
+    if (stop_.kind == StopKind::return_stub) return leave_return_stub();
+    return leave_any_frame() && (stop_.kind != StopKind::return_stub || leave_return_stub());
+}
+
+/// It does what the stub's rules say, since those would be too slow for a deep recursion.
+bool FrameWalk::leave_return_stub() {
+    const Word stub = address_ / return_stub_spacing * return_stub_spacing;
+    const std::size_t stack = native_conventions.stack_pointer;
+    if (return_stub_has_pushed(address_ - stub)) registers_.set(stack, registers_.get(stack, sizeof(Word)));
+    const std::optional<Word> distance = process_.read(stub + return_stub_distance);
+    if (!distance) return false;
+    return arrive(process_.read(stub + return_stub_anchor + static_cast<std::uint32_t>(*distance)), std::nullopt);
+}
+
+bool FrameWalk::leave_any_frame() {
     if (is_outermost()) return false;
     if (stop_.kind == StopKind::undescribed) return leave_by_dry_run();
     if (arrival_ == Arrival::returning) return leave_by_rules();

@@ -34,6 +34,7 @@ struct FrameStop {
         intricate,  ///< its rules are read again for each step
         undescribed,
         signal_return,
+        return_stub,  ///< that of a probe, which no stack shows
         outermost,
     };
 
@@ -91,6 +92,8 @@ public:
     bool resume(Word return_address, const Registers& registers);
 
 private:
+    bool leave_any_frame();
+    bool leave_return_stub();
     bool leave_by_rules();
     bool leave_by_dry_run();
     std::optional<Word> take_intricate_step(bool& is_signal_frame);

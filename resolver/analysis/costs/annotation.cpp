@@ -90,7 +90,7 @@ private:
         }
         std::string text = '\n' + column_titles("address  instruction");
         for (std::size_t i = 0; i < code.size(); ++i) {
-            const auto& [range, assembly, operation, file, line] = code[i];
+            const auto& [range, assembly, operation, dataflow, file, line] = code[i];
             if (line != 0 && (i == 0 || code[i - 1].line != line || code[i - 1].file != file))
                 text += source_remark(file, line);
             text += row(amounts[i], fmt::format("{:>7x}  {}", value(range.begin), assembly));

@@ -81,12 +81,6 @@ bool is_mpiprofs_own(std::string_view path) {
     return base_name(path).starts_with("libmpiprof-") || base_name(path) == "mpiprof-rank";
 }
 
-bool is_interposed(std::string_view function) {
-    function.remove_prefix(std::min(function.find_first_not_of('_'), function.size()));
-    return is_one_of(function, {"dladdr", "dlopen", "dlsym", "pthread_create", "pthread_sigmask", "sigaction",
-                                "sigaltstack", "sigprocmask", "thrd_create"});
-}
-
 bool is_mpi_library(const std::string& path) {
     return module_role({.path = path}) == Role::mpi_inside || base_name(path) == "libmpiprof-mpi.so";
 }

@@ -29,9 +29,6 @@ std::optional<std::string> mpi_call_name(std::string_view function);
 /// Whether the file is one of those that mpiprof brings into a rank.
 bool is_mpiprofs_own(std::string_view path);
 
-/// Whether mpiprof stands in front of this function of libc, and passes the program's calls on to it.
-bool is_interposed(std::string_view function);
-
 /// With mpiprof's own library in front of it.
 bool is_mpi_library(const std::string& path);
 

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "resolver/analysis/costs/call_structure.hpp"
+#include "wrappers/rundir/library_kind.hpp"
 
 namespace mpiprof {
 namespace {

@@ -3,39 +3,11 @@
 #include <map>
 
 #include "resolver/analysis/loops/loops.hpp"
-#include "resolver/code/instructions.hpp"
 #include "resolver/code/operations.hpp"
 #include "resolver/symbols/file_symbolizer.hpp"
-#include "wrappers/message/numbers.hpp"
 
 namespace mpiprof {
 namespace {
-
-std::string raw_bytes(Bytes code) {
-    std::string text = ".byte";
-    for (const std::byte byte : code) text += ' ' + format_hex(static_cast<std::uint64_t>(byte));
-    return text;
-}
-
-void list_piece(Listing& listing, const ElfFile& file, AddressRange piece) {
-    const auto read_operation =
-        listing.architecture == Architecture::aarch64 ? aarch64_operation : x86_64_operation;
-    bool has_frame_pointer = false;
-    for (const Instruction& instruction :
-         decode_function(listing.architecture, file.bytes_at(piece), value(piece.begin))) {
-        const AddressRange range{ElfAddress{instruction.address},
-                                 ElfAddress{instruction.address + instruction.size}};
-        const auto decoded = disassemble(listing.architecture, file.bytes_at(range), instruction.address);
-        if (!decoded) {
-            listing.instructions.push_back({range, raw_bytes(file.bytes_at(range))});
-            continue;
-        }
-        has_frame_pointer |= decoded->text == "mov rbp, rsp" || decoded->text == "mov x29, sp";
-        Operation operation = read_operation(Statement{decoded->text}, has_frame_pointer);
-        if (instruction.kind == Instruction::Kind::jump) operation.target = ElfAddress{instruction.target};
-        listing.instructions.push_back({range, decoded->text, operation});
-    }
-}
 
 /// A function's listing, and the addresses at which the profile has it.
 struct ListingTask {
@@ -60,7 +32,10 @@ void list_module(std::span<const ListingTask> tasks, FileSymbolizer& symbolizer)
             if (place->code) pieces[place->code->begin] = *place->code;
         }
         listing->architecture = file->architecture();
-        for (const auto& [begin, piece] : pieces) list_piece(*listing, *file, piece);
+        for (const auto& [begin, piece] : pieces) {
+            std::ranges::move(list_code(file->architecture(), file->bytes_at(piece), begin),
+                              std::back_inserter(listing->instructions));
+        }
         for (const ListedInstruction& instruction : listing->instructions)
             starts.push_back(instruction.range.begin);
     }

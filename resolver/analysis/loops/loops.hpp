@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "resolver/analysis/analysis.hpp"
-#include "resolver/model/listing.hpp"
+#include "resolver/analysis/loops/measured_loop.hpp"
+#include "resolver/code/loop_flow.hpp"
+#include "wrappers/rundir/patch_plan.hpp"
 
 namespace mpiprof {
 
@@ -18,7 +20,8 @@ struct CycleEstimate {
     double cycles = 0;
     Bottleneck bottleneck = Bottleneck::ports;
     std::string busiest_port;
-    std::string cpu;  ///< the model that was simulated
+    std::string cpu;        ///< the model that was simulated
+    std::string port_work;  ///< what keeps that port busy, in words: "loads"
 };
 
 /// Counts are for one iteration; in a branchy loop, for all its ways together.
@@ -46,20 +49,56 @@ struct Loop {
     std::uint32_t undecoded = 0;
     bool branchy = false;
 
+    // From following its values; see LoopFlow.
+    std::optional<std::int64_t> constant_stride;  ///< the largest; none where its addresses cannot be followed
+    std::optional<std::int64_t> wasteful_constant_stride;
+    bool has_variable_stride = false;
+    std::uint32_t gathers = 0;       ///< accesses whose address comes from its data
+    std::uint32_t moving_bytes = 0;  ///< that it loads and stores at addresses which change
+    Chain chain = Chain::none;
+
+    std::string flags;                             ///< see BuildFlags
+    std::string tuned_library;                     ///< its library's name, if that picks its kernels at run time
     std::optional<std::uint32_t> cpu_vector_bits;  ///< of the nodes, where a run recorded it
     std::optional<CycleEstimate> estimate;
+    std::optional<MeasuredLoop> measured;
 
     bool can_be_estimated() const { return !branchy && calls == 0 && undecoded == 0; }
+
+    /// The largest. Nothing while one of them is known only at run time.
+    std::optional<std::int64_t> stride_bytes() const;
+    std::optional<std::int64_t> wasteful_stride() const;
+
+    /// Without a measurement, it is known only for a loop that cannot be waiting for memory.
+    Bound bound() const;
 };
+
+/// The most that could be saved, as shares of a measured loop's time.
+struct LoopSavings {
+    std::optional<double> by_locality;
+    std::optional<double> by_vectors;
+    double by_cure = 0;  ///< of what bounds it
+};
+
+LoopSavings loop_savings(const Loop& loop);
+
+/// "solver.f90:12-14", or its address.
+std::string loop_place(const Loop& loop);
+
+/// What this much of the cost adds to the job's wall time. Nothing for a metric that is no time.
+std::optional<double> wall_ns_of(const Analysis& analysis, Cost cost);
 
 /// The functions whose loops are worth a look, hottest first.
 std::vector<FunctionId> hot_functions(const Summary& summary, std::size_t most, Cost least);
 
-/// `listings` belong to `functions`. Hottest first, without estimates.
-std::vector<Loop> find_loops(const Profile& profile, const Symbols& symbols, const Summary& summary,
-                             std::span<const FunctionId> functions, std::span<const Listing> listings);
+/// Hottest first, without estimates. `unreadable` gets the functions whose code is not found.
+std::vector<Loop> find_loops(const Analysis& analysis, std::span<const FunctionId> functions,
+                             std::vector<FunctionId>* unreadable = nullptr);
 
-/// One sentence that follows from the figures.
+/// By which the second run of --measure names it.
+std::string loop_key(const Analysis& analysis, const Loop& loop);
+
+/// What follows from the figures.
 std::string loop_advice(const Loop& loop);
 
 /// In numbers of a listing's instructions.
@@ -80,13 +119,16 @@ std::vector<Listing> list_functions(const Profile& profile, const Symbols& symbo
 /// The newest llvm-mca on PATH, since an older one lacks the models of newer processors.
 std::optional<std::string> find_llvm_mca();
 
+/// For Rank::cpu_model.
+std::optional<std::string> llvm_name_of_cpu(const std::string& model);
+
 /// `cpu` is one of LLVM's names, or "native". Nothing where llvm-mca refuses the code or the name.
 std::optional<CycleEstimate> estimate_cycles(const std::string& llvm_mca, const Loop& loop,
                                              const std::string& cpu);
 
 struct LoopRequest {
     std::size_t most = 5;            ///< 0 for all
-    std::optional<std::string> cpu;  ///< LLVM's name; by default this machine's
+    std::optional<std::string> cpu;  ///< LLVM's name; by default that of the nodes
     double least_share = 0;          ///< of the cost
 };
 
@@ -97,6 +139,8 @@ struct HotLoops {
 
 /// In the program's own computing, whatever the view folds.
 HotLoops find_hot_loops(const Analysis& analysis, const LoopRequest& request);
+
+std::vector<WishedLoop> loops_to_measure(const Analysis& analysis, const LoopRequest& request);
 
 /// The answer of `mpiprof loops`.
 Report loop_report(std::shared_ptr<const NamedMeasurements> job, const View& view,

@@ -20,6 +20,7 @@ using MeasuredReader = void(const MeasuredSource& source, Recording& recording);
 
 MeasuredReader read_call_paths;
 MeasuredReader read_instances;
+MeasuredReader read_probes;
 MeasuredReader read_resources;
 MeasuredReader read_series;
 MeasuredReader read_state;
@@ -27,6 +28,6 @@ MeasuredReader read_watch;
 
 /// They run in this order, after the tool's own files were read.
 inline constexpr std::array measured_readers{read_series,    read_call_paths, read_watch,
-                                             read_instances, read_state,      read_resources};
+                                             read_instances, read_state,      read_resources, read_probes};
 
 }  // namespace mpiprof

@@ -10,6 +10,7 @@
 #include "resolver/import/recorded_loads.hpp"
 #include "resolver/import/run/measured.hpp"
 #include "resolver/import/run/mpi_kinds.hpp"
+#include "resolver/import/run/patch_kinds.hpp"
 #include "wrappers/message/numbers.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/layout.hpp"
@@ -83,6 +84,7 @@ public:
         if (auto crash = read_crash(folder_, records_, recording_.tables, &damage_))
             rank_.snapshots.push_back(std::move(*crash));
         read_mpi_timings();
+        for (const TimedLoop& loop : read_timed_loops(folder_, &damage_)) add_tally(rank_, loop_tallies, loop);
         note_duplicates();
         if (start->skipped) {
             rank_.data = RankData::skipped;

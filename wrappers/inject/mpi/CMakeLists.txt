@@ -1,4 +1,4 @@
-mpiprof_injected(mpiprof_mpi_detours OBJECT USES crash_recorder region_counting)
+mpiprof_injected(mpiprof_mpi_detours OBJECT USES crash_recorder probes)
 # Stacks that follow frame pointers must get through a detour.
 target_compile_options(mpiprof_mpi_detours PRIVATE -fno-omit-frame-pointer)
 # A wide load of words that were just stored one by one waits for all earlier stores, those of a message too.

@@ -4,6 +4,7 @@
 #include "wrappers/inject/mpi/observers.hpp"
 #include "wrappers/inject/mpi/python_lines.hpp"
 #include "wrappers/inject/mpi/timing.hpp"
+#include "wrappers/inject/probes/return_stubs.hpp"
 #include "wrappers/inject/regions/pausing.hpp"
 #include "wrappers/inject/runtime/runtime.hpp"
 #include "wrappers/inject/runtime/stack_walk.hpp"
@@ -107,7 +108,7 @@ bool is_failed_poll(const Call& call, Word result) {
 template <class Run>
 [[gnu::always_inline]] inline Word run_timed(const Call& call, Word frame, Word return_address, Run run) {
     timed_frame = frame;
-    call_timer.begin(mpi_site(call.function, return_address), call.signature.polls);
+    call_timer.begin(mpi_site(call.function, true_return_address(return_address)), call.signature.polls);
     const Word result = run();
     const bool has_failed = is_failed_poll(call, result);
     call_timer.end(has_failed);

@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "wrappers/rundir/cpu_features.hpp"
+#include "wrappers/rundir/patch_code.hpp"
 #include "wrappers/unwind/thread_state.hpp"
 
 #if defined(__x86_64__)
@@ -26,6 +27,11 @@ namespace mpiprof::machine {
 
 inline constexpr const char* name = "x86_64";
 inline constexpr std::size_t longest_instruction = 15;
+
+/// The jump with which a patch begins, how far it reaches, and where a probe's moved instructions lie.
+inline constexpr Fixup patch_jump{.offset = 1, .kind = Fixup::Kind::distance, .tail = 4};
+inline constexpr std::int64_t jump_reach = std::int64_t{1} << 31;
+inline constexpr std::size_t resume_offset = x86_64_resume_offset;
 
 inline std::uintptr_t instruction_pointer(const mcontext_t& state) {
     return static_cast<std::uintptr_t>(state.gregs[REG_RIP]);
@@ -116,6 +122,10 @@ inline CpuFeatures cpu_features() {
 
 inline constexpr const char* name = "aarch64";
 inline constexpr std::size_t longest_instruction = 4;
+
+inline constexpr Fixup patch_jump{.kind = Fixup::Kind::branch};
+inline constexpr std::int64_t jump_reach = std::int64_t{1} << 27;
+inline constexpr std::size_t resume_offset = aarch64_resume_offset;
 
 inline std::uintptr_t instruction_pointer(const mcontext_t& state) {
     return state.pc;

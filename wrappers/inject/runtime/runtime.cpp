@@ -24,7 +24,7 @@ constinit bool valgrind = false;
 constinit pid_t first_process = 0;
 constinit std::atomic<pid_t> memory_owner{};
 
-constinit std::array<Hooks, 12> all_hooks{};
+constinit std::array<Hooks, 16> all_hooks{};
 constinit std::atomic<std::size_t> hook_count{};
 
 void call_exit_hooks(int status, void* /*unused*/ = nullptr) {

@@ -81,6 +81,7 @@ void unmap_shared_block(Block* block) {
 void start_crash_recorder();
 void start_load_recorder();
 void start_mpi_detours();
+void start_patches();
 void start_regions();
 void start_sampler();
 

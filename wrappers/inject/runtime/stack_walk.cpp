@@ -9,6 +9,7 @@
 #include "wrappers/inject/runtime/guard.hpp"
 #include "wrappers/inject/runtime/loaded_objects.hpp"
 #include "wrappers/inject/runtime/machine.hpp"
+#include "wrappers/inject/runtime/patched_code.hpp"
 #include "wrappers/inject/runtime/shared_slot.hpp"
 #include "wrappers/unwind/conventions.hpp"
 #include "wrappers/unwind/frame_walk.hpp"
@@ -169,14 +170,14 @@ WalkedStack walk_from(const Registers& registers, Word instruction, FrameKeeper&
 }  // namespace
 
 WalkedStack walk_interrupted(const ucontext_t& context, std::span<Word> room) {
-    const Word instruction = machine::instruction_pointer(context.uc_mcontext);
+    const Word instruction = before_patching(machine::instruction_pointer(context.uc_mcontext));
     FrameKeeper kept{room};
     kept.add(instruction);
     return walk_from(machine::registers_of(context.uc_mcontext), instruction, kept, WalkGoal::sample);
 }
 
 WalkedStack walk_crashed(const ucontext_t& context, bool is_wild, std::span<Word> room) {
-    const Word instruction = machine::instruction_pointer(context.uc_mcontext);
+    const Word instruction = before_patching(machine::instruction_pointer(context.uc_mcontext));
     Registers registers = machine::registers_of(context.uc_mcontext);
     FrameKeeper kept{room};
     kept.add(instruction);

@@ -1,0 +1,1 @@
+mpiprof_library(patch USES symbols)

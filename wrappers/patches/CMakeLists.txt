@@ -1,0 +1,1 @@
+mpiprof_library(patches USES collector)
