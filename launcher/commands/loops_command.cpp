@@ -18,8 +18,10 @@ constexpr double least_measured_share = 0.01;
 
 OptionGroup measuring_options() {
     OptionGroup group{"With --measure", tool_options().options};
-    std::erase_if(group.options, [](const Option& option) { return option.name == "ranks"; });  // the view has it
-    group.options.insert(group.options.end(), {remote_prefix_option(), {"quiet", "", "print only the loops, warnings and errors"}});
+    std::erase_if(group.options,
+                  [](const Option& option) { return option.name == "ranks"; });  // the view has it
+    group.options.insert(group.options.end(), {remote_prefix_option(),
+                                               {"quiet", "", "print only the loops, warnings and errors"}});
     return group;
 }
 
@@ -27,7 +29,8 @@ void print_loops(const Options& options, const std::vector<std::string>& inputs,
                  const std::optional<std::string>& output) {
     const View view = basic_view(options);
     TerminalProgress progress;
-    Report report = loop_report(load_measurements(load_request(options, inputs), progress, view), view, wanted);
+    Report report =
+        loop_report(load_measurements(load_request(options, inputs), progress, view), view, wanted);
     progress.finish();
     print_window(report.window);
     write_output(chosen_format(options).write(report, {output_style(options)}), output);
@@ -37,11 +40,14 @@ int read_loops(const Options& options) {
     for (const OptionGroup& group : {measuring_options(), loader_options()}) {
         for (const Option& option : group.options) {
             if (!options.has(option.name)) continue;
-            throw usage_error("--" + option.name + " applies only where loops runs a job",
-                              "leave it out, or write: mpiprof loops --measure --" + option.name + " ... -np 4 ./a.out");
+            throw usage_error(
+                "--" + option.name + " applies only where loops runs a job",
+                "leave it out, or write: mpiprof loops --measure --" + option.name + " ... -np 4 ./a.out");
         }
     }
-    if (options.has("measure")) throw usage_error("--measure must come before the job", "write: mpiprof loops --measure -np 4 ./a.out");
+    if (options.has("measure"))
+        throw usage_error("--measure must come before the job",
+                          "write: mpiprof loops --measure -np 4 ./a.out");
     if (options.operands().empty()) {
         throw usage_error("loops needs a profile",
                           "name a run directory, or a perf.data, callgrind or gperftools file");
@@ -51,15 +57,18 @@ int read_loops(const Options& options) {
     return 0;
 }
 
-std::vector<WishedLoop> choose_loops(const Options& options, const std::string& run, const LoopRequest& wanted) {
+std::vector<WishedLoop> choose_loops(const Options& options, const std::string& run,
+                                     const LoopRequest& wanted) {
     const View view = basic_view(options);
     TerminalProgress progress;
-    return loops_to_measure(Analysis{load_measurements(load_request(options, {run}), progress, view), view}, wanted);
+    return loops_to_measure(Analysis{load_measurements(load_request(options, {run}), progress, view), view},
+                            wanted);
 }
 
 int measure_and_print(const JobLine& given) {
     const Options& options = given.options;
-    const LoopRequest wanted{options.number("top").value_or(usual_measured_loops), options.value("cpu"), least_measured_share};
+    const LoopRequest wanted{options.number("top").value_or(usual_measured_loops), options.value("cpu"),
+                             least_measured_share};
     chosen_format(options);  // these refuse a wrong option before the job starts
     basic_view(options);
     symbol_search(options);
@@ -71,16 +80,20 @@ int measure_and_print(const JobLine& given) {
     if (first.ranks == 0 || first.stopped) return first.status;
     const std::string run = first.run;
     if (first.status != 0) {
-        print_problem({.what = "the job ended with status " + std::to_string(first.status) + ", so it is not run again to measure its loops",
+        print_problem({.what = "the job ended with status " + std::to_string(first.status) +
+                               ", so it is not run again to measure its loops",
                        .remedy = "its records are kept: mpiprof report " + shell_quote(run)});
         return first.status;
     }
     std::vector<WishedLoop> loops = choose_loops(options, run, wanted);
-    if (!job.quiet && !loops.empty()) print_problem({.what = "running the job again, to measure " + count_of(loops.size(), "loop")});
+    if (!job.quiet && !loops.empty())
+        print_problem({.what = "running the job again, to measure " + count_of(loops.size(), "loop")});
     if (input_start >= 0) lseek(STDIN_FILENO, input_start, SEEK_SET);
     const int status = loops.empty() ? 0 : measure_loops(job, run, std::move(loops));
     print_loops(options, {run}, wanted, std::nullopt);
-    if (!job.quiet) print_problem({.what = "the run is kept, with these measurements", .remedy = "mpiprof report " + shell_quote(run)});
+    if (!job.quiet)
+        print_problem({.what = "the run is kept, with these measurements",
+                       .remedy = "mpiprof report " + shell_quote(run)});
     return status;
 }
 
@@ -99,10 +112,12 @@ int run_loops(const Command& self, Arguments arguments) {
 Command loops_command() {
     OptionGroup own = with_view_options(
         {"Loops",
-         {{"measure", "", "run the job twice, and time its hot loops with parts taken out; the program's output goes to standard error"},
+         {{"measure", "",
+           "run the job twice, and time its hot loops with parts taken out; the program's output goes to standard error"},
           text_or_json_option(),
           {"top", "N", "show N loops; 0 shows all loops of the most expensive functions"},
-          {"cpu", "NAME", "estimate cycles for this CPU, by its name in LLVM (default: the CPU that ran the job)"}}});
+          {"cpu", "NAME",
+           "estimate cycles for this CPU, by its name in LLVM (default: the CPU that ran the job)"}}});
     for (Option& option : own.options) {
         if (option.name == "output") option.help += "; with --measure, it is the new folder for the run";
         if (option.name == "ranks") option.help += "; with --measure, only these measure";

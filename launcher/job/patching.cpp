@@ -1,6 +1,7 @@
 #include "launcher/job/patching.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "launcher/job/job_end.hpp"
 #include "resolver/parallel/parallel_for.hpp"
@@ -21,11 +22,14 @@ void add_probe_list(std::vector<std::string>& probes, const std::string& list) {
     int depth = 0;
     std::string name;
     for (const char letter : list + ',') {
-        depth = std::max(0, depth + (letter == '(' || letter == '<' ? 1 : letter == ')' || letter == '>' ? -1 : 0));
+        depth = std::max(0, depth + (letter == '(' || letter == '<'   ? 1
+                                     : letter == ')' || letter == '>' ? -1
+                                                                      : 0));
         if (letter != ',' || depth > 0) {
             name += letter;
         } else if (name.empty() || name.starts_with('@') || name.ends_with('@')) {
-            throw usage_error("--probe cannot be '" + list + "'", "give names or globs, as in --probe=fftw_execute,'dgemm*','*@libgsl'");
+            throw usage_error("--probe cannot be '" + list + "'",
+                              "give names or globs, as in --probe=fftw_execute,'dgemm*','*@libgsl'");
         } else {
             probes.push_back(std::exchange(name, {}));
         }
@@ -59,7 +63,8 @@ std::vector<std::string> known_files(const Job& job) {
 
 Option probe_option() {
     return {"probe", "LIST",
-            "count and time every call of these functions: names or globs, each with an optional @LIBRARY", 0, true};
+            "count and time every call of these functions: names or globs, each with an optional @LIBRARY", 0,
+            true};
 }
 
 PatchWishes patch_wishes(const Options& options, const ToolPlan& tool) {
@@ -70,8 +75,10 @@ PatchWishes patch_wishes(const Options& options, const ToolPlan& tool) {
     for (const std::string& list : options.values("probe")) add_probe_list(wishes.probes, list);
     const Tool& planned = planned_tool(tool);
     if (!wishes.probes.empty() && (&planned == &perf_tool || tool_info(planned.name).uses_valgrind)) {
-        throw usage_error("--probe cannot be used under " + std::string{planned.name} + ", whose stacks would break at each probe",
-                          "use the default tool, without --event, --call-graph and --stack-size; or make two runs");
+        throw usage_error(
+            "--probe cannot be used under " + std::string{planned.name} +
+                ", whose stacks would break at each probe",
+            "use the default tool, without --event, --call-graph and --stack-size; or make two runs");
     }
     return wishes;
 }
@@ -82,7 +89,8 @@ void prepare_patches(const Job& job, const std::filesystem::path& run) {
     const std::vector<std::string> files = known_files(job);
     ModuleStore modules{search_for(wishes)};
     std::vector<ModulePlan> plans(files.size());
-    parallel_for(files.size(), 0, [&](std::size_t index) { plans[index] = plan_patches(files[index], wishes, modules); });
+    parallel_for(files.size(), 0,
+                 [&](std::size_t index) { plans[index] = plan_patches(files[index], wishes, modules); });
     Record record;
     for (const ModulePlan& plan : plans) add_plan(record, plan);
     write_record(patch_plans_path(run), record);
@@ -110,7 +118,8 @@ int measure_loops(Job job, const std::filesystem::path& first_run, std::vector<W
     if (result.ranks > 0) std::ranges::for_each(recorded_warnings(result.run), print_problem);
     if (result.status == 0) std::filesystem::remove_all(result.run, ignored);
     if (result.status != 0 && result.ranks > 0) {
-        print_problem({.what = "the second run ended with status " + std::to_string(result.status) + ", so some loops may not be measured",
+        print_problem({.what = "the second run ended with status " + std::to_string(result.status) +
+                               ", so some loops may not be measured",
                        .remedy = "its records are kept: mpiprof report " + shell_quote(result.run.string())});
     }
     return result.status;

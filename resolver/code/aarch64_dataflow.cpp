@@ -29,7 +29,8 @@ std::optional<Register> aarch64_register(std::string_view word) {
 std::vector<std::string_view> inner_operands(std::string_view operand) {
     if (!starts_with_any(operand, {"[", "{"})) return {operand};
     std::vector<std::string_view> parts = split(operand.substr(1, operand.find_first_of("]}") - 1), ',');
-    for (std::string_view& part : parts) part.remove_prefix(std::min(part.find_first_not_of(' '), part.size()));
+    for (std::string_view& part : parts)
+        part.remove_prefix(std::min(part.find_first_not_of(' '), part.size()));
     return parts;
 }
 
@@ -46,7 +47,9 @@ RegisterSet registers_in(Operands operands) {
 /// Of "#-0x10" or "lsl #3"; 0 where it has none.
 std::int64_t immediate_in(std::string_view operand) {
     const std::size_t mark = operand.find('#');
-    return mark == std::string_view::npos ? 0 : std::strtoll(std::string{operand.substr(mark + 1)}.c_str(), nullptr, 0);
+    return mark == std::string_view::npos
+               ? 0
+               : std::strtoll(std::string{operand.substr(mark + 1)}.c_str(), nullptr, 0);
 }
 
 /// Of "x1, #8" or "x1, w2, sxtw #3". The second operand counts with `sign`.
@@ -103,24 +106,29 @@ void add_aarch64_sum(Dataflow& flow, const Statement& statement) {
 Dataflow aarch64_dataflow(const Statement& statement) {
     Dataflow flow;
     const Operands operands{statement.operands};
-    flow.reads[flags_register] = statement.starts_with({"b.", "cs", "cinc", "cinv", "cneg", "fcsel", "ccm", "fccm", "adc", "sbc"});
+    flow.reads[flags_register] =
+        statement.starts_with({"b.", "cs", "cinc", "cinv", "cneg", "fcsel", "ccm", "fccm", "adc", "sbc"});
     if (statement.is({"bl", "blr"})) {
         constexpr std::size_t first_kept = 19;
         flow.writes = (RegisterSet{}.set() << first_vector_register) | RegisterSet{(1U << first_kept) - 1};
     }
-    const auto memory = std::ranges::find_if(operands, [](std::string_view one) { return one.starts_with('['); });
+    const auto memory =
+        std::ranges::find_if(operands, [](std::string_view one) { return one.starts_with('['); });
     if (memory != operands.end()) {
         add_aarch64_access(flow, statement, static_cast<std::size_t>(memory - operands.begin()));
         return flow;
     }
-    const bool compares = statement.is({"cmp", "cmn", "tst", "fcmp", "fcmpe", "ccmp", "ccmn", "fccmp", "fccmpe"});
+    const bool compares =
+        statement.is({"cmp", "cmn", "tst", "fcmp", "fcmpe", "ccmp", "ccmn", "fccmp", "fccmpe"});
     if (compares || statement.is({"adds", "subs", "ands", "bics", "negs"})) flow.writes.set(flags_register);
-    if (operands.empty() || compares || statement.is({"b", "bl", "br", "blr", "cbz", "cbnz", "tbz", "tbnz"})) {
+    if (operands.empty() || compares ||
+        statement.is({"b", "bl", "br", "blr", "cbz", "cbnz", "tbz", "tbnz"})) {
         flow.reads |= registers_in(operands);
         return flow;
     }
-    const bool merges = operands.front().ends_with(']') ||
-                        statement.is({"fmla", "fmls", "mla", "mls", "movk", "bfi", "bfxil", "bsl", "bit", "bif"});
+    const bool merges =
+        operands.front().ends_with(']') ||
+        statement.is({"fmla", "fmls", "mla", "mls", "movk", "bfi", "bfxil", "bsl", "bit", "bif"});
     flow.writes |= registers_in(operands.first(1));
     flow.reads |= registers_in(operands.subspan(merges ? 0 : 1));
     add_aarch64_sum(flow, statement);

@@ -1,6 +1,7 @@
 // This folder decodes x86-64 and AArch64 machine code, and is the only user of Zydis and Capstone. It has
 // three views of an instruction: `Instruction` for comparing two builds, `Disassembly` for a person to read,
-// and `Operation` with `Dataflow` (operations.hpp) for what it does. loop_flow.hpp follows that through a loop.
+// and `Operation` with `Dataflow` (operations.hpp) for what it does. loop_flow.hpp follows that through a
+// loop.
 #pragma once
 
 #include <cstdint>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "resolver/code/loop_strides.hpp"
 
@@ -41,10 +42,12 @@ std::vector<RegisterSet> keep_what_is_needed(const LoopGraph& loop, std::vector<
 std::vector<bool> find_cycle(const LoopGraph& loop, const LoopFlow& whole, Register carried,
                              const MemoryAccess* load = nullptr) {
     const auto reads = [&](std::size_t index) {
-        return RegisterSet{loop.flow(index).reads}.set(memory_register, load != nullptr && load->instruction == index);
+        return RegisterSet{loop.flow(index).reads}.set(memory_register,
+                                                       load != nullptr && load->instruction == index);
     };
     const auto writes = [&](std::size_t index) {
-        const bool is_store = load != nullptr && whole.accesses[load->stored_by.value_or(0)].instruction == index;
+        const bool is_store =
+            load != nullptr && whole.accesses[load->stored_by.value_or(0)].instruction == index;
         return RegisterSet{loop.flow(index).writes}.set(memory_register, is_store);
     };
     std::vector<RegisterSet> reached(loop.size());
@@ -52,7 +55,8 @@ std::vector<bool> find_cycle(const LoopGraph& loop, const LoopFlow& whole, Regis
     for (const std::size_t index : loop.order) {
         const bool uses_it = (reached[index] & reads(index)).any();
         for (const std::size_t next : loop.successors[index]) {
-            if (next != loop.header) reached[next] |= uses_it ? reached[index] | writes(index) : reached[index] & ~writes(index);
+            if (next != loop.header)
+                reached[next] |= uses_it ? reached[index] | writes(index) : reached[index] & ~writes(index);
         }
     }
     std::vector<RegisterSet> needed(loop.size());
@@ -77,7 +81,8 @@ void add_cycle(LoopFlow& whole, const LoopGraph& loop, const std::vector<bool>& 
         const Dataflow& flow = loop.flow(index);
         const Operation operation = loop.body[index].operation.value_or(Operation{});
         const MemoryAccess* const access = whole.access_of(index);
-        is_recurrence |= flow.stores && access != nullptr && access->pattern != Pattern::fixed && (flow.reads & results).any();
+        is_recurrence |= flow.stores && access != nullptr && access->pattern != Pattern::fixed &&
+                         (flow.reads & results).any();
         results = cycle[index] ? results | flow.writes : results & ~flow.writes;
         if (!cycle[index]) continue;
         whole.chains[index] = true;
@@ -89,7 +94,8 @@ void add_cycle(LoopFlow& whole, const LoopGraph& loop, const std::vector<bool>& 
 
 void find_chains(LoopFlow& whole, const LoopGraph& loop) {
     whole.chains.resize(loop.size());
-    const RegisterSet carried = whole.live & whole.written & (vector_registers | (general_registers & ~whole.live_for_addresses));
+    const RegisterSet carried =
+        whole.live & whole.written & (vector_registers | (general_registers & ~whole.live_for_addresses));
     for (Register number = 0; number < first_mask_register; ++number) {
         if (carried[number]) add_cycle(whole, loop, find_cycle(loop, whole, number));
     }
@@ -123,7 +129,8 @@ std::optional<LoopFlow> follow_loop(std::span<const ListedInstruction> body, Elf
     return whole;
 }
 
-std::vector<ListedInstruction> part_without_calls(std::span<const ListedInstruction> body, ElfAddress header) {
+std::vector<ListedInstruction> part_without_calls(std::span<const ListedInstruction> body,
+                                                  ElfAddress header) {
     const std::optional<LoopGraph> loop = LoopGraph::of(body, header);
     if (!loop) return {body.begin(), body.end()};
     std::vector<bool> comes_back(body.size());
@@ -135,7 +142,8 @@ std::vector<ListedInstruction> part_without_calls(std::span<const ListedInstruct
     std::vector<bool> is_kept(body.size(), !comes_back[loop->header]);
     is_kept[loop->header] = true;
     for (const std::size_t index : loop->order) {
-        for (const std::size_t next : loop->successors[index]) is_kept[next] = is_kept[next] || (is_kept[index] && comes_back[next]);
+        for (const std::size_t next : loop->successors[index])
+            is_kept[next] = is_kept[next] || (is_kept[index] && comes_back[next]);
     }
     std::vector<ListedInstruction> part;
     for (std::size_t index = 0; index < body.size(); ++index) {

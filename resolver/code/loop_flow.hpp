@@ -1,5 +1,5 @@
-// How values move through one innermost loop: how its addresses advance, what its branches depend on, and what
-// one iteration hands to the next.
+// How values move through one innermost loop: how its addresses advance, what its branches depend on, and
+// what one iteration hands to the next.
 #pragma once
 
 #include <optional>
@@ -34,7 +34,8 @@ struct MemoryAccess {
 enum class Chain { none, reduction, recurrence };
 
 struct LoopFlow {
-    std::vector<std::size_t> order;  ///< of the instructions: each before those that follow it in an iteration
+    std::vector<std::size_t>
+        order;  ///< of the instructions: each before those that follow it in an iteration
     std::vector<MemoryAccess> accesses;
 
     // For each instruction of the body.

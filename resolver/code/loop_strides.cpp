@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 namespace mpiprof {
 namespace {
@@ -42,8 +43,10 @@ public:
         SymbolicState& first = before[loop.header].emplace();
         for (std::size_t number = 0; number < first.size(); ++number) first[number].factors[number] = 1;
         for (const std::size_t index : loop.order) {
-            const SymbolicState after = run(index, std::exchange(before[index], {}).value_or(SymbolicState{}));
-            for (const std::size_t next : loop.successors[index]) join(next == loop.header ? at_end_ : before[next], after);
+            const SymbolicState after =
+                run(index, std::exchange(before[index], {}).value_or(SymbolicState{}));
+            for (const std::size_t next : loop.successors[index])
+                join(next == loop.header ? at_end_ : before[next], after);
         }
     }
 
@@ -67,7 +70,8 @@ private:
     static void join(std::optional<SymbolicState>& known, const SymbolicState& more) {
         for (std::size_t number = 0; known && number < more.size(); ++number) {
             Symbolic& value = (*known)[number];
-            if (value != more[number]) value = {.rest = std::max({Rest::unknown, value.rest, more[number].rest})};
+            if (value != more[number])
+                value = {.rest = std::max({Rest::unknown, value.rest, more[number].rest})};
         }
         if (!known) known = more;
     }
@@ -93,7 +97,8 @@ private:
         Symbolic value{.constant = static_cast<std::uint64_t>(sum.constant)};
         for (const auto& [number, factor] : sum.terms) {
             if (factor == 0) continue;
-            value.add(number < state.size() ? state[number] : Symbolic{.rest = Rest::loaded}, static_cast<std::uint64_t>(factor));
+            value.add(number < state.size() ? state[number] : Symbolic{.rest = Rest::loaded},
+                      static_cast<std::uint64_t>(factor));
         }
         return value;
     }
@@ -156,14 +161,16 @@ void compare_with_neighbours(MemoryAccess& access, std::span<const MemoryAccess>
         const Operation operation = loop.body[index].operation.value_or(Operation{});
         const std::pair bytes{other.constant, std::max(operation.bytes_loaded, operation.bytes_stored)};
         if (std::ranges::count(used, bytes) == 0) used.push_back(bytes);
-        const bool feeds = access.pattern == AccessPattern::fixed
-                               ? loop.has_same_fixed_operand(access.instruction, index) && access.instruction <= index
-                               : is_exact && static_cast<std::int64_t>(other.constant - own.constant) == access.stride;
+        const bool feeds =
+            access.pattern == AccessPattern::fixed
+                ? loop.has_same_fixed_operand(access.instruction, index) && access.instruction <= index
+                : is_exact && static_cast<std::int64_t>(other.constant - own.constant) == access.stride;
         if (feeds && loop.flow(index).stores && loop.flow(access.instruction).loads) access.stored_by = place;
     }
     std::int64_t used_bytes = 0;
     for (const auto& [offset, bytes] : used) used_bytes += bytes;
-    access.wastes_lines = std::abs(access.stride) >= cache_line_bytes && 4 * used_bytes <= std::abs(access.stride);
+    access.wastes_lines =
+        std::abs(access.stride) >= cache_line_bytes && 4 * used_bytes <= std::abs(access.stride);
 }
 
 }  // namespace
@@ -172,7 +179,9 @@ std::optional<LoopGraph> LoopGraph::of(std::span<const ListedInstruction> body, 
     const auto node_at = [&](std::optional<ElfAddress> address) {
         const auto begin_of = [](const ListedInstruction& instruction) { return instruction.range.begin; };
         const auto found = std::ranges::lower_bound(body, address.value_or(ElfAddress{}), {}, begin_of);
-        return found != body.end() && found->range.begin == address ? static_cast<std::size_t>(found - body.begin()) : body.size();
+        return found != body.end() && found->range.begin == address
+                   ? static_cast<std::size_t>(found - body.begin())
+                   : body.size();
     };
     LoopGraph loop{body, node_at(header), std::vector<std::vector<std::size_t>>(body.size())};
     if (loop.header == body.size()) return std::nullopt;
@@ -182,7 +191,8 @@ std::optional<LoopGraph> LoopGraph::of(std::span<const ListedInstruction> body, 
         if (!operation || !dataflow) return std::nullopt;
         loop.written |= dataflow->writes;
         const bool goes_on = operation->flow != Flow::jump && operation->flow != Flow::stop;
-        for (const std::size_t next : {goes_on ? node_at(range.end) : body.size(), node_at(operation->target)}) {
+        for (const std::size_t next :
+             {goes_on ? node_at(range.end) : body.size(), node_at(operation->target)}) {
             if (next == body.size()) continue;
             loop.successors[index].push_back(next);
             ++arrivals[next];
@@ -203,7 +213,8 @@ std::vector<MemoryAccess> find_accesses(const LoopGraph& loop) {
     for (std::size_t index = 0; index < loop.size(); ++index) {
         if (!loop.flow(index).address) continue;
         const auto [pattern, bytes] = run.stride_of(run.address_of(index));
-        accesses.push_back({index, pattern, pattern == AccessPattern::constant ? static_cast<std::int32_t>(bytes) : 0});
+        accesses.push_back(
+            {index, pattern, pattern == AccessPattern::constant ? static_cast<std::int32_t>(bytes) : 0});
     }
     for (MemoryAccess& access : accesses) {
         if (access.pattern <= AccessPattern::constant) compare_with_neighbours(access, accesses, loop, run);

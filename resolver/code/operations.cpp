@@ -242,10 +242,12 @@ std::vector<ListedInstruction> list_code(Architecture architecture, Bytes code, 
         }
         has_frame_pointer |= decoded->text == "mov rbp, rsp" || decoded->text == "mov x29, sp";
         const Statement statement{decoded->text};
-        Operation operation = (is_aarch64 ? aarch64_operation : x86_64_operation)(statement, has_frame_pointer);
+        Operation operation =
+            (is_aarch64 ? aarch64_operation : x86_64_operation)(statement, has_frame_pointer);
         if (instruction.kind == Instruction::Kind::jump) operation.target = ElfAddress{instruction.target};
-        listed.push_back({range, decoded->text, operation,
-                          is_aarch64 ? aarch64_dataflow(statement) : x86_64_dataflow(bytes, instruction.address)});
+        listed.push_back(
+            {range, decoded->text, operation,
+             is_aarch64 ? aarch64_dataflow(statement) : x86_64_dataflow(bytes, instruction.address)});
     }
     return listed;
 }

@@ -1,4 +1,5 @@
-// The dataflow of an x86-64 instruction. Only Zydis knows all the registers that one uses without naming them.
+// The dataflow of an x86-64 instruction. Only Zydis knows all the registers that one uses without naming
+// them.
 #include "resolver/code/operations.hpp"
 
 #ifdef MPIPROF_HAS_ZYDIS
@@ -13,7 +14,9 @@ namespace {
 /// Nothing for the instruction pointer, the flags, segments and the like.
 std::optional<Register> register_of(ZydisRegister part) {
     const ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
-    const auto from = [](Register first, ZydisRegister own) { return static_cast<Register>(first + ZydisRegisterGetId(own)); };
+    const auto from = [](Register first, ZydisRegister own) {
+        return static_cast<Register>(first + ZydisRegisterGetId(own));
+    };
     switch (ZydisRegisterGetClass(whole != ZYDIS_REGISTER_NONE ? whole : part)) {
         case ZYDIS_REGCLASS_GPR64: return from(0, whole);
         case ZYDIS_REGCLASS_ZMM: return from(first_vector_register, whole);
@@ -44,7 +47,8 @@ void add_register_use(Dataflow& flow, const ZydisDecodedOperand& operand) {
 }
 
 void add_flag_use(Dataflow& flow, const ZydisAccessedFlags& flags) {
-    constexpr ZydisAccessedFlagsMask others = ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF | ZYDIS_CPUFLAG_PF;
+    constexpr ZydisAccessedFlagsMask others =
+        ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF | ZYDIS_CPUFLAG_PF;
     const ZydisAccessedFlagsMask changed = flags.modified | flags.set_0 | flags.set_1 | flags.undefined;
     flow.reads[flags_register] = (flags.tested & others) != 0;
     flow.reads[carry_register] = (flags.tested & ZYDIS_CPUFLAG_CF) != 0;
@@ -55,7 +59,8 @@ void add_flag_use(Dataflow& flow, const ZydisAccessedFlags& flags) {
 /// As `pxor xmm0, xmm0`, whose result is 0 whatever the register held.
 bool clears_register(const ZydisInstruction& instruction) {
     const std::string_view name = ZydisMnemonicGetString(instruction.facts.mnemonic);
-    const std::span<const ZydisDecodedOperand> inputs = instruction.operands().last(std::min<std::size_t>(2, instruction.operands().size()));
+    const std::span<const ZydisDecodedOperand> inputs =
+        instruction.operands().last(std::min<std::size_t>(2, instruction.operands().size()));
     return (name.find("xor") != std::string_view::npos || name == "sub") && inputs.size() == 2 &&
            inputs[0].type == ZYDIS_OPERAND_TYPE_REGISTER && inputs[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
            inputs[0].reg.value == inputs[1].reg.value && inputs[0].size >= 32;
@@ -64,11 +69,13 @@ bool clears_register(const ZydisInstruction& instruction) {
 /// Widening from 32 bits counts as a move: an index that overflows is no stride.
 std::optional<LinearSum> sum_in(const ZydisInstruction& instruction, Register own, std::uint64_t end) {
     const ZydisDecodedOperand& source = instruction.all_operands[1];
-    const ZydisDecodedOperand& last = instruction.facts.operand_count_visible == 3 ? instruction.all_operands[2] : source;
+    const ZydisDecodedOperand& last =
+        instruction.facts.operand_count_visible == 3 ? instruction.all_operands[2] : source;
     const bool has_number = last.type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
-    const std::optional<Register> other = source.type == ZYDIS_OPERAND_TYPE_REGISTER ? register_of(source.reg.value) : std::nullopt;
+    const bool has_other = source.type == ZYDIS_OPERAND_TYPE_REGISTER && register_of(source.reg.value);
+    const Register other = has_other ? register_of(source.reg.value).value_or(0) : Register{};
     const auto plus = [&](std::int64_t own_factor, std::int64_t factor) {
-        return LinearSum{{{{own, own_factor}, {other.value_or(0), other ? factor : 0}}},
+        return LinearSum{{{{own, own_factor}, {other, has_other ? factor : 0}}},
                          has_number ? factor * static_cast<std::int32_t>(last.imm.value.s) : 0};
     };
     if (clears_register(instruction)) return LinearSum{};
@@ -83,16 +90,19 @@ std::optional<LinearSum> sum_in(const ZydisInstruction& instruction, Register ow
         case ZYDIS_MNEMONIC_DEC: return LinearSum{{{{own, 1}}}, -1};
         case ZYDIS_MNEMONIC_NEG: return LinearSum{{{{own, -1}}}};
         case ZYDIS_MNEMONIC_SHL:
-            return has_number ? std::optional{LinearSum{{{{own, std::int64_t{1} << last.imm.value.u % 32}}}}} : std::nullopt;
+            return has_number ? std::optional{LinearSum{{{{own, std::int64_t{1} << last.imm.value.u % 32}}}}}
+                              : std::nullopt;
         case ZYDIS_MNEMONIC_IMUL:
-            return has_number && other ? std::optional{LinearSum{{{{*other, last.imm.value.s}}}}} : std::nullopt;
+            return has_number && has_other ? std::optional{LinearSum{{{{other, last.imm.value.s}}}}}
+                                           : std::nullopt;
         default: return std::nullopt;
     }
 }
 
 void add_sum(Dataflow& flow, const ZydisInstruction& instruction, std::uint64_t end) {
     const ZydisDecodedOperand& first = instruction.all_operands[0];
-    const std::optional<Register> own = first.type == ZYDIS_OPERAND_TYPE_REGISTER ? register_of(first.reg.value) : std::nullopt;
+    const std::optional<Register> own =
+        first.type == ZYDIS_OPERAND_TYPE_REGISTER ? register_of(first.reg.value) : std::nullopt;
     if (!own || *own >= first_vector_register || first.size < 32 || !flow.writes[*own]) return;
     const std::optional<LinearSum> sum = sum_in(instruction, *own, end);
     flow.multiplies = !sum && instruction.facts.mnemonic == ZYDIS_MNEMONIC_IMUL;
@@ -110,9 +120,12 @@ std::optional<Dataflow> x86_64_dataflow(Bytes code, std::uint64_t address) {
     const ZydisDecodedInstruction& facts = instruction->facts;
     Dataflow flow;
     if (facts.mnemonic == ZYDIS_MNEMONIC_NOP || facts.meta.category == ZYDIS_CATEGORY_PREFETCH) return flow;
-    for (const ZydisDecodedOperand& operand : std::span{instruction->all_operands}.first(facts.operand_count)) {
+    for (const ZydisDecodedOperand& operand :
+         std::span{instruction->all_operands}.first(facts.operand_count)) {
         if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) add_register_use(flow, operand);
-        if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || operand.visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN) continue;
+        if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY ||
+            operand.visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN)
+            continue;
         flow.address = address_in(operand, address + facts.length);
         flow.loads = (operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0;
         flow.stores = (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
@@ -126,7 +139,8 @@ std::optional<Dataflow> x86_64_dataflow(Bytes code, std::uint64_t address) {
     add_sum(flow, *instruction, address + facts.length);
     if (facts.meta.category == ZYDIS_CATEGORY_CALL) {
         constexpr unsigned not_kept = 0b1111'1100'0111;  // rax, rcx, rdx, rsi, rdi, r8 to r11
-        flow.writes = RegisterSet{not_kept} | (RegisterSet{}.set() << first_vector_register).reset(x87_register);
+        flow.writes =
+            RegisterSet{not_kept} | (RegisterSet{}.set() << first_vector_register).reset(x87_register);
     }
     return flow;
 }

@@ -59,7 +59,8 @@ struct Rewriting {
         if (!ZYAN_SUCCESS(ZydisEncoderDecodedInstructionToEncoderRequest(
                 &old->facts, old->all_operands.data(), old->facts.operand_count_visible, &made.request)))
             return std::nullopt;
-        while (made.place < made.request.operand_count && made.memory().type != ZYDIS_OPERAND_TYPE_MEMORY) ++made.place;
+        while (made.place < made.request.operand_count && made.memory().type != ZYDIS_OPERAND_TYPE_MEMORY)
+            ++made.place;
         return made.place < made.request.operand_count ? std::optional{made} : std::nullopt;
     }
 
@@ -86,7 +87,8 @@ Code with_register_operand(Bytes instruction, Register vector) {
          {register_operand(ZYDIS_REGCLASS_ZMM, vector), register_operand(ZYDIS_REGCLASS_YMM, vector),
           register_operand(ZYDIS_REGCLASS_XMM, vector), first}) {
         made->memory() = operand;
-        if (Code code = operand.type == ZYDIS_OPERAND_TYPE_REGISTER ? encode(made->request) : std::nullopt) return code;
+        if (Code code = operand.type == ZYDIS_OPERAND_TYPE_REGISTER ? encode(made->request) : std::nullopt)
+            return code;
     }
     return std::nullopt;
 }
@@ -98,23 +100,33 @@ Code load_alone(Bytes instruction) {
     const ZydisDecodedOperand& first = made->old.all_operands[0];
     const ZydisRegisterClass own_kind = ZydisRegisterGetClass(first.reg.value);
     const bool is_masked = facts.avx.mask.reg > ZYDIS_REGISTER_K0;  // the other lanes may not exist
-    if (is_masked || (first.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) == 0 || own_kind < ZYDIS_REGCLASS_XMM ||
-        own_kind > ZYDIS_REGCLASS_ZMM)
+    if (is_masked || (first.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) == 0 ||
+        own_kind < ZYDIS_REGCLASS_XMM || own_kind > ZYDIS_REGCLASS_ZMM)
         return std::nullopt;
 
     const Operand memory = made->memory();
     const ZyanU16 size = memory.mem.size;
     const int number = ZydisRegisterGetId(first.reg.value);
-    const Operand target = register_operand(size == 64 ? ZYDIS_REGCLASS_ZMM : size == 32 ? ZYDIS_REGCLASS_YMM : ZYDIS_REGCLASS_XMM, number);
+    const Operand target = register_operand(size == 64   ? ZYDIS_REGCLASS_ZMM
+                                            : size == 32 ? ZYDIS_REGCLASS_YMM
+                                                         : ZYDIS_REGCLASS_XMM,
+                                            number);
     if (facts.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY)
-        return encode(size == 4 ? ZYDIS_MNEMONIC_MOVSS : size == 8 ? ZYDIS_MNEMONIC_MOVSD : ZYDIS_MNEMONIC_MOVUPS, {target, memory});
-    const ZydisMnemonic move = size == 4 ? ZYDIS_MNEMONIC_VMOVSS : size == 8 ? ZYDIS_MNEMONIC_VMOVSD : ZYDIS_MNEMONIC_VMOVUPS;
-    return size == 64 || is_high(number) ? encode(move, {target, no_mask, memory}) : encode(move, {target, memory});
+        return encode(size == 4   ? ZYDIS_MNEMONIC_MOVSS
+                      : size == 8 ? ZYDIS_MNEMONIC_MOVSD
+                                  : ZYDIS_MNEMONIC_MOVUPS,
+                      {target, memory});
+    const ZydisMnemonic move = size == 4   ? ZYDIS_MNEMONIC_VMOVSS
+                               : size == 8 ? ZYDIS_MNEMONIC_VMOVSD
+                                           : ZYDIS_MNEMONIC_VMOVUPS;
+    return size == 64 || is_high(number) ? encode(move, {target, no_mask, memory})
+                                         : encode(move, {target, memory});
 }
 
 Code use_address(Bytes instruction, AddressUse use) {
     std::optional<Rewriting> made = Rewriting::of(instruction);
-    if (!made || (made->old.facts.attributes & (ZYDIS_ATTRIB_HAS_SEGMENT_FS | ZYDIS_ATTRIB_HAS_SEGMENT_GS)) != 0)
+    if (!made ||
+        (made->old.facts.attributes & (ZYDIS_ATTRIB_HAS_SEGMENT_FS | ZYDIS_ATTRIB_HAS_SEGMENT_GS)) != 0)
         return std::nullopt;
     const auto of_size = [&](ZyanU16 size) {
         Operand memory = made->memory();
@@ -140,9 +152,11 @@ Code define_register(Register target, std::optional<Register> source, bool has_a
     const Operand own = register_operand(kind, target);
     const Operand other = register_operand(kind, source.value_or(target));
     if (is_high(target))
-        return source ? encode(ZYDIS_MNEMONIC_VMOVAPS, {own, no_mask, other}) : encode(ZYDIS_MNEMONIC_VPXORD, {own, no_mask, own, own});
+        return source ? encode(ZYDIS_MNEMONIC_VMOVAPS, {own, no_mask, other})
+                      : encode(ZYDIS_MNEMONIC_VPXORD, {own, no_mask, own, own});
     if (source) return encode(has_avx ? ZYDIS_MNEMONIC_VMOVAPS : ZYDIS_MNEMONIC_MOVAPS, {own, other});
-    return has_avx ? encode(ZYDIS_MNEMONIC_VXORPS, {own, own, own}) : encode(ZYDIS_MNEMONIC_XORPS, {own, own});
+    return has_avx ? encode(ZYDIS_MNEMONIC_VXORPS, {own, own, own})
+                   : encode(ZYDIS_MNEMONIC_XORPS, {own, own});
 }
 
 Code load_vector(Register target, bool has_avx) {

@@ -29,7 +29,8 @@ std::uint16_t memory_access_size(Bytes code) {
 std::optional<ZydisInstruction> ZydisInstruction::decode(Bytes code) {
     static const ZydisDecoder decoder = make_zydis_decoder(false);
     ZydisInstruction decoded;
-    const ZyanStatus status = ZydisDecoderDecodeFull(&decoder, code.data(), code.size(), &decoded.facts, decoded.all_operands.data());
+    const ZyanStatus status = ZydisDecoderDecodeFull(&decoder, code.data(), code.size(), &decoded.facts,
+                                                     decoded.all_operands.data());
     return ZYAN_SUCCESS(status) ? std::optional{decoded} : std::nullopt;
 }
 

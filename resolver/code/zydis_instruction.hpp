@@ -18,7 +18,9 @@ struct ZydisInstruction {
     static std::optional<ZydisInstruction> decode(Bytes code);
 
     /// Those that its text shows.
-    std::span<const ZydisDecodedOperand> operands() const { return std::span{all_operands}.first(facts.operand_count_visible); }
+    std::span<const ZydisDecodedOperand> operands() const {
+        return std::span{all_operands}.first(facts.operand_count_visible);
+    }
 };
 
 }  // namespace mpiprof

@@ -114,7 +114,8 @@ std::string_view text_attribute(Dwarf_Die& entry, unsigned name) {
 void count_inlined(Dwarf_Die& parent, std::map<std::string, std::uint32_t>& copies, int depth = 0) {
     constexpr int deepest = 200;
     Dwarf_Die entry;
-    for (bool has_more = depth < deepest && dwarf_child(&parent, &entry) == 0; has_more; has_more = dwarf_siblingof(&entry, &entry) == 0) {
+    for (bool has_more = depth < deepest && dwarf_child(&parent, &entry) == 0; has_more;
+         has_more = dwarf_siblingof(&entry, &entry) == 0) {
         if (dwarf_tag(&entry) == DW_TAG_inlined_subroutine) {
             const std::string_view symbol = text_attribute(entry, DW_AT_linkage_name);
             ++copies[std::string{symbol.empty() ? text_attribute(entry, DW_AT_name) : symbol}];

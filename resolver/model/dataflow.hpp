@@ -14,7 +14,7 @@ inline constexpr Register first_vector_register = 32;
 inline constexpr Register first_mask_register = 64;
 inline constexpr Register flags_register = 72;  ///< without the carry, which some instructions leave alone
 inline constexpr Register carry_register = 73;
-inline constexpr Register x87_register = 74;  ///< any of them
+inline constexpr Register x87_register = 74;     ///< any of them
 inline constexpr Register memory_register = 75;  ///< for an analysis that follows one place in memory
 using RegisterSet = std::bitset<memory_register + 1>;
 inline constexpr RegisterSet general_registers{0xffffffffULL};

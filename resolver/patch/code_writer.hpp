@@ -41,7 +41,9 @@ public:
         code_.replace(offset, sizeof value, reinterpret_cast<const char*>(&value), sizeof value);
     }
 
-    void pad_to(std::size_t multiple, char byte) { code_.append((multiple - size() % multiple) % multiple, byte); }
+    void pad_to(std::size_t multiple, char byte) {
+        code_.append((multiple - size() % multiple) % multiple, byte);
+    }
 
     /// Eight bytes that hold a run-time address.
     void add_address(ElfAddress target);
@@ -53,7 +55,8 @@ public:
     void add_relative(std::initializer_list<std::uint8_t> opcode, Label target);
     void add_relative(std::initializer_list<std::uint8_t> opcode, ElfAddress target);
 
-    /// An x86-64 instruction that is no branch. If it addresses memory relative to itself, that is aimed anew.
+    /// An x86-64 instruction that is no branch. If it addresses memory relative to itself, that is aimed
+    /// anew.
     void add_aimed(Bytes instruction, Label target);
     void add_aimed(Bytes instruction, ElfAddress target);
 

@@ -18,13 +18,15 @@ constexpr std::uint8_t jump_opcode = 0xe9;
 constexpr std::size_t loop_alignment = 64;
 
 bool has_instruction_at(std::span<const ListedInstruction> code, ElfAddress address) {
-    return std::ranges::any_of(code, [&](const ListedInstruction& one) { return one.range.begin == address; });
+    return std::ranges::any_of(code,
+                               [&](const ListedInstruction& one) { return one.range.begin == address; });
 }
 
 class LoopLayout {
 public:
     /// `body` is the part of `whole` that is copied.
-    LoopLayout(const ElfFile& file, std::span<const ListedInstruction> whole, std::span<const ListedInstruction> body, ElfAddress header, const LoopFlow& flow)
+    LoopLayout(const ElfFile& file, std::span<const ListedInstruction> whole,
+               std::span<const ListedInstruction> body, ElfAddress header, const LoopFlow& flow)
         : file_{file}, whole_{whole}, body_{body}, header_{header}, flow_{flow}, variants_{file, body, flow} {
         constexpr Register stack_pointer = 4;
         for (Register number = 0; number < 16 && !variants_.calls(); ++number) {
@@ -34,7 +36,9 @@ public:
 
     PlannedLoop plan(const PatchSite& site) && {
         PlannedLoop planned;
-        LoopHead head{.stack_bytes = stack_bytes(), .cached_iterations = cached_iterations(), .calls = variants_.calls()};
+        LoopHead head{.stack_bytes = stack_bytes(),
+                      .cached_iterations = cached_iterations(),
+                      .calls = variants_.calls()};
         code_.add_relative({0xff, 0x25}, data(offsetof(LoopData, gate)));
         code_.pad_to(LoopHead::offset, 0);
         code_.add_plain(head);
@@ -72,7 +76,8 @@ private:
         for (const ListedInstruction& instruction : body_) {
             const Dataflow flow = instruction.dataflow.value_or(Dataflow{});
             if (flow.stores && flow.address && instruction.text.find("[rsp") != std::string::npos)
-                bytes = std::max(bytes, flow.address->constant + instruction.operation.value_or(Operation{}).bytes_stored);
+                bytes = std::max(
+                    bytes, flow.address->constant + instruction.operation.value_or(Operation{}).bytes_stored);
         }
         return static_cast<std::uint32_t>(bytes);
     }
@@ -110,7 +115,8 @@ private:
     /// dec leaves the carry alone, and the other flags are not needed here.
     void add_countdown(CodeLabel at_limit) {
         if (counter_) {
-            code_.add({static_cast<std::uint8_t>(0x48 | *counter_ / 8), 0xff, static_cast<std::uint8_t>(0xc8 | *counter_ % 8)});
+            code_.add({static_cast<std::uint8_t>(0x48 | *counter_ / 8), 0xff,
+                       static_cast<std::uint8_t>(0xc8 | *counter_ % 8)});
         } else {
             code_.add_relative({0x48, 0xff, 0x0d}, data(offsetof(LoopData, left)));
         }
@@ -127,9 +133,11 @@ private:
     void add_copy(std::optional<LoopVariant> variant) {
         std::map<ElfAddress, CodeLabel> inside;
         std::map<ElfAddress, CodeLabel> exits;
-        for (const ListedInstruction& instruction : body_) inside[instruction.range.begin] = code_.new_label();
+        for (const ListedInstruction& instruction : body_)
+            inside[instruction.range.begin] = code_.new_label();
         const auto label_of = [&](ElfAddress target) {
-            return inside.contains(target) ? inside[target] : exits.try_emplace(target, code_.new_label()).first->second;
+            return inside.contains(target) ? inside[target]
+                                           : exits.try_emplace(target, code_.new_label()).first->second;
         };
         const CodeLabel at_limit = code_.new_label();
         if (variant) add_counter_swap(offsetof(LoopData, saved_counter), offsetof(LoopData, left));
@@ -155,7 +163,9 @@ private:
         }
 
         for (const auto& [target, label] : exits) {
-            variant ? add_exit(label, has_instruction_at(whole_, target) ? LoopEvent::exit_to_call : LoopEvent::exit) : code_.place(label);
+            variant ? add_exit(label,
+                               has_instruction_at(whole_, target) ? LoopEvent::exit_to_call : LoopEvent::exit)
+                    : code_.place(label);
             code_.add_relative({jump_opcode}, target);
         }
         if (!variant) return;
@@ -165,7 +175,8 @@ private:
 
     void add_branch(const ListedInstruction& listed, const auto& label_of) {
         const Bytes bytes = file_.bytes_at(listed.range);
-        const Instruction instruction = decode_function(Architecture::x86_64, bytes, value(listed.range.begin)).front();
+        const Instruction instruction =
+            decode_function(Architecture::x86_64, bytes, value(listed.range.begin)).front();
         const ElfAddress target{instruction.target};
         if (listed.operation.value_or(Operation{}).flow == Flow::call) {
             const bool is_direct = read_x86_64_encoding(bytes).value_or(X86Encoding{}).branch_size != 0;
@@ -191,7 +202,8 @@ std::string refuse_instruction(const ListedInstruction& instruction) {
     const Statement statement{instruction.text};
     if (!instruction.operation) return "one of its instructions cannot be decoded";
     if (!instruction.dataflow) return "this mpiprof was built without Zydis";
-    if (statement.starts_with({"loop", "jrcxz", "jecxz", "xbegin", "syscall", "int"}) || instruction.text.starts_with("rep"))
+    if (statement.starts_with({"loop", "jrcxz", "jecxz", "xbegin", "syscall", "int"}) ||
+        instruction.text.starts_with("rep"))
         return "its instruction " + instruction.text + " cannot be copied";
     const bool is_computed = !instruction.operation->target || instruction.dataflow->loads;
     return instruction.operation->flow == Flow::jump && is_computed ? "it jumps through a table" : "";
@@ -207,11 +219,14 @@ PlannedLoop plan_loop(const WishedLoop& wish, const ElfFile& file) {
     const ElfAddress header{wish.header};
     const PatchSites sites{file, {header}};
     const AddressRange around = sites.frames().range_at(header).value_or(AddressRange{});
-    const std::vector<ListedInstruction> function = list_code(file.architecture(), file.bytes_at(around), around.begin);
+    const std::vector<ListedInstruction> function =
+        list_code(file.architecture(), file.bytes_at(around), around.begin);
     std::vector<ListedInstruction> whole;
     for (std::size_t piece = 0; piece + 1 < wish.bounds.size(); piece += 2) {
-        const AddressRange range{static_cast<ElfAddress>(wish.bounds[piece]), static_cast<ElfAddress>(wish.bounds[piece + 1])};
-        std::ranges::copy(list_code(file.architecture(), file.bytes_at(range), range.begin), std::back_inserter(whole));
+        const AddressRange range{static_cast<ElfAddress>(wish.bounds[piece]),
+                                 static_cast<ElfAddress>(wish.bounds[piece + 1])};
+        std::ranges::copy(list_code(file.architecture(), file.bytes_at(range), range.begin),
+                          std::back_inserter(whole));
     }
     for (ListedInstruction& instruction : whole) {
         if (std::string refusal = refuse_instruction(instruction); !refusal.empty()) return refuse(refusal);
@@ -227,7 +242,8 @@ PlannedLoop plan_loop(const WishedLoop& wish, const ElfFile& file) {
     const PatchSite site = sites.examine(header, function.empty() ? body : function);
     if (!site.refusal.empty()) return refuse(site.refusal);
     for (const Instruction& moved : site.moved) {
-        if (!has_instruction_at(body, ElfAddress{moved.address})) return refuse("its first part is too short to hold a jump");
+        if (!has_instruction_at(body, ElfAddress{moved.address}))
+            return refuse("its first part is too short to hold a jump");
     }
     PlannedLoop planned = LoopLayout{file, whole, body, header, *flow}.plan(site);
     planned.key = wish.key;

@@ -1,5 +1,5 @@
-// What each variant of a loop makes of each of its instructions. All variants keep what the branches depend on,
-// so that they make the same iterations. One that would have to remove some of that is not valid.
+// What each variant of a loop makes of each of its instructions. All variants keep what the branches depend
+// on, so that they make the same iterations. One that would have to remove some of that is not valid.
 #pragma once
 
 #include <span>
@@ -20,7 +20,8 @@ public:
 
     bool calls() const { return calls_; }
 
-    /// Nothing for a valid one. The text is for the user, and empty where the loop has no use for the variant.
+    /// Nothing for a valid one. The text is for the user, and empty where the loop has no use for the
+    /// variant.
     std::optional<std::string> why_missing(LoopVariant variant) const;
 
     /// Once, before the first iteration.

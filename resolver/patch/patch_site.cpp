@@ -1,6 +1,7 @@
 #include "resolver/patch/patch_site.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "resolver/code/operations.hpp"
 #include "resolver/elf/relocations.hpp"
@@ -38,7 +39,8 @@ void add_moved_x86_64(CodeWriter& code, const PatchSite& site) {
         const std::size_t distance = read_x86_64_encoding(bytes).value_or(X86Encoding{}).branch_size;
         const ElfAddress target{instruction.target};
         if (instruction.kind == InstructionKind::call) {
-            code.add_relative({0xff, 0x35}, return_address);  // push, so that it returns to the function itself
+            code.add_relative({0xff, 0x35},
+                              return_address);  // push, so that it returns to the function itself
             distance != 0 ? code.add_relative({near_jump}, target) : code.add_relative({0xff, 0x25}, target);
         } else if (distance == sizeof(std::int32_t)) {
             code.add(bytes.first(bytes.size() - distance));
@@ -119,7 +121,8 @@ PatchSites::PatchSites(const ElfFile& file, std::vector<ElfAddress> addresses)
 }
 
 void PatchSites::note_targets(AddressRange code, std::span<const ElfAddress> addresses) {
-    for (const Instruction& instruction : decode_function(Architecture::x86_64, file_.bytes_at(code), value(code.begin))) {
+    for (const Instruction& instruction :
+         decode_function(Architecture::x86_64, file_.bytes_at(code), value(code.begin))) {
         if (!instruction.has_target()) continue;
         const auto behind = std::ranges::lower_bound(addresses, ElfAddress{instruction.target});
         if (behind != addresses.begin() && instruction.target - value(*std::prev(behind)) < longest_site)
@@ -128,13 +131,15 @@ void PatchSites::note_targets(AddressRange code, std::span<const ElfAddress> add
 }
 
 /// No instruction names the targets of a jump through a table. But each has the stack as the jump leaves it.
-bool PatchSites::may_be_case_of_switch(ElfAddress address, std::span<const ListedInstruction> function) const {
+bool PatchSites::may_be_case_of_switch(ElfAddress address,
+                                       std::span<const ListedInstruction> function) const {
     const auto frame_at = [&](ElfAddress place) {
         const FrameAddressRule rule = frames_.rules_at(place).value_or(FrameRules{}).frame_address;
         return std::pair{rule.base_register, rule.offset};
     };
     const auto takes_table = [](const ListedInstruction& one) {
-        return one.text.find("*8") != std::string::npos || (one.text.starts_with("lea") && one.text.find("[0x") != std::string::npos) ||
+        return one.text.find("*8") != std::string::npos ||
+               (one.text.starts_with("lea") && one.text.find("[0x") != std::string::npos) ||
                one.text.find("[rip") != std::string::npos;
     };
     const auto jumps_there = [&](const ListedInstruction& one) {
@@ -144,7 +149,8 @@ bool PatchSites::may_be_case_of_switch(ElfAddress address, std::span<const Liste
     return std::ranges::any_of(function, jumps_there) && std::ranges::any_of(function, takes_table);
 }
 
-std::string PatchSites::check_x86_64(const PatchSite& site, std::span<const ListedInstruction> function) const {
+std::string PatchSites::check_x86_64(const PatchSite& site,
+                                     std::span<const ListedInstruction> function) const {
     const ElfAddress end{value(site.address) + site.bytes.size()};
     const ElfAddress function_end = function.empty() ? site.address : function.back().range.end;
     bool has_left = false;
@@ -152,17 +158,20 @@ std::string PatchSites::check_x86_64(const PatchSite& site, std::span<const List
         const ElfAddress address{instruction.address};
         const Bytes bytes = site.bytes_of(instruction);
         const auto target = std::ranges::lower_bound(targets_, address);
-        const bool is_entered = address != site.address && target != targets_.end() && value(*target) < instruction.address + instruction.size;
-        if (address >= function_end ? is_entered || !has_left || !is_filler(site, instruction) : has_left && !is_filler(site, instruction))
-            return address >= function_end ? "it is too short to hold a jump" : "a jump may lead into its first bytes";
+        const bool is_entered = address != site.address && target != targets_.end() &&
+                                value(*target) < instruction.address + instruction.size;
+        if (address >= function_end ? is_entered || !has_left || !is_filler(site, instruction)
+                                    : has_left && !is_filler(site, instruction))
+            return address >= function_end ? "it is too short to hold a jump"
+                                           : "a jump may lead into its first bytes";
         if (is_entered) return "a jump leads into its first bytes";
         if (!has_left && address != site.address && may_be_case_of_switch(address, function))
             return "a jump may lead into its first bytes";
         if (!read_x86_64_encoding(bytes)) return "its first instructions cannot be decoded";
 
         const Flow flow = flow_of(bytes, instruction);
-        const bool is_movable_call = instruction.kind == InstructionKind::call &&
-                                     instruction.address + instruction.size == value(end);
+        const bool is_movable_call =
+            instruction.kind == InstructionKind::call && instruction.address + instruction.size == value(end);
         if (flow == Flow::call && !is_movable_call) return "it makes a call within its first bytes";
         has_left = has_left || flow == Flow::jump || flow == Flow::stop;
     }
@@ -173,9 +182,11 @@ std::string PatchSites::check_x86_64(const PatchSite& site, std::span<const List
 
 PatchSite PatchSites::examine(ElfAddress address, std::span<const ListedInstruction> function) const {
     const Architecture architecture = file_.architecture();
-    const std::size_t needed = architecture == Architecture::x86_64 ? x86_64_jump_size : sizeof(std::uint32_t);
+    const std::size_t needed =
+        architecture == Architecture::x86_64 ? x86_64_jump_size : sizeof(std::uint32_t);
     Bytes ahead;
-    for (std::size_t size = longest_site; ahead.empty() && size >= needed; --size) ahead = file_.bytes_at(range_from(address, size));
+    for (std::size_t size = longest_site; ahead.empty() && size >= needed; --size)
+        ahead = file_.bytes_at(range_from(address, size));
     if (architecture == Architecture::aarch64) ahead = ahead.first(std::min(ahead.size(), needed));
 
     PatchSite site{address};
@@ -184,7 +195,7 @@ PatchSite PatchSites::examine(ElfAddress address, std::span<const ListedInstruct
         site.moved.push_back(instruction);
         site.bytes = ahead.first(site.bytes.size() + instruction.size);
     }
-    site.refusal = site.moved.empty()                      ? "its code is not in the file"
+    site.refusal = site.moved.empty()                     ? "its code is not in the file"
                    : architecture == Architecture::x86_64 ? check_x86_64(site, function)
                                                           : check_aarch64(site);
     return site;

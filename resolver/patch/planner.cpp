@@ -15,7 +15,8 @@ SymbolSearch search_for(const PatchWishes& wishes) {
 
 std::string build_mark_of(const ElfFile& file) {
     constexpr std::size_t digits = 16;
-    return file.build_id().empty() ? format_hex(hash_code(file)).substr(2) : file.build_id().substr(0, digits);
+    return file.build_id().empty() ? format_hex(hash_code(file)).substr(2)
+                                   : file.build_id().substr(0, digits);
 }
 
 ModulePlan plan_patches(const std::string& path, const PatchWishes& wishes, ModuleStore& modules) {

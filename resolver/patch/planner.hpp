@@ -1,6 +1,7 @@
-// This folder plans the patches of one file, for --probe and `loops --measure`; wrappers/rundir/patch_code.hpp
-// says what a patch is. probe_plans.cpp finds the functions, and loop_plans.cpp makes the variants of a loop.
-// Both ask patch_site.hpp whether a jump can be put there, and write with code_writer.hpp.
+// This folder plans the patches of one file, for --probe and `loops --measure`;
+// wrappers/rundir/patch_code.hpp says what a patch is. probe_plans.cpp finds the functions, and
+// loop_plans.cpp makes the variants of a loop. Both ask patch_site.hpp whether a jump can be put there, and
+// write with code_writer.hpp.
 //
 // What cannot be shown to be safe is refused, with the reason.
 #pragma once
@@ -22,7 +23,8 @@ ModulePlan plan_patches(const std::string& path, const PatchWishes& wishes, Modu
 int serve_plans(int socket);
 
 // The two parts of a plan.
-void plan_probes(ModulePlan& plan, const PatchWishes& wishes, const ModuleFiles& files, const SymbolSearch& search);
+void plan_probes(ModulePlan& plan, const PatchWishes& wishes, const ModuleFiles& files,
+                 const SymbolSearch& search);
 PlannedLoop plan_loop(const WishedLoop& wish, const ElfFile& file);
 
 }  // namespace mpiprof

@@ -60,7 +60,9 @@ public:
         bool does = false;
         for (const std::string& wish : wishes_) {
             const std::string glob = wish.substr(0, wish.find('@'));
-            if (std::ranges::none_of(spellings, [&](const std::string& name) { return fits_glob(glob, name); })) continue;
+            if (std::ranges::none_of(spellings,
+                                     [&](const std::string& name) { return fits_glob(glob, name); }))
+                continue;
             fulfilled_.insert(wish);
             does = true;
         }
@@ -78,7 +80,8 @@ public:
     void add_outcome(ModulePlan& plan) const {
         plan.fulfilled.assign(fulfilled_.begin(), fulfilled_.end());
         for (const std::string& wish : wishes_) {
-            if (!fulfilled_.contains(wish)) std::ranges::copy(names_near(wish, others_), std::back_inserter(plan.near_names));
+            if (!fulfilled_.contains(wish))
+                std::ranges::copy(names_near(wish, others_), std::back_inserter(plan.near_names));
         }
     }
 
@@ -106,7 +109,9 @@ void add_symbols(FunctionsByEntry& found, WishList& wishes, const std::vector<El
         if (!is_new && !is_preferred_alias(symbol, known->second)) continue;
         known->second = symbol;
         const bool is_static = symbol.binding == ElfSymbol::Binding::local;
-        found[symbol.address] = {range_from(symbol.address, symbol.size), std::string{name}, symbol.is_resolver,
+        found[symbol.address] = {range_from(symbol.address, symbol.size),
+                                 std::string{name},
+                                 symbol.is_resolver,
                                  {function_name(name), std::string{is_static ? source_file : ""}}};
     }
 }
@@ -121,7 +126,8 @@ void add_inlined_copies(std::vector<WishedFunction>& functions, WishList& wishes
         if (found != copies.end()) function.probe.inlined_copies = found->second;
     }
     for (const WishedFunction& function : functions) copies.erase(function.probe.name);
-    for (const auto& [name, count] : copies) functions.push_back({.probe = {.name = name, .inlined_copies = count}});
+    for (const auto& [name, count] : copies)
+        functions.push_back({.probe = {.name = name, .inlined_copies = count}});
 }
 
 }  // namespace
@@ -139,8 +145,10 @@ std::vector<WishedFunction> find_wished_functions(ModulePlan& plan, const PatchW
     if (table.empty() && search.match && wishes.is_open()) {
         for (const MatchedFunction& function : match_code(files, search).functions) {
             if (is_piece(function.name) || !wishes.asks_for(function.name)) continue;
-            found.try_emplace(function.range.begin, WishedFunction{function.range, function.name, false,
-                                                                   {function_name(function.name), "", true}});
+            found.try_emplace(
+                function.range.begin,
+                WishedFunction{
+                    function.range, function.name, false, {function_name(function.name), "", true}});
         }
     }
 

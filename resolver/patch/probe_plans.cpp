@@ -22,7 +22,7 @@ bool asks_who_calls(std::string_view function) {
 void add_hook_call(CodeWriter& code, Architecture architecture) {
     if (architecture == Architecture::x86_64) {
         code.add_relative({0xff, 0x15}, code.label_at(offsetof(CodeHead, hook)));  // call *hook
-        code.add({0xff, 0x64, 0x24, 0xf0});                                         // jmp *-16(%rsp)
+        code.add({0xff, 0x64, 0x24, 0xf0});                                        // jmp *-16(%rsp)
     } else {
         code.add_plain(std::array<std::uint32_t, 3>{0x58ffff10,    // ldr x16, hook
                                                     0x10000051,    // adr x17, the moved instruction
@@ -35,7 +35,8 @@ public:
     ProbePlanner(const ElfFile& file, std::span<const WishedFunction> functions)
         : file_{file}, sites_{file, site_addresses(functions)}, stubs_{file} {
         for (const Relocation& relocation : read_relocations(file)) {
-            if (relocation.symbol < file.dynamic_symbols().size() && asks_who_calls(file.dynamic_symbols()[relocation.symbol].name))
+            if (relocation.symbol < file.dynamic_symbols().size() &&
+                asks_who_calls(file.dynamic_symbols()[relocation.symbol].name))
                 loader_slots_.insert(ElfAddress{relocation.place});
         }
     }
@@ -43,18 +44,24 @@ public:
     PlannedProbe plan(const WishedFunction& function) const {
         PlannedProbe probe = function.probe;
         const ElfAddress entry = function.range.begin;
-        const AddressRange range = function.range.size() != 0 ? function.range : sites_.frames().range_at(entry).value_or(function.range);
-        const std::vector<ListedInstruction> listing = list_code(architecture_, file_.bytes_at(range), range.begin);
+        const AddressRange range = function.range.size() != 0
+                                       ? function.range
+                                       : sites_.frames().range_at(entry).value_or(function.range);
+        const std::vector<ListedInstruction> listing =
+            list_code(architecture_, file_.bytes_at(range), range.begin);
         probe.remark = refuse_function(function, listing);
         if (!probe.remark.empty()) return probe;
         const PatchSite site = sites_.examine(site_address(entry), listing);
         probe.remark = site.refusal;
         if (!probe.remark.empty()) return probe;
 
-        const bool only_counts = std::ranges::any_of(listing, [&](const auto& one) { return needs_return_address(one); });
-        if (only_counts) probe.remark = "it looks at its return address, so its calls are counted and not timed";
+        const bool only_counts =
+            std::ranges::any_of(listing, [&](const auto& one) { return needs_return_address(one); });
+        if (only_counts)
+            probe.remark = "it looks at its return address, so its calls are counted and not timed";
         CodeWriter code{{.only_counts = only_counts,
-                         .ignores_runtime = library_kind(file_.path()) == LibraryKind::libc && !is_interposed(function.symbol)}};
+                         .ignores_runtime = library_kind(file_.path()) == LibraryKind::libc &&
+                                            !is_interposed(function.symbol)}};
         add_hook_call(code, architecture_);
         add_moved_code(code, site, architecture_);
         probe.patch = finish_patch(std::move(code), site, architecture_);
@@ -71,24 +78,30 @@ private:
 
     std::vector<ElfAddress> site_addresses(std::span<const WishedFunction> functions) const {
         std::vector<ElfAddress> addresses;
-        for (const WishedFunction& function : functions) addresses.push_back(site_address(function.range.begin));
+        for (const WishedFunction& function : functions)
+            addresses.push_back(site_address(function.range.begin));
         return addresses;
     }
 
-    std::string refuse_function(const WishedFunction& function, std::span<const ListedInstruction> listing) const {
+    std::string refuse_function(const WishedFunction& function,
+                                std::span<const ListedInstruction> listing) const {
         const ElfAddress entry = function.range.begin;
         if (function.symbol.empty()) return "the compiler has inlined every call of it";
         if (std::string refusal = refusal_of_file(file_); !refusal.empty()) return refusal;
-        if (function.is_resolver) return "it only chooses among versions for each processor, which have names of their own";
+        if (function.is_resolver)
+            return "it only chooses among versions for each processor, which have names of their own";
         if (listing.empty()) return "nothing tells where it ends";
 
         const FrameAddressRule at_call = conventions_.entry_rules().frame_address;
         const std::optional<FrameRules> rules = sites_.frames().rules_at(entry);
-        if (rules && (rules->is_outermost() || rules->signal_frame || !rules->frame_address.expression.empty() ||
-                      rules->frame_address.base_register != at_call.base_register || rules->frame_address.offset != at_call.offset))
+        if (rules &&
+            (rules->is_outermost() || rules->signal_frame || !rules->frame_address.expression.empty() ||
+             rules->frame_address.base_register != at_call.base_register ||
+             rules->frame_address.offset != at_call.offset))
             return "it is not entered by an ordinary call";
         const auto jumps_to_start = [&](const ListedInstruction& one) {
-            return one.operation && one.operation->target >= entry && one.operation->target <= site_address(entry);
+            return one.operation && one.operation->target >= entry &&
+                   one.operation->target <= site_address(entry);
         };
         if (std::ranges::any_of(listing, jumps_to_start))
             return "a loop begins at its first instruction, so each iteration would count as a call";
@@ -97,25 +110,33 @@ private:
 
     bool needs_return_address(const ListedInstruction& instruction) const {
         if (const auto target = instruction.operation.value_or(Operation{}).target) {
-            const std::optional<PltStub> stub = lies_in_plt(file_, *target) ? stubs_.at(*target) : std::nullopt;
+            const std::optional<PltStub> stub =
+                lies_in_plt(file_, *target) ? stubs_.at(*target) : std::nullopt;
             return loader_slots_.contains(*target) || (stub && asks_who_calls(stub->target));
         }
         const std::string& text = instruction.text;
         if (architecture_ == Architecture::aarch64) return text.starts_with("mov") && text.ends_with(", x30");
 
         const std::size_t operand = std::min(text.find("ptr [rsp"), text.find("ptr [rbp"));
-        if (operand == std::string::npos || text.starts_with("lock") || text.find('*', operand) != std::string::npos) return false;
+        if (operand == std::string::npos || text.starts_with("lock") ||
+            text.find('*', operand) != std::string::npos)
+            return false;
         std::string distance = text.substr(operand + std::string_view{"ptr [rsp"}.size());
         std::erase(distance, ' ');
         const bool by_rsp = text[operand + std::string_view{"ptr [r"}.size()] == 's';
-        const FrameAddressRule frame = sites_.frames().rules_at(instruction.range.begin).value_or(conventions_.entry_rules()).frame_address;
+        const FrameAddressRule frame = sites_.frames()
+                                           .rules_at(instruction.range.begin)
+                                           .value_or(conventions_.entry_rules())
+                                           .frame_address;
         return frame.base_register == (by_rsp ? conventions_.stack_pointer : conventions_.frame_pointer) &&
-               std::strtoll(distance.c_str(), nullptr, 0) == frame.offset - std::int64_t{sizeof(std::uint64_t)};
+               std::strtoll(distance.c_str(), nullptr, 0) ==
+                   frame.offset - std::int64_t{sizeof(std::uint64_t)};
     }
 
     const ElfFile& file_;
     Architecture architecture_ = file_.architecture();
-    const Conventions& conventions_ = architecture_ == Architecture::x86_64 ? x86_64_conventions : aarch64_conventions;
+    const Conventions& conventions_ =
+        architecture_ == Architecture::x86_64 ? x86_64_conventions : aarch64_conventions;
     PatchSites sites_;
     PltStubs stubs_;
     std::set<ElfAddress> loader_slots_;
@@ -123,7 +144,8 @@ private:
 
 }  // namespace
 
-void plan_probes(ModulePlan& plan, const PatchWishes& wishes, const ModuleFiles& files, const SymbolSearch& search) {
+void plan_probes(ModulePlan& plan, const PatchWishes& wishes, const ModuleFiles& files,
+                 const SymbolSearch& search) {
     const std::vector<WishedFunction> functions = find_wished_functions(plan, wishes, files, search);
     if (functions.empty()) return;
     const ProbePlanner planner{*files.code, functions};

@@ -18,7 +18,8 @@ std::string flags_for_speed(std::string_view producer) {
     }
     if (std::ranges::none_of(flags, [](const std::string& flag) { return flag.starts_with("-O"); })) {
         // Other compilers optimize by default, and GCC's link-time step keeps the level of each unit.
-        if (!starts_with_any(producer, {"GNU C", "GNU Fortran"}) && producer.find("clang version") == std::string_view::npos)
+        if (!starts_with_any(producer, {"GNU C", "GNU Fortran"}) &&
+            producer.find("clang version") == std::string_view::npos)
             return "";
         flags.emplace_back("-O0");
     }
@@ -38,7 +39,8 @@ std::string_view BuildFlags::last_value(std::string_view prefix) const {
 }
 
 bool BuildFlags::may_reorder_sums() const {
-    return level() == "fast" || has("-ffast-math") || has("-fassociative-math") || has("-funsafe-math-optimizations");
+    return level() == "fast" || has("-ffast-math") || has("-fassociative-math") ||
+           has("-funsafe-math-optimizations");
 }
 
 std::string_view BuildFlags::old_processor() const {

@@ -74,7 +74,7 @@ FunctionId FunctionTable::physical(const NamedPlace& place, SourceNames& spellin
                                    .entry = place.entry,
                                    .named_by = place.named_by,
                                    .symbol = std::string{place.whole_symbol},
-.flags = flags_for_speed(place.producer)});
+                                   .flags = flags_for_speed(place.producer)});
     }
 
     const Subprogram* const source = place.frames.back().function;

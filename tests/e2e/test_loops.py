@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import SOURCE, build, line_of, mpiprof, need, run
+from harness import SOURCE, build, line_of, mpiprof, need, report, run
 from running import rank_folder
 
 KERNELS = "loops/kernels.c"
@@ -36,7 +36,7 @@ def measured(flags):
     with tempfile.TemporaryDirectory() as folder:
         program = build(KERNELS, *flags, compiler="gcc")
         mpiprof("--tool=callgrind", "--no-report", "-o", f"{folder}/run", program, ROUNDS)
-        return loops_of("--cpu=skylake", f"{folder}/run")
+        return loops_of("--cpu=skylake", "--top=0", f"{folder}/run")
 
 
 def disassembled_loop(program, name, objdump="objdump"):
@@ -56,8 +56,8 @@ def counts(loop):
 
 @x86_only
 @pytest.mark.parametrize("flags, name, expected, per_call, diagnosis", [
-    (SCALAR, "daxpy", (2, 16, 8, 0), 1024, "It is scalar"),
-    (AVX2, "daxpy", (8, 64, 32, 256), 256, "256-bit vectors"),
+    (SCALAR, "daxpy", (2, 16, 8, 0), 1024, "with large arrays it waits for memory"),
+    (AVX2, "daxpy", (8, 64, 32, 256), 256, "It moves 96 bytes for 8 flops"),
     (SCALAR, "sum", (1, 8, 0, 0), 1024, "dependency chain"),
     (SCALAR, "divide", (1, 8, 8, 0), 1024, "limited by its 1 division"),
     (AVX2, "divide", (4, 32, 32, 256), 256, "limited by its 1 division"),
@@ -81,6 +81,48 @@ def test_source_lines_and_the_cycles_of_a_chain():
 
 
 @x86_only
+@pytest.mark.parametrize("name, stride, advice", [
+    ("one_column", 128, "It steps through memory by 128 bytes"), ("any_column", None, "Its stride is set at run time"),
+    ("indexed", 8, "It gathers through an index"), ("recurrence", 8, "it is a recurrence"),
+    ("polynomial", 8, "Unless it waits for memory, it is limited by its arithmetic")])
+def test_addresses_come_before_vectors(name, stride, advice):
+    loop = measured(SCALAR)[name]
+    assert (loop["stride_bytes"], loop["bound"], loop["measured"]) == (stride, None, None)
+    assert advice in loop["advice"] and ("vectorize it" in loop["advice"]) == (name == "polynomial")
+    assert "Port" not in loop["estimate"]["limit"]
+
+
+@x86_only
+def test_no_flag_is_advised_that_was_used():
+    assert "without -fno-tree-vectorize, with -O3" in measured(SCALAR)["polynomial"]["advice"]
+    assert "-O3 -ffast-math" in measured(SCALAR)["sum"]["advice"]
+    assert "256-bit vectors already" in measured(AVX2)["polynomial"]["advice"]
+    assert not re.search("-O3|-march", str([loop["advice"] for loop in measured(AVX2).values()]))
+
+
+@x86_only
+@pytest.mark.parametrize("flags, compiler, remedy", [
+    (("-O0",), "gcc", "-O2"), (("-O0", "-grecord-command-line"), "clang", "-O2"), (("-O0",), "clang", None),
+    (SCALAR, "gcc", None), (("-O3",), "gcc", "-march=native"),
+    (("-O3", "-march=native"), "gcc", None)])
+def test_slow_flags_are_a_finding(work, flags, compiler, remedy):
+    if " avx2" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this CPU has no AVX2")
+    mpiprof("--no-report", "-o", "run", build("loops/flags.c", *flags, compiler=compiler))
+    findings = [finding for finding in report("run")["findings"] if finding["kind"] == "compiler-flags"]
+    assert [(row["function"], remedy in row["remedy"]) for row in findings] == [("polynomial", True)] * bool(remedy)
+
+
+def test_the_estimate_is_for_the_nodes_cpu(work):
+    need("llvm-mca-19")
+    mpiprof("--tool=callgrind", "--no-report", "-o", "run", build(KERNELS, *SCALAR, compiler="gcc"), 20)
+    model, name = ("GenuineIntel 6 62", "ivybridge") if platform.machine() == "x86_64" else ("0x46 0x001", "a64fx")
+    start = rank_folder("run") / "start.txt"
+    start.write_text(re.sub(r"(?m)^cpu\t[^\t\n]*", f"cpu\t{model}", start.read_text()))
+    assert loops_of("run")["sum"]["estimate"]["cpu"] == name
+
+
+@x86_only
 def test_a_branchy_loop_gets_no_estimate():
     loop = measured(SCALAR)["choose"]
     assert (loop["branchy"], loop["estimate"], loop["iterations"]) == (True, None, ROUNDS * 2048)
@@ -90,14 +132,14 @@ def test_a_branchy_loop_gets_no_estimate():
 def test_stripped_and_sampled_and_without_llvm_mca(work):
     shutil.copy(build(KERNELS, *SCALAR, compiler="gcc"), "kernels")
     run("strip", "kernels")
-    mpiprof("--tool=perf", "-o", "run", "./kernels", 100_000)
-    loops = {name: loop for name, loop in loops_of("run", env={"PATH": "/nowhere"}).items()
+    mpiprof("--tool=perf", "-o", "run", "./kernels", 50_000)
+    loops = {name: loop for name, loop in loops_of("--top=0", "run", env={"PATH": "/nowhere"}).items()
              if Path(loop["module"]).name == "kernels"}  # a sample may fall into a loop of the loader too
     assert all(name.startswith(("kernels+0x", "main")) for name in loops)
     assert all(loop["iterations"] is None for loop in loops.values())
     assert any(loop["divisions"] == 1 for loop in loops.values())
     assert "llvm-mca is not installed" in mpiprof("loops", "run", env={"PATH": "/nowhere"}).stdout
-    assert "limited by its 1 division" in Path("run/report.html").read_text()
+    assert "mpiprof loops --measure tells" in Path("run/report.html").read_text()
 
 
 @pytest.mark.parametrize("flags, expected", [(SCALAR, (2, 16, 8, 0)), (("-O3",), (4, 32, 16, 128)),
@@ -114,6 +156,7 @@ def test_aarch64(work, flags, expected):
     assert (loop["instructions"], loop["iterations"]) == (len(body), 100)
     if expected:
         assert counts(loop) == expected and loop["estimate"]["cycles"] > 0
+        assert loop["stride_bytes"] == expected[2]
     else:
         assert loop["undecoded"] > 0 and "does not apply" in loop["advice"]
 
@@ -142,10 +185,7 @@ def test_a_stripped_kernel_of_fftw(work):
     # Unlike the run, callgrind's own file does not tell how wide the CPU's vectors are.
     loop = hottest_of_fftw(max(rank_folder("run").glob("callgrind.out.*"), key=os.path.getsize))
     assert loop["vector_bits"] >= 128 and loop["vector_flops"] == loop["flops"] > 0
-    assert not loop["branchy"] and "vectorized" in loop["advice"]
+    assert not loop["branchy"] and "a rebuild gains nothing" in loop["advice"]
 
     flags = Path("/proc/cpuinfo").read_text().split()
-    widest = 512 if "avx512f" in flags else 256 if "avx" in flags else 128
-    narrow = f"It uses {loop['vector_bits']}-bit vectors, but the CPU has {widest}-bit vectors"
-    assert hottest_of_fftw("run")["advice"].startswith(
-        narrow if loop["vector_bits"] < widest else loop["advice"])
+    assert hottest_of_fftw("run")["cpu_vector_bits"] == (512 if "avx512f" in flags else 256 if "avx" in flags else 128)

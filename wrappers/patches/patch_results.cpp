@@ -38,14 +38,16 @@ using TalliesByPatch = std::map<std::size_t, std::vector<const ProbeTally*>>;
 TalliesByPatch tallies_by_patch(const PatchBlock& block) {
     TalliesByPatch tallies;
     const std::size_t taken = std::min<std::size_t>(block.tallies_taken, block.tallies.size());
-    for (const ProbeTally& tally : std::span{block.tallies}.first(taken)) tallies[tally.patch].push_back(&tally);
+    for (const ProbeTally& tally : std::span{block.tallies}.first(taken))
+        tallies[tally.patch].push_back(&tally);
     return tallies;
 }
 
 void add_counts(ProbeLine& line, const PatchSlot& slot, std::span<const ProbeTally* const> tallies) {
     line.function.times.calls += amount_in(slot.untallied_calls);
     if (slot.has_stopped_timing)
-        line.function.remark = "timing it would have cost over 5% of the run, so later calls were only counted";
+        line.function.remark =
+            "timing it would have cost over 5% of the run, so later calls were only counted";
     for (const ProbeTally* const tally : tallies) {
         const ProbeTimes times = times_in(*tally);
         line.function.times += times;
@@ -71,9 +73,10 @@ std::vector<ProbeLine> probe_results(std::span<const ServedPlan> served, const P
             const std::string failure = probe.patch ? why_unpatched(block, number) : probe.remark;
             ProbeLine& line = functions[{probe.name, probe.source_file, !failure.empty()}];
             if (line.function.name.empty()) {
-                line.function = {probe.name,       plan.path,           probe.source_file,
-                                 failure.empty() ? probe.remark : failure,
-                                 !failure.empty(), probe.is_code_match, probe.inlined_copies};
+                line.function = {probe.name,          plan.path,
+                                 probe.source_file,   failure.empty() ? probe.remark : failure,
+                                 !failure.empty(),    probe.is_code_match,
+                                 probe.inlined_copies};
             }
             if (failure.empty() && probe.patch) add_counts(line, block.patches[number], tallies[number]);
             ++number;

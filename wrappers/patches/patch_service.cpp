@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "wrappers/collector/shared_memory.hpp"
 #include "wrappers/system/kernel.hpp"

@@ -1,6 +1,6 @@
 // This folder is mpiprof-rank's part in probes and measured loops. Each process asks it for the patches of
-// each file that it loads (patch_service.cpp), and counts into a PatchBlock, which it saves (patch_results.cpp).
-// resolver/patch makes the plans, and wrappers/inject/probes applies them.
+// each file that it loads (patch_service.cpp), and counts into a PatchBlock, which it saves
+// (patch_results.cpp). resolver/patch makes the plans, and wrappers/inject/probes applies them.
 #pragma once
 
 #include <memory>

@@ -58,7 +58,7 @@ struct LoopSample {
     std::int64_t cold_without_arithmetic = 0;
     std::int64_t without_memory = 0;
     std::int64_t in_cache = 0;
-    std::int64_t rehearsed = 0;  ///< in the cache, and with branches that the processor has learnt
+    std::int64_t rehearsed = 0;    ///< in the cache, and with branches that the processor has learnt
     std::int64_t chain_alone = 0;  ///< with its repeats
     std::int64_t without_division = 0;
 

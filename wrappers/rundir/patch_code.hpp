@@ -80,7 +80,8 @@ struct alignas(4096) LoopData {
     std::int64_t left;   ///< each iteration lowers it first, and the variant ends at 0
     std::uint64_t saved_counter;
     std::uint64_t saved_rax;
-    std::array<std::array<std::uint64_t, 2>, 8> traced;  ///< the last address of an access, and the one before
+    std::array<std::array<std::uint64_t, 2>, 8>
+        traced;  ///< the last address of an access, and the one before
     std::array<std::uint64_t, 43> of_runtime;
     alignas(64) std::array<Line, 32> loaded;  ///< harmless numbers
     std::array<Line, 24> stored;

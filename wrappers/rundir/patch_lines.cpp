@@ -55,7 +55,8 @@ ProbeTimes& ProbeTimes::operator+=(const ProbeTimes& more) {
 }
 
 void add_probe_line(Record& measured, const ProbeLine& probe) {
-    const auto& [name, module, source_file, remark, is_refused, is_code_match, inlined, times] = probe.function;
+    const auto& [name, module, source_file, remark, is_refused, is_code_match, inlined, times] =
+        probe.function;
     const std::array<std::int64_t, 7> facts{is_refused,    is_code_match, inlined,     times.calls,
                                             times.wall_ns, times.min_ns,  times.max_ns};
     std::vector<std::int64_t> callers;
@@ -80,7 +81,8 @@ void write_timed_loops(const std::filesystem::path& rank_folder, const std::vect
     Record record;
     for (const TimedLoop& loop : loops) {
         std::vector<std::string> fields{
-            loop.key, loop.refusal, pack_numbers(std::array{loop.instances, loop.iterations, loop.disturbed})};
+            loop.key, loop.refusal,
+            pack_numbers(std::array{loop.instances, loop.iterations, loop.disturbed})};
         fields.insert(fields.end(), loop.reasons.begin(), loop.reasons.end());
         record.add("loop", std::move(fields));
         for (const LoopSample& sample : loop.samples)
@@ -103,7 +105,8 @@ std::vector<TimedLoop> read_timed_loops(const RankFolder& folder, std::vector<Pr
         }
         if (is_loop) {
             const std::vector<std::string> reasons{line.fields.begin() + 3, line.fields.end()};
-            loops.push_back({line.text(0), line.text(1), reasons, (*numbers)[0], (*numbers)[1], (*numbers)[2]});
+            loops.push_back(
+                {line.text(0), line.text(1), reasons, (*numbers)[0], (*numbers)[1], (*numbers)[2]});
         } else {
             SampleNumbers sample{};
             std::copy_n(numbers->begin(), std::min(numbers->size(), sample.size()), sample.begin());

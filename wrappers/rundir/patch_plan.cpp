@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/base64.hpp"
@@ -17,7 +18,8 @@ void add_patch_line(Record& record, const std::optional<Patch>& patch) {
     if (!patch) return;
     std::vector<std::int64_t> fixups;
     for (const auto& [target, offset, kind, tail] : patch->fixups)
-        fixups.insert(fixups.end(), {static_cast<std::int64_t>(target), offset, static_cast<int>(kind), tail});
+        fixups.insert(fixups.end(),
+                      {static_cast<std::int64_t>(target), offset, static_cast<int>(kind), tail});
     record.add("patch", {std::to_string(patch->address), to_base64(patch->original),
                          to_base64(patch->replacement), to_base64(patch->code), pack_numbers(fixups)});
 }
@@ -27,7 +29,8 @@ std::optional<Patch> parse_patch(const RecordLine& line) {
                 from_base64(line.text(2)), from_base64(line.text(3))};
     const std::optional<std::vector<std::int64_t>> numbers = unpack_numbers(line.text(4));
     if (!numbers || numbers->size() % 4 != 0 || patch.code.size() < probe_code_size ||
-        patch.original.size() != patch.replacement.size() || patch.original.size() > PatchHead::Bytes{}.size())
+        patch.original.size() != patch.replacement.size() ||
+        patch.original.size() > PatchHead::Bytes{}.size())
         return std::nullopt;
     for (auto field = numbers->begin(); field != numbers->end(); field += 4) {
         patch.fixups.push_back({static_cast<std::uint64_t>(field[0]), static_cast<std::uint32_t>(field[1]),

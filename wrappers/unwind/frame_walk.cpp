@@ -56,7 +56,8 @@ void note_vector_size([[maybe_unused]] Registers& registers) {
     if (!rules) return {.kind = StopKind::undescribed};
     if (rules->is_outermost()) return {.kind = StopKind::outermost};
     // A real signal's frame has the address in memory.
-    if (rules->signal_frame && rules->registers[rules->return_register].kind == RegisterRule::Kind::is_expression)
+    if (rules->signal_frame &&
+        rules->registers[rules->return_register].kind == RegisterRule::Kind::is_expression)
         return {.kind = StopKind::return_stub, .is_planted = true};
     const std::optional<PlainStep> step = PlainStep::of(*rules, native_conventions.stack_pointer);
     return {.kind = step ? StopKind::plain : StopKind::intricate,
@@ -91,7 +92,8 @@ FrameStop WalkedProcess::stop_at(Word address, Arrival arrival) {
     if (!follows_call && native_conventions.is_coroutine_end(ahead))
         return {.kind = StopKind::outermost, .is_planted = true};
     const FrameStop stop = examine_function(address, arrival);
-    return follows_call || stop.is_planted || follows_probe(*this, address, stop.into_function) ? stop : FrameStop{};
+    return follows_call || stop.is_planted || follows_probe(*this, address, stop.into_function) ? stop
+                                                                                                : FrameStop{};
 }
 
 FrameStop WalkedProcess::examine_function(Word address, Arrival arrival) {
@@ -133,7 +135,8 @@ bool FrameWalk::leave_return_stub() {
     if (return_stub_has_pushed(address_ - stub)) registers_.set(stack, registers_.get(stack, sizeof(Word)));
     const std::optional<Word> distance = process_.read(stub + return_stub_distance);
     if (!distance) return false;
-    return arrive(process_.read(stub + return_stub_anchor + static_cast<std::uint32_t>(*distance)), std::nullopt);
+    return arrive(process_.read(stub + return_stub_anchor + static_cast<std::uint32_t>(*distance)),
+                  std::nullopt);
 }
 
 bool FrameWalk::leave_any_frame() {

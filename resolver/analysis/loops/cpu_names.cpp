@@ -37,7 +37,8 @@ std::optional<std::string> llvm_name_of_cpu(const std::string& model) {
     unsigned number = 0;
     words >> (has_vendor ? std::dec : std::hex) >> family >> number;
     for (const CpuModels& models : cpu_models) {
-        if (words && models.family == family && models.first <= number && number <= models.last) return models.name;
+        if (words && models.family == family && models.first <= number && number <= models.last)
+            return models.name;
     }
     return std::nullopt;
 }

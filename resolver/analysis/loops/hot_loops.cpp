@@ -30,10 +30,8 @@ void add_estimates(HotLoops& found, const Analysis& analysis, const std::optiona
     if (std::ranges::none_of(found.loops, &Loop::can_be_estimated)) return;
     const auto llvm_mca = find_llvm_mca();
     if (!llvm_mca) {
-        found.warnings.push_back(
-            {.what =
-                 "llvm-mca is not installed, so there are no cycle estimates",
-             .remedy = "it is in Debian's llvm, and in conda-forge's llvm-tools"});
+        found.warnings.push_back({.what = "llvm-mca is not installed, so there are no cycle estimates",
+                                  .remedy = "it is in Debian's llvm, and in conda-forge's llvm-tools"});
         return;
     }
     const std::string other_model = other_cpu_model(analysis);
@@ -93,10 +91,12 @@ std::vector<WishedLoop> loops_to_measure(const Analysis& analysis, const LoopReq
         const Module& module = analysis.profile.modules[analysis.symbols.functions[loop.function].module];
         const std::shared_ptr<const ElfFile>& file = analysis.job->modules->files(module, Reach::local).code;
         if (!file) continue;
-        WishedLoop& wish = wishes.emplace_back(WishedLoop{build_mark_of(*file), loop_key(analysis, loop), value(loop.header)});
+        WishedLoop& wish = wishes.emplace_back(
+            WishedLoop{build_mark_of(*file), loop_key(analysis, loop), value(loop.header)});
         for (const ListedInstruction& instruction : loop.body) {
             const auto begin = static_cast<std::int64_t>(instruction.range.begin);
-            if (wish.bounds.empty() || wish.bounds.back() != begin) wish.bounds.insert(wish.bounds.end(), 2, begin);
+            if (wish.bounds.empty() || wish.bounds.back() != begin)
+                wish.bounds.insert(wish.bounds.end(), 2, begin);
             wish.bounds.back() = static_cast<std::int64_t>(instruction.range.end);
         }
     }

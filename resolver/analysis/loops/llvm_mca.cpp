@@ -56,7 +56,8 @@ BusiestPort busiest_resource(std::span<const std::string> lines) {
         if (i == 0 || !lines[i - 1].starts_with("Resource pressure per iteration")) continue;
         const std::vector<std::string> cycles = words_of(lines[i + 1]);
         for (std::size_t column = 0; column < std::min(words.size(), cycles.size()); ++column) {
-            if (number_in(cycles[column]) > busiest.cycles) busiest = {names[words[column]], number_in(cycles[column]), column};
+            if (number_in(cycles[column]) > busiest.cycles)
+                busiest = {names[words[column]], number_in(cycles[column]), column};
         }
     }
     return busiest;
@@ -70,7 +71,8 @@ std::string work_of(const Operation& operation) {
 
 /// The next table has the same columns, and a row for each instruction.
 std::string work_on_port(std::span<const std::string> lines, std::size_t column, const Loop& loop) {
-    auto row = std::ranges::find_if(lines, [](const std::string& line) { return line.starts_with("Resource pressure by instruction"); });
+    auto row = std::ranges::find_if(
+        lines, [](const std::string& line) { return line.starts_with("Resource pressure by instruction"); });
     row = std::ranges::next(row, 2, lines.end());
     std::map<std::string, double> cycles;
     bool all_load = true;
@@ -84,7 +86,8 @@ std::string work_on_port(std::span<const std::string> lines, std::size_t column,
         cycles[work_of(operation)] += number_in(words[column]);
         all_load &= operation.bytes_loaded > 0 && !operation.divides && !operation.takes_root;
         all_store &= operation.bytes_stored > 0;
-        all_access &= operation.bytes_loaded + operation.bytes_stored > 0 && !operation.divides && !operation.takes_root;
+        all_access &= operation.bytes_loaded + operation.bytes_stored > 0 && !operation.divides &&
+                      !operation.takes_root;
     }
     if (cycles.empty()) return "instructions";
     if (all_access) return all_store ? "stores" : all_load ? "loads" : "loads and stores";
@@ -124,7 +127,9 @@ std::optional<CycleEstimate> parse_llvm_mca(std::span<const std::string> lines, 
     const auto [port, port_cycles, column] = busiest_resource(lines);
     const double dispatch_cycles =
         figure("Total uOps:") / iterations / std::max(1.0, figure("Dispatch Width:"));
-    CycleEstimate estimate{.cycles = figure("Total Cycles:") / iterations, .busiest_port = port, .port_work = work_on_port(lines, column, loop)};
+    CycleEstimate estimate{.cycles = figure("Total Cycles:") / iterations,
+                           .busiest_port = port,
+                           .port_work = work_on_port(lines, column, loop)};
     // Scheduling is never perfect, so only a clear excess over what the units need shows a chain.
     constexpr double chain_excess = 1.5;
     if (estimate.cycles > chain_excess * std::max({port_cycles, dispatch_cycles, 1.0})) {

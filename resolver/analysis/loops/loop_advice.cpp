@@ -1,5 +1,5 @@
-// The rules that turn a loop's figures into advice. A measurement decides where there is one. Without one, any
-// loop that moves through memory may be waiting for it, so no limit in the core is stated as a fact.
+// The rules that turn a loop's figures into advice. A measurement decides where there is one. Without one,
+// any loop that moves through memory may be waiting for it, so no limit in the core is stated as a fact.
 #include <fmt/format.h>
 
 #include "resolver/analysis/loops/loops.hpp"
@@ -23,7 +23,8 @@ constexpr const char* stride_cure =
 constexpr const char* gather_cure = "sort or renumber the data, so that what is used together lies together";
 constexpr const char* streaming_cure =
     "fuse it with its neighbours, block it for the cache, or store its data in a smaller type";
-constexpr const char* division_cure = "multiply by a reciprocal that is computed once, or share one among several terms";
+constexpr const char* division_cure =
+    "multiply by a reciprocal that is computed once, or share one among several terms";
 
 bool divides_much(const Loop& loop) {
     return (loop.divisions + loop.square_roots) * weight_of_a_division >= loop.body.size();
@@ -39,18 +40,20 @@ std::string chain_cure(const Loop& loop) {
     const BuildFlags flags{loop.flags};
     if (loop.chain == Chain::recurrence)
         return "it is a recurrence, which no compiler can vectorize; interleave several independent ones in one loop";
-    if (loop.flops == 0) return "work on several independent chains at once";
+    if (loop.chain == Chain::none) return "work on several independent chains at once";
     const bool may_offer_flag = flags.are_known() && !flags.may_reorder_sums();
     return std::string{"if it is a sum, use several accumulators"} +
-           (may_offer_flag ? flags.lacks_full_optimization() ? ", or let the compiler do that with -O3 -ffast-math"
-                                                             : ", or let the compiler do that with -ffast-math"
+           (may_offer_flag ? flags.lacks_full_optimization()
+                                 ? ", or let the compiler do that with -O3 -ffast-math"
+                                 : ", or let the compiler do that with -ffast-math"
                            : "");
 }
 
 /// Its code shows that no flag has allowed AVX, whether the flags are known or not.
 bool lacks_avx(const Loop& loop) {
     return loop.architecture == Architecture::x86_64 && loop.cpu_vector_bits > 128 &&
-           std::ranges::none_of(loop.body, [](const ListedInstruction& one) { return one.text.starts_with('v'); });
+           std::ranges::none_of(loop.body,
+                                [](const ListedInstruction& one) { return one.text.starts_with('v'); });
 }
 
 std::string scalar_cure(const Loop& loop) {
@@ -70,10 +73,13 @@ std::string throughput_cure(const Loop& loop) {
     if (loop.vector_bits == 0) return "it is scalar, so " + scalar_cure(loop);
     const std::string uses = fmt::format("it uses {}-bit vectors", loop.vector_bits);
     if (lacks_avx(loop))
-        return fmt::format("{}, but the CPU has {} bits, so build it with -march=native", uses, loop.cpu_vector_bits.value_or(0));
-    if (2 * loop.vector_flops < loop.flops) return uses + " for less than half of its arithmetic, so give the rest unit-stride data";
+        return fmt::format("{}, but the CPU has {} bits, so build it with -march=native", uses,
+                           loop.cpu_vector_bits.value_or(0));
+    if (2 * loop.vector_flops < loop.flops)
+        return uses + " for less than half of its arithmetic, so give the rest unit-stride data";
     if (4 * std::size_t{loop.spills} >= loop.body.size())
-        return fmt::format("{}, but {} of its instructions spill to the stack, so split the loop", uses, loop.spills);
+        return fmt::format("{}, but {} of its instructions spill to the stack, so split the loop", uses,
+                           loop.spills);
     return uses + " already, so only fewer operations make it faster";
 }
 
@@ -89,20 +95,26 @@ std::string advice_on_control(const Loop& loop) {
 }
 
 std::string describe_stride(std::int64_t bytes) {
-    return fmt::format("steps through memory by {} bytes, and wastes most of each cache line", format_count(bytes));
+    return fmt::format("steps through memory by {} bytes, and wastes most of each cache line",
+                       format_count(bytes));
 }
 
 std::string advice_by_measurement(const Loop& loop, Bound bound) {
     switch (bound) {
         case Bound::memory:
             if (const auto stride = loop.wasteful_stride())
-                return fmt::format("It is limited by memory, because it {}: {}.", describe_stride(*stride), stride_cure);
+                return fmt::format("It is limited by memory, because it {}: {}.", describe_stride(*stride),
+                                   stride_cure);
             if (loop.gathers > 0)
-                return fmt::format("It is limited by memory, from which it gathers through an index: {}.", gather_cure);
-            return fmt::format("It is limited by memory, and wider instructions would wait just as long: {}.", streaming_cure);
+                return fmt::format("It is limited by memory, from which it gathers through an index: {}.",
+                                   gather_cure);
+            return fmt::format("It is limited by memory, and wider instructions would wait just as long: {}.",
+                               streaming_cure);
         case Bound::dependency:
-            return "It is limited by a dependency chain, since each iteration waits for the one before: " + chain_cure(loop) + '.';
-        case Bound::division: return fmt::format("It is limited by its {}: {}.", what_it_divides(loop), division_cure);
+            return "It is limited by a dependency chain, since each iteration waits for the one before: " +
+                   chain_cure(loop) + '.';
+        case Bound::division:
+            return fmt::format("It is limited by its {}: {}.", what_it_divides(loop), division_cure);
         default:
             if (loop.branchy) return "It is limited by its arithmetic. " + advice_on_control(loop);
             return "It is limited by its arithmetic: " + throughput_cure(loop) + '.';
@@ -110,29 +122,39 @@ std::string advice_by_measurement(const Loop& loop, Bound bound) {
 }
 
 std::optional<std::string> advice_on_addresses(const Loop& loop, const std::string& ending) {
-    if (const auto stride = loop.wasteful_stride()) return fmt::format("It {}: {}.", describe_stride(*stride), stride_cure);
+    if (const auto stride = loop.wasteful_stride())
+        return fmt::format("It {}: {}.", describe_stride(*stride), stride_cure);
     if (loop.has_variable_stride && !loop.stride_bytes()) {
-        return fmt::format("Its stride is set at run time, as along a row of a Fortran array or a column in C. If that is "
-                           "more than a few elements, it wastes most of each cache line: {}.{}", stride_cure, ending);
+        return fmt::format(
+            "Its stride is set at run time, as along a row of a Fortran array or a column in C. If that is "
+            "more than a few elements, it wastes most of each cache line: {}.{}",
+            stride_cure, ending);
     }
     if (loop.gathers == 0 || !loop.can_be_estimated()) return std::nullopt;
-    return fmt::format("It gathers through an index, so it may be waiting for memory: {}.{}", gather_cure, ending);
+    return fmt::format("It gathers through an index, so it may be waiting for memory: {}.{}", gather_cure,
+                       ending);
 }
 
 std::string advice_by_reading(const Loop& loop) {
     const std::string ending = loop.measured ? "" : measuring_tells;
-    const bool may_wait = loop.moving_bytes > 0 && !(loop.measured && loop.measured->in_cache && loop.measured->in_cache->low > 0.7);
+    const bool may_wait = loop.moving_bytes > 0 &&
+                          !(loop.measured && loop.measured->in_cache && loop.measured->in_cache->low > 0.7);
     if (const auto advice = may_wait ? advice_on_addresses(loop, ending) : std::nullopt) return *advice;
     if (!loop.can_be_estimated()) return advice_on_control(loop);
     const auto in_core = [&](const std::string& claim) {
         return may_wait ? "Unless it waits for memory, it " + claim + '.' + ending : "It " + claim + '.';
     };
-    if (divides_much(loop)) return in_core(fmt::format("is limited by its {}: {}", what_it_divides(loop), division_cure));
-    if (loop.estimate ? loop.estimate->bottleneck == CycleEstimate::Bottleneck::dependency || loop.chain == Chain::recurrence : loop.chain != Chain::none)
+    if (divides_much(loop))
+        return in_core(fmt::format("is limited by its {}: {}", what_it_divides(loop), division_cure));
+    if (loop.estimate ? loop.estimate->bottleneck == CycleEstimate::Bottleneck::dependency ||
+                            loop.chain == Chain::recurrence
+                      : loop.chain != Chain::none)
         return in_core("is limited by a dependency chain: " + chain_cure(loop));
     if (may_wait && loop.flops > 0 && loop.moving_bytes >= hungry_bytes_per_flop * loop.flops) {
-        return fmt::format("It moves {} bytes for {}, so with large arrays it waits for memory: {}. Wider instructions gain only "
-                           "where its data is in the cache.{}", loop.moving_bytes, count_of(loop.flops, "flop"), streaming_cure, ending);
+        return fmt::format(
+            "It moves {} bytes for {}, so with large arrays it waits for memory: {}. Wider instructions gain only "
+            "where its data is in the cache.{}",
+            loop.moving_bytes, count_of(loop.flops, "flop"), streaming_cure, ending);
     }
     if (loop.flops == 0 && loop.vector_bits == 0)
         return "It does no floating-point arithmetic, only moves data or computes with integers: look for a way to run it less often.";
@@ -147,12 +169,16 @@ std::string loop_advice(const Loop& loop) {
                " of it cannot be decoded, so its counts are incomplete and the cycle estimate does not apply.";
     }
     if (!loop.tuned_library.empty()) {
-        return fmt::format("It is a kernel of {}, which picks its code for the CPU at run time, so a rebuild gains nothing: {}.", loop.tuned_library,
-                           loop.bound() == Bound::memory ? "give it smaller or contiguous arrays, which stay in the cache"
-                                                         : "call it less often, or with sizes that suit it");
+        return fmt::format(
+            "It is a kernel of {}, which picks its code for the CPU at run time, so a rebuild gains nothing: {}.",
+            loop.tuned_library,
+            loop.bound() == Bound::memory ? "give it smaller or contiguous arrays, which stay in the cache"
+                                          : "call it less often, or with sizes that suit it");
     }
     if (BuildFlags{loop.flags}.is_unoptimized()) return "It was built without optimization: add -O2.";
-    return loop.measured && loop.measured->bound != Bound::unknown ? advice_by_measurement(loop, loop.measured->bound) : advice_by_reading(loop);
+    return loop.measured && loop.measured->bound != Bound::unknown
+               ? advice_by_measurement(loop, loop.measured->bound)
+               : advice_by_reading(loop);
 }
 
 }  // namespace mpiprof

@@ -41,7 +41,8 @@ std::string describe_addresses(const Loop& loop) {
     std::vector<std::string> facts;
     if (const std::int64_t stride = loop.stride_bytes().value_or(0))
         facts.push_back("a stride of up to " + count_of(static_cast<std::uint64_t>(stride), "byte"));
-    if (loop.has_variable_stride && !loop.stride_bytes()) facts.emplace_back("a stride that is set at run time");
+    if (loop.has_variable_stride && !loop.stride_bytes())
+        facts.emplace_back("a stride that is set at run time");
     if (loop.gathers > 0) facts.push_back(count_of(loop.gathers, "gather"));
     return facts.empty() ? "" : "; " + join(facts, ", ");
 }
@@ -58,8 +59,11 @@ Json estimate_json(const Loop& loop) {
     const char* const bottleneck = estimate.bottleneck == Bottleneck::dependency ? "dependency"
                                    : estimate.bottleneck == Bottleneck::dispatch ? "dispatch"
                                                                                  : "ports";
-    return {{"cycles", estimate.cycles}, {"bottleneck", bottleneck}, {"busiest_port", estimate.busiest_port},
-            {"limit", limit_in_words(estimate)}, {"cpu", estimate.cpu}};
+    return {{"cycles", estimate.cycles},
+            {"bottleneck", bottleneck},
+            {"busiest_port", estimate.busiest_port},
+            {"limit", limit_in_words(estimate)},
+            {"cpu", estimate.cpu}};
 }
 
 Json bound_json(const Loop& loop) {
@@ -84,7 +88,8 @@ constexpr std::array<ShareOfLoop, 3> shares_in_cache{{
     {"with_known_branches", "with its branches foreseen", &MeasuredLoop::with_known_branches},
 }};
 
-std::optional<std::int64_t> saved_ns(const Analysis& analysis, const Loop& loop, std::optional<double> share) {
+std::optional<std::int64_t> saved_ns(const Analysis& analysis, const Loop& loop,
+                                     std::optional<double> share) {
     const std::optional<double> ns = wall_ns_of(analysis, loop.cost);
     return ns && share ? std::optional{std::llround(*ns * *share)} : std::nullopt;
 }
@@ -93,7 +98,8 @@ Json measured_json(const Analysis& analysis, const Loop& loop) {
     if (!loop.measured || !loop.measured->ns_per_iteration) return nullptr;
     const MeasuredLoop& measured = *loop.measured;
     const LoopSavings savings = loop_savings(loop);
-    Json record{{"samples", measured.samples}, {"iterations", measured.iterations ? Json(std::llround(*measured.iterations)) : Json()}};
+    Json record{{"samples", measured.samples},
+                {"iterations", measured.iterations ? Json(std::llround(*measured.iterations)) : Json()}};
     Json quartiles;
     const auto add = [&](const char* key, const MeasuredLoop::Figure& figure) {
         record[key] = figure ? Json(figure->median) : Json();
@@ -110,12 +116,14 @@ Json measured_json(const Analysis& analysis, const Loop& loop) {
     return record;
 }
 
-void add_shares(Entry& entry, const char* opening, std::span<const ShareOfLoop> shares, const MeasuredLoop& measured) {
+void add_shares(Entry& entry, const char* opening, std::span<const ShareOfLoop> shares,
+                const MeasuredLoop& measured) {
     std::vector<std::string> parts;
     for (const auto& [key, words, member] : shares) {
         const MeasuredLoop::Figure& figure = measured.*member;
         if (!figure) continue;
-        parts.push_back(fmt::format("{} {:.0f}% ({:.0f}-{:.0f})", words, 100 * figure->median, 100 * figure->low, 100 * figure->high));
+        parts.push_back(fmt::format("{} {:.0f}% ({:.0f}-{:.0f})", words, 100 * figure->median,
+                                    100 * figure->low, 100 * figure->high));
     }
     if (!parts.empty()) entry.details.emplace_back(Note{opening + join(parts, ", ")});
 }
@@ -124,9 +132,13 @@ void add_measurement(Entry& entry, const Analysis& analysis, const Loop& loop, c
     const auto say = [&](std::string text) { entry.details.emplace_back(Note{std::move(text)}); };
     if (!measured.ns_per_iteration) return say("not measured: " + measured.doubt);
     const auto [low, median, high] = *measured.ns_per_iteration;
-    say(fmt::format("measured: {:.3g} ns an iteration ({:.3g}-{:.3g} in {}), {}", median, low, high, count_of(measured.samples, "sample"),
-                    measured.iterations ? count_of(static_cast<std::uint64_t>(std::llround(*measured.iterations)), "iteration") + " each time"
-                                        : "when it is repeated"));
+    say(fmt::format(
+        "measured: {:.3g} ns an iteration ({:.3g}-{:.3g} in {}), {}", median, low, high,
+        count_of(measured.samples, "sample"),
+        measured.iterations
+            ? count_of(static_cast<std::uint64_t>(std::llround(*measured.iterations)), "iteration") +
+                  " each time"
+            : "when it is repeated"));
     add_shares(entry, "of that time: ", shares_of_original, measured);
     add_shares(entry, "of its time in cache: ", shares_in_cache, measured);
     std::ranges::for_each(measured.gaps, say);
@@ -134,9 +146,12 @@ void add_measurement(Entry& entry, const Analysis& analysis, const Loop& loop, c
 
     const LoopSavings savings = loop_savings(loop);
     std::vector<std::string> parts;
-    for (const auto& [cure, share] : {std::pair{"better locality", savings.by_locality}, {"full vectors", savings.by_vectors}}) {
+    for (const auto& [cure, share] :
+         {std::pair{"better locality", savings.by_locality}, {"full vectors", savings.by_vectors}}) {
         if (const auto ns = saved_ns(analysis, loop, share))
-            parts.push_back(fmt::format("{} {}", cure, format_percent(static_cast<double>(*ns), static_cast<double>(job_wall_ns(analysis)))));
+            parts.push_back(fmt::format(
+                "{} {}", cure,
+                format_percent(static_cast<double>(*ns), static_cast<double>(job_wall_ns(analysis)))));
     }
     if (!parts.empty()) say("the most that could be saved of the job's wall time: " + join(parts, ", "));
 }
@@ -148,8 +163,9 @@ Entry loop_entry(const Analysis& analysis, const Loop& loop) {
                             loop_place(loop)),
                 {Note{describe_work(loop)}, Note{describe_vectors(loop) + describe_addresses(loop)}}};
     if (loop.estimate && !(loop.measured && loop.measured->ns_per_iteration)) {
-        entry.details.emplace_back(Note{fmt::format("with its data in cache, at best {:.1f} cycles an iteration on {}, because of {}",
-                                                    loop.estimate->cycles, loop.estimate->cpu, limit_in_words(*loop.estimate))});
+        entry.details.emplace_back(Note{
+            fmt::format("with its data in cache, at best {:.1f} cycles an iteration on {}, because of {}",
+                        loop.estimate->cycles, loop.estimate->cpu, limit_in_words(*loop.estimate))});
     }
     if (loop.measured) add_measurement(entry, analysis, loop, *loop.measured);
     if (loop.iterations)
@@ -199,8 +215,10 @@ DataTable loop_table(const Analysis& analysis, std::vector<Loop> loops) {
     table.add({"gathers"}, &Loop::gathers);
     table.add({"flags"}, [](const Loop& loop) { return or_null(loop.flags); });
     table.add({"bound"}, bound_json);
-    table.add({"measured", "", Unit::nested}, [&](const Loop& loop) { return measured_json(analysis, loop); });
-    table.add({"doubt"}, [](const Loop& loop) { return or_null(loop.measured.value_or(MeasuredLoop{}).doubt); });
+    table.add({"measured", "", Unit::nested},
+              [&](const Loop& loop) { return measured_json(analysis, loop); });
+    table.add({"doubt"},
+              [](const Loop& loop) { return or_null(loop.measured.value_or(MeasuredLoop{}).doubt); });
     table.add({"advice"}, loop_advice);
     table.entry = table.of_row([&](const Loop& loop) { return loop_entry(analysis, loop); });
     return table;
@@ -238,7 +256,8 @@ Report loop_report(std::shared_ptr<const NamedMeasurements> job, const View& vie
         section.blocks.emplace_back(Note{"No loop of the most expensive functions has any cost."});
     }
     Report report = empty_report(analysis);
-    report.sections = {section, flag_section(*analysis),
+    report.sections = {section,
+                       flag_section(*analysis),
                        {.warnings = library_findings(*analysis).warnings},
                        {.warnings = job_section(*analysis).warnings}};
     return report;

@@ -58,7 +58,8 @@ void follow_values(Loop& loop) {
         is_followed &= access.pattern != unknown;
         largest = std::max(largest, std::abs(access.stride));
         if (access.wastes_lines)
-            loop.wasteful_constant_stride = std::max(loop.wasteful_constant_stride.value_or(0), std::abs(access.stride));
+            loop.wasteful_constant_stride =
+                std::max(loop.wasteful_constant_stride.value_or(0), std::abs(access.stride));
     }
     if (is_followed) loop.constant_stride = largest;
 }
@@ -66,9 +67,12 @@ void follow_values(Loop& loop) {
 /// Such a library has a kernel for each kind of processor, and most of them are built for older ones.
 std::string tuned_library_of(const Module& module, const Function& function) {
     const std::string_view file = base_name(module.path);
-    const bool is_tuned = starts_with_any(file, {"libfftw3", "libopenblas", "libscipy_openblas", "libmkl_", "libblis", "libsci_", "libarmpl", "libamdlibm",
-                                                 "libsvml", "libm.so", "libm-", "libmvec", "libc.so", "libc-", "_multiarray_umath"});
-    const bool is_clone = function.symbol.ends_with(".default") || function.symbol.find(".arch_") != std::string::npos ||
+    const bool is_tuned =
+        starts_with_any(file, {"libfftw3", "libopenblas", "libscipy_openblas", "libmkl_", "libblis",
+                               "libsci_", "libarmpl", "libamdlibm", "libsvml", "libm.so", "libm-", "libmvec",
+                               "libc.so", "libc-", "_multiarray_umath"});
+    const bool is_clone = function.symbol.ends_with(".default") ||
+                          function.symbol.find(".arch_") != std::string::npos ||
                           function.symbol.find(".avx") != std::string::npos;
     return is_tuned ? std::string{file} : is_clone ? "a function with several versions" : "";
 }
@@ -134,7 +138,8 @@ std::optional<std::uint32_t> vector_bits_of_nodes(const Profile& profile, const 
 std::map<std::string, std::vector<TimedLoop>> timed_loops(const Analysis& analysis) {
     std::map<std::string, std::vector<TimedLoop>> by_key;
     for (const RankCost& row : analysis.summary.ranks) {
-        for (const TimedLoop& loop : tallies_of(analysis.profile.ranks[row.rank], loop_tallies)) by_key[loop.key].push_back(loop);
+        for (const TimedLoop& loop : tallies_of(analysis.profile.ranks[row.rank], loop_tallies))
+            by_key[loop.key].push_back(loop);
     }
     return by_key;
 }
@@ -161,23 +166,34 @@ Bound Loop::bound() const {
 }
 
 LoopSavings loop_savings(const Loop& loop) {
-    if (!loop.measured || !loop.measured->in_cache) return {};
+    if (!loop.measured || !loop.measured->in_cache || loop.measured->is_too_short) return {};
     const MeasuredLoop& measured = *loop.measured;
-    const auto share = [](const MeasuredLoop::Figure& figure) { return figure ? std::min(figure->median, 1.0) : 1; };
-    const bool has_floats = std::ranges::any_of(loop.body, [](const ListedInstruction& one) { return one.text.find("ss xmm") != std::string::npos; });
+    const auto share = [](const MeasuredLoop::Figure& figure) {
+        return figure ? std::min(figure->median, 1.0) : 1;
+    };
+    const bool has_floats = std::ranges::any_of(
+        loop.body, [](const ListedInstruction& one) { return one.text.find("ss xmm") != std::string::npos; });
     const double used_bits = loop.vector_bits != 0 ? loop.vector_bits : has_floats ? 32 : 64;
     const double in_cache = share(measured.in_cache);
     LoopSavings savings{.by_locality = 1 - in_cache};
     if (loop.cpu_vector_bits) {
-        const double in_core = loop.chain == Chain::recurrence ? 0 : in_cache * std::max(1 - used_bits / *loop.cpu_vector_bits, 0.0);
-        savings.by_vectors = measured.bound == Bound::memory ? std::min(in_core, 1 - share(measured.without_arithmetic)) : in_core;
+        const double in_core = loop.chain == Chain::recurrence
+                                   ? 0
+                                   : in_cache * std::max(1 - used_bits / *loop.cpu_vector_bits, 0.0);
+        savings.by_vectors = measured.bound == Bound::memory
+                                 ? std::min(in_core, 1 - share(measured.without_arithmetic))
+                                 : in_core;
     }
     switch (measured.bound) {
         case Bound::unknown: break;
         case Bound::memory: savings.by_cure = 1 - in_cache; break;
-        case Bound::dependency: savings.by_cure = std::max(savings.by_vectors.value_or(0), 1 - share(measured.without_arithmetic)); break;
+        case Bound::dependency:
+            savings.by_cure =
+                std::max(savings.by_vectors.value_or(0), 1 - share(measured.without_arithmetic));
+            break;
         case Bound::division: savings.by_cure = in_cache * (1 - share(measured.without_division)); break;
-        case Bound::arithmetic: savings.by_cure = loop.vector_bits < 256 && loop.flops > 0 ? savings.by_vectors.value_or(0) : 0;
+        case Bound::arithmetic:
+            savings.by_cure = loop.vector_bits < 256 && loop.flops > 0 ? savings.by_vectors.value_or(0) : 0;
     }
     return savings;
 }
@@ -188,9 +204,11 @@ std::string loop_key(const Analysis& analysis, const Loop& loop) {
 }
 
 std::optional<double> wall_ns_of(const Analysis& analysis, Cost cost) {
-    const auto ranks = std::ranges::count_if(analysis.summary.ranks, [](const RankCost& rank) { return rank.cost.has_value(); });
+    const auto ranks = std::ranges::count_if(analysis.summary.ranks,
+                                             [](const RankCost& rank) { return rank.cost.has_value(); });
     const auto wall_ns = static_cast<double>(job_wall_ns(analysis));
-    if ((analysis.metric.unit != "ns" && analysis.metric.unit != "samples") || wall_ns == 0 || ranks == 0) return std::nullopt;
+    if ((analysis.metric.unit != "ns" && analysis.metric.unit != "samples") || wall_ns == 0 || ranks == 0)
+        return std::nullopt;
     // The first is too large where the ranks sleep, and the second where they have threads.
     const double by_share = static_cast<double>(cost) / analysis.whole_cost * wall_ns;
     return analysis.metric.unit == "ns" ? std::min(by_share, static_cast<double>(cost / ranks)) : by_share;
@@ -225,7 +243,8 @@ std::vector<Loop> find_loops(const Analysis& analysis, std::span<const FunctionI
     for (std::size_t i = 0; i < functions.size(); ++i) {
         const Function& function = symbols.functions[functions[i]];
         if (listings[i].instructions.empty() && unreadable != nullptr) unreadable->push_back(functions[i]);
-        for (const NaturalLoop& natural : innermost_loops(listings[i], function.entry.value_or(ElfAddress{}))) {
+        for (const NaturalLoop& natural :
+             innermost_loops(listings[i], function.entry.value_or(ElfAddress{}))) {
             const auto has_cost = [&](std::size_t index) { return costs[i][index] > 0; };
             if (std::ranges::none_of(natural.body, has_cost)) continue;
             Loop& loop = loops.emplace_back(describe_loop(natural, listings[i], costs[i]));

@@ -50,15 +50,16 @@ struct Loop {
     bool branchy = false;
 
     // From following its values; see LoopFlow.
-    std::optional<std::int64_t> constant_stride;  ///< the largest; none where its addresses cannot be followed
+    std::optional<std::int64_t>
+        constant_stride;  ///< the largest; none where its addresses cannot be followed
     std::optional<std::int64_t> wasteful_constant_stride;
     bool has_variable_stride = false;
     std::uint32_t gathers = 0;       ///< accesses whose address comes from its data
     std::uint32_t moving_bytes = 0;  ///< that it loads and stores at addresses which change
     Chain chain = Chain::none;
 
-    std::string flags;                             ///< see BuildFlags
-    std::string tuned_library;                     ///< its library's name, if that picks its kernels at run time
+    std::string flags;          ///< see BuildFlags
+    std::string tuned_library;  ///< its library's name, if that picks its kernels at run time
     std::optional<std::uint32_t> cpu_vector_bits;  ///< of the nodes, where a run recorded it
     std::optional<CycleEstimate> estimate;
     std::optional<MeasuredLoop> measured;

@@ -35,7 +35,8 @@ LoopFigure quartiles_of(std::span<const LoopSample> samples, const Value& value_
     }
     if (values.size() < least_samples) return std::nullopt;
     std::ranges::sort(values);
-    return Quartiles{values[values.size() / 4], values[values.size() / 2], values[values.size() - 1 - values.size() / 4]};
+    return Quartiles{values[values.size() / 4], values[values.size() / 2],
+                     values[values.size() - 1 - values.size() / 4]};
 }
 
 /// 0 for a failure.
@@ -44,7 +45,8 @@ double time_in(const LoopSample& sample, SampleField field) {
 }
 
 LoopFigure ratio_of(std::span<const LoopSample> samples, SampleField part, SampleField whole) {
-    return quartiles_of(samples, [=](const LoopSample& sample) { return time_in(sample, part) / time_in(sample, whole); });
+    return quartiles_of(
+        samples, [=](const LoopSample& sample) { return time_in(sample, part) / time_in(sample, whole); });
 }
 
 /// A child cannot have the caches as the program had them. But the real time lies between a warm and a cold
@@ -52,9 +54,13 @@ LoopFigure ratio_of(std::span<const LoopSample> samples, SampleField part, Sampl
 double share_without_arithmetic(const LoopSample& sample) {
     const double warm = time_in(sample, &LoopSample::warm);
     const double cold = time_in(sample, &LoopSample::cold);
-    if (std::min({sample.real, sample.warm, sample.cold, sample.warm_without_arithmetic, sample.cold_without_arithmetic}) <= 0) return 0;
-    const double coldness = cold > warm ? std::clamp((time_in(sample, &LoopSample::real) - warm) / (cold - warm), 0.0, 1.0) : 0;
-    return std::lerp(time_in(sample, &LoopSample::warm_without_arithmetic), time_in(sample, &LoopSample::cold_without_arithmetic), coldness) /
+    if (std::min({sample.real, sample.warm, sample.cold, sample.warm_without_arithmetic,
+                  sample.cold_without_arithmetic}) <= 0)
+        return 0;
+    const double coldness =
+        cold > warm ? std::clamp((time_in(sample, &LoopSample::real) - warm) / (cold - warm), 0.0, 1.0) : 0;
+    return std::lerp(time_in(sample, &LoopSample::warm_without_arithmetic),
+                     time_in(sample, &LoopSample::cold_without_arithmetic), coldness) /
            std::lerp(warm, cold, coldness);
 }
 
@@ -98,24 +104,29 @@ double median_of(const LoopFigure& figure, double otherwise) {
     return figure ? figure->median : otherwise;
 }
 
-constexpr const char* too_noisy = "its timings vary too much to tell; measure on a node where nothing else runs";
+constexpr const char* too_noisy =
+    "its timings vary too much to tell; measure on a node where nothing else runs";
 
 /// For a loop that is about as slow with its data in the cache.
 void find_limit_in_core(MeasuredLoop& loop, bool is_branchy, bool has_hidden_chain) {
     const bool waits_for_chain = loop.chain_alone && loop.chain_alone->low >= core_threshold;
     if (is_below(loop.with_known_branches, core_threshold)) {
-        loop.doubt = fmt::format("memory is not its limit, and the processor loses {:.0f}% of its time by guessing branches wrongly",
-                                 100 * (1 - median_of(loop.with_known_branches, 1)));
+        loop.doubt = fmt::format(
+            "memory is not its limit, and the processor loses {:.0f}% of its time by guessing branches wrongly",
+            100 * (1 - median_of(loop.with_known_branches, 1)));
     } else if (waits_for_chain && !is_branchy) {
         loop.bound = Bound::dependency;
     } else if (is_below(loop.without_division, core_threshold)) {
         loop.bound = Bound::division;
     } else if (waits_for_chain || has_hidden_chain) {  // the chain alone takes all branches at once
-        loop.doubt = "memory is not its limit, but its branches hide whether that is its arithmetic or a dependency";
-    } else if (straddles(loop.chain_alone, core_threshold) || straddles(loop.without_division, core_threshold) ||
+        loop.doubt =
+            "memory is not its limit, but its branches hide whether that is its arithmetic or a dependency";
+    } else if (straddles(loop.chain_alone, core_threshold) ||
+               straddles(loop.without_division, core_threshold) ||
                straddles(loop.with_known_branches, core_threshold)) {
         loop.doubt = too_noisy;
-    } else if (median_of(loop.without_arithmetic, 0) > nearly_all && median_of(loop.without_memory, 1) < core_threshold) {
+    } else if (median_of(loop.without_arithmetic, 0) > nearly_all &&
+               median_of(loop.without_memory, 1) < core_threshold) {
         loop.doubt = "the number of its loads and stores limits it, also where its data is in the cache";
     } else {
         loop.bound = Bound::arithmetic;
@@ -123,7 +134,8 @@ void find_limit_in_core(MeasuredLoop& loop, bool is_branchy, bool has_hidden_cha
 }
 
 void give_verdict(MeasuredLoop& loop, bool is_branchy, bool has_hidden_chain) {
-    const bool only_moves = median_of(loop.without_arithmetic, 0) > nearly_all && is_below(loop.without_memory, nearly_all);
+    const bool only_moves =
+        median_of(loop.without_arithmetic, 0) > nearly_all && is_below(loop.without_memory, nearly_all);
     if (!loop.in_cache) {
         loop.doubt = "it could not be timed with its data in the cache";
     } else if (is_below(loop.in_cache, only_moves ? slight_memory_threshold : memory_threshold)) {
@@ -139,7 +151,8 @@ std::string why_unmeasured(std::span<const TimedLoop> ranks, std::span<const Loo
     for (const TimedLoop& rank : ranks) {
         if (!rank.refusal.empty()) return rank.refusal;
     }
-    if (std::string failure = why_lacking(ranks.front(), samples, &LoopSample::warm, {}); !failure.empty()) return failure;
+    if (std::string failure = why_lacking(ranks.front(), samples, &LoopSample::warm, {}); !failure.empty())
+        return failure;
     if (std::ranges::any_of(ranks, &TimedLoop::disturbed))
         return "page faults or other processes interrupted its timings; filling new memory is such a loop";
     return "it ran too briefly in the second run";
@@ -163,33 +176,47 @@ MeasuredLoop judge_loop(std::span<const TimedLoop> ranks, bool is_branchy) {
         return time_in(sample, sample.real != 0 ? &LoopSample::real : &LoopSample::warm) / 1000;
     });
     if (!loop.ns_per_iteration) return {.doubt = why_unmeasured(ranks, samples)};
-    if (const LoopFigure stride = quartiles_of(samples, [](const LoopSample& sample) { return time_in(sample, &LoopSample::stride); }))
+    if (const LoopFigure stride = quartiles_of(
+            samples, [](const LoopSample& sample) { return time_in(sample, &LoopSample::stride); }))
         loop.traced_stride = std::llround(stride->median);
 
     loop.in_cache = ratio_of(samples, &LoopSample::in_cache, &LoopSample::real);
     loop.without_memory = ratio_of(samples, &LoopSample::without_memory, &LoopSample::real);
     loop.without_arithmetic = quartiles_of(samples, share_without_arithmetic);
-    if (is_branchy) loop.with_known_branches = ratio_of(samples, &LoopSample::rehearsed, &LoopSample::in_cache);
+    if (is_branchy)
+        loop.with_known_branches = ratio_of(samples, &LoopSample::rehearsed, &LoopSample::in_cache);
     loop.chain_alone = quartiles_of(samples, [](const LoopSample& sample) {
-        return time_in(sample, &LoopSample::chain_alone) / chain_repeats / time_in(sample, &LoopSample::rehearsed);
+        return time_in(sample, &LoopSample::chain_alone) / chain_repeats /
+               time_in(sample, &LoopSample::rehearsed);
     });
     loop.without_division = ratio_of(samples, &LoopSample::without_division, &LoopSample::rehearsed);
 
-    const TimedLoop& planned = *std::ranges::max_element(ranks, {}, [](const TimedLoop& one) { return one.reasons.size(); });
-    const auto note_gap = [&](const LoopFigure& figure, const char* how, SampleField field, std::initializer_list<LoopVariant> variants) {
+    const TimedLoop& planned =
+        *std::ranges::max_element(ranks, {}, [](const TimedLoop& one) { return one.reasons.size(); });
+    const auto note_gap = [&](const LoopFigure& figure, const char* how, SampleField field,
+                              std::initializer_list<LoopVariant> variants) {
         const std::string reason = figure ? "" : why_lacking(planned, samples, field, variants);
         if (!reason.empty()) loop.gaps.push_back(fmt::format("not timed {}: {}", how, reason));
     };
-    note_gap(loop.in_cache, "in cache", &LoopSample::in_cache, {LoopVariant::in_cache, LoopVariant::prefetching});
-    note_gap(loop.without_memory, "without loads and stores", &LoopSample::without_memory, {LoopVariant::without_memory});
-    note_gap(loop.without_arithmetic, "without arithmetic", &LoopSample::warm_without_arithmetic, {LoopVariant::without_arithmetic});
-    if (loop.in_cache) note_gap(loop.without_division, "without division", &LoopSample::without_division, {LoopVariant::without_division});
+    note_gap(loop.in_cache, "in cache", &LoopSample::in_cache,
+             {LoopVariant::in_cache, LoopVariant::prefetching});
+    note_gap(loop.without_memory, "without loads and stores", &LoopSample::without_memory,
+             {LoopVariant::without_memory});
+    note_gap(loop.without_arithmetic, "without arithmetic", &LoopSample::warm_without_arithmetic,
+             {LoopVariant::without_arithmetic});
+    if (loop.in_cache)
+        note_gap(loop.without_division, "without division", &LoopSample::without_division,
+                 {LoopVariant::without_division});
 
     const LoopFigure length = ratio_of(samples, &LoopSample::piece_ps, &LoopSample::timer_ps);
-    if (length && length->median < least_timer_multiple) {
+    loop.is_too_short = length && length->median < least_timer_multiple;
+    if (loop.is_too_short) {
         loop.doubt = "its instances are too short to be timed alone; the loop around it matters as much";
     } else {
-        give_verdict(loop, is_branchy, !loop.chain_alone && !why_lacking(planned, samples, &LoopSample::chain_alone, {LoopVariant::chain_alone}).empty());
+        give_verdict(
+            loop, is_branchy,
+            !loop.chain_alone &&
+                !why_lacking(planned, samples, &LoopSample::chain_alone, {LoopVariant::chain_alone}).empty());
     }
     return loop;
 }

@@ -37,6 +37,7 @@ struct MeasuredLoop {
     Figure chain_alone;
     Figure without_division;
 
+    bool is_too_short = false;  ///< then its shares prove nothing
     Bound bound = Bound::unknown;
     std::string doubt;              ///< why there is no verdict
     std::vector<std::string> gaps;  ///< for each figure that is missing: "not timed in cache: ..."

@@ -236,7 +236,7 @@ void explain_gaps(Section& section, const Analysis& analysis, const MessageSums&
     } else if (!sums.is_measured && analysis.view.by == Grouping::peer) {
         note(
             "These inputs hold no messages. mpiprof measures them when it runs an MPI program under the tools "
-            "sample, perf and pprof, unless --no-mpi-timing is given.");
+            "sample, perf, pprof and py-spy, unless --no-mpi-timing is given.");
     } else if (sums.messages.empty() && analysis.view.by == Grouping::peer) {
         note("The chosen ranks sent no point-to-point messages.");
     }

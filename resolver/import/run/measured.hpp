@@ -27,7 +27,7 @@ MeasuredReader read_state;
 MeasuredReader read_watch;
 
 /// They run in this order, after the tool's own files were read.
-inline constexpr std::array measured_readers{read_series,    read_call_paths, read_watch,
-                                             read_instances, read_state,      read_resources, read_probes};
+inline constexpr std::array measured_readers{read_series, read_call_paths, read_watch, read_instances,
+                                             read_state,  read_resources,  read_probes};
 
 }  // namespace mpiprof

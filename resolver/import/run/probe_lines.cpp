@@ -13,7 +13,8 @@ void read_probes(const MeasuredSource& source, Recording& recording) {
     for (const auto& [function, callers] : *probes) {
         add_tally(recording.rank, probe_tallies, function);
         for (const auto& [pid, return_address, calls, wall_ns] : callers)
-            add_tally(recording.rank, probe_caller_tallies, {place, sites.locate(pid, ReturnAddress{return_address}), calls, wall_ns});
+            add_tally(recording.rank, probe_caller_tallies,
+                      {place, sites.locate(pid, ReturnAddress{return_address}), calls, wall_ns});
         ++place;
     }
 }

@@ -84,7 +84,8 @@ public:
         if (auto crash = read_crash(folder_, records_, recording_.tables, &damage_))
             rank_.snapshots.push_back(std::move(*crash));
         read_mpi_timings();
-        for (const TimedLoop& loop : read_timed_loops(folder_, &damage_)) add_tally(rank_, loop_tallies, loop);
+        for (const TimedLoop& loop : read_timed_loops(folder_, &damage_))
+            add_tally(rank_, loop_tallies, loop);
         note_duplicates();
         if (start->skipped) {
             rank_.data = RankData::skipped;

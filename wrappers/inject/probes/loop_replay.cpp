@@ -32,7 +32,8 @@ struct alignas(64) VectorState {
 
 bool can_save_vectors() {
     std::array<unsigned, 4> words{};
-    return __get_cpuid(1, words.data(), &words[1], &words[2], &words[3]) != 0 && (words[2] & bit_OSXSAVE) != 0;
+    return __get_cpuid(1, words.data(), &words[1], &words[2], &words[3]) != 0 &&
+           (words[2] & bit_OSXSAVE) != 0;
 }
 
 /// A changed loop computes with nonsense, which must neither trap nor be slow as tiny numbers are.
@@ -57,7 +58,8 @@ public:
         begin();
         const std::int64_t whole = most_replayed_iterations;
         const std::int64_t cached = loop_.has(LoopVariant::in_cache) ? whole : loop_.head().cached_iterations;
-        const LoopVariant rehearsed = loop_.has(LoopVariant::in_cache) ? LoopVariant::in_cache : LoopVariant::original;
+        const LoopVariant rehearsed =
+            loop_.has(LoopVariant::in_cache) ? LoopVariant::in_cache : LoopVariant::original;
         if (!measure(&LoopSample::warm, LoopVariant::original, whole) || loop_.head().calls) return;
         trace_strides();
         measure(&LoopSample::cold, LoopVariant::original, whole, true);
@@ -79,7 +81,8 @@ public:
             LoopTiming sum;
             while (sum.ns() < sample_length_ns) {
                 const bool is_fetched = run(LoopVariant::prefetching, limit).has_value();
-                const std::optional<LoopTiming> timing = is_fetched ? run(LoopVariant::original, limit) : std::nullopt;
+                const std::optional<LoopTiming> timing =
+                    is_fetched ? run(LoopVariant::original, limit) : std::nullopt;
                 if (timing) sum.add(*timing);
                 if (!timing || !go_to_next_entry()) {
                     sample.in_cache = static_cast<std::int64_t>(failure_);
@@ -126,7 +129,8 @@ private:
     void remember_entry() {
         const Word begin = reinterpret_cast<Word>(entry_);
         const Word stack = entry_->stack_pointer();
-        const Word end = std::max(stack + loop_.head().stack_bytes, entry_->rbp - stack < stack_.size() / 2 ? entry_->rbp : 0);
+        const Word end = std::max(stack + loop_.head().stack_bytes,
+                                  entry_->rbp - stack < stack_.size() / 2 ? entry_->rbp : 0);
         stack_size_ = std::min<std::size_t>(end - begin, stack_.size());
         std::memcpy(stack_.data(), entry_, stack_size_);
     }
@@ -151,7 +155,8 @@ private:
         return entry_ != nullptr;
     }
 
-    /// Of a few tries. A first run takes the page faults, and short runs are added up, since the clock is coarse.
+    /// Of a few tries. A first run takes the page faults, and short runs are added up, since the clock is
+    /// coarse.
     std::optional<LoopTiming> quickest(LoopVariant variant, std::int64_t limit, bool is_cold = false) {
         constexpr std::int64_t enough_ns = 20'000;
         constexpr std::int64_t most_runs = 32;
@@ -193,7 +198,8 @@ private:
         if (!loop_.has(LoopVariant::tracing) || !run(LoopVariant::tracing, 4)) return;
         for (const auto& [last, before] : loop_.data().traced) {
             const auto stride = static_cast<std::int64_t>(std::max(last, before) - std::min(last, before));
-            for (LoopSample& sample : *results_) sample.stride = std::max(sample.stride, before != 0 ? stride : 0);
+            for (LoopSample& sample : *results_)
+                sample.stride = std::max(sample.stride, before != 0 ? stride : 0);
         }
     }
 
@@ -244,13 +250,15 @@ bool replay_loop(LoopFrame& entry, std::span<const LoopTiming, samples_per_round
     if (!can_save_vectors()) return true;
     if (is_replay_taken.exchange(true)) return false;
     replay.vectors().save();
-    const long shared = system_call(SYS_mmap, 0, sizeof(Samples), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    const long shared =
+        system_call(SYS_mmap, 0, sizeof(Samples), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared >= 0) {
         const PatchedLoop loop = PatchedLoop::of(entry);
         Samples& samples = *reinterpret_cast<Samples*>(shared);
         replay.prepare(entry, samples);
         run_children(loop, samples);
-        for (std::size_t index = 0; index < samples.size(); ++index) publish(loop, samples[index], real[index]);
+        for (std::size_t index = 0; index < samples.size(); ++index)
+            publish(loop, samples[index], real[index]);
         system_call(SYS_munmap, shared, sizeof(Samples));
     }
     replay.vectors().restore();

@@ -27,7 +27,9 @@ struct LoopFrame {
 struct PatchedLoop {
     Word code = 0;
 
-    static PatchedLoop of(const LoopFrame& frame) { return {frame.return_address - frame.offset_and_event / loop_event_count}; }
+    static PatchedLoop of(const LoopFrame& frame) {
+        return {frame.return_address - frame.offset_and_event / loop_event_count};
+    }
 
     std::uint32_t number() const { return reinterpret_cast<const CodeHead*>(code)->number; }
     const LoopHead& head() const { return *reinterpret_cast<const LoopHead*>(code + LoopHead::offset); }
@@ -44,7 +46,9 @@ struct PatchedLoop {
 
     /// At the exit. One that has reached its limit enters the loop again at once.
     bool has_reached_limit() const { return data().left == 0; }
-    std::int64_t iterations(std::int64_t limit) const { return has_reached_limit() ? limit : limit + 1 - data().left; }
+    std::int64_t iterations(std::int64_t limit) const {
+        return has_reached_limit() ? limit : limit + 1 - data().left;
+    }
 };
 
 /// Nothing that comes before it in the program runs after it, and the other way round.
@@ -61,7 +65,9 @@ struct LoopTiming {
     std::int64_t iterations = 0;
     std::int64_t pieces = 0;  ///< instances, or parts of long ones
 
-    std::int64_t ns() const { return static_cast<std::int64_t>(tick_rate.ns(static_cast<std::uint64_t>(ticks))); }
+    std::int64_t ns() const {
+        return static_cast<std::int64_t>(tick_rate.ns(static_cast<std::uint64_t>(ticks)));
+    }
 
     void add(const LoopTiming& more) {
         ticks += more.ticks;
@@ -75,8 +81,8 @@ inline constexpr std::size_t samples_per_round = 3;
 /// A sample's timings add up to at least this.
 inline constexpr std::int64_t sample_length_ns = 500'000;
 
-/// Adds a sample for each of `real` to the block, and keeps the vector registers. False where another thread is
-/// doing this just now.
+/// Adds a sample for each of `real` to the block, and keeps the vector registers. False where another thread
+/// is doing this just now.
 bool replay_loop(LoopFrame& entry, std::span<const LoopTiming, samples_per_round> real);
 
 /// In the child, the hook calls this in place of all else. It never returns for the loop that is replayed.

@@ -90,7 +90,9 @@ class LoopTimer {
 public:
     explicit LoopTimer(PatchedLoop loop) : loop_{loop} {}
 
-    static LoopTimer& of(PatchedLoop loop) { return *reinterpret_cast<LoopTimer*>(loop.data().of_runtime.data()); }
+    static LoopTimer& of(PatchedLoop loop) {
+        return *reinterpret_cast<LoopTimer*>(loop.data().of_runtime.data());
+    }
 
     void enter(LoopFrame& frame) {
         frame.flags |= LoopFrame::zero_flag;
@@ -105,7 +107,8 @@ public:
 
     void leave(LoopEvent event, std::uint64_t ticks) {
         const bool follows_call = std::exchange(has_left_for_call_, event == LoopEvent::exit_to_call);
-        if (round_ == 0 && tick_rate.ns(ticks - pause_start_ticks_) > longest_wait_ns) times_around_calls_ = true;
+        if (round_ == 0 && tick_rate.ns(ticks - pause_start_ticks_) > longest_wait_ns)
+            times_around_calls_ = true;
         if ((follows_call || has_left_for_call_) && !times_around_calls_) {
             instance_iterations_ = 0;
             batch_ = {};
@@ -140,8 +143,9 @@ private:
     bool take_ownership() {
         if (pause_start_ticks_ == 0) pause_start_ticks_ = read_ticks();
         const char* owner = owner_.load(std::memory_order_relaxed);
-        const bool owns = owner == &loop_thread_mark ||
-                          (owner == nullptr && is_wanted() && owner_.compare_exchange_strong(owner, &loop_thread_mark));
+        const bool owns =
+            owner == &loop_thread_mark ||
+            (owner == nullptr && is_wanted() && owner_.compare_exchange_strong(owner, &loop_thread_mark));
         return owns && !is_inside_.exchange(true);
     }
 

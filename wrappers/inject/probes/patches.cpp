@@ -56,7 +56,8 @@ void for_each_patch(std::string_view file, const Visit& visit) {
     for (const char* next = file.data(); next != file.data() + file.size();) {
         const auto* const head = reinterpret_cast<const PatchHead*>(next);
         const auto* const fixups = reinterpret_cast<const Fixup*>(head + 1);
-        const SentPatch patch{*head, {fixups, head->fixups}, reinterpret_cast<const char*>(fixups + head->fixups)};
+        const SentPatch patch{
+            *head, {fixups, head->fixups}, reinterpret_cast<const char*>(fixups + head->fixups)};
         visit(patch);
         next = patch.code + head->code_size;
     }
@@ -67,14 +68,16 @@ bool fill_in(char* field, Word place, const Fixup& fixup, Word target) {
     if (fixup.kind == Fixup::Kind::address) return std::memcpy(field, &target, sizeof target) != nullptr;
     const auto distance = static_cast<std::int64_t>(target - place - fixup.tail);
     const bool is_branch = fixup.kind == Fixup::Kind::branch;
-    const auto bits = static_cast<std::uint32_t>(is_branch ? 0x14000000 | (distance >> 2 & 0x3ffffff) : distance);
+    const auto bits =
+        static_cast<std::uint32_t>(is_branch ? 0x14000000 | (distance >> 2 & 0x3ffffff) : distance);
     std::memcpy(field, &bits, sizeof bits);
     return distance >= -machine::jump_reach && distance < machine::jump_reach;
 }
 
 class ObjectPatcher {
 public:
-    ObjectPatcher(const LinkedObject& object, std::string_view file) : bias_{object.elf().bias()}, file_{file} {
+    ObjectPatcher(const LinkedObject& object, std::string_view file)
+        : bias_{object.elf().bias()}, file_{file} {
         for (const Elf64_Phdr& header : object.elf().headers()) {
             if (header.p_type != PT_LOAD) continue;
             lowest_ = std::min(lowest_, (bias_ + header.p_vaddr) / page_ * page_);
@@ -100,7 +103,8 @@ public:
                 return refuse(area == 0 ? PatchOutcome::no_room : PatchOutcome::forbidden);
             }
         }
-        for_each_placed([&](const SentPatch& patch, Word offset) { note(patch, lead_to(area + offset, patch)); });
+        for_each_placed(
+            [&](const SentPatch& patch, Word offset) { note(patch, lead_to(area + offset, patch)); });
     }
 
 private:
@@ -164,7 +168,8 @@ private:
     bool make_executable(Word begin, Word size) const {
         __builtin___clear_cache(reinterpret_cast<char*>(begin), reinterpret_cast<char*>(begin + size));
         const Word first = begin / page_ * page_;
-        return system_call(SYS_mprotect, first, whole_pages(begin + size) - first, PROT_READ | PROT_EXEC) == 0;
+        return system_call(SYS_mprotect, first, whole_pages(begin + size) - first, PROT_READ | PROT_EXEC) ==
+               0;
     }
 
     /// The pages stay executable meanwhile, and no function is called: they may be libc's.
@@ -197,7 +202,8 @@ private:
 
 /// Such a library is met before its constructors run; see inject/start.cpp. Any other is met only later.
 bool announces_itself(const LinkedObject& object) {
-    const std::optional<LinkedObject> runtime = LinkedObject::containing(reinterpret_cast<Word>(&patch_block));
+    const std::optional<LinkedObject> runtime =
+        LinkedObject::containing(reinterpret_cast<Word>(&patch_block));
     bool does = false;
     object.for_each_reference([&](const char* name, Word& word) {
         does = does || (std::string_view{name} == "__gmon_start__" && runtime && runtime->contains(word));
@@ -221,7 +227,8 @@ long ask_for_patches(const dl_phdr_info& info, const LinkedObject& object) {
 void patch_object(const dl_phdr_info& info, bool is_initial) {
     const LinkedObject object{info};
     const bool is_ours = object.contains(reinterpret_cast<Word>(&patch_block));
-    const long file = is_ours || object.contains(getauxval(AT_SYSINFO_EHDR)) ? -1 : ask_for_patches(info, object);
+    const long file =
+        is_ours || object.contains(getauxval(AT_SYSINFO_EHDR)) ? -1 : ask_for_patches(info, object);
     if (file < 0) return;
     const long size = system_call(SYS_lseek, file, 0, SEEK_END);
     const long bytes = system_call(SYS_mmap, 0, size, PROT_READ, MAP_PRIVATE, file, 0);
@@ -232,8 +239,10 @@ void patch_object(const dl_phdr_info& info, bool is_initial) {
         tick_rate = measure_tick_rate();
     }
     if (patch_block != nullptr) {
-        const ObjectPatcher patcher{object, {reinterpret_cast<const char*>(bytes), static_cast<std::size_t>(size)}};
-        is_initial || announces_itself(object) ? patcher.apply() : patcher.refuse(PatchOutcome::may_be_running);
+        const ObjectPatcher patcher{object,
+                                    {reinterpret_cast<const char*>(bytes), static_cast<std::size_t>(size)}};
+        is_initial || announces_itself(object) ? patcher.apply()
+                                               : patcher.refuse(PatchOutcome::may_be_running);
     }
     system_call(SYS_munmap, bytes, size);
 }

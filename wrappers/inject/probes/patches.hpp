@@ -1,6 +1,6 @@
 // This folder patches the program's code in memory, for --probe and `loops --measure`. patches.cpp applies
-// what mpiprof-rank hands over for each loaded file; wrappers/rundir/patch_code.hpp describes a patch. The new
-// code then calls one of two hooks:
+// what mpiprof-rank hands over for each loaded file; wrappers/rundir/patch_code.hpp describes a patch. The
+// new code then calls one of two hooks:
 //
 //     a probe    return_stubs.hpp lets the call return through mpiprof, and probe_counts.cpp counts it
 //     a loop     loop_timing.cpp times it, and loop_replay.hpp runs its variants in a child process

@@ -114,7 +114,8 @@ std::size_t stub_for(Word return_address) {
 ThreadProbes* find_own_probes() {
     if (own_probes != nullptr) return own_probes;
     for (std::atomic<ThreadProbes*>& left : of_ended_threads) {
-        if (left.load(relaxed) != nullptr && (own_probes = left.exchange(nullptr)) != nullptr) return own_probes;
+        if (left.load(relaxed) != nullptr && (own_probes = left.exchange(nullptr)) != nullptr)
+            return own_probes;
     }
     return own_probes = map_pages<ThreadProbes>();
 }
@@ -184,7 +185,8 @@ void forget_parents_probes() {
     for (std::atomic<ThreadProbes*>& left : of_ended_threads) left = nullptr;
 }
 
-/// What one call of the empty probe costs, and what it adds to its own time. The quickest round was undisturbed.
+/// What one call of the empty probe costs, and what it adds to its own time. The quickest round was
+/// undisturbed.
 std::pair<std::uint64_t, std::uint64_t> time_empty_probe() {
     constexpr std::uint64_t calls = 256;
     std::pair<std::uint64_t, std::uint64_t> best{UINT64_MAX, 0};

@@ -7,7 +7,8 @@ namespace mpiprof {
 constinit std::array<std::atomic<Word>, return_stub_count> mpiprof_return_addresses{};
 
 static_assert(return_stub_count == 8192 && return_stub_size == 32 && sizeof(CodeHead) == 32 &&
-                  probe_code_size == 128, "as in the code below");
+                  probe_code_size == 128,
+              "as in the code below");
 
 }  // namespace mpiprof
 

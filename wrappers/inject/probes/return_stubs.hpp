@@ -1,9 +1,9 @@
 // How a probed call comes back through mpiprof.
 //
-// The function is called again from a stub, with the stack exactly as its caller made it. Each place that calls
-// has a stub of its own, which never changes and always returns there. So nothing that the program does can
-// make a call return to the wrong place: not longjmp, a coroutine, vfork or a second return. The stubs' call-
-// frame information leads every unwinder to the true caller, and that lets exceptions pass.
+// The function is called again from a stub, with the stack exactly as its caller made it. Each place that
+// calls has a stub of its own, which never changes and always returns there. So nothing that the program does
+// can make a call return to the wrong place: not longjmp, a coroutine, vfork or a second return. The stubs'
+// call- frame information leads every unwinder to the true caller, and that lets exceptions pass.
 #pragma once
 
 #include <array>
@@ -54,7 +54,8 @@ inline std::size_t return_stub_at(Word address) {
 /// A probed function may end with a jump to another, which then returns to its stub.
 inline Word true_return_address(Word address) {
     const std::size_t stub = return_stub_at(address);
-    return stub < return_stub_count ? mpiprof_return_addresses[stub].load(std::memory_order_relaxed) : address;
+    return stub < return_stub_count ? mpiprof_return_addresses[stub].load(std::memory_order_relaxed)
+                                    : address;
 }
 
 }  // namespace mpiprof

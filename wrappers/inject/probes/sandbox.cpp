@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include <cstring>
+#include <utility>
 
 #include "wrappers/inject/probes/patches.hpp"
 #include "wrappers/inject/runtime/freestanding/plain_text.hpp"

@@ -1,8 +1,8 @@
 // A child process that may run any code on the program's data, and still changes nothing of the program's.
 //
 // Its private memory is a copy. Its shared mappings are read-only, and a page of them becomes a private copy
-// when it is written to. The kernel refuses its system calls, and ends it after a little CPU time. The program
-// gets no SIGCHLD, and its own calls of wait do not see the child. Only for x86-64.
+// when it is written to. The kernel refuses its system calls, and ends it after a little CPU time. The
+// program gets no SIGCHLD, and its own calls of wait do not see the child. Only for x86-64.
 #pragma once
 
 #include <optional>
