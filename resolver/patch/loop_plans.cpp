@@ -37,7 +37,7 @@ public:
     PlannedLoop plan(const PatchSite& site) && {
         PlannedLoop planned;
         LoopHead head{.stack_bytes = stack_bytes(),
-                      .cached_iterations = cached_iterations(),
+                      .cached_iterations = variants_.cached_iterations(),
                       .calls = variants_.calls()};
         code_.add_relative({0xff, 0x25}, data(offsetof(LoopData, gate)));
         code_.pad_to(LoopHead::offset, 0);
@@ -57,6 +57,9 @@ public:
             const auto variant = static_cast<LoopVariant>(number);
             if (const std::optional<std::string> reason = variants_.why_missing(variant)) {
                 planned.reasons[number] = *reason;
+            } else if (variant == LoopVariant::in_cache &&
+                       variants_.cache_method() == CacheMethod::repeating) {
+                head.variants[number] = head.variants.front();
             } else {
                 head.variants[number] = here();
                 add_copy(variant);
@@ -80,16 +83,6 @@ private:
                     bytes, flow.address->constant + instruction.operation.value_or(Operation{}).bytes_stored);
         }
         return static_cast<std::uint32_t>(bytes);
-    }
-
-    std::uint32_t cached_iterations() const {
-        constexpr std::int64_t cached_bytes = 24 << 10;
-        std::int64_t bytes = 1;
-        for (const MemoryAccess& access : flow_.accesses) {
-            const bool is_dense = access.pattern <= MemoryAccess::Pattern::constant;
-            bytes += is_dense ? std::min(std::abs(access.stride), cache_line_bytes) : cache_line_bytes / 2;
-        }
-        return static_cast<std::uint32_t>(std::clamp<std::int64_t>(cached_bytes / bytes, 64, 2048));
     }
 
     /// It steps over the red zone, and changes no flag but that which the hook returns. See LoopFrame.

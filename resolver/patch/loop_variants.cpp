@@ -26,15 +26,40 @@ LoopVariants::LoopVariants(const ElfFile& file, std::span<const ListedInstructio
     calls_ = flow.written[stack_pointer] ||
              any_instruction([&](std::size_t index) { return operation(index).flow == Flow::call; });
     has_avx_ = any_instruction([&](std::size_t index) { return body_[index].text.starts_with('v'); });
-    // An update in place would chain all iterations through its one address.
-    can_fix_addresses_ = !any_instruction([&](std::size_t index) {
-        const Dataflow& own = dataflow(index);
-        return moves(index) && (flow.steers[index] || (own.loads && own.stores) || own.gathers() ||
-                                !x86_64::with_fixed_address(bytes_of(index)));
-    });
+    cache_method_ = choose_cache_method();
     for (Register number = first_vector_register; number < first_vector_register + 16; ++number) {
         if (!flow.written[number] && (!source_ || flow.read[*source_])) source_ = number;
     }
+}
+
+CacheMethod LoopVariants::choose_cache_method() const {
+    if (any_instruction([&](std::size_t index) { return moves(index) && flow_.steers[index]; }))
+        return CacheMethod::prefetching;
+    const auto is_dense = [](const MemoryAccess& access) {
+        return access.pattern <= MemoryAccess::Pattern::constant && !access.wastes_lines;
+    };
+    if (std::ranges::all_of(flow_.accesses, is_dense)) return CacheMethod::repeating;
+    // An update in place would chain all iterations through its one address.
+    const bool is_unfixable = any_instruction([&](std::size_t index) {
+        const Dataflow& own = dataflow(index);
+        return moves(index) &&
+               ((own.loads && own.stores) || own.gathers() || !x86_64::with_fixed_address(bytes_of(index)));
+    });
+    return is_unfixable ? CacheMethod::prefetching : CacheMethod::fixed_places;
+}
+
+std::uint32_t LoopVariants::cached_iterations() const {
+    constexpr std::int64_t cached_bytes = 24 << 10;
+    std::int64_t bytes = 1;
+    for (const MemoryAccess& access : flow_.accesses) {
+        const Operation own = operation(access.instruction);
+        const bool is_regular = access.pattern <= MemoryAccess::Pattern::constant;
+        if (cache_method_ == CacheMethod::fixed_places || !moves(access.instruction)) continue;
+        bytes += !is_regular           ? cache_line_bytes / 2
+                 : access.wastes_lines ? cache_line_bytes
+                                       : std::max(own.bytes_loaded, own.bytes_stored);
+    }
+    return static_cast<std::uint32_t>(std::clamp<std::int64_t>(cached_bytes / bytes, 32, 4096));
 }
 
 bool LoopVariants::moves(std::size_t index) const {
@@ -57,7 +82,7 @@ bool LoopVariants::is_repeated(std::size_t index) const {
 }
 
 std::optional<std::string> LoopVariants::why_not_prefetched() const {
-    if (can_fix_addresses_) return "";
+    if (cache_method_ != CacheMethod::prefetching) return "";
     const bool steers_by_stores = any_instruction([&](std::size_t index) {
         return flow_.addresses[index] && dataflow(index).stores && !operation(index).on_stack;
     });
@@ -82,7 +107,7 @@ std::optional<std::string> LoopVariants::why_missing(LoopVariant variant) const 
                 return moves(index) && flow_.access_of(index)->pattern == MemoryAccess::Pattern::variable;
             });
         case LoopVariant::prefetching: return why_not_prefetched();
-        case LoopVariant::in_cache: return can_fix_addresses_ ? Reason{} : Reason{""};
+        case LoopVariant::in_cache: return cache_method_ != CacheMethod::prefetching ? Reason{} : Reason{""};
         case LoopVariant::without_memory:
             if (Reason none = unless_any("it has no loads and stores", [&](std::size_t index) {
                     return dataflow(index).address.has_value();
@@ -237,8 +262,9 @@ void LoopVariants::add_instruction(CodeWriter& code, LoopVariant variant, std::s
             if (divides(index)) return add_definitions(code, dataflow(index).writes);
             [[fallthrough]];
         case LoopVariant::in_cache:
-            return can_fix_addresses_ && moves(index) ? add_at_fixed_place(code, index)
-                                                      : add_unchanged(code, index);
+            return cache_method_ == CacheMethod::fixed_places && moves(index)
+                       ? add_at_fixed_place(code, index)
+                       : add_unchanged(code, index);
     }
 }
 

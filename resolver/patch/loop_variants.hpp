@@ -14,11 +14,22 @@ namespace mpiprof {
 /// A member of the loop's LoopData, by its offset there.
 CodeWriter::Label in_loop_data(CodeWriter& code, std::size_t offset);
 
+/// How a loop gets to run with its data in the cache.
+enum class CacheMethod {
+    repeating,     ///< a few iterations, again and again; that keeps the data and its alignment
+    fixed_places,  ///< for a stride whose lines would evict each other even then
+    prefetching,   ///< where the data steers the loop
+};
+
 class LoopVariants {
 public:
     LoopVariants(const ElfFile& file, std::span<const ListedInstruction> body, const LoopFlow& flow);
 
     bool calls() const { return calls_; }
+    CacheMethod cache_method() const { return cache_method_; }
+
+    /// See LoopHead.
+    std::uint32_t cached_iterations() const;
 
     /// Nothing for a valid one. The text is for the user, and empty where the loop has no use for the
     /// variant.
@@ -45,6 +56,7 @@ private:
     Bytes bytes_of(std::size_t index) const { return file_.bytes_at(body_[index].range); }
     const Dataflow& dataflow(std::size_t index) const { return *body_[index].dataflow; }
     Operation operation(std::size_t index) const { return body_[index].operation.value_or(Operation{}); }
+    CacheMethod choose_cache_method() const;
     bool moves(std::size_t index) const;
     bool divides(std::size_t index) const;
     bool is_only_arithmetic(std::size_t index) const;
@@ -64,7 +76,7 @@ private:
     const LoopFlow& flow_;
     bool calls_;
     bool has_avx_;
-    bool can_fix_addresses_;          ///< else the data is brought into the cache by prefetching
+    CacheMethod cache_method_;
     std::optional<Register> source_;  ///< a vector register that the loop never writes
 };
 

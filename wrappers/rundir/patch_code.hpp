@@ -44,7 +44,7 @@ enum class LoopVariant {
     tracing,      ///< notes the addresses whose stride only the run can tell
     prefetching,  ///< brings the data into the cache, and changes nothing
     flushing,     ///< takes it out
-    in_cache,     ///< each access goes to a fixed place
+    in_cache,     ///< each access goes to a fixed place, unless a few iterations of the original will do
     without_memory,
     without_arithmetic,
     chain_alone,  ///< only what waits for the iteration before, `chain_repeats` times in each

@@ -15,9 +15,8 @@ using LoopFigure = MeasuredLoop::Figure;
 constexpr double memory_threshold = 0.7;
 constexpr double core_threshold = 0.8;
 
-/// A smaller gain in the cache also shows it, where the loads and stores alone take nearly all the time.
+/// A smaller gain in the cache also shows it, where the loads and stores take most of the time.
 constexpr double slight_memory_threshold = 0.92;
-constexpr double nearly_all = 0.85;
 
 /// A variant that is this much slower than the original has a limit of its own.
 constexpr double implausible_share = 1.4;
@@ -107,6 +106,13 @@ double median_of(const LoopFigure& figure, double otherwise) {
 constexpr const char* too_noisy =
     "its timings vary too much to tell; measure on a node where nothing else runs";
 
+bool mostly_moves_data(const MeasuredLoop& loop) {
+    constexpr double most = 0.75;
+    constexpr double clear_lead = 0.15;
+    return median_of(loop.without_arithmetic, 0) >
+           std::max(most, median_of(loop.without_memory, 1) + clear_lead);
+}
+
 /// For a loop that is about as slow with its data in the cache.
 void find_limit_in_core(MeasuredLoop& loop, bool is_branchy, bool has_hidden_chain) {
     const bool waits_for_chain = loop.chain_alone && loop.chain_alone->low >= core_threshold;
@@ -125,8 +131,7 @@ void find_limit_in_core(MeasuredLoop& loop, bool is_branchy, bool has_hidden_cha
                straddles(loop.without_division, core_threshold) ||
                straddles(loop.with_known_branches, core_threshold)) {
         loop.doubt = too_noisy;
-    } else if (median_of(loop.without_arithmetic, 0) > nearly_all &&
-               median_of(loop.without_memory, 1) < core_threshold) {
+    } else if (mostly_moves_data(loop)) {
         loop.doubt = "the number of its loads and stores limits it, also where its data is in the cache";
     } else {
         loop.bound = Bound::arithmetic;
@@ -134,11 +139,10 @@ void find_limit_in_core(MeasuredLoop& loop, bool is_branchy, bool has_hidden_cha
 }
 
 void give_verdict(MeasuredLoop& loop, bool is_branchy, bool has_hidden_chain) {
-    const bool only_moves =
-        median_of(loop.without_arithmetic, 0) > nearly_all && is_below(loop.without_memory, nearly_all);
     if (!loop.in_cache) {
         loop.doubt = "it could not be timed with its data in the cache";
-    } else if (is_below(loop.in_cache, only_moves ? slight_memory_threshold : memory_threshold)) {
+    } else if (is_below(loop.in_cache,
+                        mostly_moves_data(loop) ? slight_memory_threshold : memory_threshold)) {
         loop.bound = Bound::memory;
     } else if (straddles(loop.in_cache, memory_threshold) || loop.in_cache->low > implausible_share) {
         loop.doubt = too_noisy;

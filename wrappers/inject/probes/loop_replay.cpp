@@ -57,7 +57,7 @@ public:
     void time_variants() {
         begin();
         const std::int64_t whole = most_replayed_iterations;
-        const std::int64_t cached = loop_.has(LoopVariant::in_cache) ? whole : loop_.head().cached_iterations;
+        const std::int64_t cached = loop_.head().cached_iterations;
         const LoopVariant rehearsed =
             loop_.has(LoopVariant::in_cache) ? LoopVariant::in_cache : LoopVariant::original;
         if (!measure(&LoopSample::warm, LoopVariant::original, whole) || loop_.head().calls) return;
@@ -139,7 +139,7 @@ private:
         std::memcpy(static_cast<void*>(entry_), stack_.data(), stack_size_);
         loop_.choose(*entry_, variant, limit);
         at_entry_.restore();
-        if (variant != LoopVariant::original) tolerate_any_number();
+        if (loop_.offset_of(variant) != loop_.offset_of(LoopVariant::original)) tolerate_any_number();
         const std::uint64_t start_ticks = read_ticks_in_order();
         exit_ = mpiprof_resume_program(entry_);
         if (exit_ == nullptr) return std::nullopt;

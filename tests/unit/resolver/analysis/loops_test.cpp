@@ -38,6 +38,18 @@ TEST(MeasuredLoops, EachLimitHasItsVariant) {
     EXPECT_NEAR(waiting.without_arithmetic.value_or(Quartiles{}).median, 0.97, 0.01);
 }
 
+TEST(MeasuredLoops, AStreamThatIsNearlyAsSlowInCacheIsNeverLeftToArithmetic) {
+    const auto stream = [](std::int64_t in_cache) {
+        return judged([=](LoopSample& one, std::size_t) {
+            one.warm_without_arithmetic = 830;
+            one.without_memory = 600;
+            one.in_cache = in_cache;
+        });
+    };
+    EXPECT_EQ(stream(800).bound, Bound::memory);
+    EXPECT_EQ(stream(1000).bound, Bound::unknown);
+}
+
 TEST(MeasuredLoops, NoVerdictLiesWithinTheNoise) {
     const MeasuredLoop noisy =
         judged([](LoopSample& one, std::size_t place) { one.real = place % 2 == 0 ? 1000 : 2000; });
