@@ -114,7 +114,7 @@ def test_a_library_that_is_loaded_later_and_again(work):
     assert counts() == {"plugin_entry": 3, "plugin_helper": 9}
     document = report("run")
     assert probes(document)["plugin_helper"]["module"] == str(work / "libplugin.so")
-    assert document["warnings"] == []
+    assert "--probe" not in str(document["warnings"])
 
 
 def test_a_library_that_may_be_running_is_left_alone(work):

@@ -49,7 +49,9 @@ def test_each_part_agrees_with_the_programs_clocks_and_has_its_call_sites(work, 
 
     (io,) = findings(document, "io")
     assert io["function"] == "checkpoint"
-    assert f"phases.c:{line_of(PHASES, 'the write')}" in io["text"] and f"{Path.cwd()}/data." in io["text"]
+    # Which of the two takes longer depends on the disk.
+    assert any(f"phases.c:{line_of(PHASES, call)}" in io["text"] for call in ("the write", "the truncation"))
+    assert f"{Path.cwd()}/data." in io["text"]
     assert {Path(file["path"]).name for file in document["files"][:2]} == {"data.0", "data.1"}
     (blocked,) = findings(document, "blocked")
     assert blocked["function"] in ("nap", "wait_for_lock")
@@ -105,6 +107,11 @@ def test_bytes_are_those_of_files_and_not_of_pipes_or_sockets(work):
     for rank, truth in zip(report("run")["ranks"], truths):
         for key in ("read_bytes", "written_bytes"):
             assert rank[key] == pytest.approx(truth[key], rel=0.1)
+
+
+def test_a_file_that_is_rewritten_in_place_has_its_bytes(work):
+    (truth,) = record("nap", *["rewritten"] * 3, "nap")
+    assert report("run")["ranks"][0]["written_bytes"] == pytest.approx(truth["written_bytes"], rel=0.3)
 
 
 def test_mpi_io_has_its_bytes_its_file_and_a_finding(work):

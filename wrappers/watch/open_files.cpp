@@ -24,7 +24,7 @@ constexpr std::int64_t file_time_step_ns = 10'000'000;
 /// A plain stat would make a network file system write the file's data out.
 struct statx cached_facts(const std::filesystem::path& file) {
     struct statx facts {};
-    statx(AT_FDCWD, file.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE | STATX_MTIME, &facts);
+    statx(AT_FDCWD, file.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE | STATX_MTIME | STATX_SIZE, &facts);
     return facts;
 }
 
@@ -75,6 +75,7 @@ std::optional<OpenFile> open_file_of(const std::filesystem::path& process, int d
     if (S_ISFIFO(cached.stx_mode)) return file;
     file.is_file = true;
     file.written_ns = cached.stx_mtime.tv_sec * 1'000'000'000 + cached.stx_mtime.tv_nsec;
+    file.size = static_cast<std::int64_t>(cached.stx_size);
     KernelFile facts{process.native() + "/fdinfo/" + number};
     const std::string_view text = facts.text();
     file.flags = static_cast<int>(number_after("flags:", text, 8).value_or(0));
@@ -148,12 +149,13 @@ DescriptorChanges OpenFiles::find_changes() {
         const auto earlier = before.find(number);
         const bool is_known = earlier != before.end() && earlier->second.name == file.name;
         const std::int64_t moved = std::abs(file.position - (is_known ? earlier->second.position : 0));
+        const bool has_grown = is_known ? file.size > earlier->second.size : file.size == file.position;
         if (is_known) before.erase(earlier);
         const bool has_changed = allows(file, outward) && file.written_ns >= since_ns;
         const Direction direction = has_changed || !allows(file, inward) ? outward : inward;
         changes.moved_bytes[direction] += moved;
-        // pwrite and pread leave the position where it is.
-        const bool is_written = has_changed && moved == 0;
+        // pwrite and pread leave the position where it is, and a file that is rewritten has it anywhere.
+        const bool is_written = has_changed && (moved == 0 || !has_grown);
         const bool may_be_read =
             file.is_file && !allows(file, outward) && file.position == 0 && !inherited_.contains(file.name);
         changes.may_hide_writes = changes.may_hide_writes || is_written;

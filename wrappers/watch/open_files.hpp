@@ -19,6 +19,7 @@ struct OpenFile {
     int flags = 0;         ///< those of open; only for a file
     std::int64_t position = 0;
     std::int64_t written_ns = 0;  ///< since the epoch
+    std::int64_t size = 0;
 };
 
 bool is_named_pipe(const std::filesystem::path& file);
