@@ -106,7 +106,7 @@ Code load_alone(Bytes instruction) {
 
     const Operand memory = made->memory();
     const ZyanU16 size = memory.mem.size;
-    const int number = ZydisRegisterGetId(first.reg.value);
+    const int number = static_cast<unsigned char>(ZydisRegisterGetId(first.reg.value));
     const Operand target = register_operand(size == 64   ? ZYDIS_REGCLASS_ZMM
                                             : size == 32 ? ZYDIS_REGCLASS_YMM
                                                          : ZYDIS_REGCLASS_XMM,

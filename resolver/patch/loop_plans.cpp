@@ -27,7 +27,7 @@ public:
     /// `body` is the part of `whole` that is copied.
     LoopLayout(const ElfFile& file, std::span<const ListedInstruction> whole,
                std::span<const ListedInstruction> body, ElfAddress header, const LoopFlow& flow)
-        : file_{file}, whole_{whole}, body_{body}, header_{header}, flow_{flow}, variants_{file, body, flow} {
+        : file_{file}, whole_{whole}, body_{body}, header_{header}, variants_{file, body, flow} {
         constexpr Register stack_pointer = 4;
         for (Register number = 0; number < 16 && !variants_.calls(); ++number) {
             if (!flow.read[number] && !flow.written[number] && number != stack_pointer) counter_ = number;
@@ -184,7 +184,6 @@ private:
     std::span<const ListedInstruction> whole_;
     std::span<const ListedInstruction> body_;
     ElfAddress header_;
-    const LoopFlow& flow_;
     LoopVariants variants_;
     std::optional<Register> counter_;  ///< a register that the loop does not use; else it counts in memory
     CodeWriter code_{{}};

@@ -22,14 +22,16 @@ def ns_per_call(front: Words, calls: int) -> float:
 
 
 def run(settings: Settings) -> None:
-    subprocess.run(["gcc", "-O2", "-g", Path(__file__).with_name("small_calls.c"), "-o", "small_calls"], check=True)
+    source = Path(__file__).with_name("small_calls.c")
+    subprocess.run(["gcc", "-O2", "-g", source, "-o", "small_calls"], check=True)
     probed = [settings.mpiprof, "--no-report", "--probe=small_function", "-o", "probed"]
     traced = ["uftrace", "record", "--no-libcall", "--no-event", "-P", "small_function", "-d", "traced"]
     timed, counted, by_uftrace, shown = [], [], [], []
     for _ in range(settings.rounds):
         alone = ns_per_call([], TIMED_CALLS)
         timed.append(ns_per_call(probed, TIMED_CALLS) - alone)
-        (probe,) = json.loads(measure([settings.mpiprof, "report", "--format=json", "probed"]).output)["probes"]
+        report = measure([settings.mpiprof, "report", "--format=json", "probed"]).output
+        (probe,) = json.loads(report)["probes"]
         shown.append(probe["wall_ns"] / TIMED_CALLS)
         counted.append(ns_per_call(probed, COUNTED_CALLS) - alone)
         by_uftrace.append(ns_per_call(traced, TIMED_CALLS) - alone)

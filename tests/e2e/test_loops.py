@@ -82,7 +82,8 @@ def test_source_lines_and_the_cycles_of_a_chain():
 
 @x86_only
 @pytest.mark.parametrize("name, stride, advice", [
-    ("one_column", 128, "It steps through memory by 128 bytes"), ("any_column", None, "Its stride is set at run time"),
+    ("one_column", 128, "It steps through memory by 128 bytes"),
+    ("any_column", None, "Its stride is set at run time"),
     ("indexed", 8, "It gathers through an index"), ("recurrence", 8, "it is a recurrence"),
     ("polynomial", 8, "Unless it waits for memory, it is limited by its arithmetic")])
 def test_addresses_come_before_vectors(name, stride, advice):
@@ -110,13 +111,15 @@ def test_slow_flags_are_a_finding(work, flags, compiler, remedy):
         pytest.skip("this CPU has no AVX2")
     mpiprof("--no-report", "-o", "run", build("loops/flags.c", *flags, compiler=compiler))
     findings = [finding for finding in report("run")["findings"] if finding["kind"] == "compiler-flags"]
-    assert [(row["function"], remedy in row["remedy"]) for row in findings] == [("polynomial", True)] * bool(remedy)
+    assert [row["function"] for row in findings] == ["polynomial"] * bool(remedy)
+    assert all(remedy in row["remedy"] for row in findings)
 
 
 def test_the_estimate_is_for_the_nodes_cpu(work):
     need("llvm-mca-19")
     mpiprof("--tool=callgrind", "--no-report", "-o", "run", build(KERNELS, *SCALAR, compiler="gcc"), 20)
-    model, name = ("GenuineIntel 6 62", "ivybridge") if platform.machine() == "x86_64" else ("0x46 0x001", "a64fx")
+    model, name = {"x86_64": ("GenuineIntel 6 62", "ivybridge"),
+                   "aarch64": ("0x46 0x001", "a64fx")}[platform.machine()]
     start = rank_folder("run") / "start.txt"
     start.write_text(re.sub(r"(?m)^cpu\t[^\t\n]*", f"cpu\t{model}", start.read_text()))
     assert loops_of("run")["sum"]["estimate"]["cpu"] == name
@@ -188,4 +191,5 @@ def test_a_stripped_kernel_of_fftw(work):
     assert not loop["branchy"] and "a rebuild gains nothing" in loop["advice"]
 
     flags = Path("/proc/cpuinfo").read_text().split()
-    assert hottest_of_fftw("run")["cpu_vector_bits"] == (512 if "avx512f" in flags else 256 if "avx" in flags else 128)
+    widest = 512 if "avx512f" in flags else 256 if "avx" in flags else 128
+    assert hottest_of_fftw("run")["cpu_vector_bits"] == widest

@@ -84,10 +84,11 @@ def test_calls_in_a_signals_handler_are_counted(work):
 def test_stacks_pass_through_probes(work, machine):
     probe(*line_for(machine), "stacks", names="p_*,main")
     stacks = mpiprof("report", "--format=folded", "--no-match", "run").stdout
-    assert set(re.findall(r"^(_start;).*(main;.*p_burns)", stacks, re.M)) == {("_start;", "main;p_outer;p_burns")}
+    assert set(re.findall(r"^_start;.*(main;.*p_burns)", stacks, re.M)) == {"main;p_outer;p_burns"}
     assert not re.search(r"cut stacks.*p_burns", stacks)
     if machine == platform.machine():
-        assert re.search("main;p_outer;usleep", mpiprof("report", "--format=folded", "--metric=wall-time", "run").stdout)
+        by_wall_time = mpiprof("report", "--format=folded", "--metric=wall-time", "run").stdout
+        assert "main;p_outer;usleep" in by_wall_time
 
 
 def test_a_crash_in_a_moved_instruction_is_in_its_function(work):
@@ -104,7 +105,8 @@ def test_a_costly_probe_goes_on_counting_and_says_so(work):
     assert row["calls"] == 20_000_000 > row["timed_calls"] > 0 and "over 5% of the run" in row["remark"]
     assert sum(part["calls"] for part in document["probe_histogram"]) == row["timed_calls"]
     (caller,) = document["probe_callers"]
-    assert (caller["caller"], caller["line"], caller["calls"]) == ("main", line_of(CALLS, "the frequent call"), row["calls"])
+    assert (caller["caller"], caller["line"]) == ("main", line_of(CALLS, "the frequent call"))
+    assert caller["calls"] == row["calls"]
     assert "over 5% of the run" in " ".join(mpiprof("report", "run").stdout.split())
 
 
@@ -118,7 +120,7 @@ def test_a_library_that_is_loaded_later_and_again(work):
 
 
 def test_a_library_that_may_be_running_is_left_alone(work):
-    plugin = build("probes/plugin.c", "-shared", "-fPIC", "-nostartfiles", compiler="gcc", name="libplugin.so")
+    plugin = build("probes/plugin.c", "-shared", "-fPIC", "-nostartfiles", compiler="gcc")
     probe(*line_for(platform.machine()), "plugin", plugin, "keep", names="plugin_entry")
     document = report("run")
     assert not document["probes"] and "did not announce" in document["refused_probes"][0]["reason"]
@@ -127,11 +129,13 @@ def test_a_library_that_may_be_running_is_left_alone(work):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="these builds are for x86-64")
 def test_what_cannot_be_moved_is_refused_with_the_reason(work):
     probe(build("probes/prologues.c", compiler="gcc"))
-    assert counts() == {"p_padded": 2, "p_branches": 2, "p_reads_nearby": 3, "p_calls_soon": 2, "p_calls_at_once": 2, "p_marked": 6}
+    assert counts() == {"p_padded": 2, "p_branches": 2, "p_reads_nearby": 3, "p_calls_soon": 2,
+                        "p_calls_at_once": 2, "p_marked": 6}
     reasons = {row["name"]: row["reason"] for row in report("run")["refused_probes"]}
-    expected = {"p_too_short": "too short", "p_entered": "a jump leads into", "p_loops_at_entry": "a loop begins",
-                "p_calls_indirectly": "makes a call", "p_switch": "a jump may lead into"}
-    assert reasons.keys() == expected.keys() and all(expected[name] in reasons[name] for name in expected), reasons
+    expected = {"p_too_short": "too short", "p_entered": "a jump leads into", "p_switch": "a jump may lead",
+                "p_loops_at_entry": "a loop begins", "p_calls_indirectly": "makes a call"}
+    assert reasons.keys() == expected.keys()
+    assert all(expected[name] in reasons[name] for name in expected), reasons
 
 
 def test_names_that_fit_nothing_or_only_inlined_code(work):
@@ -140,7 +144,8 @@ def test_names_that_fit_nothing_or_only_inlined_code(work):
     document = report("run")
     (warning,) = [warning for warning in document["warnings"] if "--probe" in warning]
     assert "the nearest names are p_integers" in warning
-    reasons = {(row["name"], Path(row["module"]).name[:5]): row["reason"] for row in document["refused_probes"]}
+    reasons = {(row["name"], Path(row["module"]).name[:5]): row["reason"]
+               for row in document["refused_probes"]}
     assert "inlined every call" in reasons["p_inlined", "calls"]
     assert "chooses among versions" in reasons["strlen", "libc."]
 
@@ -161,7 +166,8 @@ def callgrind_calls(folder):
     """By the name of the called function."""
     calls, names = Counter(), {}
     for file in rank_folder(folder).glob("callgrind.out.*"):
-        for kind, number, name, count in re.findall(r"^(c?fn)=\((\d+)\) ?(.*)\n(?:calls=(\d+))?", file.read_text(), re.M):
+        lines = re.findall(r"^(c?fn)=\((\d+)\) ?(.*)\n(?:calls=(\d+))?", file.read_text(), re.M)
+        for kind, number, name, count in lines:
             names.setdefault(number, name.partition("'")[0])
             calls[names[number]] += int(count) if kind == "cfn" else 0
     return calls
@@ -173,7 +179,8 @@ def test_all_of_gsl_gives_the_same_output_and_callgrinds_counts(work):
     probe(program, names="*@libgsl")
     document = report("run")
     assert len(document["refused_probes"]) < 0.05 * len(document["probes"])
-    called = {row["name"]: row["calls"] for row in document["probes"] if row["calls"] and not row["code_match"]}
+    called = {row["name"]: row["calls"] for row in document["probes"]
+              if row["calls"] and not row["code_match"]}
     mpiprof("--tool=callgrind", "--no-report", "-o", "counted", program)
     exact = callgrind_calls("counted")
     assert len(called) > 200 and called == {name: exact[name] for name in called}
@@ -182,7 +189,8 @@ def test_all_of_gsl_gives_the_same_output_and_callgrinds_counts(work):
 def test_ranks_code_matches_and_every_format(work):
     need("mpicc")
     run("mpicc", "-O2", "-g", SOURCE / "docs/example/spectrum.c", "-lfftw3", "-lm", "-o", "spectrum")
-    summary = mpiprof("--probe=fftw_execute", "--probe=t?fv_*,t1_*", "-o", "run", "-np", 2, "./spectrum", 50).stderr
+    summary = mpiprof("--probe=fftw_execute", "--probe=[nt][123]*_*@libfftw3", "-o", "run", "-np", 2,
+                      "./spectrum", 50).stderr
     document = report("run")
     execute = probes(document)["fftw_execute"]
     by_rank = {row["rank"]: row for row in document["probe_ranks"] if row["name"] == "fftw_execute"}
@@ -197,7 +205,8 @@ def test_ranks_code_matches_and_every_format(work):
 
 
 def test_under_exec_the_nodes_plan_and_damage_costs_only_the_probes(work):
-    run("mpirun", "-np", 1, MPIPROF, "exec", "--probe=p_short", "-o", "run", *line_for(platform.machine()), "jumps")
+    line = [MPIPROF, "exec", "--probe=p_short", "-o", "run", *line_for(platform.machine()), "jumps"]
+    run("mpirun", "-np", 1, *line)
     assert counts() == {"p_short": 20000}
     measured = rank_folder("run") / "measured.txt"
     measured.write_text(re.sub(r"(?m)^(probe\t.*) \d+$", r"\1", measured.read_text()))

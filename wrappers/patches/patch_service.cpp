@@ -137,6 +137,7 @@ private:
             return {mark};
         if (!planner_) planner_.emplace(wishes_);
         ModulePlan plan = planner_->plan(path_from_here(request));
+        if (plan.path.starts_with("/proc/")) plan.path = request.word(WordTag::path);
         return plan.mark == mark ? plan : ModulePlan{mark};  // else the file has changed since its load
     }
 

@@ -211,7 +211,8 @@ std::optional<double> wall_ns_of(const Analysis& analysis, Cost cost) {
         return std::nullopt;
     // The first is too large where the ranks sleep, and the second where they have threads.
     const double by_share = static_cast<double>(cost) / analysis.whole_cost * wall_ns;
-    return analysis.metric.unit == "ns" ? std::min(by_share, static_cast<double>(cost / ranks)) : by_share;
+    const double mean_ns = static_cast<double>(cost) / static_cast<double>(ranks);
+    return analysis.metric.unit == "ns" ? std::min(by_share, mean_ns) : by_share;
 }
 
 std::vector<FunctionId> hot_functions(const Summary& summary, std::size_t most, Cost least) {

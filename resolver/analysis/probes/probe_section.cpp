@@ -148,7 +148,8 @@ DataTable probe_table(const std::vector<ProbeSum>& probes, bool has_many_ranks) 
             return probe.times.timed.empty() ? Json() : Json(std::invoke(get, probe.times));
         };
     };
-    table.add({"calls", "calls", Unit::count}, [](const ProbeSum& probe) { return probe.times.calls; });
+    table.add({"calls", "calls", Unit::count, "Without those that a compiler has inlined"},
+              [](const ProbeSum& probe) { return probe.times.calls; });
     table.add({"timed_calls", "", Unit::count},
               [](const ProbeSum& probe) { return probe.times.timed_calls(); });
     table.add({"wall_ns", "time", Unit::nanoseconds,
@@ -187,6 +188,8 @@ DataTable probe_table(const std::vector<ProbeSum>& probes, bool has_many_ranks) 
         if (const std::string caveat = caveat_of(probe); !caveat.empty())
             table.footnotes.push_back(shorten_name(probe.name, 60) + ": " + caveat + '.');
     }
+    if (std::ranges::none_of(first_rows(probes, usual_probe_rows), &ProbeSum::inlined_copies))
+        table.footnotes.emplace_back("Calls that a compiler has inlined are not counted.");
     if (probes.empty()) table.widget = Widget::hidden;
     return table;
 }
