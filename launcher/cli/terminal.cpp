@@ -88,7 +88,8 @@ void write_output(std::string_view text, const std::optional<std::string>& file)
     const int error = file ? write_whole_file(*file, text) : errno;
     if (file && error == 0) return;
     throw Error{{.what = "cannot write " + file.value_or("standard output") + ": " + system_message(error),
-                 .remedy = "choose a folder that you can write to, and that has free space"}};
+                 .remedy = remedy_for_error(
+                     error, "choose a folder that you can write to, and that has free space")}};
 }
 
 void refuse_to_overwrite_inputs(const std::optional<std::string>& file, std::span<const std::string> inputs) {

@@ -45,7 +45,9 @@ pid_t spawn(const std::filesystem::path& file, const std::vector<std::string>& w
     bp::child child{bp::exe = file.string(), bp::extend::on_exec_setup = before_exec, error};
     if (error) {
         throw Error{{.what = "cannot start " + file.string() + ": " + error.message(),
-                     .remedy = "check that it runs without mpiprof"},
+                     .remedy = error == std::errc::resource_unavailable_try_again
+                                   ? "raise the limit on processes: ulimit -u"
+                                   : remedy_for_error(error.value(), "check that it runs without mpiprof")},
                     error == std::errc::no_such_file_or_directory ? exit_status::not_found
                                                                   : exit_status::not_executable};
     }

@@ -188,8 +188,9 @@ std::vector<Problem> idle_reference_warnings(const Profile& profile, const Symbo
     std::vector<Problem> warnings;
     for (const std::string& path : search.match_with) {
         const auto is_named_from_it = [&](const Function& function) {
-            return function.named_by == NamedBy::code_match &&
-                   symbols.modules[function.module].matched_with == path;
+            const ModuleSources& sources = symbols.modules[function.module];
+            return sources.symbols_from == path ||
+                   (function.named_by == NamedBy::code_match && sources.matched_with == path);
         };
         if (std::any_of(symbols.functions.begin(), symbols.functions.end(), is_named_from_it)) continue;
         const std::vector<std::string> verdicts = verdicts_on(path, profile, symbols);

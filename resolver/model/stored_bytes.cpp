@@ -57,7 +57,8 @@ public:
 private:
     [[noreturn]] static void fail() {
         throw Error{{.what = "cannot keep the ranks' data in a temporary file: " + system_message(errno),
-                     .remedy = "set TMPDIR to a folder with free space, or report on fewer ranks"}};
+                     .remedy = remedy_for_error(
+                         errno, "set TMPDIR to a folder with free space, or report on fewer ranks")}};
     }
 
     int descriptor_ = -1;

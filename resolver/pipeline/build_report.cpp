@@ -15,6 +15,10 @@
 namespace mpiprof {
 namespace {
 
+bool has_only_counts(const Profile& profile) {
+    return tool_info(profile.job.tool).output == ToolOutput::counts;
+}
+
 LoadedModules loaded_by(const std::string& input, const RankSelection& selection) {
     const std::vector<LoadedLibraries> all_loads = read_libraries_of_each(input);
     // The ranks of several runs are numbered on from each other, which their records do not know.
@@ -32,7 +36,8 @@ LoadedModules loaded_by(const std::string& input, const RankSelection& selection
 /// The page can switch to it, unless the job is so large that this would take long.
 bool needs_wall_time(const Profile& profile, const View& view) {
     constexpr std::size_t most_explored_ranks = 8192;
-    if (view.metric == wall_time_metric) return true;
+    // Among counts, that is the name of an event.
+    if (view.metric == wall_time_metric) return !has_only_counts(profile);
     const bool is_wanted =
         (view.traces && !view.metric) || (view.explore && profile.ranks.size() <= most_explored_ranks);
     return is_wanted && !profile.metrics.empty() && has_watched_ranks(profile);
@@ -95,10 +100,7 @@ Comparison compare_inputs(const LoadRequest& before, const LoadRequest& after, c
                           Progress& progress) {
     const std::array jobs{load_measurements(before, progress, view),
                           load_measurements(after, progress, view)};
-    const auto only_counts = [](const auto& job) {
-        return tool_info(job->measured.profile.job.tool).output == ToolOutput::counts;
-    };
-    if (std::ranges::all_of(jobs, only_counts)) {
+    if (has_only_counts(jobs[0]->measured.profile) && has_only_counts(jobs[1]->measured.profile)) {
         std::vector<Problem> warnings;
         const auto counts_of = [&](const auto& job) {
             return count_events(job->measured, view.ranks, warnings).value_or(Counts{});

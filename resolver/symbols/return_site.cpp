@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <set>
+
+#include "wrappers/message/words.hpp"
 
 namespace mpiprof {
 namespace {
@@ -103,7 +106,9 @@ std::optional<ModuleFiles> refuse_by_stacks(const NamingTask& task, const Module
     refused.warnings.push_back(
         {.what = files.code->path() + " gives no names: " + reason,
          .cause = "it is not the build of " + task.module().path + " that was profiled",
-         .remedy = "give the folder of that build with --debug-dir, or profile again"});
+         .remedy = "profile again, or say where that build is: --path-map=" +
+                   shell_quote(std::filesystem::path{task.module().path}.parent_path().string()) +
+                   "=FOLDER"});
     return refused;
 }
 

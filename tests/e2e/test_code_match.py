@@ -155,6 +155,14 @@ def test_lines_come_from_the_same_instruction_of_the_rebuild(work, builds):
     assert with_lines == list(places(builds / "new.so", twins).values())
 
 
+def test_the_same_build_as_a_reference_gives_exact_names(work, builds):
+    (address,) = [address for address, names in symbols(builds / "old.so").items() if "leaf_0" in names]
+    document = modules_report(builds / "old-stripped.so", address, "--match-with", builds / "old.so")
+    assert [row["name"] for row in document["functions"]] == ["leaf_0"]
+    assert document["modules"][0]["symbols_from"] == str(builds / "old.so")
+    assert "gave no names" not in str(document["warnings"])
+
+
 def test_a_rebuild_in_a_debug_dir_serves_as_reference(work, builds):
     os.mkdir("mine")
     shutil.copy(builds / "new.so", "mine/libalike.so.1")

@@ -189,6 +189,7 @@ def test_diff_compares_events_and_regions(work):
     text = mpiprof("diff", "--metric=page-faults", "--fail-above=0", "after", "before").stdout
     assert "page-faults in regions" in text and "gone" in text
     assert difference("before", "after")["metric"] == "task-clock"
+    assert difference("--metric=wall-time", "before", "after")["metric"] == "wall-time"
 
 
 def test_diff_never_takes_a_missing_count_for_zero(work):

@@ -278,6 +278,10 @@ def test_a_file_in_which_the_callers_follow_no_call_is_refused(work):
     wrong = place(library("-DMOVED"), work / "wrong/libwork.so.1")
     assert "gives no names" in assert_refused(wrong, "follow no call", profile, "--debug-dir=wrong")
 
+    os.utime(place(wrong, installed), (0, 0))
+    assert f"--path-map={work}/app=FOLDER" in assert_refused(installed, "follow no call", profile)
+    assert_named(profile, f"--path-map={work}/app={work}/right", verified=False)
+
 
 @pytest.mark.parametrize("tool, options", [("pprof", []), ("perf", ["-B", "--call-graph=dwarf"])])
 def test_an_interrupted_instruction_is_no_evidence_against_a_file(work, tool, options):

@@ -86,7 +86,7 @@ void ImageCopies::save(const Request& request) {
     if (error == 0 || failure_) return;
     failure_ = {.what = "cannot copy " + path + " out of the container, so its code stays unnamed",
                 .cause = system_message(error),
-                .remedy = "choose a folder that has free space, with -o DIR"};
+                .remedy = remedy_for_error(error, "choose a folder that has free space, with -o DIR")};
 }
 
 int ImageCopies::copy_once(int file, off_t size, const std::string& name) const {

@@ -34,8 +34,9 @@ void write_forced_table(const std::vector<ForcedLibrary>& libraries,
     }
     table.close();
     if (!table) {
-        throw Error{{.what = "cannot write " + file.string() + ": " + system_message(errno),
-                     .remedy = "choose a writable folder with free space, with -o DIR"}};
+        throw Error{
+            {.what = "cannot write " + file.string() + ": " + system_message(errno),
+             .remedy = remedy_for_error(errno, "choose a writable folder with free space, with -o DIR")}};
     }
 }
 

@@ -1,5 +1,6 @@
 #include "wrappers/message/problem.hpp"
 
+#include <cerrno>
 #include <cstdio>
 #include <string_view>
 #include <system_error>
@@ -34,6 +35,14 @@ Error usage_error(std::string what, std::string remedy) {
 
 std::string system_message(int error_number) {
     return std::generic_category().message(error_number);
+}
+
+std::string remedy_for_error(int error_number, std::string usual) {
+    switch (error_number) {
+        case EMFILE: return "raise the limit on open files: ulimit -n";
+        case EFBIG: return "raise the limit on the size of files: ulimit -f";
+        default: return usual;
+    }
 }
 
 }  // namespace mpiprof

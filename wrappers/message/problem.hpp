@@ -57,6 +57,9 @@ Error usage_error(std::string what, std::string remedy);
 /// The text for an errno value.
 std::string system_message(int error_number);
 
+/// The `usual` remedy for a failed call, unless it has failed at one of the process's limits.
+std::string remedy_for_error(int error_number, std::string usual);
+
 /// How long work reports what it is doing. The base class ignores that.
 class Progress {
 public:

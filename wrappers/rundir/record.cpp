@@ -166,7 +166,8 @@ std::optional<Record> read_record(const std::filesystem::path& file) {
     if (error == ENOENT || error == ENOTDIR) return std::nullopt;
     if (error == 0) return parse_record(text);
     throw Error{{.what = "cannot read " + file.string() + ": " + system_message(error),
-                 .remedy = "a run directory is private: read it as its owner, or ask for a copy"}};
+                 .remedy = remedy_for_error(
+                     error, "a run directory is private: read it as its owner, or ask for a copy")}};
 }
 
 void replace_file(const std::filesystem::path& file, std::string_view content) {
@@ -177,8 +178,9 @@ void replace_file(const std::filesystem::path& file, std::string_view content) {
     if (!stream || std::rename(draft.c_str(), file.c_str()) != 0) {
         const int error = errno;
         unlink(draft.c_str());
-        throw Error{{.what = "cannot write " + file.string() + ": " + system_message(error),
-                     .remedy = "choose a writable folder with free space, with -o DIR"}};
+        throw Error{
+            {.what = "cannot write " + file.string() + ": " + system_message(error),
+             .remedy = remedy_for_error(error, "choose a writable folder with free space, with -o DIR")}};
     }
 }
 

@@ -18,7 +18,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::uint32_t perf_frequency = 199;
-constexpr std::uint32_t largest_stack_size = 65528;
 
 StackCapture wanted_capture(const ToolPlan& plan) {
     const StackCapture usual;
@@ -235,15 +234,8 @@ private:
 
 void validate_perf_plan(const ToolPlan& plan) {
     refuse_tool_arguments(plan, {"-o", "--output", "--control", "-p", "--pid"});
-    if (plan.frequency == 0U) throw usage_error("--frequency=0 takes no samples", "try --frequency=199");
-    if (!plan.stack_size) return;
-    if (wanted_capture(plan).call_graph != CallGraph::dwarf) {
+    if (plan.stack_size && wanted_capture(plan).call_graph != CallGraph::dwarf)
         throw usage_error("--stack-size applies only to --call-graph=dwarf", "leave one of them out");
-    }
-    if (*plan.stack_size == 0 || *plan.stack_size > largest_stack_size) {
-        throw usage_error("perf cannot copy " + count_of(*plan.stack_size, "byte") + " of a stack",
-                          "the maximum is --stack-size=" + std::to_string(largest_stack_size));
-    }
 }
 
 std::optional<Problem> find_missing_perf() {

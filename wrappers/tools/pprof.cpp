@@ -138,7 +138,7 @@ void validate_pprof_plan(const ToolPlan& plan) {
     ToolPlan others = plan;
     others.frequency.reset();
     refuse_sampling_options(others);
-    if (plan.frequency == 0U || plan.frequency > highest_pprof_frequency) {
+    if (plan.frequency > highest_pprof_frequency) {
         throw usage_error("gperftools samples at 1 to 4000 Hz",
                           "choose a --frequency in that range, or --tool=perf");
     }

@@ -271,7 +271,6 @@ void validate_py_spy_plan(const ToolPlan& plan) {
     ToolPlan others = plan;
     others.frequency.reset();
     refuse_sampling_options(others);
-    if (plan.frequency == 0U) throw usage_error("--frequency=0 takes no samples", "try --frequency=100");
     refuse_tool_arguments(plan, {"-o", "--output", "-f", "--format", "-p", "--pid", "-d", "--duration", "-s",
                                  "--subprocesses"});
 }

@@ -104,7 +104,6 @@ void validate_sample_plan(const ToolPlan& plan) {
     ToolPlan others = plan;
     others.frequency.reset();
     refuse_sampling_options(others);
-    if (plan.frequency == 0U) throw usage_error("--frequency=0 takes no samples", "try --frequency=200");
     if (!plan.arguments.empty())
         throw usage_error("--tool=sample takes no --tool-arg", "leave it out, or name another tool");
 }

@@ -43,10 +43,6 @@ void validate_tool_plan(const ToolPlan& plan) {
     if (plan.name == "auto" && !plan.arguments.empty()) {
         throw usage_error("--tool-arg needs --tool", "name the tool, as in --tool=perf");
     }
-    if (plan.max_size == 0) {
-        throw usage_error("--max-size=0 leaves no room for a profile",
-                          "to record no profile, use --tool=none");
-    }
     if (plan.start_paused && !plan.obeys_pauses) {
         throw usage_error("with --no-pause, nothing could end the pause of --start-paused",
                           "give one of them");

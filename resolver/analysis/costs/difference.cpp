@@ -159,14 +159,21 @@ void judge_noise(Change& change, const Sides& sides) {
 }
 
 /// gperftools counts samples, and the period that it states cannot be trusted; the ranks' CPU time tells it.
-std::optional<double> time_for_a_sample(const Side& side) {
+/// Each rank may have used `unsampled_ns` of that time before its profiler started.
+double time_for_a_sample(const Side& side, double unsampled_ns) {
     double cpu_ns = 0;
     for (const RankCost& row : side.summary.ranks) {
-        if (row.cost) cpu_ns += static_cast<double>(side.profile.ranks[row.rank].cpu_ns.value_or(0));
+        const auto own_ns = static_cast<double>(side.profile.ranks[row.rank].cpu_ns.value_or(0));
+        if (row.cost) cpu_ns += std::max(own_ns - unsampled_ns, 0.0);
     }
-    constexpr Cost enough_samples = 100;
-    if (cpu_ns == 0 || side.summary.cost.total < enough_samples) return std::nullopt;
-    return cpu_ns / static_cast<double>(side.summary.cost.total);
+    return cpu_ns / static_cast<double>(side.summary.cost.total + 1);
+}
+
+bool is_sampled_more_slowly(const Side& one, const Side& other) {
+    constexpr double longest_start_ns = 100e6;
+    const double other_ns = time_for_a_sample(other, 0);
+    return other_ns > 0 && other.summary.cost.total >= 10 &&
+           time_for_a_sample(one, longest_start_ns) > 1.5 * other_ns;
 }
 
 Problem unknown_loads(const std::string& ordinal) {
@@ -189,9 +196,8 @@ std::vector<Problem> doubts(const Sides& sides, const Metric& metric) {
         if (!lacking.empty()) warnings.push_back(incomplete_ranks(ordinal, lacking));
         if (!side.loaded.complete) warnings.push_back(unknown_loads(ordinal));
     }
-    const auto first = time_for_a_sample(sides[0]);
-    const auto second = time_for_a_sample(sides[1]);
-    if (metric.unit == "samples" && first && second && std::max(*first / *second, *second / *first) > 1.5) {
+    if (metric.unit == "samples" &&
+        (is_sampled_more_slowly(sides[0], sides[1]) || is_sampled_more_slowly(sides[1], sides[0]))) {
         warnings.push_back(
             {.what = "the two profiles were sampled at different rates, so their counts cannot be compared",
              .remedy = "record both with the same --frequency"});

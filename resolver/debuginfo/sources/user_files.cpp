@@ -94,6 +94,11 @@ UserFiles::UserFiles(const SymbolSearch& search, Progress& progress) {
     for (const std::string& package : search.packages) {
         add_folder(unpack_package(package, progress), package, progress);
     }
+    // A reference that is the same build needs no matching.
+    for (const std::string& path : search.match_with) {
+        if (const auto file = open_if_elf(path))
+            entries_.push_back({.path = path, .option = "--match-with", .build_id = file->build_id()});
+    }
 }
 
 void UserFiles::add_folder(const std::string& folder, const std::string& package, Progress& progress) {
@@ -103,7 +108,11 @@ void UserFiles::add_folder(const std::string& folder, const std::string& package
     parallel_for(found.size(), 0, [&](std::size_t index) {
         progress.update(activity, index, found.size());
         if (const auto file = open_if_elf(walk.files()[index])) {
-            found[index] = {file->path(), package, file->build_id(), file->dynamic_info().soname,
+            found[index] = {file->path(),
+                            package.empty() ? "--debug-dir" : "--package",
+                            package,
+                            file->build_id(),
+                            file->dynamic_info().soname,
                             code_ranges(*file)};
         }
     });

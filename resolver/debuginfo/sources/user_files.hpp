@@ -39,12 +39,13 @@ public:
 private:
     struct Entry {
         std::string path;
-        std::string package;  ///< empty for --debug-dir
+        const char* option = "";  ///< that names it
+        std::string package;
         std::string build_id;
         std::string soname;
         std::vector<AddressRange> code;
 
-        Lead lead() const { return {path, package.empty() ? "--debug-dir" : "--package"}; }
+        Lead lead() const { return {path, option}; }
     };
 
     void add_folder(const std::string& folder, const std::string& package, Progress& progress);

@@ -67,7 +67,7 @@ TEST(Tools, OptionsThatAToolCannotHonourAreRefused) {
              {.name = "sample", .arguments = {"-g"}},
              {.name = "sample", .stack_size = 4096},
              {.name = "perf", .arguments = {"--output=x"}},
-             {.name = "perf", .stack_size = 70000},
+             {.name = "perf", .call_graph = CallGraph::none, .stack_size = 4096},
              {.name = "pprof", .frequency = 5000},
              {.name = "pprof", .arguments = {"--fast"}},
              {.name = "callgrind", .frequency = 99},
