@@ -117,6 +117,11 @@ def test_regions_are_counted(image):
     assert (faults(found["outer"]), faults(found["worker"])) == (about(1000), about(3000))
 
 
+def test_a_function_of_the_images_library_is_probed(image):
+    as_user("-o", "run", "--probe=image_kernel", "apptainer", "exec", image, "solver", 1)
+    assert [(row["name"], row["calls"]) for row in report("run")["probes"]] == [("image_kernel", 1)]
+
+
 def test_the_containers_start_is_not_the_programs_wall_time(image):
     # The image's own set-up waits, in the shell that is built into Apptainer.
     os.mkfifo("gate")

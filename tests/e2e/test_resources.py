@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -106,6 +107,7 @@ def test_idle_threads_are_traced_to_their_code(work, mode, function, lost):
     team(mode)
     (finding,) = [finding for finding in findings("thread-imbalance") if finding["function"]]
     assert finding["function"] == function and finding["lost_ns"] == pytest.approx(lost * 1e9, rel=0.2)
+    assert re.search(r" at team\.c:\d+", finding["text"])
 
 
 @two_cores

@@ -151,10 +151,25 @@ ThreadLosses thread_losses(const Analysis& analysis) {
     return losses;
 }
 
+/// GCC declares no line for a parallel region, so the first one that was seen to run stands in.
+std::uint32_t first_line_of(const Symbols& symbols, FunctionId id) {
+    const Function& function = symbols.functions[id];
+    if (function.line != 0) return function.line;
+    std::uint32_t first = 0;
+    for (const auto& location : symbols.locations) {
+        for (const Frame& frame : location.frames) {
+            if (frame.function == id && frame.file == function.file && frame.line != 0)
+                first = first == 0 ? frame.line : std::min(first, frame.line);
+        }
+    }
+    return first;
+}
+
 /// "work at solver.c:88"
 std::string name_code(const Analysis& analysis, FunctionId id) {
     const Function& function = analysis.symbols.functions[id];
-    const std::string source = short_source(analysis.symbols, function.file, function.line);
+    const std::string source =
+        short_source(analysis.symbols, function.file, first_line_of(analysis.symbols, id));
     return shorten_name(marked_name(analysis.symbols, id), 60) + (source.empty() ? "" : " at " + source);
 }
 
@@ -183,7 +198,7 @@ Problem explain_uneven(const Analysis& analysis, const ThreadLosses& losses) {
 Problem explain_waiting(const Analysis& /*analysis*/, const ThreadLosses& /*losses*/) {
     return {
         .what =
-            "in OpenMP's runtime, although the threads have equal work in total. They wait for each other at barriers "
+            "in OpenMP's runtime, and unequal work does not explain that. The threads wait for each other at barriers "
             "or locks, or the parallel regions and chunks are too short.",
         .remedy =
             "mpiprof report --tree --no-fold shows where. Use fewer and larger regions, nowait, and fewer critical sections."};

@@ -54,9 +54,9 @@ Diagnosis diagnose_io(const MainThread& thread, std::int64_t io_ns, const JobDel
     const std::int64_t naming_ns = watch.waited(WaitReason::metadata) + time_doing(thread, Doing::naming);
     if (watch.waited(WaitReason::syncing) > std::max(io_ns / 4, watch.time.file_wait / 2)) {
         return {
-            "The writes are synchronous: each waits until the data is on the disk." +
-                (small ? ' ' + small->evidence : ""),
-            "Leave out O_SYNC, O_DSYNC, O_DIRECT and fsync, or call fsync only once, when the file is complete."};
+            "It waits until what it has written is on the disk." + (small ? ' ' + small->evidence : ""),
+            "Leave out O_SYNC, O_DSYNC and O_DIRECT, and call fsync at most once for each file. If that is so "
+            "already, write less, or use a faster file system."};
     }
     if (naming_ns > io_ns / 2) {
         return {"Most of the time goes into opening, closing and looking up files.",
@@ -122,6 +122,13 @@ Diagnosis diagnose_mpi_io(const MpiTiming& longest, const FileTraffic& traffic) 
     if (longest.function == "MPI_File_open" || longest.function == "MPI_File_close")
         return {"", "Keep the files open, and use a few large files instead of many small ones."};
     if (const std::optional<Diagnosis> small = diagnose_small_transfers(traffic)) {
+        if (longest.function.find("_all") != std::string::npos) {
+            return {
+                small->evidence,
+                "Move a megabyte or more in each call. If the program does, make MPI join the ranks' pieces: "
+                "with the hint romio_cb_write=enable or romio_cb_read=enable, or in Open MPI with "
+                "OMPI_MCA_fcoll=vulcan."};
+        }
         return {
             small->evidence,
             "Move a megabyte or more in each call: describe all pieces in one file view, and use the collective "

@@ -97,27 +97,30 @@ void Origins::add(const std::vector<LocationId>& stack, std::int64_t ns) {
     total_ns_ += ns;
     const std::optional<Origin> origin = origin_of(analysis_, stack);
     if (!origin) return;
-    auto& [first, sum] = sites_[{origin->site.function, origin->site.line}];
-    if (sum == 0) first = *origin;
-    sum += ns;
+    Line& line = lines_[{origin->site.function, origin->site.line}];
+    line.site = origin->site;
+    line.ns += ns;
+    line.ns_by_callee[origin->callee] += ns;
 }
 
 std::string Origins::describe_longest(std::string& function) const {
     const auto longest =
-        std::ranges::max_element(sites_, {}, [](const auto& site) { return site.second.second; });
-    if (longest == sites_.end() || longest->second.second < total_ns_ / 5) return "";
-    const auto& [origin, ns] = longest->second;
+        std::ranges::max_element(lines_, {}, [](const auto& line) { return line.second.ns; });
+    if (longest == lines_.end() || longest->second.ns < total_ns_ / 5) return "";
+    const auto& [site, ns, ns_by_callee] = longest->second;
+    const FunctionId callee =
+        std::ranges::max_element(ns_by_callee, {}, [](const auto& one) { return one.second; })->first;
     const Symbols& symbols = analysis_.symbols;
-    function = symbols.functions[origin.site.function].name;
-    const std::string source = short_source(symbols, origin.site.file, origin.site.line);
-    const bool names_callee = origin.callee && symbols.functions[origin.callee].named_by != NamedBy::address;
+    function = symbols.functions[site.function].name;
+    const std::string source = short_source(symbols, site.file, site.line);
+    const bool names_callee = callee && symbols.functions[callee].named_by != NamedBy::address;
     return fmt::format(
         "{} in {}{}{}",
         ns > total_ns_ / 10 * 9 ? ""
         : ns > total_ns_ / 2    ? ", most of it"
                                 : ", much of it",
-        shorten_name(marked_name(symbols, origin.site.function), 60), source.empty() ? "" : " at " + source,
-        names_callee ? ", which calls " + shorten_name(callee_name(analysis_, origin.callee), 40) : "");
+        shorten_name(marked_name(symbols, site.function), 60), source.empty() ? "" : " at " + source,
+        names_callee ? ", which calls " + shorten_name(callee_name(analysis_, callee), 40) : "");
 }
 
 }  // namespace mpiprof

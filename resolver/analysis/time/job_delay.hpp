@@ -46,8 +46,14 @@ public:
     std::string describe_longest(std::string& function) const;
 
 private:
+    struct Line {
+        Frame site;
+        std::int64_t ns = 0;
+        std::map<FunctionId, std::int64_t> ns_by_callee;
+    };
+
     const Analysis& analysis_;
-    std::map<std::pair<FunctionId, std::uint32_t>, std::pair<Origin, std::int64_t>> sites_;
+    std::map<std::pair<FunctionId, std::uint32_t>, Line> lines_;
     std::int64_t total_ns_ = 0;
 };
 

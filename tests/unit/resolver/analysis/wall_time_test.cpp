@@ -151,6 +151,12 @@ TEST_F(WatchedJob, SynchronousWrites) {
     expect_in(finding("io")["remedy"], "O_DSYNC");
 }
 
+TEST_F(WatchedJob, OfALinesCallsTheLongestIsNamed) {
+    wait(1, WaitReason::writing, ThreadState::file, "main;dump;write@libc.so.6");
+    wait(4, WaitReason::syncing, ThreadState::file, "main;dump;fsync@libc.so.6");
+    expect_in(finding("io")["text"], "in dump, which calls fsync.");
+}
+
 TEST_F(WatchedJob, ManyOpens) {
     write(4, WaitReason::metadata);
     expect_in(finding("io")["remedy"], "Keep the files open");
@@ -202,6 +208,13 @@ TEST_F(WatchedJob, MpiIoThatWaitsForItsFile) {
     EXPECT_EQ(found["text"],
               "4.00 s (40%) are lost in MPI-IO. The call that takes longest is MPI_File_write_all in dump.");
     EXPECT_EQ(found["function"], "dump");
+}
+
+TEST_F(WatchedJob, SmallPiecesOfACollectiveWriteAreForMpiToJoin) {
+    call_mpi(4, "MPI_File_write_all");
+    watch.mpi_file_wait_ns = 4 * one_second;
+    watch.traffic = {.written_bytes = 8'000'000, .writes = 100'000};
+    expect_in(finding("io")["remedy"], "romio_cb_write=enable");
 }
 
 TEST_F(WatchedJob, WaitingForOtherRanksInACollectiveWriteIsNoIo) {
