@@ -7,7 +7,9 @@
 
 #include "resolver/elf/debug_info.hpp"
 #include "resolver/match/code_match.hpp"
+#include "resolver/patch/spellings.hpp"
 #include "resolver/symbols/names.hpp"
+#include "resolver/symbols/source_names.hpp"
 #include "resolver/symbols/symbol_table.hpp"
 #include "wrappers/message/words.hpp"
 
@@ -18,28 +20,25 @@ bool fits_glob(const std::string& glob, std::string_view name) {
     return glob == name || fnmatch(glob.c_str(), std::string{name}.c_str(), 0) == 0;
 }
 
-/// "ns::solve" of "void ns::solve<3>(int) const"
-std::string bare_name(std::string_view name) {
-    std::string bare;
-    int depth = 0;
-    for (const char letter : name.substr(0, name.rfind('(') > 0 ? name.rfind('(') : name.size())) {
-        if (letter == '<') ++depth;
-        if (depth == 0) bare += letter;
-        if (letter == '>' && depth > 0) --depth;
-    }
-    return bare.substr(bare.rfind(' ') + 1);
-}
+/// What a report calls the functions of a file.
+class ReportedNames {
+public:
+    ReportedNames(const ModuleFiles& files, const SymbolSearch& search) : files_{files}, search_{search} {}
 
-/// All that a user may call a function: its symbol, its name with or without its scope and its parameters,
-/// and a name of Fortran without the underscore.
-std::vector<std::string> spellings_of(std::string_view symbol) {
-    const std::string name = function_name(symbol);
-    std::vector<std::string> spellings{name, std::string{symbol}, bare_name(name)};
-    if (const std::size_t scope = spellings.back().rfind("::"); scope != std::string::npos)
-        spellings.push_back(spellings.back().substr(scope + 2));
-    if (name.ends_with('_')) spellings.push_back(name.substr(0, name.size() - 1));
-    return spellings;
-}
+    std::string of(std::string_view symbol, ElfAddress entry) {
+        if (!needs_more_than_symbol(without_compiler_suffix(symbol))) return function_name(symbol);
+        if (!symbolizer_) names_.emplace(symbolizer_.emplace(files_, search_));
+        const NamedPlace place = symbolizer_->look_up_exactly({&entry, 1}).front();
+        return names_ && place.entry == entry && !place.whole_symbol.empty() ? names_->of(place)
+                                                                             : function_name(symbol);
+    }
+
+private:
+    const ModuleFiles& files_;
+    const SymbolSearch& search_;
+    std::optional<FileSymbolizer> symbolizer_;
+    std::optional<SourceNames> names_;
+};
 
 class WishList {
 public:
@@ -55,18 +54,17 @@ public:
 
     bool empty() const { return wishes_.empty(); }
 
-    bool asks_for(std::string_view symbol) {
-        const std::vector<std::string> spellings = spellings_of(symbol);
+    bool asks_for(std::string_view symbol, const std::string& name) {
+        const std::vector<std::string> spellings = spellings_of(symbol, name);
         bool does = false;
         for (const std::string& wish : wishes_) {
             const std::string glob = wish.substr(0, wish.find('@'));
-            if (std::ranges::none_of(spellings,
-                                     [&](const std::string& name) { return fits_glob(glob, name); }))
+            if (std::ranges::none_of(spellings, [&](const std::string& one) { return fits_glob(glob, one); }))
                 continue;
             fulfilled_.insert(wish);
             does = true;
         }
-        if (!does) others_.push_back(spellings[2]);
+        if (!does) others_.push_back(spellings.front());
         return does;
     }
 
@@ -91,35 +89,60 @@ private:
     std::vector<std::string> others_;
 };
 
-/// The rarely run part of a function is entered by a jump, and the rest of a split one by its first part.
-bool is_piece(std::string_view symbol) {
-    return symbol.find(".cold") != std::string_view::npos || symbol.find(".part.") != std::string_view::npos;
+/// The rarely run part of a function is entered by a jump.
+bool is_cold_piece(std::string_view symbol) {
+    return symbol.find(".cold") != std::string_view::npos;
+}
+
+/// GCC splits a function behind its early returns, to inline only those. The rest is called on its own.
+WishedFunction wished_function(AddressRange range, std::string_view symbol, const std::string& name) {
+    WishedFunction function{.range = range, .symbol = std::string{symbol}, .probe = {name}};
+    if (symbol.find(".part.") != std::string_view::npos) {
+        function.probe.name += " [main part]";
+        function.caveat =
+            "the compiler has split it off; these are the calls that did not return early, inlined or not";
+    }
+    return function;
 }
 
 using FunctionsByEntry = std::map<ElfAddress, WishedFunction>;
 
-void add_symbols(FunctionsByEntry& found, WishList& wishes, const std::vector<ElfSymbol>& table,
-                 std::map<ElfAddress, ElfSymbol>& chosen) {
+void add_symbols(FunctionsByEntry& found, WishList& wishes, ReportedNames& names,
+                 const std::vector<ElfSymbol>& table, std::map<ElfAddress, ElfSymbol>& chosen) {
     std::string_view source_file;
     for (const ElfSymbol& symbol : table) {
         if (symbol.is_file) source_file = symbol.name;
-        const std::string_view name = symbol.name.substr(0, symbol.name.find('@'));
-        if (!symbol.is_function || symbol.section == 0 || is_piece(name) || !wishes.asks_for(name)) continue;
+        const std::string_view plain = symbol.name.substr(0, symbol.name.find('@'));
+        if (!symbol.is_function || symbol.section == 0 || is_cold_piece(plain)) continue;
+        const std::string name = names.of(plain, symbol.address);
+        if (!wishes.asks_for(plain, name)) continue;
         const auto [known, is_new] = chosen.try_emplace(symbol.address, symbol);
         if (!is_new && !is_preferred_alias(symbol, known->second)) continue;
         known->second = symbol;
-        const bool is_static = symbol.binding == ElfSymbol::Binding::local;
-        found[symbol.address] = {range_from(symbol.address, symbol.size),
-                                 std::string{name},
-                                 symbol.is_resolver,
-                                 {function_name(name), std::string{is_static ? source_file : ""}}};
+        WishedFunction& function = found[symbol.address] =
+            wished_function(range_from(symbol.address, symbol.size), plain, name);
+        function.is_resolver = symbol.is_resolver;
+        if (symbol.binding == ElfSymbol::Binding::local) function.probe.source_file = source_file;
+    }
+}
+
+/// Compilers and linkers merge functions whose code is equal. Names such as write and __write are no news.
+void note_merged_functions(FunctionsByEntry& found, const std::vector<ElfSymbol>& table) {
+    for (const ElfSymbol& symbol : table) {
+        const auto function = symbol.is_function ? found.find(symbol.address) : found.end();
+        if (function == found.end() || !function->second.caveat.empty()) continue;
+        const std::string own = function_name(function->second.symbol);
+        const std::string other = function_name(symbol.name.substr(0, symbol.name.find('@')));
+        if (other != own && !other.starts_with('_') && !own.starts_with('_') && other != 'P' + own)
+            function->second.caveat = "it shares its code with " + other + ", whose calls are counted too";
     }
 }
 
 void add_inlined_copies(std::vector<WishedFunction>& functions, WishList& wishes, const ModuleFiles& files) {
     std::map<std::string, std::uint32_t> copies;
     for (const auto& [symbol, count] : DebugInfo{files.debug, files.supplement}.inlined_copies()) {
-        if (wishes.asks_for(symbol)) copies[function_name(symbol)] += count;
+        const std::string name = function_name(symbol);
+        if (wishes.asks_for(symbol, name)) copies[name] += count;
     }
     for (WishedFunction& function : functions) {
         const auto found = copies.find(function.probe.name);
@@ -140,15 +163,17 @@ std::vector<WishedFunction> find_wished_functions(ModulePlan& plan, const PatchW
     FunctionsByEntry found;
     std::map<ElfAddress, ElfSymbol> chosen;
     const std::vector<ElfSymbol> table = files.debug ? files.debug->symbols() : file.symbols();
-    add_symbols(found, wishes, file.dynamic_symbols(), chosen);
-    add_symbols(found, wishes, table, chosen);
+    ReportedNames names{files, search};
+    add_symbols(found, wishes, names, file.dynamic_symbols(), chosen);
+    add_symbols(found, wishes, names, table, chosen);
+    note_merged_functions(found, table.empty() ? file.dynamic_symbols() : table);
     if (table.empty() && search.match && wishes.is_open()) {
         for (const MatchedFunction& function : match_code(files, search).functions) {
-            if (is_piece(function.name) || !wishes.asks_for(function.name)) continue;
-            found.try_emplace(
-                function.range.begin,
-                WishedFunction{
-                    function.range, function.name, false, {function_name(function.name), "", true}});
+            const std::string name = function_name(function.name);
+            if (is_cold_piece(function.name) || !wishes.asks_for(function.name, name)) continue;
+            WishedFunction matched = wished_function(function.range, function.name, name);
+            matched.probe.is_code_match = true;
+            found.try_emplace(function.range.begin, std::move(matched));
         }
     }
 

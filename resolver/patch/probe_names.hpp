@@ -15,6 +15,7 @@ struct WishedFunction {
     std::string symbol;
     bool is_resolver = false;
     PlannedProbe probe;  ///< so far without a patch
+    std::string caveat;  ///< where its count is not simply that of the function in the source
 };
 
 /// Also notes in `plan` which wishes are fulfilled, and the names that are near to the others.

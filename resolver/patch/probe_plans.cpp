@@ -1,9 +1,7 @@
 // Decides for each wished function whether it can take a probe, and writes the probe's code.
 #include <algorithm>
-#include <set>
 
 #include "resolver/code/operations.hpp"
-#include "resolver/elf/relocations.hpp"
 #include "resolver/patch/patch_site.hpp"
 #include "resolver/patch/planner.hpp"
 #include "resolver/patch/probe_names.hpp"
@@ -17,6 +15,20 @@ namespace {
 /// These search on behalf of the file that their return address lies in.
 bool asks_who_calls(std::string_view function) {
     return is_one_of(function, {"dlopen", "dlmopen", "dlsym", "dlvsym"});
+}
+
+/// A probed function may reach those by jumps alone, through any file. So they get probes too, which have no
+/// name and only put the true return address back.
+void add_loader_guards(std::vector<WishedFunction>& functions, const ElfFile& file) {
+    if (library_kind(file.path()) != LibraryKind::libc && !file.dynamic_info().soname.starts_with("libdl.so"))
+        return;
+    for (const ElfSymbol& symbol : file.dynamic_symbols()) {
+        const auto is_there = [&](const WishedFunction& other) {
+            return other.range.begin == symbol.address;
+        };
+        if (symbol.section != 0 && asks_who_calls(symbol.name) && std::ranges::none_of(functions, is_there))
+            functions.push_back({range_from(symbol.address, symbol.size), std::string{symbol.name}});
+    }
 }
 
 void add_hook_call(CodeWriter& code, Architecture architecture) {
@@ -33,13 +45,7 @@ void add_hook_call(CodeWriter& code, Architecture architecture) {
 class ProbePlanner {
 public:
     ProbePlanner(const ElfFile& file, std::span<const WishedFunction> functions)
-        : file_{file}, sites_{file, site_addresses(functions)}, stubs_{file} {
-        for (const Relocation& relocation : read_relocations(file)) {
-            if (relocation.symbol < file.dynamic_symbols().size() &&
-                asks_who_calls(file.dynamic_symbols()[relocation.symbol].name))
-                loader_slots_.insert(ElfAddress{relocation.place});
-        }
-    }
+        : file_{file}, sites_{file, site_addresses(functions)} {}
 
     PlannedProbe plan(const WishedFunction& function) const {
         PlannedProbe probe = function.probe;
@@ -56,9 +62,10 @@ public:
         if (!probe.remark.empty()) return probe;
 
         const bool only_counts =
+            asks_who_calls(function.symbol) ||
             std::ranges::any_of(listing, [&](const auto& one) { return needs_return_address(one); });
-        if (only_counts)
-            probe.remark = "it looks at its return address, so its calls are counted and not timed";
+        probe.remark = only_counts ? "it looks at its return address, so its calls are counted and not timed"
+                                   : function.caveat;
         CodeWriter code{{.only_counts = only_counts,
                          .ignores_runtime = library_kind(file_.path()) == LibraryKind::libc &&
                                             !is_interposed(function.symbol)}};
@@ -109,11 +116,6 @@ private:
     }
 
     bool needs_return_address(const ListedInstruction& instruction) const {
-        if (const auto target = instruction.operation.value_or(Operation{}).target) {
-            const std::optional<PltStub> stub =
-                lies_in_plt(file_, *target) ? stubs_.at(*target) : std::nullopt;
-            return loader_slots_.contains(*target) || (stub && asks_who_calls(stub->target));
-        }
         const std::string& text = instruction.text;
         if (architecture_ == Architecture::aarch64) return text.starts_with("mov") && text.ends_with(", x30");
 
@@ -138,15 +140,14 @@ private:
     const Conventions& conventions_ =
         architecture_ == Architecture::x86_64 ? x86_64_conventions : aarch64_conventions;
     PatchSites sites_;
-    PltStubs stubs_;
-    std::set<ElfAddress> loader_slots_;
 };
 
 }  // namespace
 
 void plan_probes(ModulePlan& plan, const PatchWishes& wishes, const ModuleFiles& files,
                  const SymbolSearch& search) {
-    const std::vector<WishedFunction> functions = find_wished_functions(plan, wishes, files, search);
+    std::vector<WishedFunction> functions = find_wished_functions(plan, wishes, files, search);
+    add_loader_guards(functions, *files.code);
     if (functions.empty()) return;
     const ProbePlanner planner{*files.code, functions};
     for (const WishedFunction& function : functions) plan.probes.push_back(planner.plan(function));

@@ -70,6 +70,11 @@ std::vector<const NamedPlace*> namesakes_among(std::span<const NamedPlace> place
     return namesakes;
 }
 
+bool needs_more_than_symbol(std::string_view symbol) {
+    return is_fortran_program(symbol) || symbol.find('.') != std::string_view::npos ||
+           (symbol.ends_with('_') && symbol.find("_mp_") != std::string_view::npos);
+}
+
 std::string SourceNames::of(const NamedPlace& place) {
     const std::string_view scoped_name = scoped_name_of(place.frames.back());
     const std::optional<OutlinedCode> outlined = parse_outlined(without_compiler_suffix(place.whole_symbol));

@@ -23,6 +23,9 @@ void name_main(const ModuleFiles& files, std::span<NamedPlace> places);
 std::vector<const NamedPlace*> namesakes_among(std::span<const NamedPlace> places,
                                                std::span<const CodeSymbol> symbols);
 
+/// Whether SourceNames may have another name for it than function_name has.
+bool needs_more_than_symbol(std::string_view symbol);
+
 /// It may ask the symbolizer for further addresses.
 class SourceNames {
 public:

@@ -119,6 +119,31 @@ def test_a_library_that_is_loaded_later_and_again(work):
     assert "--probe" not in str(document["warnings"])
 
 
+@pytest.mark.parametrize("machine", MACHINES)
+def test_dlopen_keeps_its_caller_behind_a_chain_of_jumps(work, machine):
+    emulator = [] if machine == platform.machine() else under_qemu()
+    compiler = "aarch64-linux-gnu-gcc" if emulator else "gcc"
+    plugin = build("probes/plugin.c", "-shared", "-fPIC", compiler=compiler, name="libplugin.so")
+    # The planner must find the C library too, and does not see qemu's own way to it.
+    folders = f"-Wl,-rpath,{plugin.parent}:/usr/{machine}-linux-gnu/lib"
+    probe(*emulator, build("probes/loading.c", "-ldl", folders, compiler=compiler))
+    assert {name: row["calls"] for name, row in probes().items()} == {"p_load": 1, "p_look_up": 2}
+
+
+def test_cxx_functions_by_the_names_of_the_source(work):
+    program = build("probes/spellings.cpp", compiler="g++")
+    probe(program, names="label,mixed<int, double>,left,solve,Cell::operator<")
+    assert counts() == {"io::label[abi:cxx11](int)": 1, "int mixed<int, double>(int, double)": 1, "left": 2,
+                        "Cell::operator<(Cell const&) const": 1, "solve [main part]": 1}
+    assert "shares its code with right" in probes()["left"]["remark"]
+
+
+def test_fortran_procedures_by_the_names_of_a_report(work):
+    program = build("names/procedures.f90", "-O1", "-fno-inline", compiler="gfortran")
+    probe(program, names="mpi_test,ocean::step::damp,START_MP_COMM")
+    assert counts() == {"mpi_test": 1, "ocean::step::damp": 1, "start_mp_comm_": 1}
+
+
 def test_a_library_that_may_be_running_is_left_alone(work):
     plugin = build("probes/plugin.c", "-shared", "-fPIC", "-nostartfiles", compiler="gcc")
     probe(*line_for(platform.machine()), "plugin", plugin, "keep", names="plugin_entry")

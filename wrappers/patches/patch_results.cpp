@@ -45,9 +45,10 @@ TalliesByPatch tallies_by_patch(const PatchBlock& block) {
 
 void add_counts(ProbeLine& line, const PatchSlot& slot, std::span<const ProbeTally* const> tallies) {
     line.function.times.calls += amount_in(slot.untallied_calls);
-    if (slot.has_stopped_timing)
-        line.function.remark =
-            "timing it would have cost over 5% of the run, so later calls were only counted";
+    const std::string too_costly =
+        "timing it would have cost over 5% of the run, so later calls were only counted";
+    if (std::string& remark = line.function.remark; slot.has_stopped_timing && !remark.ends_with(too_costly))
+        remark += (remark.empty() ? "" : "; ") + too_costly;
     for (const ProbeTally* const tally : tallies) {
         const ProbeTimes times = times_in(*tally);
         line.function.times += times;
@@ -81,7 +82,9 @@ std::vector<ProbeLine> probe_results(std::span<const ServedPlan> served, const P
             if (failure.empty() && probe.patch) add_counts(line, block.patches[number], tallies[number]);
             ++number;
         }
-        for (auto& [key, line] : functions) lines.push_back(std::move(line));
+        for (auto& [key, line] : functions) {
+            if (!line.function.name.empty()) lines.push_back(std::move(line));
+        }
     }
     return lines;
 }

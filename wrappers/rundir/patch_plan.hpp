@@ -45,7 +45,7 @@ struct Patch {
 };
 
 struct PlannedProbe {
-    std::string name;
+    std::string name;         ///< empty for one that mpiprof needs itself
     std::string source_file;  ///< of a static function, where known
     bool is_code_match = false;
     std::uint32_t inlined_copies = 0;

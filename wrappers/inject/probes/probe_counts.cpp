@@ -220,6 +220,8 @@ void measure_probe_costs() {
     call->destination = call->resume = code + machine::resume_offset;
     const bool is_tail_call = return_stub_at(call->return_address) < return_stub_count;
     const Word return_address = true_return_address(call->return_address);
+    if (head.only_counts)
+        call->return_address = return_address;  // a call that has jumped here loses its time
     if ((pause_switches() % 2 == 1 && !is_calibrating) ||
         (head.ignores_runtime && return_address - runtime_begin < runtime_size))
         return;

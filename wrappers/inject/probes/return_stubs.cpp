@@ -134,6 +134,7 @@ mpiprof_probe_entry:
     add x0, sp, 16
     add x1, sp, 192
     bl mpiprof_enter_probe
+    ldr x16, [sp, 40]; str x16, [sp, 8]  // it may have changed the return address
     ldp x17, x16, [sp, 16]
     mpiprof_close_frame
     cmp x16, x17

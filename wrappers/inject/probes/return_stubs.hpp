@@ -17,7 +17,7 @@ namespace mpiprof {
 inline constexpr std::size_t return_stub_count = 8192;
 inline constexpr std::size_t return_stub_size = 32;
 
-/// What a probe's code hands to the hook, which fills in the first two.
+/// What a probe's code hands to the hook, which fills in the first two and may change the last.
 struct ProbeCall {
     Word resume;       ///< the function's moved instructions
     Word destination;  ///< those, or a stub that calls them
