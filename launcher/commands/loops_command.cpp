@@ -1,12 +1,11 @@
 // mpiprof loops
-#include <unistd.h>
-
 #include "launcher/cli/terminal.hpp"
 #include "launcher/commands/command.hpp"
 #include "launcher/commands/symbol_options.hpp"
 #include "launcher/commands/view_options.hpp"
 #include "launcher/job/loader_options.hpp"
 #include "launcher/job/patching.hpp"
+#include "launcher/job/repeated_input.hpp"
 #include "resolver/analysis/loops/loops.hpp"
 #include "wrappers/message/words.hpp"
 
@@ -75,7 +74,7 @@ int measure_and_print(const JobLine& given) {
     Job job = plan_job(given);
     job.output_to_stderr = true;
 
-    const off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
+    const RepeatedInput input;
     const JobResult first = run_job(job);
     if (first.ranks == 0 || first.stopped) return first.status;
     const std::string run = first.run;
@@ -88,8 +87,9 @@ int measure_and_print(const JobLine& given) {
     std::vector<WishedLoop> loops = choose_loops(options, run, wanted);
     if (!job.quiet && !loops.empty())
         print_problem({.what = "running the job again, to measure " + count_of(loops.size(), "loop")});
-    if (input_start >= 0) lseek(STDIN_FILENO, input_start, SEEK_SET);
+    input.rewind();
     const int status = loops.empty() ? 0 : measure_loops(job, run, std::move(loops));
+    if (status != 0) input.explain_failure();
     print_loops(options, {run}, wanted, std::nullopt);
     if (!job.quiet)
         print_problem({.what = "the run is kept, with these measurements",

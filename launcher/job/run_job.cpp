@@ -11,6 +11,7 @@
 #include "launcher/job/job_end.hpp"
 #include "launcher/job/loader_options.hpp"
 #include "launcher/job/patching.hpp"
+#include "launcher/job/repeated_input.hpp"
 #include "launcher/job/run_directory.hpp"
 #include "launcher/process/child_process.hpp"
 #include "resolver/analysis/hangs/hangs.hpp"
@@ -267,16 +268,17 @@ int exec_rank(Job job, const std::function<void(const std::string& run)>& on_han
 }
 
 JobResult repeat_job(const Job& job) {
-    const off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
+    const RepeatedInput input;
     JobResult result = run_job(job);
     for (std::uint32_t number = 2; number <= job.repetitions && result.status == 0 && result.ranks > 0;
          ++number) {
         if (!job.quiet)
             print_problem(
                 {.what = "repetition " + std::to_string(number) + " of " + std::to_string(job.repetitions)});
-        if (input_start >= 0) lseek(STDIN_FILENO, input_start, SEEK_SET);
+        input.rewind();
         try {
             result.status = run_job(repetition_of(job, result.run, number)).status;
+            if (result.status != 0) input.explain_failure();
         } catch (const Error& error) {
             print_problem(error.problem());  // the repetitions so far still get their summary
             result.status = error.status().value_or(exit_status::cannot_start);

@@ -105,6 +105,23 @@ void find_chains(LoopFlow& whole, const LoopGraph& loop) {
     }
 }
 
+/// Follows each load's result once around the loop, to see whether it reaches that load's address.
+bool chases_pointers(const LoopFlow& whole, const LoopGraph& loop) {
+    return std::ranges::any_of(whole.accesses, [&](const MemoryAccess& access) {
+        const Dataflow& load = loop.flow(access.instruction);
+        if (access.pattern == Pattern::fixed || !load.loads) return false;
+        RegisterSet tainted = load.writes;
+        const auto start =
+            static_cast<std::size_t>(std::ranges::find(loop.order, access.instruction) - loop.order.begin());
+        for (std::size_t step = 1; step < loop.order.size(); ++step) {
+            const Dataflow& flow = loop.flow(loop.order[(start + step) % loop.order.size()]);
+            const bool uses_it = ((flow.reads | flow.address_registers()) & tainted).any();
+            tainted = uses_it ? tainted | flow.writes : tainted & ~flow.writes;
+        }
+        return (load.address_registers() & tainted).any();
+    });
+}
+
 }  // namespace
 
 const MemoryAccess* LoopFlow::access_of(std::size_t instruction) const {
@@ -126,6 +143,7 @@ std::optional<LoopFlow> follow_loop(std::span<const ListedInstruction> body, Elf
     std::vector<bool> all(body.size(), true);
     whole.live = keep_what_is_needed(*loop, all)[loop->header];
     find_chains(whole, *loop);
+    whole.chases = chases_pointers(whole, *loop);
     return whole;
 }
 

@@ -48,6 +48,7 @@ struct LoopFlow {
     RegisterSet live;  ///< at the header: read before they are written
     RegisterSet live_for_addresses;
     Chain chain = Chain::none;
+    bool chases = false;  ///< a load's address comes from what it has loaded an iteration earlier
 
     /// Null for an instruction that makes none.
     const MemoryAccess* access_of(std::size_t instruction) const;

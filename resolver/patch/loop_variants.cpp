@@ -33,7 +33,8 @@ LoopVariants::LoopVariants(const ElfFile& file, std::span<const ListedInstructio
 }
 
 CacheMethod LoopVariants::choose_cache_method() const {
-    if (any_instruction([&](std::size_t index) { return moves(index) && flow_.steers[index]; }))
+    if (flow_.chases ||
+        any_instruction([&](std::size_t index) { return moves(index) && flow_.steers[index]; }))
         return CacheMethod::prefetching;
     const auto is_dense = [](const MemoryAccess& access) {
         return access.pattern <= MemoryAccess::Pattern::constant && !access.wastes_lines;

@@ -18,7 +18,7 @@ CodeWriter::Label in_loop_data(CodeWriter& code, std::size_t offset);
 enum class CacheMethod {
     repeating,     ///< a few iterations, again and again; that keeps the data and its alignment
     fixed_places,  ///< for a stride whose lines would evict each other even then
-    prefetching,   ///< where the data steers the loop
+    prefetching,   ///< where the data steers the loop, or leads to the next data
 };
 
 class LoopVariants {

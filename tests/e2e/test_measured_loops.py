@@ -56,6 +56,17 @@ def test_a_planted_limit_is_found(work, case, function, bound, iterations, strid
     assert set(findings) <= {function} and (not findings or loop["bound"])
 
 
+def test_a_list_in_the_cache_is_limited_by_its_chain_of_loads(work):
+    loop = measure(planted(), "chase", function="chase")
+    assert_bound(loop, "dependency")
+    assert "walk several lists" in loop["advice"] or not loop["bound"]
+
+
+def test_a_job_that_reads_a_pipe_is_told_why_its_second_run_fails(work):
+    line = f"echo divisions | {MPIPROF} loops --measure sh -c 'read case && exec {planted()} $case'"
+    assert "redirect its input from a file" in " ".join(run("sh", "-c", line, status=1).stderr.split())
+
+
 @pytest.mark.parametrize("flags, feature", [
     (("-O0",), "sse2"), (("-O3", "-ftree-vectorize", "-mavx2", "-mfma"), "avx2"),
     (("-O3", "-ftree-vectorize", "-mavx512f", "-mprefer-vector-width=512"), "avx512f")])

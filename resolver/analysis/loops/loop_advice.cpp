@@ -38,6 +38,8 @@ std::string what_it_divides(const Loop& loop) {
 
 std::string chain_cure(const Loop& loop) {
     const BuildFlags flags{loop.flags};
+    if (loop.chases)
+        return "each load needs the address from the one before; keep the elements in an array in their order, or walk several lists at once";
     if (loop.chain == Chain::recurrence)
         return "it is a recurrence, which no compiler can vectorize; interleave several independent ones in one loop";
     if (loop.chain == Chain::none) return "work on several independent chains at once";
@@ -141,8 +143,13 @@ std::string advice_by_reading(const Loop& loop) {
                           !(loop.measured && loop.measured->in_cache && loop.measured->in_cache->low > 0.7);
     if (const auto advice = may_wait ? advice_on_addresses(loop, ending) : std::nullopt) return *advice;
     if (!loop.can_be_estimated()) return advice_on_control(loop);
+    if (loop.measured && loop.measured->is_busy_moving) {
+        return "It needs fewer loads and stores: keep values in registers, fuse it with its neighbours" +
+               (loop.vector_bits == 0 && loop.gathers == 0 ? ", or " + scalar_cure(loop) : "") + '.';
+    }
     const auto in_core = [&](const std::string& claim) {
-        return may_wait ? "Unless it waits for memory, it " + claim + '.' + ending : "It " + claim + '.';
+        if (may_wait) return "Unless it waits for memory, it " + claim + '.' + ending;
+        return (loop.measured && loop.moving_bytes > 0 ? "By its code alone, it " : "It ") + claim + '.';
     };
     if (divides_much(loop))
         return in_core(fmt::format("is limited by its {}: {}", what_it_divides(loop), division_cure));

@@ -47,6 +47,7 @@ void follow_values(Loop& loop) {
         return;
     }
     loop.chain = flow->chain;
+    loop.chases = flow->chases;
     std::int64_t largest = 0;
     bool is_followed = true;
     for (const MemoryAccess& access : flow->accesses) {
@@ -166,7 +167,7 @@ Bound Loop::bound() const {
 }
 
 LoopSavings loop_savings(const Loop& loop) {
-    if (!loop.measured || !loop.measured->in_cache || loop.measured->is_too_short) return {};
+    if (!loop.measured || !loop.measured->in_cache) return {};
     const MeasuredLoop& measured = *loop.measured;
     const auto share = [](const MeasuredLoop::Figure& figure) {
         return figure ? std::min(figure->median, 1.0) : 1;
@@ -177,7 +178,7 @@ LoopSavings loop_savings(const Loop& loop) {
     const double in_cache = share(measured.in_cache);
     LoopSavings savings{.by_locality = 1 - in_cache};
     if (loop.cpu_vector_bits) {
-        const double in_core = loop.chain == Chain::recurrence
+        const double in_core = loop.chain == Chain::recurrence || loop.chases
                                    ? 0
                                    : in_cache * std::max(1 - used_bits / *loop.cpu_vector_bits, 0.0);
         savings.by_vectors = measured.bound == Bound::memory
@@ -255,7 +256,7 @@ std::vector<Loop> find_loops(const Analysis& analysis, std::span<const FunctionI
             loop.cpu_vector_bits = vector_bits_of_nodes(profile, summary);
             if (exact) loop.iterations = executions[i][natural.header];
             if (const auto found = timed.find(loop_key(analysis, loop)); found != timed.end())
-                loop.measured = judge_loop(found->second, loop.branchy);
+                loop.measured = judge_loop(found->second, {loop.branchy, loop.chases});
         }
     }
     std::ranges::stable_sort(loops, std::greater{}, &Loop::cost);

@@ -57,6 +57,7 @@ struct Loop {
     std::uint32_t gathers = 0;       ///< accesses whose address comes from its data
     std::uint32_t moving_bytes = 0;  ///< that it loads and stores at addresses which change
     Chain chain = Chain::none;
+    bool chases = false;
 
     std::string flags;          ///< see BuildFlags
     std::string tuned_library;  ///< its library's name, if that picks its kernels at run time

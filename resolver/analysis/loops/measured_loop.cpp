@@ -18,6 +18,8 @@ constexpr double core_threshold = 0.8;
 /// A smaller gain in the cache also shows it, where the loads and stores take most of the time.
 constexpr double slight_memory_threshold = 0.92;
 
+constexpr double least_cold_share = 1.1;
+
 /// A variant that is this much slower than the original has a limit of its own.
 constexpr double implausible_share = 1.4;
 
@@ -114,13 +116,14 @@ bool mostly_moves_data(const MeasuredLoop& loop) {
 }
 
 /// For a loop that is about as slow with its data in the cache.
-void find_limit_in_core(MeasuredLoop& loop, bool is_branchy, bool has_hidden_chain) {
+void find_limit_in_core(MeasuredLoop& loop, LoopTraits traits, bool has_hidden_chain) {
     const bool waits_for_chain = loop.chain_alone && loop.chain_alone->low >= core_threshold;
     if (is_below(loop.with_known_branches, core_threshold)) {
         loop.doubt = fmt::format(
             "memory is not its limit, and the processor loses {:.0f}% of its time by guessing branches wrongly",
             100 * (1 - median_of(loop.with_known_branches, 1)));
-    } else if (waits_for_chain && !is_branchy) {
+    } else if ((waits_for_chain && !traits.is_branchy) ||
+               (traits.chases && median_of(loop.without_arithmetic, 1) >= core_threshold)) {
         loop.bound = Bound::dependency;
     } else if (is_below(loop.without_division, core_threshold)) {
         loop.bound = Bound::division;
@@ -132,22 +135,28 @@ void find_limit_in_core(MeasuredLoop& loop, bool is_branchy, bool has_hidden_cha
                straddles(loop.with_known_branches, core_threshold)) {
         loop.doubt = too_noisy;
     } else if (mostly_moves_data(loop)) {
+        loop.is_busy_moving = true;
         loop.doubt = "the number of its loads and stores limits it, also where its data is in the cache";
     } else {
         loop.bound = Bound::arithmetic;
     }
 }
 
-void give_verdict(MeasuredLoop& loop, bool is_branchy, bool has_hidden_chain) {
+/// `cold` is the share of its time in cache that it takes with flushed caches. Where that costs nothing, the
+/// program was slowed by something else than memory, such as a neighbour on its core.
+void give_verdict(MeasuredLoop& loop, LoopTraits traits, const LoopFigure& cold, bool has_hidden_chain) {
     if (!loop.in_cache) {
         loop.doubt = "it could not be timed with its data in the cache";
     } else if (is_below(loop.in_cache,
                         mostly_moves_data(loop) ? slight_memory_threshold : memory_threshold)) {
-        loop.bound = Bound::memory;
+        if (median_of(cold, least_cold_share) >= least_cold_share)
+            loop.bound = Bound::memory;
+        else
+            loop.doubt = too_noisy;
     } else if (straddles(loop.in_cache, memory_threshold) || loop.in_cache->low > implausible_share) {
         loop.doubt = too_noisy;
     } else {
-        find_limit_in_core(loop, is_branchy, has_hidden_chain);
+        find_limit_in_core(loop, traits, has_hidden_chain);
     }
 }
 
@@ -164,7 +173,7 @@ std::string why_unmeasured(std::span<const TimedLoop> ranks, std::span<const Loo
 
 }  // namespace
 
-MeasuredLoop judge_loop(std::span<const TimedLoop> ranks, bool is_branchy) {
+MeasuredLoop judge_loop(std::span<const TimedLoop> ranks, LoopTraits traits) {
     std::vector<LoopSample> samples;
     double instances = 0;
     double iterations = 0;
@@ -183,11 +192,16 @@ MeasuredLoop judge_loop(std::span<const TimedLoop> ranks, bool is_branchy) {
     if (const LoopFigure stride = quartiles_of(
             samples, [](const LoopSample& sample) { return time_in(sample, &LoopSample::stride); }))
         loop.traced_stride = std::llround(stride->median);
+    if (median_of(ratio_of(samples, &LoopSample::piece_ps, &LoopSample::timer_ps), least_timer_multiple) <
+        least_timer_multiple) {
+        return {.traced_stride = loop.traced_stride,
+                .doubt = "its instances are too short to be timed alone; the loop around it matters as much"};
+    }
 
     loop.in_cache = ratio_of(samples, &LoopSample::in_cache, &LoopSample::real);
     loop.without_memory = ratio_of(samples, &LoopSample::without_memory, &LoopSample::real);
     loop.without_arithmetic = quartiles_of(samples, share_without_arithmetic);
-    if (is_branchy)
+    if (traits.is_branchy)
         loop.with_known_branches = ratio_of(samples, &LoopSample::rehearsed, &LoopSample::in_cache);
     loop.chain_alone = quartiles_of(samples, [](const LoopSample& sample) {
         return time_in(sample, &LoopSample::chain_alone) / chain_repeats /
@@ -212,16 +226,15 @@ MeasuredLoop judge_loop(std::span<const TimedLoop> ranks, bool is_branchy) {
         note_gap(loop.without_division, "without division", &LoopSample::without_division,
                  {LoopVariant::without_division});
 
-    const LoopFigure length = ratio_of(samples, &LoopSample::piece_ps, &LoopSample::timer_ps);
-    loop.is_too_short = length && length->median < least_timer_multiple;
-    if (loop.is_too_short) {
-        loop.doubt = "its instances are too short to be timed alone; the loop around it matters as much";
-    } else {
-        give_verdict(
-            loop, is_branchy,
-            !loop.chain_alone &&
-                !why_lacking(planned, samples, &LoopSample::chain_alone, {LoopVariant::chain_alone}).empty());
-    }
+    const LoopFigure cold = quartiles_of(samples, [](const LoopSample& sample) {
+        return sample.cold > 0 ? static_cast<double>(std::max(sample.cold, sample.warm)) /
+                                     time_in(sample, &LoopSample::rehearsed)
+                               : 0;
+    });
+    const bool has_hidden_chain =
+        !loop.chain_alone &&
+        !why_lacking(planned, samples, &LoopSample::chain_alone, {LoopVariant::chain_alone}).empty();
+    give_verdict(loop, traits, cold, has_hidden_chain);
     return loop;
 }
 

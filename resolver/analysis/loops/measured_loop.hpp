@@ -37,13 +37,19 @@ struct MeasuredLoop {
     Figure chain_alone;
     Figure without_division;
 
-    bool is_too_short = false;  ///< then its shares prove nothing
+    bool is_busy_moving = false;  ///< the number of its loads and stores limits it
     Bound bound = Bound::unknown;
     std::string doubt;              ///< why there is no verdict
     std::vector<std::string> gaps;  ///< for each figure that is missing: "not timed in cache: ..."
 };
 
+/// What the code tells.
+struct LoopTraits {
+    bool is_branchy = false;
+    bool chases = false;  ///< see LoopFlow
+};
+
 /// `ranks` have one loop's records, and are not empty.
-MeasuredLoop judge_loop(std::span<const TimedLoop> ranks, bool is_branchy);
+MeasuredLoop judge_loop(std::span<const TimedLoop> ranks, LoopTraits traits);
 
 }  // namespace mpiprof

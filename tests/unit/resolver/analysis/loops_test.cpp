@@ -17,10 +17,10 @@ constexpr LoopSample computing{.real = 1000,
                                .piece_ps = 1'000'000,
                                .timer_ps = 50'000};
 
-MeasuredLoop judged(const auto& change, bool is_branchy = false) {
+MeasuredLoop judged(const auto& change, LoopTraits traits = {}) {
     TimedLoop loop{.instances = 10, .iterations = 10'000, .samples = std::vector(12, computing)};
     for (std::size_t place = 0; place < loop.samples.size(); ++place) change(loop.samples[place], place);
-    return judge_loop({&loop, 1}, is_branchy);
+    return judge_loop({&loop, 1}, traits);
 }
 
 TEST(MeasuredLoops, EachLimitHasItsVariant) {
@@ -57,12 +57,31 @@ TEST(MeasuredLoops, NoVerdictLiesWithinTheNoise) {
     EXPECT_NE(noisy.doubt.find("vary too much"), std::string::npos);
     EXPECT_EQ(judged([](LoopSample& one, std::size_t place) { one.real = place < 3 ? 5000 : 1000; }).bound,
               Bound::arithmetic);
-    EXPECT_EQ(judged([](LoopSample& one, std::size_t) { one.piece_ps = 60'000; }).bound, Bound::unknown);
+}
+
+TEST(MeasuredLoops, AShortInstanceHasNoFigures) {
+    const MeasuredLoop loop = judged([](LoopSample& one, std::size_t) { one.piece_ps = 60'000; });
+    EXPECT_EQ(loop.bound, Bound::unknown);
+    EXPECT_FALSE(loop.ns_per_iteration || loop.in_cache);
+}
+
+TEST(MeasuredLoops, WhatFlushedCachesDoNotSlowIsNotLimitedByMemory) {
+    const MeasuredLoop loop = judged([](LoopSample& one, std::size_t) {
+        one.real = 1600;
+        one.cold = 1020;
+    });
+    EXPECT_EQ(loop.bound, Bound::unknown);
+}
+
+TEST(MeasuredLoops, AChaseIsADependencyUnlessItComputesMuch) {
+    const auto loads_alone = [](LoopSample& one, std::size_t) { one.warm_without_arithmetic = 980; };
+    EXPECT_EQ(judged(loads_alone, {.chases = true}).bound, Bound::dependency);
+    EXPECT_EQ(judged([](LoopSample&, std::size_t) {}, {.chases = true}).bound, Bound::arithmetic);
 }
 
 TEST(MeasuredLoops, WrongGuessesAreNotMemory) {
     const MeasuredLoop loop =
-        judged([](LoopSample& one, std::size_t) { one.warm = one.rehearsed = 400; }, true);
+        judged([](LoopSample& one, std::size_t) { one.warm = one.rehearsed = 400; }, {.is_branchy = true});
     EXPECT_EQ(loop.bound, Bound::unknown);
     EXPECT_NE(loop.doubt.find("loses 60% of its time by guessing branches"), std::string::npos);
 }
