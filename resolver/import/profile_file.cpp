@@ -19,7 +19,7 @@ struct ForeignFormat {
     std::string_view description;
 };
 
-constexpr std::array<ForeignFormat, 12> foreign_formats{{
+constexpr std::array<ForeignFormat, 13> foreign_formats{{
     {"\177ELF", "it is a program or library, not a profile of one"},
     {"2ELIFREP", "it is a perf.data from a big-endian machine, which mpiprof does not read"},
     {"PERFFILE", "it is a perf.data from before Linux 3.2, which mpiprof does not read"},
@@ -31,6 +31,7 @@ constexpr std::array<ForeignFormat, 12> foreign_formats{{
     {"BZh", "it is packed with bzip2; bunzip2 unpacks it"},
     {"!<arch>", "it is a static library or a Debian package, not a profile"},
     {"version https://git-lfs", "it is a Git LFS pointer; git lfs pull fetches the real file"},
+    {"<?xml", "it looks like a picture of a flame graph; py-spy record --format=raw writes the stacks"},
     {"{", "it looks like JSON, not like a profiler's own file"},
 }};
 

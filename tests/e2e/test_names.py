@@ -12,7 +12,8 @@ from harness import FIXTURES, build, function, mpiprof, need, report, run
 
 PROCEDURES = "names/procedures.f90"
 FORTRAN_NAMES = {"mpi_test", "mpi_test::damp", "ocean::step", "ocean::step::damp", "ocean::mix",
-                 "start_mp_comm_", "ocean::step [OpenMP region N]", "ocean::step::damp [OpenMP region N]"}
+                 "ocean::mix::stir", "start_mp_comm_", "ocean::step [OpenMP region N]",
+                 "ocean::step::damp [OpenMP region N]"}
 
 
 def profile_of_symbols(program, name="profile", nm="nm"):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from harness import FIXTURES, MPIPROF, as_ordinary_user, function, line_of, mpiprof, report, run
 from peers import peer
+from running import rank_folder
 
 SCRIPT = "python/uneven.py"
 PYTHON = "/usr/bin/python3"
@@ -64,6 +65,27 @@ def test_the_samples_outlive_the_job(work, ending, status):
     record(ending, status=status)
     assert function(report("--ranks=0", "run"), "squares")["self"] > 0
     assert report("run")["ranks"][1]["total"] > 0
+
+
+def test_a_call_that_never_returned_and_samples_that_are_missing(work):
+    """py-spy's own counts depend on the machine's load, so exact ones take their place."""
+    def set_samples(rank, counts):
+        owner = 'process 9:"python";thread (9): MainThread'
+        lines = [f"{owner};<module> ({work}/uneven.py:{line}) {count}\n" for line, count in counts.items()]
+        (rank_folder("run", rank) / "py-spy.folded").write_text("# 100 samples a second\n" + "".join(lines))
+
+    def probing():
+        return next(call for call in report("run")["mpi_calls"] if call["name"] == "MPI_Mprobe")
+
+    record("late", status=7)
+    samples = probing()["wall_ns"] // 10**7
+    set_samples(0, {1: 5})
+    set_samples(1, {1: 3 * samples, line_of(SCRIPT, "never returns"): samples})
+    assert probing()["total"] == samples * 10**7
+    assert "less than half of the CPU time of rank 0," in str(report("run")["warnings"])
+    set_samples(1, {1: samples, 2: samples})
+    assert not probing()["total"]
+    assert "no machine code" in mpiprof("loops", "run").stdout
 
 
 def test_python_behind_a_script_and_its_child_are_followed(work):

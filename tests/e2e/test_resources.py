@@ -137,3 +137,4 @@ def test_diff_fails_a_run_that_only_waits_longer(work):
     document = json.loads(slower.stdout)
     assert document["wall"].keys() == document["total"].keys() and document["wall"]["after"] > 1.7e9
     assert "Wall time" in mpiprof("diff", "--fail-above=50", "slow", "quick").stdout
+    assert "wall-time, summed over ranks" in mpiprof("diff", "--metric=wall-time", "slow", "quick").stdout

@@ -104,6 +104,9 @@ def test_a_dwp_package_is_read_or_named_as_the_cause(work):
         assert int(old[1]) < 191 and frames_of_probe("program") == [("outer", NESTED[0][1])]
     else:
         assert not warning and frames_of_probe("program") == NESTED
+    if old:
+        summary = mpiprof("--tool=callgrind", "./program", status=None).stderr
+        assert "program.dwp, which elfutils" in " ".join(summary.split())
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])

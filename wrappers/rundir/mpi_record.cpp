@@ -110,6 +110,8 @@ std::optional<MpiRecord> parse_mpi_record(const Record& record, std::uint32_t pi
     for (const RecordLine& line : record.lines) {
         if (line.key == "call" || line.key == "thread-call")
             mpi.calls.push_back(parse_call_line(line, check));
+        if (AmountCheck unchecked; line.key == "open")
+            mpi.open_calls.push_back(parse_call_line(line, unchecked));
         if (line.key == "script" && !mpi.calls.empty()) {
             mpi.calls.back().script_calls.push_back({line.text(0), line.text(1),
                                                      check.add(line.number<std::int64_t>(2)),

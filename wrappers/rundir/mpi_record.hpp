@@ -58,7 +58,7 @@ struct MpiRecord {
     std::int64_t world_rank = 0;
     MpiArguments arguments{};
     std::vector<TimedMpiCall> calls;
-    std::vector<TimedMpiCall> open_calls;  ///< they are among `calls` too. Only people read them
+    std::vector<TimedMpiCall> open_calls;  ///< of any thread; they are among `calls` too
     std::vector<PeerTraffic> peers;
 };
 

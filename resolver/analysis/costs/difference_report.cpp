@@ -106,11 +106,12 @@ std::string describe_total(const Difference& difference) {
     };
     const char* const noise =
         difference.events.empty() ? ", within sampling noise" : ", within the spread of the repetitions";
-    return fmt::format(
-        "{}, {}: {} before, {} after: {}{}", difference.metric.name,
-        difference.metric.name == wall_time_event ? "of the longest rank" : "summed over ranks",
-        side(total.before, difference.ranks_before), side(total.after, difference.ranks_after),
-        relative_change(total), total.within_noise() ? noise : "");
+    return fmt::format("{}, {}: {} before, {} after: {}{}", difference.metric.name,
+                       difference.metric.name == wall_time_event && !difference.events.empty()
+                           ? "of the longest rank"
+                           : "summed over ranks",
+                       side(total.before, difference.ranks_before), side(total.after, difference.ranks_after),
+                       relative_change(total), total.within_noise() ? noise : "");
 }
 
 Json change_record(const std::optional<Change>& change) {

@@ -9,6 +9,7 @@
 
 #include "resolver/analysis/costs/annotation.hpp"
 #include "resolver/analysis/sections.hpp"
+#include "resolver/import/run/watch_kinds.hpp"
 #include "resolver/report/wording.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/tool_table.hpp"
@@ -106,6 +107,24 @@ DataTable python_line_table(const Analysis& analysis) {
     return table;
 }
 
+/// py-spy drops the samples that it is too slow for, and does not count them.
+std::optional<Problem> missing_samples(const Analysis& analysis) {
+    constexpr std::int64_t least_gap_ns = 1'000'000'000;
+    std::vector<RankNumber> ranks;
+    for (const RankCost& row : analysis.summary.ranks) {
+        const Rank& rank = analysis.profile.ranks[row.rank];
+        const std::int64_t cpu_ns = watch_of(rank).value_or(WatchRecord{}).cpu_ns;
+        if (row.cost && cpu_ns - row.cost->total > std::max(least_gap_ns, cpu_ns / 2))
+            ranks.push_back(rank.number);
+    }
+    if (ranks.empty()) return std::nullopt;
+    return Problem{
+        .what = "py-spy has samples for less than half of the CPU time of " + name_ranks(ranks) +
+                ", so the times are too low",
+        .cause = "it falls behind where stacks are hundreds of frames deep, or where it has no core",
+        .remedy = "record again with --frequency=10"};
+}
+
 }  // namespace
 
 bool is_python_interpreter(const Module& module) {
@@ -119,6 +138,9 @@ Section python_section(const Analysis& analysis) {
     if (!analysis.has_costs()) return section;
     if (tool_info(analysis.profile.job.tool).sees_only_python) {
         section.blocks.emplace_back(python_line_table(analysis));
+        const bool is_whole_run = analysis.metric.name == "active-time" && !analysis.view.window;
+        if (auto problem = is_whole_run ? missing_samples(analysis) : std::nullopt)
+            section.warnings.push_back(std::move(*problem));
     } else if (std::optional<Finding> finding = interpreter_finding(analysis)) {
         section.findings.push_back(std::move(*finding));
     }

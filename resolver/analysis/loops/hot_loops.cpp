@@ -5,6 +5,7 @@
 #include "resolver/patch/planner.hpp"
 #include "wrappers/message/words.hpp"
 #include "wrappers/rundir/cpu.hpp"
+#include "wrappers/rundir/tool_table.hpp"
 
 namespace mpiprof {
 namespace {
@@ -66,7 +67,10 @@ HotLoops without_estimates(const Analysis& analysis, const LoopRequest& request)
     HotLoops found{find_loops(analysis, functions, &unreadable)};
     std::erase_if(found.loops, [&](const Loop& loop) { return loop.cost < least; });
     if (request.most != 0 && found.loops.size() > request.most) found.loops.resize(request.most);
-    if (!unreadable.empty() && unreadable.front() == functions.front()) {
+    if (tool_info(profile.job.tool).sees_only_python) {
+        found.warnings.push_back({.what = "py-spy sees lines of Python, and no machine code",
+                                  .remedy = "for the loops of compiled libraries, record without --tool"});
+    } else if (!unreadable.empty() && unreadable.front() == functions.front()) {
         const Function& hottest = analysis.symbols.functions[functions.front()];
         found.warnings.push_back(
             {.what = "the instructions of " + hottest.name + ", the hottest function, cannot be read here",

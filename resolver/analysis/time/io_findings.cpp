@@ -237,7 +237,7 @@ Diagnosis diagnose_blocking(ThreadState state, const WatchRecord& watch) {
                                    watch.waited(WaitReason::other);
     if (watch.waited(WaitReason::stopped) > others_ns / 2) {
         return {"while the program was stopped",
-                "A signal or a debugger did that. Measure a run that is not suspended."};
+                "A signal, a debugger or py-spy --native did that. Measure a run that is not suspended."};
     }
     if (watch.waited(WaitReason::channel) > others_ns / 2) {
         return {

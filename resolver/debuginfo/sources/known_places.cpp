@@ -68,7 +68,13 @@ std::vector<std::string> system_paths(const SymbolSearch& search, const std::str
 Leads own_file_leads(const Wanted& wanted) {
     const Module& module = wanted.module;
     Leads leads;
-    if (!module.saved_copy.empty()) leads.push_back({module.saved_copy, "the run's copy", Lead::Claim::copy});
+    if (!module.saved_copy.empty()) {
+        // libdw looks for a package of split DWARF only beside the file that it reads.
+        if (std::error_code ignored;
+            !module.build_id.empty() && std::filesystem::exists(module.path + ".dwp", ignored))
+            leads.push_back({module.path, by_own_path, Lead::Claim::original});
+        leads.push_back({module.saved_copy, "the run's copy", Lead::Claim::copy});
+    }
     if (module.kind != ModuleKind::file) return leads;
 
     bool is_elsewhere = !wanted.search.sysroot.empty();

@@ -166,6 +166,12 @@ void SourceCatalog::list_procedures(Dwarf_Die parent, const std::string& scope, 
             procedure.scoped_name.append(scope.empty() ? "" : "::").append(name);
         if (dwarf_tag(&parent) == DW_TAG_module)
             procedure.symbol.append("__").append(scope).append("_MOD_").append(name);
+        // A submodule may hold the body of a procedure that belongs to its module.
+        const std::string_view symbol =
+            text_of(dwarf_attr(&die, DW_AT_linkage_name, &attribute), shared_strings());
+        const std::string module = scope.substr(0, scope.find('.'));
+        if (module != scope && symbol.starts_with("__" + module + "_MOD_"))
+            procedure.scoped_name = module + "::" + std::string{name};
         list_procedures(die, procedure.scoped_name, depth + 1, list);
     }
 }

@@ -210,7 +210,8 @@ private:
         if (!owner.name.empty()) recording_.costs[stream].name = owner.name;
         const StackCost cost{stack, metric_, samples * period_ns_.value_or(1),
                              static_cast<std::uint64_t>(samples)};
-        if (period_ns_ && owner.tid == owner.pid && mpi_lines_.calls_mpi(recording_.tables[stack].location)) {
+        if (period_ns_ && owner.tid == owner.pid &&
+            mpi_lines_.may_call_mpi(recording_.tables[stack].location)) {
             mpi_lines_.hold(stream, cost);
         } else {
             recording_.costs.add(stream, cost);

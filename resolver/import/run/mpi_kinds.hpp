@@ -27,6 +27,9 @@ struct ScriptCaller {
 };
 inline constexpr TallyKind<ScriptCaller> script_caller_tallies{"mpi-script-callers"};
 
+/// A call of the main thread that never returned. It has no `line`, since Python is asked only afterwards.
+inline constexpr TallyKind<ScriptCaller> unreturned_tallies{"mpi-unreturned"};
+
 /// One for each process that started MPI. Its peers have the numbers that the report gives to ranks.
 struct ProcessPeers {
     MpiArguments arguments{};

@@ -1,4 +1,6 @@
 // Turns a process's record of MPI calls into tallies.
+#include <algorithm>
+
 #include "resolver/import/recorded_loads.hpp"
 #include "resolver/import/run/mpi_kinds.hpp"
 #include "resolver/import/run/script_lines.hpp"
@@ -16,10 +18,15 @@ std::vector<PeerTraffic> peers_as_reported(const MpiRecord& record, const Rank& 
 }
 
 /// For the site that was added last.
-void add_script_callers(const TimedMpiCall& call, Recording& recording) {
-    if (call.script_calls.empty()) return;
+void add_script_callers(const TimedMpiCall& call, const MpiRecord& record, Recording& recording) {
+    const auto open = std::ranges::find_if(record.open_calls, [&](const TimedMpiCall& other) {
+        return other.return_address == call.return_address && other.function == call.function;
+    });
+    if (call.script_calls.empty() && open == record.open_calls.end()) return;
     Interner& tables = recording.tables;
     const auto timing = static_cast<std::uint32_t>(tallies_of(recording.rank, mpi_tallies).size() - 1);
+    if (open != record.open_calls.end())
+        add_tally(recording.rank, unreturned_tallies, {timing, {}, open->wall_ns});
     for (const auto& [function, file, line, wall_ns] : call.script_calls) {
         const ModuleId module = script_module(file, std::nullopt, tables);
         const LabelId label = tables.label(function, file, static_cast<std::uint32_t>(line));
@@ -37,7 +44,7 @@ void add_mpi_tallies(const MpiRecord& record, std::span<const ProcessImage> imag
         const LocationId location = sites.locate(record.pid, ReturnAddress{call.return_address});
         add_tally(rank, call.is_of_main_thread ? mpi_tallies : mpi_thread_tallies,
                   {call.function, location, static_cast<std::uint64_t>(call.calls), call.wall_ns});
-        if (call.is_of_main_thread) add_script_callers(call, recording);
+        if (call.is_of_main_thread) add_script_callers(call, record, recording);
         if (call.traffic != MpiTraffic{})
             add_tally(rank, traffic_tallies, {call.function, location, call.is_of_main_thread, call.traffic});
     }

@@ -7,6 +7,7 @@
 
 #include "resolver/import/kinds.hpp"
 #include "resolver/import/recording.hpp"
+#include "resolver/import/run/mpi_kinds.hpp"
 
 namespace mpiprof {
 
@@ -21,9 +22,9 @@ public:
     /// The rank's MPI tallies must have been read.
     explicit MpiLines(Recording& recording);
 
-    bool calls_mpi(LocationId line) const { return lines_.contains(line); }
+    bool may_call_mpi(LocationId line) const { return !unreturned_.empty() || lines_.contains(line); }
 
-    /// Keeps a cost of the main thread until `divide`. It is in nanoseconds, and its line calls MPI.
+    /// Keeps a cost of the main thread until `divide`. It is in nanoseconds, and its line may call MPI.
     void hold(StreamId stream, const StackCost& cost);
 
     /// Adds the costs to the recording. No call gets more than its measured time.
@@ -38,12 +39,17 @@ private:
     struct Line {
         std::vector<Call> calls;
         std::vector<std::pair<StreamId, StackCost>> costs;
+
+        double sampled_ns() const;
+        double timed_ns() const;
     };
 
+    void find_line_of(ScriptCaller unreturned);
     StackId stack_in(const Call& call, StackId line);
 
     Recording& recording_;
     std::map<LocationId, Line> lines_;
+    std::vector<ScriptCaller> unreturned_;
 };
 
 }  // namespace mpiprof
