@@ -99,7 +99,15 @@ def test_polling_is_no_progress_and_no_proof(work):
     with job("polls", options=["--hang-timeout=2"]) as process:
         assert process.wait() == 124
     document = report("run")
-    assert document["deadlock"] is None and "polls in a loop" in document["findings"][0]["text"]
+    assert document["deadlock"] is None and kinds(document)[0] == "hang"
+
+
+def test_a_standstill_in_polling_loops_says_why_it_is_not_proven(work):
+    with job("polls") as process:
+        await_ready(process)
+        eventually(lambda: "polls in a loop" in str(stacks()["findings"]))
+        process.send_signal(signal.SIGINT)
+        process.wait()
 
 
 @pytest.mark.parametrize("tool", ["sample", "none"])

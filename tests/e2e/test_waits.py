@@ -86,7 +86,11 @@ def test_equal_totals_hide_neither_a_changing_late_rank_nor_turns(work, pattern,
     # Ranks that lack cores are late for that reason, and get no verdict about their work.
     if all(rank["time"]["core_wait"] < rank["time"]["compute"] / 10 for rank in document["ranks"]):
         assert found[verdict]["function"] == function
-        assert found[verdict]["lost_ns"] == pytest.approx(document["waiting"]["wait_ns"] / 2, rel=0.2)
+        # A rank that loses its core inside MPI makes the other wait too.
+        other_ns = sum(cause["ns"] for wait in document["waits"] for cause in wait["causes"] or []
+                       if cause["activity"] not in ("compute", "turn"))
+        whole_ns = document["waiting"]["wait_ns"]
+        assert 0.8 * (whole_ns - other_ns) <= 2 * found[verdict]["lost_ns"] <= 1.2 * whole_ns
 
 
 def test_a_chain_of_waits_leads_to_its_start(work):

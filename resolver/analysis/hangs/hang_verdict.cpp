@@ -216,10 +216,19 @@ private:
     bool is_over_;
 };
 
+/// Where --hang-timeout has ended the job. A rank that loses its core between two polls seems to have worked,
+/// and that may have happened since.
+std::optional<std::int64_t> idle_time_at_timeout(const Profile& profile, const Standstill& standstill) {
+    std::optional<std::int64_t> least;
+    for (const RankWait& rank : standstill.ranks) {
+        if (rank.idle_ns() >= settling_ns) least = std::min(least.value_or(INT64_MAX), rank.idle_ns());
+    }
+    return profile.job.exit_status == exit_status::hung ? least : std::nullopt;
+}
+
 bool is_idle_for_long(const Profile& profile, const Standstill& standstill) {
     if (!standstill.idle_ns) return false;
     const std::int64_t idle_ns = *standstill.idle_ns;
-    if (profile.job.exit_status == exit_status::hung && idle_ns >= settling_ns) return true;
     std::int64_t running_ns = 0;
     bool may_wake = false;
     for (const RankWait& rank : standstill.ranks) {
@@ -305,6 +314,8 @@ HangVerdict judge_standstill(const Analysis& analysis, const Standstill& standst
             ranks, [&](RankNumber rank) { return standstill.ranks[rank].waited_ns() >= noticeable_ns; });
     };
     if (is_noticeable(standstill.stuck)) return {wording.stuck()};
+    if (const auto idle_ns = idle_time_at_timeout(analysis.profile, standstill))
+        return {wording.hang(*idle_ns)};
     if (is_idle_for_long(analysis.profile, standstill)) return {wording.hang(standstill.idle_ns.value_or(0))};
     return {.note =
                 !standstill.awaited.empty() && is_noticeable(standstill.waiting) ? wording.who_waits() : ""};

@@ -76,8 +76,9 @@ public:
     }
 
     /// Of the job after an interrupt.
-    Json report() {
+    Json report(std::optional<int> status = {}) {
         ProfileSketch sketch;
+        sketch.end_with(status);
         for (RankState& state : states_) {
             const bool is_in_mpi = !state.threads.front().call.empty();
             const LocationId place = sketch.location(is_in_mpi ? "exchange" : "update");
@@ -279,6 +280,12 @@ TEST(Hang, IsNoLongComputation) {
     const Json report = job.report();
     for (const Json& finding : report["findings"]) EXPECT_NE(finding["kind"], "hang");
     EXPECT_NE(report["notes"].dump().find("Rank 1 was computing, in update."), std::string::npos);
+}
+
+TEST(Hang, StandsAfterTheTimeoutEvenIfARankThenSeemsToWork) {
+    MadeJob job{2};
+    job.call(0, "MPI_Test", {receive_from(1)}).is_polling = true;
+    EXPECT_EQ(job.report(exit_status::hung)["findings"][0]["kind"], "hang");
 }
 
 TEST(Hang, SaysWhyACycleIsNotProven) {

@@ -19,6 +19,8 @@ public:
         resolved_.profile.metrics.add(metric.value_or(Metric{"cost", "ns", shape != CostShape::arcs}));
     }
 
+    void end_with(std::optional<int> status) { resolved_.profile.job.exit_status = status; }
+
     /// Costs that follow belong to this rank.
     Rank& add_rank(RankData data = RankData::complete) {
         Table<Rank>& ranks = resolved_.profile.ranks;
