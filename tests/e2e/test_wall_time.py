@@ -32,6 +32,7 @@ def assert_divided_as_measured(document, truths):
         unseen = rank["wall_ns"] - sum(truth["time"].values())
         # A keeper that is held up misses short sleeps, and says so.
         missed, tolerance = rank["time"]["unmeasured"], 0.05 * rank["wall_ns"]
+        tolerance += 0.1 * truth["time"]["core_wait"]  # it lacks a core whenever the ranks do
         assert missed <= unseen + 4 * tolerance
         for part, own in truth["time"].items():
             assert own - missed - tolerance <= rank["time"][part] <= own + unseen + tolerance, (part, truth)
