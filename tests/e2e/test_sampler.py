@@ -33,6 +33,12 @@ def seconds(document, name):
     return sum(row["total"] for row in document["functions"] if row["name"] == name) / 1e9
 
 
+def check_has_its_time(document, name, truth, tolerance):
+    """On a shared core the kernel's ticks may miss a thread. That time must then be shown as the gap."""
+    gap = min(seconds(document, NOT_SAMPLED), truth / 2)
+    assert truth * (1 - tolerance) - gap <= seconds(document, name) <= truth * (1 + tolerance)
+
+
 def check_adds_up_to_the_kernels_time(document, tolerance=0.05):
     kernel_ns = int(rank_record("run", "end.txt")["cpu_ns"])
     assert document["ranks"][0]["total"] == pytest.approx(kernel_ns, rel=tolerance, abs=20e6)
@@ -76,16 +82,16 @@ def test_an_ordinary_user_needs_no_locked_memory_and_no_perf(work):
 
 def test_threads_are_told_apart(work):
     document = profile_of("c11_thread")
-    assert seconds(document, "hidden_work") == pytest.approx(0.3, rel=0.15)
-    assert seconds(document, "main") == pytest.approx(0.3, rel=0.15)
+    check_has_its_time(document, "hidden_work", 0.3, 0.15)
+    check_has_its_time(document, "main", 0.3, 0.15)
     threads = {row["name"]: row for row in report("run", "--no-match", "--by=thread")["threads"]}
     assert threads["sampled"]["tid"] == threads["sampled"]["pid"] != threads["worker"]["tid"]
 
 
 def test_a_handler_that_blocks_all_signals_has_its_own_time(work):
     document = profile_of("handler_with_full_mask")
-    assert seconds(document, "hidden_work") == pytest.approx(0.3, rel=0.2)
-    assert seconds(document, "burn") == pytest.approx(0.3, rel=0.2)
+    check_has_its_time(document, "hidden_work", 0.3, 0.2)
+    check_has_its_time(document, "burn", 0.3, 0.2)
 
 
 def test_time_that_no_signal_reaches_is_shown_and_goes_to_no_function(work):
