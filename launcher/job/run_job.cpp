@@ -184,6 +184,7 @@ int run_watching_rank(const JobCommand& command, const Job& job, const fs::path&
         if (!watch.has_timed_out()) return false;
         RunRecord record = read_run_record(run);
         record.exit_status = exit_status::hung;
+        record.has_hung = true;
         write_run_record(run, record);
         on_hang(run);
         return true;
@@ -244,6 +245,7 @@ JobResult run_job(const Job& job) {
     prepare_patches(job, run);
     const ChildEnd end = launch(job, run);
     if (end.status() != 0 && !end.interrupt && list_ranks(run).empty()) throw_if_launcher_is_broken(job, run);
+    record.has_hung = end.timed_out;
     JobResult result =
         finish_job(job, run, std::move(record), end.timed_out ? ChildEnd{exit_status::hung} : end);
     result.has_hung = end.timed_out;

@@ -189,6 +189,7 @@ void attach_run(Measurements& measured, const Run& run) {
     JobDescription& job = measured.profile.job;
     job.run_directory = run.folder;
     job.exit_status = run.record.exit_status;
+    job.has_hung = run.record.has_hung;
     job.repetitions = run.record.repetitions;
     job.binding_option = run.record.binding_option;
     for (Module& module : measured.profile.modules) attach_saved_copy(module, run.saved_copies);

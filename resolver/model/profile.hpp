@@ -62,6 +62,7 @@ struct JobDescription {
     std::optional<int> exit_status;           ///< of a run whose launcher has ended
     std::uint32_t repetitions = 1;            ///< as --repeat asked
     std::string binding_option;               ///< see RunRecord
+    bool has_hung = false;                    ///< the same
 };
 
 struct Profile {

@@ -10,7 +10,7 @@ namespace {
 
 std::string without_abi_tags(std::string name) {
     for (std::size_t tag = name.find("[abi:"); tag != std::string::npos; tag = name.find("[abi:"))
-        name.erase(tag, name.find(']', tag) - tag + 1);
+        name.erase(tag, std::min(name.find(']', tag), name.size()) - tag + 1);
     return name;
 }
 

@@ -44,7 +44,8 @@ RunRecord read_run_record(const std::filesystem::path& run) {
             .exit_status = record.number<int>("exit_status"),
             .warnings = std::move(warnings),
             .repetitions = record.number<std::uint32_t>("repetitions").value_or(1),
-            .binding_option = record.text("binding_option")};
+            .binding_option = record.text("binding_option"),
+            .has_hung = record.find("hung") != nullptr};
 }
 
 void write_run_record(const std::filesystem::path& run, const RunRecord& record) {
@@ -57,6 +58,7 @@ void write_run_record(const std::filesystem::path& run, const RunRecord& record)
     if (record.size) lines.add_number("size", *record.size);
     lines.add_number("started_ns", record.started_ns);
     if (record.exit_status) lines.add_number("exit_status", *record.exit_status);
+    if (record.has_hung) lines.add("hung", {});
     if (record.repetitions > 1) lines.add_number("repetitions", record.repetitions);
     if (!record.binding_option.empty()) lines.add_text("binding_option", record.binding_option);
     for (const Problem& warning : record.warnings) lines.add_problem("warning", warning);

@@ -25,7 +25,8 @@ struct RunRecord {
     std::vector<Problem> warnings;   ///< repeated by every report
     std::uint32_t repetitions = 1;   ///< that --repeat asked for; only the first one's record says so
     std::string
-        binding_option;  ///< of the launcher, to bind each rank to {} cores; empty where none is known
+        binding_option;     ///< of the launcher, to bind each rank to {} cores; empty where none is known
+    bool has_hung = false;  ///< --hang-timeout has ended it; a launcher may have the same status
 };
 
 /// Throws an Error where `run` is no run directory, or has a newer format.

@@ -223,7 +223,7 @@ std::optional<std::int64_t> idle_time_at_timeout(const Profile& profile, const S
     for (const RankWait& rank : standstill.ranks) {
         if (rank.idle_ns() >= settling_ns) least = std::min(least.value_or(INT64_MAX), rank.idle_ns());
     }
-    return profile.job.exit_status == exit_status::hung ? least : std::nullopt;
+    return profile.job.has_hung ? least : std::nullopt;
 }
 
 bool is_idle_for_long(const Profile& profile, const Standstill& standstill) {

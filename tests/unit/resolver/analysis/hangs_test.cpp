@@ -76,9 +76,9 @@ public:
     }
 
     /// Of the job after an interrupt.
-    Json report(std::optional<int> status = {}) {
+    Json report(const JobDescription& description = {}) {
         ProfileSketch sketch;
-        sketch.end_with(status);
+        sketch.description() = description;
         for (RankState& state : states_) {
             const bool is_in_mpi = !state.threads.front().call.empty();
             const LocationId place = sketch.location(is_in_mpi ? "exchange" : "update");
@@ -285,7 +285,10 @@ TEST(Hang, IsNoLongComputation) {
 TEST(Hang, StandsAfterTheTimeoutEvenIfARankThenSeemsToWork) {
     MadeJob job{2};
     job.call(0, "MPI_Test", {receive_from(1)}).is_polling = true;
-    EXPECT_EQ(job.report(exit_status::hung)["findings"][0]["kind"], "hang");
+    EXPECT_EQ(job.report({.exit_status = exit_status::hung, .has_hung = true})["findings"][0]["kind"],
+              "hang");
+    const Json by_launcher = job.report({.exit_status = exit_status::hung});
+    for (const Json& finding : by_launcher["findings"]) EXPECT_NE(finding["kind"], "hang");
 }
 
 TEST(Hang, SaysWhyACycleIsNotProven) {

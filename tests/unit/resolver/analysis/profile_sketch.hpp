@@ -19,7 +19,7 @@ public:
         resolved_.profile.metrics.add(metric.value_or(Metric{"cost", "ns", shape != CostShape::arcs}));
     }
 
-    void end_with(std::optional<int> status) { resolved_.profile.job.exit_status = status; }
+    JobDescription& description() { return resolved_.profile.job; }
 
     /// Costs that follow belong to this rank.
     Rank& add_rank(RankData data = RankData::complete) {

@@ -281,7 +281,7 @@ std::uint32_t hash_of(std::string_view text) {
 }
 
 TEST(RunCache, ChangesItsLayoutOnlyTogetherWithItsVersion) {
-    const std::map<unsigned, std::uint32_t> layout_by_version{{2, 1925003871}};
+    const std::map<unsigned, std::uint32_t> layout_by_version{{2, 1271961605}};
     EXPECT_EQ(hash_of(layout_of(CachedRun{})), layout_by_version.at(cache_version))
         << "If this version was released: raise cache_version, read the old layout in old_caches.cpp, and add a "
            "cache of it to this file. Then add the new hash here.";
