@@ -74,6 +74,10 @@ std::optional<CountedStack> split_off_count(std::string_view line) {
     return CountedStack{without_outer_blanks(line.substr(0, start)), count};
 }
 
+bool is_fraction(std::string_view count) {
+    return count.find_first_not_of(".0", count.find('.')) != std::string_view::npos;
+}
+
 struct FoldedFrame {
     std::string_view function;
     std::string_view file;
@@ -188,9 +192,8 @@ private:
     }
 
     Cost samples_of(std::string_view count) const {
-        const std::size_t point = std::min(count.find('.'), count.size());
-        const auto samples = parse_integer<Cost>(count.substr(0, point));
-        if (!samples || count.find_first_not_of('0', point + 1) != std::string_view::npos)
+        const auto samples = parse_integer<Cost>(count.substr(0, count.find('.')));
+        if (!samples || is_fraction(count))
             lines_.fail("has a count that is no whole number of at most 63 bits");
         if (*samples > INT64_MAX / period_ns_.value_or(1)) lines_.fail("has a time of more than 63 bits");
         return *samples;
@@ -272,10 +275,24 @@ bool has_two_counts(std::string_view text) {
     return has_line;
 }
 
+/// A line that was cut may end in any word, so it proves nothing.
+bool has_fractions(std::string_view text) {
+    StackLines lines{text};
+    while (const std::optional<std::string_view> line = lines.next()) {
+        const std::optional<CountedStack> counted = split_off_count(*line);
+        if (counted && is_fraction(counted->count) && !lines.is_unfinished()) return true;
+    }
+    return false;
+}
+
 void read_folded_profile(const ProfileSource& source, Recording& recording) {
     if (has_two_counts(as_text(source.bytes))) {
         throw Error{{.what = "folded stacks with two counts on each line are a comparison, not a profile",
                      .remedy = "give the two files that were compared to mpiprof diff"}};
+    }
+    if (has_fractions(as_text(source.bytes))) {
+        throw Error{{.what = "these folded stacks have counts that are no whole numbers",
+                     .remedy = "scale them, as with awk '{ $NF = sprintf(\"%.0f\", $NF * 1000); print }'"}};
     }
     FoldedReader{source, recording}.read();
 }

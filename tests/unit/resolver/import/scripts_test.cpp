@@ -37,6 +37,15 @@ TEST(FoldedReader, RefusesLogsAndComparisons) {
     EXPECT_THROW(import_bytes("a;b 1 2\na;c 3 4\n"), Error);
 }
 
+TEST(FoldedReader, SaysHowToScaleCountsThatAreFractions) {
+    try {
+        import_bytes("a;b 2\na;c 1.5\n");
+        FAIL() << "half a sample was read";
+    } catch (const Error& error) {
+        EXPECT_NE(error.problem().remedy.find("awk"), std::string::npos) << error.what();
+    }
+}
+
 TEST(FoldedReader, KeepsWhatCameBeforeACut) {
     const Profile profile = import_bytes("a;b 3\na;c");
     EXPECT_EQ(profile.ranks[RankId{0}].data, RankData::partial);
