@@ -103,10 +103,11 @@ def test_perf_samples_at_oprofiles_count(work):
     assert function(document, "main")["self"] == about(5000)
 
 
-def test_perf_says_when_it_samples_the_clock_instead(work):
+@pytest.mark.parametrize("event", ["cycles", "cycles:p"])
+def test_perf_says_when_it_samples_the_clock_instead(work, event):
     if has_hardware_counters():
         pytest.skip("this machine has hardware counters")
-    assert "cycles is unavailable" in record("-e", "cycles", script())[0]
+    assert f"{event} is unavailable" in record("-e", event, script())[0]
 
 
 def test_libpfm_is_loaded_only_for_its_own_names(work):

@@ -33,12 +33,19 @@ bool is_for_perf_to_read(std::string_view spec) {
            (spec.find('.') != spec.npos && !encode_cpu_event(std::string{spec}).code);
 }
 
+/// "cycles" for "cycles:pp". No modifier gives a host a counter that it lacks.
+std::string_view without_perfs_modifiers(std::string_view spec) {
+    const std::string_view name = spec.substr(0, spec.find(':'));
+    const bool has_only_modes = spec.find_first_not_of(":uk", name.size()) == spec.npos;
+    return generic_or_raw_code(name) && !has_only_modes && !parse_oprofile_spec(spec) ? name : spec;
+}
+
 template <class Judge>
 std::optional<Problem> first_problem(std::string_view list, const Judge& judge) {
     for (const std::string_view spec : event_list_pieces(list)) {
+        if (!names_an_event(spec)) continue;
         try {
-            if (auto problem = names_an_event(spec) ? judge(spec, find_event(spec)) : std::nullopt)
-                return problem;
+            if (auto problem = judge(spec, find_event(without_perfs_modifiers(spec)))) return problem;
         } catch (const Error&) {
             continue;  // a modifier that only perf knows
         }
