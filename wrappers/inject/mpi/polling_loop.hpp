@@ -69,7 +69,10 @@ public:
         if (polls_to_time_ > 0) --polls_to_time_;
         const bool is_tight = calm_polls_ >= batch_size && pace_ns_ <= slowest_pace_ns && polls_to_time_ == 0;
         skips_left_ = is_tight ? batch_size : 0;
-        if (now_ns - cpu_read_ns_ > cpu_reading_interval_ns) off_core_since_last_reading(now_ns);
+        if (now_ns - cpu_read_ns_ <= cpu_reading_interval_ns) return;
+        // The next gap is held against these, so that what came before it is not taken for a part of it.
+        off_core_since_last_reading(now_ns);
+        blocks_ = Thread::blocks_read_or_written();
     }
 
     void close() { started_ns_ = work_ns_ = longest_sleep_ns_ = calm_polls_ = skips_left_ = 0; }

@@ -137,6 +137,17 @@ TEST(PollingLoop, SleepingAndLosingTheCoreAreWaitingButADiskIsNot) {
     EXPECT_WITHIN_PERCENT(thread.waited_ns, 108'000'000, 1);
 }
 
+TEST(PollingLoop, WritingBeforeALoopDoesNotTurnItsSleepIntoWork) {
+    PollingThread thread;
+    thread.write(50'000'000);
+    for (int nap = 0; nap < 3; ++nap) {
+        thread.poll();
+        thread.sleep(100'000'000);
+    }
+    thread.poll();
+    EXPECT_WITHIN_PERCENT(thread.waited_ns, 300'000'000, 1);
+}
+
 TEST(PollingLoop, AThreadThatLosesItsCoreAtWorkIsNotWaiting) {
     PollingThread thread;
     for (int step = 1; step <= 1000; ++step) {
