@@ -93,19 +93,24 @@ def test_split_dwarf(work, compiler, version):
     assert ".dwo files" in answer.stderr
 
 
-def test_a_dwp_package_is_read_or_named_as_the_cause(work):
+def build_with_dwp_package(dwarf_option):
     need("clang", "llvm-dwp-19")
-    run("clang", "-O2", "-g", "-gsplit-dwarf", "-c", FIXTURES / C)
+    run("clang", "-O2", dwarf_option, "-gsplit-dwarf", "-c", FIXTURES / C)
     run("clang", "inlining.o", "-o", "program")
     run("llvm-dwp-19", "-e", "program", "-o", "program.dwp")
     Path("inlining.dwo").unlink()
+
+
+def test_a_dwp_package_is_read_or_named_as_the_cause(work):
+    build_with_dwp_package("-gdwarf-5")
     warning = mpiprof("symbolize", "--obj=program", hex(call_to("probe", "program")[0])).stderr
     if old := re.search(r"program\.dwp, which elfutils 0\.(\d+) cannot read", warning):
         assert int(old[1]) < 191 and frames_of_probe("program") == [("outer", NESTED[0][1])]
     else:
         assert not warning and frames_of_probe("program") == NESTED
     if old:
-        summary = mpiprof("--tool=callgrind", "./program", status=None).stderr
+        build_with_dwp_package("-gdwarf-4")  # valgrind 3.19 may give up on clang's DWARF 5
+        summary = mpiprof("--tool=callgrind", "./program").stderr
         assert "program.dwp, which elfutils" in " ".join(summary.split())
 
 
