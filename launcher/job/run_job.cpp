@@ -99,8 +99,11 @@ void refuse_bad_valgrind_options(const ToolPlan& plan) {
         return !line.starts_with("valgrind: ") || line.starts_with("valgrind: Use --help");
     });
     if (answer.empty() || answer.front().ends_with(last_option)) return;
+    const std::string cause = join(answer, "\n");
+    // That is about this host's TMPDIR. The ranks may have another, and check their own.
+    if (cause.find("Can't create client cmdline file") != std::string::npos) return;
     throw Error{{.what = "valgrind rejects a --tool-arg, so the program was not started",
-                 .cause = join(answer, "\n"),
+                 .cause = cause,
                  .remedy = "to list its options: valgrind --tool=" + plan.name + " --help"},
                 exit_status::cannot_start};
 }

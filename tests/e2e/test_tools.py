@@ -149,12 +149,13 @@ def test_an_instruction_that_valgrind_lacks_is_explained(work):
     assert "-mno-avx512f" in mpiprof("--tool=callgrind", "-o", "run", program, status=132).stderr
 
 
-def test_a_temporary_folder_that_valgrind_cannot_use_is_named(work):
+@pytest.mark.parametrize("options", [(), ("--tool-arg=--cache-sim=yes",)])
+def test_a_temporary_folder_that_valgrind_cannot_use_is_named(work, options):
     need("valgrind")
     lacking = {"TMPDIR": work / "lacking"}
-    refusal = mpiprof("--tool=callgrind", "-o", "refused", "true", env=lacking, status=125).stderr
+    refusal = mpiprof("--tool=callgrind", *options, "-o", "refused", "true", env=lacking, status=125).stderr
     assert "lacking" in refusal and "--env TMPDIR=/tmp" in refusal
-    mpiprof("--tool=callgrind", "--env", "TMPDIR=/tmp", *QUIET, "true", env=lacking)
+    mpiprof("--tool=callgrind", *options, "--env", "TMPDIR=/tmp", *QUIET, "true", env=lacking)
     assert report("run")["functions"]
 
 

@@ -291,7 +291,7 @@ void read_folded_profile(const ProfileSource& source, Recording& recording) {
                      .remedy = "give the two files that were compared to mpiprof diff"}};
     }
     if (has_fractions(as_text(source.bytes))) {
-        throw Error{{.what = "these folded stacks have counts that are no whole numbers",
+        throw Error{{.what = "these folded stacks have counts that are not whole numbers",
                      .remedy = "scale them, as with awk '{ $NF = sprintf(\"%.0f\", $NF * 1000); print }'"}};
     }
     FoldedReader{source, recording}.read();
