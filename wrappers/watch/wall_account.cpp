@@ -70,7 +70,11 @@ void WallAccount::add_sleep(const Interval& interval, WatchedTime& time) {
     const bool ends_agree = last_ && now && last_->wait.reason == now->wait.reason;
     const bool may_hide_much = interval.is_overdue && interval.has_woken && !ends_agree;
     const std::optional<Sighting>& nearest = now ? now : last_ ? last_ : brief_;
-    if (may_hide_much || !nearest) {
+    if (!nearest && !may_hide_much && interval.wakes_for_files) {
+        // A quick disk's waits end before a look can take their stack.
+        time.file_wait += ns;
+        add_file_time(interval.file, ns);
+    } else if (may_hide_much || !nearest) {
         time.unmeasured += ns;
     } else if (last_ && now) {
         const std::int64_t earlier_ns = interval.has_woken ? ns / 2 : 0;

@@ -67,6 +67,20 @@ TEST_F(WallAccountTest, SleepThatNoLookHasSeenGetsNoReason) {
     EXPECT_EQ(record.time.blocked, 10'000'000);
 }
 
+TEST_F(WallAccountTest, UnseenSleepBetweenCallsForAFileIsItsWaiting) {
+    account.add(Interval{.begin = now,
+                         .end = now + 10ms,
+                         .time = {.on_core = 2'000'000, .asleep = 8'000'000},
+                         .file = "/scratch/out",
+                         .hardly_computes = true,
+                         .wakes_for_files = true});
+    account.fill(record);
+    EXPECT_EQ(record.time.file_wait, 8'000'000);
+    EXPECT_EQ(record.time.unmeasured, 0);
+    ASSERT_EQ(record.files.size(), 1U);
+    EXPECT_EQ(record.files[0].ns, 8'000'000);
+}
+
 TEST_F(WallAccountTest, TheSeriesOfALongRunAddUpToTheRecord) {
     for (int look = 0; look < 5000; ++look) pass(look % 7, look % 2 == 0 ? writing : sleeping);
     Record measured;
