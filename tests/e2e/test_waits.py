@@ -121,6 +121,13 @@ def test_a_rank_that_writes_or_sleeps_is_late_but_no_imbalance(work, pattern, ac
     assert (cause["activity"], cause["ranks"]) == (activity, [1])
 
 
+def test_ranks_that_take_short_naps_in_turn_get_no_verdict_about_their_work(work):
+    record("naps")
+    document = report("run")
+    assert verdicts(document) == {}
+    assert any(cause["activity"] == "blocked" for cause in document["waits"][0]["causes"])
+
+
 def test_damaged_instances_cost_only_the_waits(work):
     record("even")
     measured = Path("run/ranks/0/1/measured.txt")

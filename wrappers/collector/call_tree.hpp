@@ -34,6 +34,7 @@ struct PathSample {
     std::int64_t ns = 0;           ///< the time that it stands for
     std::vector<CodePlace> stack;  ///< innermost first; it may be empty
     CodePlace function = 0;        ///< the entry of the innermost function; 0 where it is not known
+    bool is_inferred = false;      ///< no look saw it, and it happened some time before `moment`
 };
 
 /// These keep the record below 1 MB.

@@ -125,6 +125,7 @@ void KeptInstances::take_samples(const CallPaths& paths, Moment now) {
     samples_taken_ = paths.recent_count();
     for (std::size_t place = paths.recent().size() - fresh; place < paths.recent().size(); ++place) {
         const PathSample& sample = paths.recent()[place];
+        if (sample.is_inferred) continue;  // it may belong to another step
         history_.add(sample.moment.time_since_epoch().count(), {path_of(sample), sample.state, sample.ns});
         std::int64_t& period_ns = lines_.sample.period_ns;
         if (sample.state == ThreadState::running)

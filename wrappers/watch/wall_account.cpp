@@ -76,22 +76,27 @@ void WallAccount::add_sleep(const Interval& interval, WatchedTime& time) {
         add_file_time(interval.file, ns);
     } else if (may_hide_much || !nearest) {
         time.unmeasured += ns;
-    } else if (last_ && now) {
-        const std::int64_t earlier_ns = interval.has_woken ? ns / 2 : 0;
-        charge(*last_, interval.begin, earlier_ns, time);
-        charge(*now, interval.end, ns - earlier_ns, time);
+    } else if (last_ || now) {
+        // Each part gets the moment of its look. At the other one, the program may be in another step.
+        const std::int64_t earlier_ns = !now ? ns : last_ && interval.has_woken ? ns / 2 : 0;
+        if (last_) charge(*last_, {.moment = interval.begin, .ns = earlier_ns}, time);
+        if (now) charge(*now, {.moment = interval.end, .ns = ns - earlier_ns}, time);
     } else {
-        charge(*nearest, interval.end, ns, time);
+        charge(*nearest, {.moment = interval.end, .ns = ns, .is_inferred = true}, time);
     }
 }
 
-void WallAccount::charge(const Sighting& sighting, Moment moment, std::int64_t ns, WatchedTime& time) {
+void WallAccount::charge(const Sighting& sighting, PathSample sample, WatchedTime& time) {
+    const std::int64_t ns = sample.ns;
     if (ns == 0) return;
     const auto& [reason, file] = sighting.wait;
     (is_file_wait(reason) ? time.file_wait : time.blocked) += ns;
     waits_[static_cast<std::size_t>(reason)] += ns;
     if (is_file_wait(reason)) add_file_time(file, ns);
-    add_sample_({sighting.thread, thread_state_of(reason), moment, ns, sighting.stack});
+    sample.thread = sighting.thread;
+    sample.state = thread_state_of(reason);
+    sample.stack = sighting.stack;
+    add_sample_(sample);
 }
 
 void WallAccount::add_file_time(const std::string& file, std::int64_t ns) {

@@ -67,7 +67,8 @@ public:
 
 private:
     void add_sleep(const Interval& interval, WatchedTime& time);
-    void charge(const Sighting& sighting, Moment moment, std::int64_t ns, WatchedTime& time);
+    /// The sighting says what `sample` was, which only has its time.
+    void charge(const Sighting& sighting, PathSample sample, WatchedTime& time);
 
     WatchedTime sum_;
     Slices<WatchedTime> slices_;

@@ -28,6 +28,8 @@ struct ComparedSteps {
     // The most of the delay that the late ranks' whole runs allow.
     double most_core_wait_ns = 0;
     double most_io_ns = 0;
+    double most_blocked_ns = 0;
+    double most_unmeasured_ns = 0;
 
     void add(const Instance& instance, double times, double ComparedTime::*side, const LateRank& rank,
              const FunctionPaths& paths);
@@ -68,16 +70,22 @@ ComparedSteps compare_steps(std::span<const DirectWait> waits, std::span<const L
         steps.delay_ns += ns;
         steps.most_core_wait_ns += ns * std::min(1.0, rank.core_wait_ns / rank.late_ns);
         steps.most_io_ns += ns * std::min(1.0, rank.io_ns / rank.late_ns);
+        steps.most_blocked_ns += ns * std::min(1.0, rank.blocked_ns / rank.late_ns);
+        steps.most_unmeasured_ns += ns * std::min(1.0, rank.unmeasured_ns / rank.late_ns);
     }
     for (const auto& [late, times] : late_steps)
         steps.add(*late, times, &ComparedTime::late, ranks[late->rank], paths);
     return steps;
 }
 
+ComparedTime sum_of(const ComparedPaths& compared) {
+    ComparedTime sum;
+    for (const auto& [path, time] : compared) sum += time;
+    return sum;
+}
+
 double extra_ns(const ComparedPaths& compared) {
-    double sum = 0;
-    for (const auto& [path, time] : compared) sum += time.extra();
-    return std::max(sum, 0.0);
+    return std::max(sum_of(compared).extra(), 0.0);
 }
 
 /// Where the same ranks are late all the time, their profiles differ from the others'.
@@ -124,30 +132,38 @@ Delay explain_delay(std::span<const DirectWait> waits, std::span<const LateRank>
                     bool is_important) {
     const ComparedSteps steps = compare_steps(waits, ranks, paths);
     const double seen_io_ns = std::min(extra_ns(steps.in_files), steps.most_io_ns);
-    const double blocked_ns = extra_ns(steps.blocked);
-    const double rest_ns = std::max(steps.delay_ns - seen_io_ns - blocked_ns, 0.0);
+    const double seen_blocked_ns = extra_ns(steps.blocked);
+    const double rest_ns = std::max(steps.delay_ns - seen_io_ns - seen_blocked_ns, 0.0);
 
-    // No sample shows a thread that waits for a core, in its I/O or outside. The rank's measured totals say
-    // how much of the rest that can be. Without enough samples, it gets the benefit of the doubt.
+    // No sample shows a thread that waits for a core, nor one that sleeps between two looks of the keeper.
+    // The rank's totals say how much of the rest that can be. Without enough samples of running code it gets
+    // the benefit of the doubt, but not for sleep that all ranks have.
     const bool knows_running = steps.has_running_samples &&
                                std::sqrt(steps.running_variance) < tolerable_sampling_error * steps.delay_ns;
-    const double most_unseen_ns = steps.most_core_wait_ns + steps.most_io_ns - seen_io_ns;
+    const double more_io_ns = steps.most_io_ns - seen_io_ns;
+    const double more_blocked_ns = knows_running || sum_of(steps.blocked).is_distinct()
+                                       ? std::max(steps.most_blocked_ns - seen_blocked_ns, 0.0)
+                                       : 0;
+    const double most_unseen_ns =
+        more_io_ns + more_blocked_ns + steps.most_core_wait_ns + steps.most_unmeasured_ns;
     const double unseen_ns =
         std::min(std::max(rest_ns - (knows_running ? extra_ns(steps.running) : 0), 0.0), most_unseen_ns);
-    const double core_wait_ns = unseen_ns > 0 ? unseen_ns * steps.most_core_wait_ns / most_unseen_ns : 0;
-    const double io_ns = seen_io_ns + unseen_ns - core_wait_ns;
+    const double used = unseen_ns > 0 ? unseen_ns / most_unseen_ns : 0;
     const double work_ns = rest_ns - unseen_ns;
 
-    const double whole_ns = seen_io_ns + blocked_ns + rest_ns;
+    const double whole_ns = seen_io_ns + seen_blocked_ns + rest_ns;
     std::vector<ExtraFunction> functions = paths.explain(steps.running);
     if (functions.empty() && is_important && work_ns > whole_ns / 4)
         functions = ask_whole_profiles(waits, ranks, paths);
 
     Delay delay;
     add_parts(delay, Lateness::work, work_ns / whole_ns, functions);
-    add_parts(delay, Lateness::io, io_ns / whole_ns, paths.explain(steps.in_files));
-    add_parts(delay, Lateness::blocked, blocked_ns / whole_ns, paths.explain(steps.blocked));
-    add_parts(delay, Lateness::core_wait, core_wait_ns / whole_ns, {});
+    add_parts(delay, Lateness::io, (seen_io_ns + used * more_io_ns) / whole_ns,
+              paths.explain(steps.in_files));
+    add_parts(delay, Lateness::blocked, (seen_blocked_ns + used * more_blocked_ns) / whole_ns,
+              paths.explain(steps.blocked));
+    add_parts(delay, Lateness::core_wait, used * steps.most_core_wait_ns / whole_ns, {});
+    add_parts(delay, Lateness::unmeasured, used * steps.most_unmeasured_ns / whole_ns, {});
     return delay;
 }
 

@@ -22,7 +22,9 @@ struct LateRank {
     std::int64_t period_ns = 0;  ///< of its samples; 0 without any of running code
     double late_ns = 0;          ///< by how much it came late in all
     double io_ns = 0;
+    double blocked_ns = 0;
     double core_wait_ns = 0;
+    double unmeasured_ns = 0;
 };
 
 struct DelayPart {

@@ -67,8 +67,7 @@ public:
         std::vector<ExtraFunction> functions;
         for (const auto& [function, time] : named_) {
             // Time that the others spent elsewhere can make the parts exceed the whole.
-            functions.push_back(
-                {function, time.extra() / std::max(sum, whole_), time.late >= 2 * time.others});
+            functions.push_back({function, time.extra() / std::max(sum, whole_), time.is_distinct()});
         }
         std::ranges::stable_sort(functions, std::greater{}, &ExtraFunction::share);
         return functions;

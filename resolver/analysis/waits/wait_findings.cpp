@@ -330,7 +330,8 @@ void add_wait_findings(Section& section, const Analysis& analysis) {
 std::string describe_cause(const Symbols& symbols, const WaitCause& cause) {
     // In the order of Lateness.
     constexpr std::array activities{"extra computing", "a turn at computing", "I/O",
-                                    "sleep or a lock", "waiting for a core",  "other MPI calls"};
+                                    "sleep or a lock", "waiting for a core",  "other MPI calls",
+                                    "unmeasured time"};
     return fmt::format("{}{} on {}", activities[static_cast<std::size_t>(cause.lateness)],
                        cause.function ? " in " + short_name_of(symbols, cause.function) : "",
                        name_ranks(cause.ranks));

@@ -235,7 +235,9 @@ private:
         const WatchedTime time = watch_of(rank).value_or(WatchRecord{}).time;
         LateRank& late = late_ranks_[rank.number];
         late.io_ns = static_cast<double>(time.file_on_core + time.file_core_wait + time.file_wait);
+        late.blocked_ns = static_cast<double>(time.blocked);
         late.core_wait_ns = static_cast<double>(time.core_wait);
+        late.unmeasured_ns = static_cast<double>(time.unmeasured);
         graph_.ranks[rank.number].core_wait_share =
             late.core_wait_ns / std::max(late.core_wait_ns + static_cast<double>(time.on_core), 1.0);
     }

@@ -76,8 +76,8 @@ std::optional<Note> waiting_note(const Analysis& analysis, bool has_finding) {
 }
 
 Json cause_records(const Symbols& symbols, const WaitCauses& causes) {
-    constexpr std::array activities{"compute", "turn",      "io",
-                                    "blocked", "core_wait", "mpi"};  // as in Lateness
+    // In the order of Lateness.
+    constexpr std::array activities{"compute", "turn", "io", "blocked", "core_wait", "mpi", "unmeasured"};
     Json records = Json::array();
     for (const WaitCause& cause : causes) {
         records.push_back(

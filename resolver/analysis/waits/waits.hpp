@@ -50,6 +50,7 @@ enum class Lateness : std::uint8_t {
     blocked,
     core_wait,
     mpi,  ///< in calls that did not wait
+    unmeasured,
 };
 
 struct WaitCause {

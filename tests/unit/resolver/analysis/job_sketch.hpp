@@ -54,6 +54,18 @@ public:
         at(rank).now_ns += ns;
     }
 
+    /// Between two looks of the keeper, so that only the rank's totals have it.
+    void sleep_unseen(int rank, std::int64_t ns) {
+        wait_for_core(rank, ns);
+        at(rank).blocked_ns += ns;
+    }
+
+    /// As in sleeps for which the keeper knows no reason.
+    void pass_unmeasured(int rank, std::int64_t ns) {
+        wait_for_core(rank, ns);
+        at(rank).unmeasured_ns += ns;
+    }
+
     void all_meet(const std::string& call = "MPI_Allreduce") {
         const std::int64_t end_ns = latest_ns() + latency_ns;
         collective(call, true, [&](int /*rank*/) { return end_ns; });
@@ -147,6 +159,7 @@ private:
         std::int64_t running_ns = 0;
         std::int64_t io_ns = 0;
         std::int64_t blocked_ns = 0;
+        std::int64_t unmeasured_ns = 0;
         std::int64_t next_sample_ns = period_ns / 2;
         std::vector<Sample> samples;
         std::map<End, Sequence> sequences;
@@ -212,12 +225,13 @@ private:
         for (const Sample& sample : player.samples) {
             if (sample.state == ThreadState::running) sketch.spend(sample.stack, period_ns);
         }
-        const WatchedTime time{
-            .mpi = player.now_ns - start_ns - player.outside_ns,
-            .on_core = player.running_ns,
-            .core_wait = player.outside_ns - player.running_ns - player.io_ns - player.blocked_ns,
-            .file_wait = player.io_ns,
-            .blocked = player.blocked_ns};
+        const WatchedTime time{.mpi = player.now_ns - start_ns - player.outside_ns,
+                               .on_core = player.running_ns,
+                               .core_wait = player.outside_ns - player.running_ns - player.io_ns -
+                                            player.blocked_ns - player.unmeasured_ns,
+                               .file_wait = player.io_ns,
+                               .blocked = player.blocked_ns,
+                               .unmeasured = player.unmeasured_ns};
         add_tally(rank, watch_tallies, {.time = time, .cpu_ns = player.running_ns, .is_mpi_timed = true});
         record_instances(player, sketch, rank);
         return rank;

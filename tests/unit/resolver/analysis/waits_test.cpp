@@ -390,6 +390,64 @@ TEST(Waits, AChangingLateRankIsFoundAlsoWhereEachHasHalfACore) {
     EXPECT_NEAR(as_ms(finding_of(report, "changing-imbalance")["lost_ns"]), 20 * 54, 108);
 }
 
+TEST(Waits, ARankThatIsLateByUnmeasuredTimeIsNotSaidToCompute) {
+    JobSketch job{2};
+    play_steps(job, 40, [&](int step, int rank) {
+        job.work(rank, "solve", 21 * ms);
+        if (step % 2 == rank) job.pass_unmeasured(rank, 50 * ms);
+    });
+    const Json report = job.report();
+    EXPECT_EQ(kinds_about_waiting(report), Kinds{});
+    const Json cause = report["waits"][0]["causes"][0];
+    EXPECT_EQ(cause["activity"].dump() + cause["function"].dump(), "\"unmeasured\"null");
+    EXPECT_NEAR(as_ms(cause["ns"]), 40 * 50, 100);
+}
+
+Json without_running_samples(JobSketch& job) {
+    return job.report({}, [](Rank& rank) {
+        for (InstanceSample& sample : tallies_of(rank, instance_tallies)) sample.period_ns = 0;
+    });
+}
+
+TEST(Waits, SleepThatTheLooksSawOnlyInPartIsNoWork) {
+    for (const bool has_running_samples : {true, false}) {
+        JobSketch job{2};
+        play_steps(job, 60, [&](int step, int rank) {
+            job.work(rank, "solve", 21 * ms);
+            if (step % 2 != rank) return;
+            job.work(rank, "nap", 8 * ms, ThreadState::sleep);
+            job.sleep_unseen(rank, 42 * ms);
+        });
+        const Json report = has_running_samples ? job.report() : without_running_samples(job);
+        EXPECT_EQ(kinds_about_waiting(report), Kinds{});
+        const Json cause = report["waits"][0]["causes"][0];
+        EXPECT_EQ(cause["activity"].dump() + cause["function"].dump(), "\"blocked\"\"nap\"");
+        EXPECT_NEAR(as_ms(cause["ns"]), 60 * 50, 150);
+    }
+}
+
+TEST(Waits, SleepThatAllRanksHaveExcusesNoWork) {
+    JobSketch job{2};
+    play_steps(job, 40, [&](int step, int rank) {
+        job.work(rank, "nap", 60 * ms, ThreadState::sleep);
+        job.work(rank, "solve", (step % 2 == rank ? 61 : 7) * ms);
+    });
+    const Json report = without_running_samples(job);
+    ASSERT_EQ(kinds_about_waiting(report), Kinds{"changing-imbalance"});
+    EXPECT_NEAR(as_ms(finding_of(report, "changing-imbalance")["lost_ns"]), 20 * 54, 108);
+}
+
+TEST(Waits, UnmeasuredTimeDoesNotExcuseWorkThatTheSamplesShow) {
+    JobSketch job{2};
+    play_steps(job, 40, [&](int step, int rank) {
+        job.work(rank, "solve", (step % 2 == rank ? 61 : 7) * ms);
+        job.pass_unmeasured(rank, 30 * ms);
+    });
+    const Json report = job.report();
+    ASSERT_EQ(kinds_about_waiting(report), Kinds{"changing-imbalance"});
+    EXPECT_NEAR(as_ms(finding_of(report, "changing-imbalance")["lost_ns"]), 20 * 54, 108);
+}
+
 TEST(Waits, WhereNobodyIsLateTheTimeIsTransfer) {
     JobSketch job{4};
     job.latency_ns = 20 * ms;

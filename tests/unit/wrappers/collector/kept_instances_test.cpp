@@ -33,6 +33,8 @@ public:
 
     void tick() { kept_.take(*ring_, 7, 2); }
 
+    void take_samples(const CallPaths& paths) { kept_.take_samples(paths, {}); }
+
     Record save() {
         tick();
         Record record;
@@ -78,6 +80,19 @@ TEST(KeptInstances, ABurstBetweenTwoTicksIsSampledToItsEnd) {
     ASSERT_GT(numbers.size(), 100U);
     EXPECT_LT(*numbers.begin(), 50'000U);
     EXPECT_GT(*numbers.rbegin(), 950'000U);
+}
+
+TEST(KeptInstances, AStepHasOnlyTheSleepThatWasSeenInIt) {
+    CallPaths paths;
+    const Moment within_step{std::chrono::milliseconds{1500}};
+    paths.remember({.state = ThreadState::sleep, .moment = within_step, .ns = 3000});
+    paths.remember({.state = ThreadState::sleep, .moment = within_step, .ns = 5000, .is_inferred = true});
+    ReducingRank rank;
+    rank.step(one_second_ns, 1000);
+    rank.take_samples(paths);
+    const std::vector<PathTime> step = parse_instance_lines(rank.save()).value().sample.instances.at(0).step;
+    ASSERT_EQ(step.size(), 1U);
+    EXPECT_EQ(step[0].ns, 3000);
 }
 
 TEST(KeptInstances, DamagedLinesAreRefused) {

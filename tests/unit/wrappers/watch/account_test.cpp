@@ -33,7 +33,11 @@ protected:
     const Wait sleeping{WaitReason::sleep};
     Moment now = std::chrono::steady_clock::now();
     std::int64_t sampled_ns = 0;
-    WallAccount account{now, [this](const PathSample& sample) { sampled_ns += sample.ns; }};
+    PathSample last_sample;
+    WallAccount account{now, [this](const PathSample& sample) {
+                            sampled_ns += sample.ns;
+                            last_sample = sample;
+                        }};
     WatchRecord record;
 };
 
@@ -57,6 +61,18 @@ TEST_F(WallAccountTest, ShortWaitsBetweenLooksGoToTheLastShortOneThatWasSeen) {
     EXPECT_EQ(record.time.blocked, 15'000'000);
     ASSERT_EQ(record.files.size(), 1U);
     EXPECT_EQ(record.files[0].ns, 9'000'000);
+}
+
+TEST_F(WallAccountTest, SleepHasTheMomentOfTheLookThatSawIt) {
+    pass(3, sleeping);
+    const Moment seen = now;
+    pass(4, std::nullopt);
+    EXPECT_EQ(last_sample.ns, 4'000'000);
+    EXPECT_EQ(last_sample.moment, seen);
+    EXPECT_FALSE(last_sample.is_inferred);
+    pass(2, std::nullopt);
+    EXPECT_EQ(last_sample.ns, 2'000'000);
+    EXPECT_TRUE(last_sample.is_inferred);
 }
 
 TEST_F(WallAccountTest, SleepThatNoLookHasSeenGetsNoReason) {
