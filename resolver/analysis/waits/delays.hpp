@@ -21,6 +21,7 @@ struct LateRank {
     RankId id;
     std::int64_t period_ns = 0;  ///< of its samples; 0 without any of running code
     double late_ns = 0;          ///< by how much it came late in all
+    double on_core_ns = 0;
     double io_ns = 0;
     double blocked_ns = 0;
     double core_wait_ns = 0;

@@ -303,7 +303,7 @@ private:
             {.what = fmt::format(
                  "{}. The ranks work one after another: while some {}, the others wait for their turn.",
                  waiting_loss(lost),
-                 function ? "run " + short_name_of(analysis_.symbols, function) : "compute"),
+                 function ? "run " + short_name_of(analysis_.symbols, function) : "are busy"),
              .remedy =
                  "Let them work at the same time: send each result as soon as it is ready, in smaller parts, and remove barriers between the turns."},
             lost, turns.ranks, function);
@@ -329,8 +329,8 @@ void add_wait_findings(Section& section, const Analysis& analysis) {
 
 std::string describe_cause(const Symbols& symbols, const WaitCause& cause) {
     // In the order of Lateness.
-    constexpr std::array activities{"extra computing", "a turn at computing", "I/O",
-                                    "sleep or a lock", "waiting for a core",  "other MPI calls",
+    constexpr std::array activities{"extra computing", "a turn at work",     "I/O",
+                                    "sleep or a lock", "waiting for a core", "other MPI calls",
                                     "unmeasured time"};
     return fmt::format("{}{} on {}", activities[static_cast<std::size_t>(cause.lateness)],
                        cause.function ? " in " + short_name_of(symbols, cause.function) : "",

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "resolver/analysis/waits/turns.hpp"
 #include "resolver/import/kinds.hpp"
 #include "resolver/import/run/instance_tallies.hpp"
 #include "resolver/import/run/watch_kinds.hpp"
@@ -234,12 +235,13 @@ private:
     void read_excuses(const Rank& rank) {
         const WatchedTime time = watch_of(rank).value_or(WatchRecord{}).time;
         LateRank& late = late_ranks_[rank.number];
+        late.on_core_ns = static_cast<double>(time.on_core);
         late.io_ns = static_cast<double>(time.file_on_core + time.file_core_wait + time.file_wait);
         late.blocked_ns = static_cast<double>(time.blocked);
         late.core_wait_ns = static_cast<double>(time.core_wait);
         late.unmeasured_ns = static_cast<double>(time.unmeasured);
         graph_.ranks[rank.number].core_wait_share =
-            late.core_wait_ns / std::max(late.core_wait_ns + static_cast<double>(time.on_core), 1.0);
+            late.core_wait_ns / std::max(late.core_wait_ns + late.on_core_ns, 1.0);
     }
 
     /// Their sites and paths get the numbers that all ranks share.
@@ -308,7 +310,9 @@ private:
                                   .direct_ns = static_cast<float>(direct_ns),
                                   .indirect_ns = static_cast<float>(ns - direct_ns)});
             rank.wait_ns += ns;
-            rank.turn_ns += call.weight * turn_within(waiter.wait_ns, late.outside_ns);
+            const double turn_ns = call.weight * turn_within(waiter.wait_ns, late.outside_ns);
+            rank.turn_ns += turn_ns;
+            turns_.add(*waiter.late, turn_ns, late_ranks_[waiter.late->rank]);
             const std::string& function = graph_.sites[call.site()].call;
             if (transfers(function)) rank.transfer_ns = std::max(rank.transfer_ns - ns, 0.0);
             if (is_mpi_io(function)) rank.file_ns = std::max(rank.file_ns - ns, 0.0);
@@ -365,7 +369,7 @@ private:
         for (const WaitingRank& one : graph_.ranks) {
             if (one.id) ranks.push_back(one.id);
         }
-        graph_.usual_work = paths_.compare_ranks(ranks, {});
+        graph_.turn_work = turns_.functions(paths_.compare_ranks(ranks, {}));
     }
 
     /// Of one late rank.
@@ -416,6 +420,7 @@ private:
     const Profile& profile_;
     const Symbols& symbols_;
     FunctionPaths paths_;
+    Turns turns_{paths_};
     WaitGraph graph_;
 
     std::map<std::pair<LocationId, std::string>, CallSiteId> sites_by_location_;

@@ -55,7 +55,7 @@ struct WaitGraph {
     /// circle.
     std::vector<std::uint32_t> order;
 
-    std::vector<ExtraFunction> usual_work;  ///< where the ranks spend their time
+    std::vector<ExtraFunction> turn_work;  ///< where the ranks spend their turns
 };
 
 WaitGraph make_wait_graph(const Profile& profile, const Symbols& symbols, const Roles& roles);

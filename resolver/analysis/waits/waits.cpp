@@ -121,7 +121,7 @@ private:
 
         const double turns_ns = steps_ns * (1 - rank.core_wait_share);
         double unnamed_ns = turns_ns;
-        for (const ExtraFunction& work : graph_.usual_work) {
+        for (const ExtraFunction& work : graph_.turn_work) {
             blame({Lateness::turn, work.function}, number, turns_ns * work.share);
             unnamed_ns -= turns_ns * work.share;
         }

@@ -3,6 +3,7 @@
 //   matching     finds each instance's counterparts, on clocks that `clocks` has aligned
 //   wait_graph   scales these waits to the exact time of each call site, and links each rank to the late ones
 //   delays       says what a rank that came late of its own accord did meanwhile, with `extra_time`
+//   turns        says what ranks do that wait for each other in a circle
 //   waits        follows the waits of the chosen ranks back through the graph, to those delays
 //   balance      compares the ranks' whole runs, which needs no instances
 //   wait_findings, wait_section

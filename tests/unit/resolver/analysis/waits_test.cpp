@@ -448,6 +448,24 @@ TEST(Waits, UnmeasuredTimeDoesNotExcuseWorkThatTheSamplesShow) {
     EXPECT_NEAR(as_ms(finding_of(report, "changing-imbalance")["lost_ns"]), 20 * 54, 108);
 }
 
+TEST(Waits, RanksThatWriteInTurnAreNotSaidToTakeTurnsAtTheirComputing) {
+    for (const bool has_running_samples : {true, false}) {
+        JobSketch job{4};
+        for (int step = 0; step < 20; ++step) {
+            for (int rank = 0; rank < 4; ++rank) {
+                job.work(rank, "solve", 9 * ms);
+                if (rank > 0) job.receive(rank, {rank - 1});
+                job.work(rank, "save", 50 * ms, ThreadState::file);
+                if (rank < 3) job.send(rank, rank + 1);
+            }
+            job.all_meet("MPI_Barrier");
+        }
+        const Json report = has_running_samples ? job.report() : without_running_samples(job);
+        ASSERT_EQ(kinds_about_waiting(report), Kinds{"serialization"});
+        EXPECT_EQ(finding_of(report, "serialization")["function"], "save");
+    }
+}
+
 TEST(Waits, WhereNobodyIsLateTheTimeIsTransfer) {
     JobSketch job{4};
     job.latency_ns = 20 * ms;
