@@ -88,6 +88,13 @@ double extra_ns(const ComparedPaths& compared) {
     return std::max(sum_of(compared).extra(), 0.0);
 }
 
+/// For steps with few samples. The looks can miss all of many short sleeps, and then running code decides.
+bool suggests_sleep(const ComparedSteps& steps) {
+    const ComparedTime blocked = sum_of(steps.blocked);
+    if (blocked.late + blocked.others > 0) return blocked.is_distinct();
+    return steps.has_running_samples && extra_ns(steps.running) < steps.delay_ns / 2;
+}
+
 /// Where the same ranks are late all the time, their profiles differ from the others'.
 std::vector<ExtraFunction> ask_whole_profiles(std::span<const DirectWait> waits,
                                               std::span<const LateRank> ranks, FunctionPaths& paths) {
@@ -141,9 +148,8 @@ Delay explain_delay(std::span<const DirectWait> waits, std::span<const LateRank>
     const bool knows_running = steps.has_running_samples &&
                                std::sqrt(steps.running_variance) < tolerable_sampling_error * steps.delay_ns;
     const double more_io_ns = steps.most_io_ns - seen_io_ns;
-    const double more_blocked_ns = knows_running || sum_of(steps.blocked).is_distinct()
-                                       ? std::max(steps.most_blocked_ns - seen_blocked_ns, 0.0)
-                                       : 0;
+    const double more_blocked_ns =
+        knows_running || suggests_sleep(steps) ? std::max(steps.most_blocked_ns - seen_blocked_ns, 0.0) : 0;
     const double most_unseen_ns =
         more_io_ns + more_blocked_ns + steps.most_core_wait_ns + steps.most_unmeasured_ns;
     const double unseen_ns =

@@ -26,7 +26,7 @@ struct ComparedTime {
     double variance = 0;  ///< of their difference, by the chance of sampling
 
     double extra() const { return late - others; }
-    bool is_distinct() const { return late > 0 && late >= 2 * others; }
+    bool is_distinct() const { return late >= 2 * others; }
     void operator+=(const ComparedTime& more);
 };
 using ComparedPaths = std::map<FunctionPathId, ComparedTime>;

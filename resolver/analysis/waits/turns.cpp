@@ -3,6 +3,12 @@
 #include <algorithm>
 
 namespace mpiprof {
+namespace {
+
+/// Where the looks saw less of the I/O and sleep in the turns, it belongs to another phase of the run.
+constexpr double least_seen_share_of_held = 0.01;
+
+}  // namespace
 
 void Turns::add(const Instance& late, double ns, const LateRank& rank) {
     if (ns <= 0) return;
@@ -17,6 +23,7 @@ void Turns::add(const Instance& late, double ns, const LateRank& rank) {
         (is_held ? held_ns : computing_ns) += part_ns;
         if (is_held) held_[path].late += part_ns;
     }
+    seen_held_ns_ += held_ns;
     // Without samples of running code, the rank's whole run stands for the step.
     if (rank.period_ns == 0) {
         const double all_held_ns = rank.io_ns + rank.blocked_ns;
@@ -28,7 +35,7 @@ void Turns::add(const Instance& late, double ns, const LateRank& rank) {
 }
 
 std::vector<ExtraFunction> Turns::functions(const std::vector<ExtraFunction>& computing) const {
-    if (held_ns_ <= 0) return computing;
+    if (seen_held_ns_ <= least_seen_share_of_held * held_ns_ || held_ns_ <= 0) return computing;
     const double held_share = held_ns_ / (held_ns_ + computing_ns_);
     std::vector<ExtraFunction> functions;
     for (const ExtraFunction& part : paths_.explain(held_))

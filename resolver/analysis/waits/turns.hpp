@@ -21,7 +21,8 @@ public:
 private:
     const FunctionPaths& paths_;
     double computing_ns_ = 0;
-    double held_ns_ = 0;  ///< in files, or asleep
+    double held_ns_ = 0;       ///< in files, or asleep
+    double seen_held_ns_ = 0;  ///< the sum of `held_`
     ComparedPaths held_;
 };
 

@@ -26,6 +26,7 @@ public:
     explicit JobSketch(int size) : ranks_(static_cast<std::size_t>(size)) {}
 
     std::int64_t latency_ns = 2 * us;
+    bool steps_show_running = true;  ///< under perf they do not
 
     int size() const { return static_cast<int>(ranks_.size()); }
 
@@ -248,6 +249,11 @@ private:
             }
             return path;
         };
+        if (!steps_show_running) {
+            player.kept.period_ns = 0;
+            std::erase_if(player.samples,
+                          [](const Sample& one) { return one.state == ThreadState::running; });
+        }
         thin_instances(player.kept, static_cast<std::uint32_t>(size()));
         for (KeptInstance& one : player.kept.instances) {
             for (auto sample =

@@ -403,12 +403,6 @@ TEST(Waits, ARankThatIsLateByUnmeasuredTimeIsNotSaidToCompute) {
     EXPECT_NEAR(as_ms(cause["ns"]), 40 * 50, 100);
 }
 
-Json without_running_samples(JobSketch& job) {
-    return job.report({}, [](Rank& rank) {
-        for (InstanceSample& sample : tallies_of(rank, instance_tallies)) sample.period_ns = 0;
-    });
-}
-
 TEST(Waits, SleepThatTheLooksSawOnlyInPartIsNoWork) {
     for (const bool has_running_samples : {true, false}) {
         JobSketch job{2};
@@ -418,7 +412,8 @@ TEST(Waits, SleepThatTheLooksSawOnlyInPartIsNoWork) {
             job.work(rank, "nap", 8 * ms, ThreadState::sleep);
             job.sleep_unseen(rank, 42 * ms);
         });
-        const Json report = has_running_samples ? job.report() : without_running_samples(job);
+        job.steps_show_running = has_running_samples;
+        const Json report = job.report();
         EXPECT_EQ(kinds_about_waiting(report), Kinds{});
         const Json cause = report["waits"][0]["causes"][0];
         EXPECT_EQ(cause["activity"].dump() + cause["function"].dump(), "\"blocked\"\"nap\"");
@@ -432,7 +427,8 @@ TEST(Waits, SleepThatAllRanksHaveExcusesNoWork) {
         job.work(rank, "nap", 60 * ms, ThreadState::sleep);
         job.work(rank, "solve", (step % 2 == rank ? 61 : 7) * ms);
     });
-    const Json report = without_running_samples(job);
+    job.steps_show_running = false;
+    const Json report = job.report();
     ASSERT_EQ(kinds_about_waiting(report), Kinds{"changing-imbalance"});
     EXPECT_NEAR(as_ms(finding_of(report, "changing-imbalance")["lost_ns"]), 20 * 54, 108);
 }
@@ -460,10 +456,35 @@ TEST(Waits, RanksThatWriteInTurnAreNotSaidToTakeTurnsAtTheirComputing) {
             }
             job.all_meet("MPI_Barrier");
         }
-        const Json report = has_running_samples ? job.report() : without_running_samples(job);
+        job.steps_show_running = has_running_samples;
+        const Json report = job.report();
         ASSERT_EQ(kinds_about_waiting(report), Kinds{"serialization"});
         EXPECT_EQ(finding_of(report, "serialization")["function"], "save");
     }
+}
+
+TEST(Waits, ShortSleepsThatNoLookSawAreNoWork) {
+    JobSketch job{2};
+    play_steps(job, 120, [&](int step, int rank) {
+        job.work(rank, "solve", 230 * us);
+        if (step % 2 == rank) job.sleep_unseen(rank, 300 * us);
+    });
+    const Json report = job.report();
+    EXPECT_EQ(report["waits"][0]["causes"][0]["activity"], "blocked");
+}
+
+TEST(Waits, ALongInputPhaseIsNotWhatRanksDoInTurn) {
+    JobSketch job{2};
+    for (int rank = 0; rank < 2; ++rank) job.work(rank, "input", 8000 * ms, ThreadState::file);
+    for (int step = 0; step < 50; ++step) {
+        job.work(0, "sweep", 50 * ms);
+        job.send(0, 1);
+        job.receive(1, {0});
+        job.work(1, "sweep", 50 * ms);
+        job.all_meet("MPI_Barrier");
+    }
+    job.steps_show_running = false;
+    EXPECT_EQ(finding_of(job.report(), "serialization")["function"], "sweep");
 }
 
 TEST(Waits, WhereNobodyIsLateTheTimeIsTransfer) {
